@@ -23,6 +23,7 @@
     <module>fuse-mount</module>
     <module>compute</module>
     <module>hadoop</module>
+    <module>web</module>
     <module>cli</module>
     <module>native-test</module>
   </modules>
@@ -31,6 +32,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <hadoop.version>3.5.0</hadoop.version>
+    <prometheus.version>1.4.3</prometheus.version>
     <protobuf.version>4.36.2</protobuf.version>
     <ratis.version>3.3.0</ratis.version>
     <slf4j.version>2.0.20</slf4j.version>
@@ -83,6 +85,11 @@
       <dependency>
         <groupId>io.varve</groupId>
         <artifactId>varve-compute</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.varve</groupId>
+        <artifactId>varve-web</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -151,6 +158,16 @@
         <groupId>io.dropwizard.metrics</groupId>
         <artifactId>metrics-core</artifactId>
         <version>4.2.40</version>
+      </dependency>
+      <dependency>
+        <groupId>io.prometheus</groupId>
+        <artifactId>prometheus-metrics-instrumentation-dropwizard</artifactId>
+        <version>${prometheus.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.prometheus</groupId>
+        <artifactId>prometheus-metrics-exposition-textformats</artifactId>
+        <version>${prometheus.version}</version>
       </dependency>
       <dependency>
         <groupId>org.bouncycastle</groupId>

@@ -29,6 +29,10 @@
       <artifactId>varve-compute</artifactId>
     </dependency>
     <dependency>
+      <groupId>io.varve</groupId>
+      <artifactId>varve-web</artifactId>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
     </dependency>

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 public enum Role {
     META("meta-", "meta-server"),
     CHUNK("chunk-", "chunk-server"),
-    COMPUTE("compute-", "compute");
+    COMPUTE("compute-", "compute"),
+    WEB("web-", "web");
 
     private final String prefix;
     private final String command;
