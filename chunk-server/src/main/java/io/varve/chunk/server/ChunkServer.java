@@ -26,11 +26,13 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -43,6 +45,8 @@ public final class ChunkServer implements Daemon {
     private final Closer parts = Closer.create();
 
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
+    private final MetricRegistry metrics = new MetricRegistry();
+    private volatile @Nullable LeaderLink leader;
 
     private ChunkServer() {}
 
@@ -64,6 +68,19 @@ public final class ChunkServer implements Daemon {
     }
 
     @Override
+    public MetricRegistry metrics() {
+        return metrics;
+    }
+
+    @Override
+    public Optional<String> trouble() {
+        LeaderLink link = leader;
+        return link != null && link.isRegistered()
+                ? Optional.empty()
+                : Optional.of("It is not in touch with the leading meta server.");
+    }
+
+    @Override
     public synchronized void close() throws IOException {
         try {
             parts.close();
@@ -82,7 +99,7 @@ public final class ChunkServer implements Daemon {
         parts.register(disks::close);
         self.setId(disks.serverId());
 
-        MetricRegistry metrics = new MetricRegistry();
+        metrics.registerGauge("chunk.disks", () -> disks.inService().size());
         Semaphore news = new Semaphore(0);
         DamageReports reports = new DamageReports(news::release, metrics);
         KeptMark mark = new KeptMark(disks);
@@ -136,6 +153,7 @@ public final class ChunkServer implements Daemon {
         Heartbeats heartbeats = new Heartbeats(self.build(), disks, reports, mark, tokens, metrics);
         LeaderLink link = new LeaderLink(new LeaderFinder(transport, config), heartbeats, orders, news);
         parts.register(link::close);
+        leader = link;
         link.start();
         LOG.info(
                 "Listening on {} with {} copies.",

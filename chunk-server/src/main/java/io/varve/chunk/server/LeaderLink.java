@@ -34,6 +34,7 @@ final class LeaderLink implements AutoCloseable {
     private final Semaphore news;
     private final Thread thread = Threads.named("varve-heartbeat").newThread(this::run);
     private volatile @Nullable Link current;
+    private volatile boolean registered;
     private volatile boolean closed;
 
     // These belong to the thread.
@@ -52,6 +53,10 @@ final class LeaderLink implements AutoCloseable {
 
     void start() {
         thread.start();
+    }
+
+    boolean isRegistered() {
+        return registered;
     }
 
     @Override
@@ -92,6 +97,7 @@ final class LeaderLink implements AutoCloseable {
         try {
             beat(connection);
             LOG.info("Registered with the leader at {}.", connection);
+            registered = true;
             lastWarning = "";
             failuresInARow = 1;
             while (!closed) {
@@ -102,6 +108,7 @@ final class LeaderLink implements AutoCloseable {
         } catch (InterruptedException e) {
             throw FsException.interrupted();
         } finally {
+            registered = false;
             mandate.revoke();
             connection.close();
         }

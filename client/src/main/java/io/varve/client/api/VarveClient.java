@@ -96,6 +96,11 @@ public final class VarveClient implements AutoCloseable {
         return chunks.check(server, extent.getToken());
     }
 
+    /** For a caching client: whether the leader has answered lately enough for the cache to be trusted. */
+    public boolean holdsLeases() {
+        return session.cache().isCurrent();
+    }
+
     public MetricRegistry metrics() {
         return metrics;
     }

@@ -1,5 +1,6 @@
 package io.varve.fuse.mount;
 
+import com.codahale.metrics.MetricRegistry;
 import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
@@ -23,6 +24,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -84,6 +86,11 @@ public final class Mount implements Daemon {
         return mount;
     }
 
+    /** Where the options ask for metrics and health to be served; empty for nowhere. */
+    public static String httpAddress(String options) throws FsException {
+        return MountOptions.parse(options).http();
+    }
+
     /** Unmounts whatever Varve mounts are there, whether live, frozen or dead. Anything else is left alone. */
     public static void clear(Path mountPoint) throws FsException {
         MountPoint point = MountPoint.of(mountPoint);
@@ -95,6 +102,18 @@ public final class Mount implements Daemon {
     @Override
     public CompletableFuture<Void> stopped() {
         return stopped;
+    }
+
+    @Override
+    public MetricRegistry metrics() {
+        return client.metrics();
+    }
+
+    @Override
+    public Optional<String> trouble() {
+        return client.holdsLeases()
+                ? Optional.empty()
+                : Optional.of("It is not in touch with the leading meta server.");
     }
 
     /** Unmounts and saves what is unsaved. A program that is still using the mount gets EIO from then on. */

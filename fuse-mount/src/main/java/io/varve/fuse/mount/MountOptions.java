@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param driver null for the best that is installed
  * @param clusterWait null for the configuration's
+ * @param http where to serve metrics and health; empty for nowhere
  * @param flags for the kernel, such as "ro"
  */
 record MountOptions(
@@ -27,6 +28,7 @@ record MountOptions(
         ClusterPath subdir,
         @Nullable Duration clusterWait,
         boolean allowOther,
+        String http,
         List<String> flags) {
     /** Each of a pair undoes the other. The first is the default. */
     private static final List<List<String>> FLAG_PAIRS = List.of(
@@ -54,6 +56,7 @@ record MountOptions(
         ClusterPath subdir = ClusterPath.ROOT;
         Duration clusterWait = null;
         boolean allowOther = false;
+        String http = "";
         Map<List<String>, String> flags = new LinkedHashMap<>();
         FLAG_PAIRS.forEach(pair -> flags.put(pair, pair.get(0)));
         for (String option : UNESCAPED_COMMAS.split(text)) {
@@ -71,6 +74,8 @@ record MountOptions(
                 subdir = subdir(value);
             } else if (word.startsWith("wait=")) {
                 clusterWait = duration(value);
+            } else if (word.startsWith("http=")) {
+                http = value;
             } else if (word.equals("allow_other")) {
                 allowOther = true;
             } else if (!HARMLESS.matcher(word).matches()) {
@@ -80,7 +85,7 @@ record MountOptions(
                         option);
             }
         }
-        return new MountOptions(driver, subdir, clusterWait, allowOther, List.copyOf(flags.values()));
+        return new MountOptions(driver, subdir, clusterWait, allowOther, http, List.copyOf(flags.values()));
     }
 
     /** The options for libfuse. A mount by root is for everyone. */

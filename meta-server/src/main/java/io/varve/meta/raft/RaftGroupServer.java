@@ -125,6 +125,11 @@ public final class RaftGroupServer implements Group, AutoCloseable {
                         clientId, self.getId(), groupId, callIds.incrementAndGet(), 30_000, 1)));
     }
 
+    public boolean knowsLeader() {
+        RaftServer.Division own = division;
+        return own != null && own.getInfo().getLeaderId() != null;
+    }
+
     @Override
     public boolean isLeading() {
         RaftServer.Division started = division;

@@ -5,6 +5,9 @@ import io.varve.protocol.wire.Metrics;
 
 /** Flattens a daemon's Dropwizard registry for the wire. */
 public final class MetricValues {
+    /** The time on the sender's clock. */
+    public static final String CLOCK = "jvm.clock_millis";
+
     private static final double NANOS_PER_MILLI = 1e6;
 
     private MetricValues() {}
@@ -29,6 +32,7 @@ public final class MetricValues {
         });
         Runtime runtime = Runtime.getRuntime();
         return out.putValues("jvm.heap_bytes", (double) (runtime.totalMemory() - runtime.freeMemory()))
+                .putValues(CLOCK, (double) System.currentTimeMillis())
                 .build();
     }
 }
