@@ -29,6 +29,12 @@ public final class Setting<T> {
     public static final Setting<Duration> TRASH_KEEP = new Setting<>("trash-keep", "1d", Units::duration);
 
     public static final Setting<String> LISTEN = new Setting<>("listen", null, Setting::address);
+    /** Where a daemon serves its metrics and health, and the web daemon all else too. Empty if unset. */
+    public static final Setting<String> HTTP = new Setting<>("http", "", text -> text.isEmpty() ? "" : address(text));
+    /** A PEM file to show there in place of the node's certificate, and one with its key. */
+    public static final Setting<String> HTTP_CERTIFICATE = text("http-certificate", "");
+
+    public static final Setting<String> HTTP_KEY = text("http-key", "");
     public static final Setting<Integer> RAFT_PORT = count("raft-port", null, 1, 65535);
     public static final Setting<List<String>> DATA = new Setting<>("data", null, Setting::list);
     /** Empty stands for the machine's name; see {@link Config#host}. */
@@ -51,6 +57,9 @@ public final class Setting<T> {
             SCRUB_PERIOD,
             TRASH_KEEP,
             LISTEN,
+            HTTP,
+            HTTP_CERTIFICATE,
+            HTTP_KEY,
             RAFT_PORT,
             DATA,
             HOST,
