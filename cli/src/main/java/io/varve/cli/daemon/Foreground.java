@@ -15,7 +15,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Runs a daemon in this process until it is told to stop, or stops by itself. */
-final class Foreground {
+public final class Foreground {
     /** Ends the line that a daemon logs once it serves; {@link Background} waits for it. */
     static final String READY = " is ready.";
 
@@ -23,11 +23,11 @@ final class Foreground {
 
     private Foreground() {}
 
-    interface Starter {
+    public interface Starter {
         Daemon start() throws IOException;
     }
 
-    static void run(String name, Config config, Starter starter) throws IOException {
+    public static void run(String name, Config config, Starter starter) throws IOException {
         turnLoggingOn();
         Daemon daemon = starter.start();
         CompletableFuture<Void> told = StopSignals.intercept();
