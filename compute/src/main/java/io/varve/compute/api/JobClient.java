@@ -105,6 +105,7 @@ public final class JobClient implements AutoCloseable {
         return status;
     }
 
+    /** With the status, the counters and the timeline. */
     public JobRecord logs(String id) throws IOException {
         return call(ComputeRequest.newBuilder().setLogs(id), JobRecord.parser());
     }

@@ -9,6 +9,9 @@ final class Attempt {
     final Task task;
     final Worker worker;
     final long startNanos;
+    /** Only for show. */
+    final long startMillis = System.currentTimeMillis();
+
     AttemptReport latest = AttemptReport.getDefaultInstance();
 
     Attempt(long id, Job job, Task task, Worker worker, long startNanos) {

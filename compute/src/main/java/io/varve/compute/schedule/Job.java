@@ -27,6 +27,7 @@ public final class Job {
     final Phase reduces;
     final Set<Worker> workersThatLostOutput = new HashSet<>();
     final AttemptLogs logs = new AttemptLogs();
+    final Timeline timeline = new Timeline();
     /** When a worker that could run it was last seen. */
     long runnableNanos;
 
@@ -81,6 +82,7 @@ public final class Job {
                 .filter(attempt -> !attempt.latest.getStderr().isEmpty())
                 .limit(RUNNING_LOGS)
                 .forEach(attempt -> record.addLogs(AttemptLogs.of(attempt, "Running.")));
+        timeline.describe(record, running());
         return record.build();
     }
 

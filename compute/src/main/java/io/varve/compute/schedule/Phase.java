@@ -1,5 +1,6 @@
 package io.varve.compute.schedule;
 
+import io.varve.compute.wire.AttemptSpan.Outcome;
 import io.varve.compute.wire.PhaseStatus;
 import java.time.Duration;
 import java.util.HashMap;
@@ -41,7 +42,8 @@ final class Phase {
     }
 
     /** The task waits again unless it is done or another attempt is running. */
-    void stopped(Attempt attempt) {
+    void stopped(Attempt attempt, Outcome outcome) {
+        attempt.job.timeline.add(attempt, outcome);
         running.remove(attempt);
         attempt.task.running.remove(attempt);
         attempt.worker.running.remove(attempt.id);

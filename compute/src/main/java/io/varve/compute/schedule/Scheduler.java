@@ -3,6 +3,7 @@ package io.varve.compute.schedule;
 import com.google.protobuf.ByteString;
 import io.varve.compute.job.Counters;
 import io.varve.compute.wire.AttemptReport;
+import io.varve.compute.wire.AttemptSpan.Outcome;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.Order;
 import java.time.Duration;
@@ -88,7 +89,7 @@ public final class Scheduler {
             updateHosts(job);
             for (Attempt attempt : job.running()) {
                 if (attempt.worker == worker) {
-                    job.phaseOf(attempt.task.id).stopped(attempt);
+                    job.phaseOf(attempt.task.id).stopped(attempt, Outcome.LOST);
                     countLoss(attempt, "Its compute daemon went away.");
                 }
             }
@@ -185,7 +186,7 @@ public final class Scheduler {
     private void succeeded(Attempt attempt, long nowNanos) {
         Phase phase = attempt.job.phaseOf(attempt.task.id);
         phase.won(attempt, nowNanos);
-        phase.stopped(attempt);
+        phase.stopped(attempt, Outcome.SUCCEEDED);
         attempt.job.logs.add(attempt, "Succeeded.");
         attempt.latest = AttemptReport.getDefaultInstance();
         List.copyOf(attempt.task.running).forEach(Scheduler::cancel);
@@ -195,7 +196,7 @@ public final class Scheduler {
     private void failed(Attempt attempt, AttemptReport report) {
         Job job = attempt.job;
         attempt.task.failedOn.add(attempt.worker.host());
-        job.phaseOf(attempt.task.id).stopped(attempt);
+        job.phaseOf(attempt.task.id).stopped(attempt, Outcome.FAILED);
         job.count(Counters.FAILED_ATTEMPTS);
         job.logs.addFailure(attempt);
         int failures = ++attempt.task.timesFailed;
@@ -208,7 +209,7 @@ public final class Scheduler {
 
     private void inputLost(Attempt reduce, AttemptReport report) {
         Job job = reduce.job;
-        job.reduces.stopped(reduce);
+        job.reduces.stopped(reduce, Outcome.LOST);
         Attempt map = job.maps.tasks.get(report.getLostMap()).winner;
         if (map == null || map.id != report.getLostAttempt()) {
             return;
@@ -256,7 +257,7 @@ public final class Scheduler {
     }
 
     private static void cancel(Attempt attempt) {
-        attempt.job.phaseOf(attempt.task.id).stopped(attempt);
+        attempt.job.phaseOf(attempt.task.id).stopped(attempt, Outcome.STOPPED);
         attempt.job.logs.add(attempt, "Stopped.");
         attempt.worker.orders.accept(Order.newBuilder().setCancel(attempt.id).build());
     }
