@@ -88,6 +88,11 @@ public final class JobClient implements AutoCloseable {
         }
     }
 
+    /** Starts a job whose folder its submitter has made and filled. */
+    public void submitStaged(JobSpec job) throws IOException {
+        call(ComputeRequest.newBuilder().setSubmit(job), Empty.parser());
+    }
+
     /** Answers as soon as the job has ended, or else after the wait. A running job has counters only with no wait. */
     public JobStatus status(String id, Duration wait) throws IOException {
         return call(

@@ -45,7 +45,9 @@ public final class JobFolder {
         files = filesOf(client, job);
         target = ClusterPath.of(job.getOutput());
         umask = job.getUmask();
-        folder = ClusterPath.of(job.getFolderParent()).child(".varve-" + job.getId());
+        folder = job.hasHadoop()
+                ? ClusterPath.of(job.getHadoop().getFolder())
+                : ClusterPath.of(job.getFolderParent()).child(".varve-" + job.getId());
         output = folder.child("output");
         abandoned = folder.child("abandoned");
         drafts = folder.child("drafts");

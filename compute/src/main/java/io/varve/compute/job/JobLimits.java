@@ -35,10 +35,10 @@ public final class JobLimits {
     }
 
     public static void check(JobSpec job) throws FsException {
-        require(isId(job.getId()) && job.hasStreaming(), "The job has no valid id or no program.");
+        require(isId(job.getId()) && job.getProgramCase() != JobSpec.ProgramCase.PROGRAM_NOT_SET, "The job has no valid id or no program.");
         // To setresuid(2), -1 means "stay who you are".
         require(job.getOwner().getUid() != -1 && job.getOwner().getGid() != -1, "The job's owner is not a user.");
-        require(job.getInputsCount() > 0, "The job has no input.");
+        require(job.getInputsCount() > 0 || job.hasHadoop(), "The job has no input.");
         require(
                 job.getReduces() >= 0 && job.getReduces() <= REDUCES,
                 "A job has from 0 to " + REDUCES + " reduce tasks.");
@@ -49,6 +49,7 @@ public final class JobLimits {
         require(
                 job.toBuilder().clearInputs().clearOwner().build().getSerializedSize() <= PROGRAM_BYTES,
                 "The job's commands, variables and file names exceed 100 KiB; ship a script with -files.");
+        require(job.getMaxFailures() >= 0 && job.getMaxFailures() <= 100, "A task may be tried at most 100 times.");
         require(job.getName().length() <= 200, "A job's name has at most 200 characters.");
         for (String name : job.getStreaming().getEnvironmentMap().keySet()) {
             require(VARIABLE.matcher(name).matches(), "'" + name + "' cannot be the name of an environment variable.");

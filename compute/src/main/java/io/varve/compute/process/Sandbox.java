@@ -65,12 +65,12 @@ public final class Sandbox {
     }
 
     /** It stays the daemon's until {@link #start}, so nobody can plant a link in it while it is filled. */
-    Path newFolder() throws IOException {
+    public Path newFolder() throws IOException {
         return Files.createTempDirectory(parent, prefix);
     }
 
     /** The process is killed if the calling thread ends. */
-    Process start(Path folder, Caller owner, String script) throws IOException {
+    public Process start(Path folder, Caller owner, String script) throws IOException {
         boolean switching = ROOT || owner.getUid() != LocalUsers.self().getUid();
         // Absolute, or the search could find a shipped file of that name and run it as the daemon.
         List<String> command = new ArrayList<>(List.of("/usr/bin/setsid"));
@@ -94,7 +94,7 @@ public final class Sandbox {
     }
 
     /** Kills what is left of a process from {@link #start} and of all that it started. */
-    void end(Process process) {
+    public void end(Process process) {
         // When the first process of a namespace has exited, the kernel has killed the others.
         if (namespace.isEmpty() || process.isAlive()) {
             process.toHandle().destroyForcibly();
@@ -111,7 +111,7 @@ public final class Sandbox {
         }
     }
 
-    void requireRoom() throws IOException {
+    public void requireRoom() throws IOException {
         ScratchSpace.require(parent);
     }
 

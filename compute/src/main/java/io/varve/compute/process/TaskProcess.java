@@ -143,7 +143,7 @@ public final class TaskProcess {
     }
 
     /** Mapped files are left out, since the kernel can drop their pages. */
-    private static long residentBytes(ProcessHandle process) {
+    public static long residentBytes(ProcessHandle process) {
         try {
             return Files.readAllLines(Path.of("/proc/" + process.pid() + "/status"), StandardCharsets.ISO_8859_1)
                     .stream()

@@ -46,6 +46,7 @@ public final class Job {
         reduces = new Phase(IntStream.range(0, spec.getReduces())
                 .mapToObj(index -> new Task(true, index, Split.getDefaultInstance()))
                 .toList());
+        Iterables.concat(maps.tasks, reduces.tasks).forEach(task -> task.speculated = spec.getNoSpeculation());
         status = JobStatus.newBuilder()
                 .setId(spec.getId())
                 .setName(spec.getName())

@@ -200,7 +200,8 @@ public final class Scheduler {
         job.count(Counters.FAILED_ATTEMPTS);
         job.logs.addFailure(attempt);
         int failures = ++attempt.task.timesFailed;
-        if (report.getState() == AttemptReport.State.HOPELESS || failures >= MAX_FAILURES) {
+        int allowed = job.spec().getMaxFailures() == 0 ? MAX_FAILURES : job.spec().getMaxFailures();
+        if (report.getState() == AttemptReport.State.HOPELESS || failures >= allowed) {
             String where = failures == 1 ? " on " : " " + failures + " times, last on ";
             String failure = attempt.task + " failed" + where + attempt.worker.host() + ": " + report.getFailure();
             end(job, JobStatus.State.FAILED, failure, report.getStderr());

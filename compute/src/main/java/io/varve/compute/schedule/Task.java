@@ -25,6 +25,7 @@ final class Task {
 
     int timesFailed;
     int timesLost;
+    /** It has had its one second attempt, or may have none. */
     boolean speculated;
 
     Task(boolean reduce, int index, Split split) {

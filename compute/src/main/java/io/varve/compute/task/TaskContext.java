@@ -75,6 +75,16 @@ public final class TaskContext {
         return scratch;
     }
 
+    public OutputStream stderr() {
+        return stderr;
+    }
+
+    /** For a program that keeps its own count. The share is from 0 to 1. */
+    public void advance(double share, Map<String, Long> counted) {
+        progress = () -> share;
+        counters.putAll(counted);
+    }
+
     /** Runs the attempt, and says how it ended. */
     public AttemptReport run(TaskProgram program) {
         try {
