@@ -20,6 +20,7 @@ import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Metrics;
@@ -41,6 +42,7 @@ public final class JobClient implements AutoCloseable {
     private final Transport transport;
     private final ConnectionPool connections;
     private final Duration patience;
+    private final Caller user;
     private volatile @Nullable String scheduler;
 
     /** The client stays the caller's to close. */
@@ -50,12 +52,31 @@ public final class JobClient implements AutoCloseable {
         patience = config.get(Setting.CLUSTER_WAIT);
         transport = new Transport(config);
         connections = new ConnectionPool(transport);
+        user = LocalUsers.self();
+    }
+
+    private JobClient(JobClient shared, Caller user) {
+        client = shared.client;
+        store = shared.store;
+        patience = shared.patience;
+        transport = shared.transport;
+        connections = shared.connections;
+        scheduler = shared.scheduler;
+        this.user = user;
+    }
+
+    /**
+     * A view for looking at and killing jobs with another user's rights, which only a node can take on. It shares this
+     * client's connections, and is not to be closed.
+     */
+    public JobClient as(Caller other) {
+        return new JobClient(this, other);
     }
 
     /** Gives a job its id, owner and folder's place. It changes nothing, and refuses an output that exists. */
     public JobSpec prepare(JobSpec.Builder job) throws IOException {
         JobSpec spec = job.setId(JobLimits.newId())
-                .setOwner(LocalUsers.self())
+                .setOwner(user)
                 .setUmask(umask())
                 .setFolderParent(JobFolder.parentFor(client.files(), ClusterPath.of(job.getOutput()))
                         .toBytes())
@@ -159,7 +180,7 @@ public final class JobClient implements AutoCloseable {
 
     private <T> T callAt(String address, ComputeRequest.Builder request, Parser<T> parser) throws FsException {
         Connection connection = Waits.await(connections.get(address, 0));
-        return Waits.await(connection.call(request.setCaller(LocalUsers.self()).build(), parser, CALL_LIMIT));
+        return Waits.await(connection.call(request.setCaller(user).build(), parser, CALL_LIMIT));
     }
 
     private static int umask() throws IOException {

@@ -30,6 +30,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -93,6 +94,19 @@ public final class ComputeDaemon implements Daemon {
     @Override
     public CompletableFuture<Void> stopped() {
         return stopped;
+    }
+
+    @Override
+    public MetricRegistry metrics() {
+        return metrics;
+    }
+
+    @Override
+    public Optional<String> trouble() {
+        Membership current = membership;
+        return current != null && current.isJoined()
+                ? Optional.empty()
+                : Optional.of("This compute daemon has not joined a scheduler.");
     }
 
     @Override

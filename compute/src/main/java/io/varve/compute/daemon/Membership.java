@@ -33,6 +33,7 @@ final class Membership implements AutoCloseable {
     private final MetricRegistry metrics;
     private volatile @Nullable Coordinator coordinator;
     private volatile boolean closed;
+    private volatile boolean joined;
     private @Nullable SchedulerLock lock;
 
     Membership(
@@ -54,6 +55,10 @@ final class Membership implements AutoCloseable {
     @Nullable
     Coordinator coordinator() {
         return coordinator;
+    }
+
+    boolean isJoined() {
+        return joined;
     }
 
     /** Returns after {@link #close} and an interrupt. */
@@ -114,6 +119,7 @@ final class Membership implements AutoCloseable {
     private void workFor(String scheduler) throws FsException {
         try (Connection connection = Waits.await(transport.connect(scheduler, slots))) {
             Waits.await(slots.join(connection));
+            joined = true;
             LOG.info("Joined the scheduler at {}", scheduler);
             while (!closed) {
                 Duration pause = slots.runningCount() > 0 ? BUSY_HEARTBEAT : IDLE_HEARTBEAT;
@@ -122,6 +128,8 @@ final class Membership implements AutoCloseable {
                         .acceptEither(connection.closed(), ignored -> {}));
                 Waits.await(slots.heartbeat());
             }
+        } finally {
+            joined = false;
         }
     }
 }
