@@ -1,0 +1,73 @@
+package io.varve.compute.jvm;
+
+import io.varve.compute.job.Counters;
+import io.varve.compute.job.JobLimits;
+import io.varve.compute.task.TaskContext;
+import io.varve.compute.task.TaskHost;
+import io.varve.compute.task.TaskProgram;
+import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.Launch;
+import io.varve.protocol.error.FsException;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+
+/** Runs the tasks of a Hadoop job, each in a JVM that belongs to the job's owner. */
+public final class JvmProgram implements TaskProgram {
+    private final TaskHost host;
+    private final TaskJvms jvms;
+
+    public JvmProgram(TaskHost host, TaskJvms jvms) {
+        this.host = host;
+        this.jvms = jvms;
+    }
+
+    @Override
+    public void map(TaskContext task) throws IOException {
+        run(task);
+        boolean local = task.launch().getSplit().getHostsList().contains(jvms.host());
+        task.advance(1, Map.of(Counters.LOCAL_MAPS, local ? 1L : 0L));
+    }
+
+    @Override
+    public void reduce(TaskContext task) throws IOException {
+        run(task);
+    }
+
+    private void run(TaskContext task) throws IOException {
+        JobSpec job = task.launch().getJob();
+        TaskJvms.Kind kind = kindOf(task.launch());
+        Duration silence =
+                job.getSilenceMillis() == 0 ? JobLimits.DEFAULT_SILENCE : Duration.ofMillis(job.getSilenceMillis());
+        TaskJvm jvm = jvms.take(kind, new TaskJvm.Use(Thread.currentThread(), task.stderr(), silence));
+        boolean kept = false;
+        try (Conversation conversation = new Conversation(host, task, jvm)) {
+            kept = conversation.toEnd().getReusable() && jvm.release();
+        } catch (Conversation.CutOff e) {
+            jvm.end();
+            throw Thread.currentThread().isInterrupted()
+                    ? FsException.interrupted()
+                    : new IOException(jvm.causeOfDeath());
+        } finally {
+            if (kept) {
+                jvms.keep(kind, jvm);
+            } else {
+                jvms.end(jvm);
+            }
+            if (JobEndings.isOne(job)) {
+                jvms.retireAll(kind.jobFolder());
+            }
+        }
+    }
+
+    private TaskJvms.Kind kindOf(Launch launch) {
+        JobSpec job = launch.getJob();
+        boolean reduce = launch.getTask().getReduce();
+        long asked = reduce ? job.getReduceMemoryBytes() : job.getMapMemoryBytes();
+        return new TaskJvms.Kind(
+                job.getOwner(),
+                job.getHadoop().getFolder(),
+                reduce ? job.getHadoop().getReduceJvm() : job.getHadoop().getMapJvm(),
+                Math.min(host.slotMemoryBytes(), asked == 0 ? JobLimits.DEFAULT_MEMORY_BYTES : asked));
+    }
+}

@@ -1,0 +1,64 @@
+package io.varve.compute.jvm;
+
+import com.google.common.io.ByteStreams;
+import io.varve.client.api.FileStreams;
+import io.varve.client.api.VarveClient;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.ClusterPath;
+import io.varve.compute.job.JobFolder;
+import io.varve.compute.job.JobLimits;
+import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.Split;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.BufferedInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Where a Hadoop job's submitter tells the scheduler about its splits. It is used only as the job's owner. */
+public final class StagingFolder {
+    public static final int MAX_SPLIT_BYTES = 1024;
+
+    private final VarveFiles files;
+    private final ClusterPath splits;
+
+    public StagingFolder(VarveClient client, JobSpec job) {
+        files = JobFolder.filesOf(client, job);
+        splits = ClusterPath.of(job.getHadoop().getFolder()).child("varve.splits");
+    }
+
+    /** They say only where a map should run and what to call it. A task finds its real split by its number. */
+    public void saveSplits(List<Split> described) throws IOException {
+        requireFew(described.size());
+        try (OutputStream out = FileStreams.writing(files.create(splits, 0600), 0)) {
+            for (Split split : described) {
+                split.writeDelimitedTo(out);
+            }
+        }
+    }
+
+    public List<Split> splits() throws IOException {
+        try (InputStream in = new BufferedInputStream(files.newInputStream(splits))) {
+            List<Split> found = new ArrayList<>();
+            for (Split split = next(in); split != null; split = next(in)) {
+                found.add(split);
+                requireFew(found.size());
+            }
+            return found;
+        }
+    }
+
+    private static @Nullable Split next(InputStream in) throws IOException {
+        return Split.parseDelimitedFrom(ByteStreams.limit(in, MAX_SPLIT_BYTES));
+    }
+
+    private static void requireFew(int splits) throws FsException {
+        if (splits > JobLimits.MAPS) {
+            throw FsException.of(Code.E2BIG, "A job has at most %d splits.", JobLimits.MAPS);
+        }
+    }
+}

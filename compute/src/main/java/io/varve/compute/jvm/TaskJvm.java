@@ -1,0 +1,216 @@
+package io.varve.compute.jvm;
+
+import com.google.common.util.concurrent.Uninterruptibles;
+import io.varve.compute.process.Sandbox;
+import io.varve.compute.process.TaskProcess;
+import io.varve.protocol.config.Units;
+import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Caller;
+import java.io.FilterInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A JVM that runs one job's tasks in turn, as the job's owner. A thread of its own keeps it: that thread holds it to its
+ * limits, ends it when its task is cancelled or it has been idle for a while, and cleans up after it.
+ */
+final class TaskJvm {
+    private static final Duration IDLE_LIMIT = Duration.ofSeconds(10);
+    private static final Duration EXIT_LIMIT = Duration.ofSeconds(2);
+    private static final Duration CHECK_PAUSE = Duration.ofMillis(500);
+    private static final long LOOK_MILLIS = 50;
+    private static final String SCRIPT = ".varve/task.sh";
+
+    private final Sandbox sandbox;
+    private final long memoryBytes;
+    private final CompletableFuture<Process> started = new CompletableFuture<>();
+    private final CompletableFuture<Void> gone = new CompletableFuture<>();
+    private final Process process;
+    private final Pipes pipes;
+
+    private volatile long heardNanos = System.nanoTime();
+    private volatile boolean served;
+    private volatile @Nullable String breach;
+    private @Nullable Use use;
+    private boolean retired;
+    private long ownProcesses = -1;
+
+    /** The task that has the JVM. Interrupting its thread cancels it. */
+    record Use(Thread thread, OutputStream stderr, Duration silence) {}
+
+    TaskJvm(Sandbox sandbox, Caller owner, String script, long memoryBytes, Use first) throws IOException {
+        this.sandbox = sandbox;
+        this.memoryBytes = memoryBytes;
+        use = first;
+        Threads.named("varve-jvm").newThread(() -> keep(owner, script)).start();
+        try {
+            process = started.join();
+        } catch (CompletionException e) {
+            throw FsException.from(e);
+        }
+        pipes = new Pipes(process.getInputStream(), process.getOutputStream());
+    }
+
+    Pipes pipes() {
+        return pipes;
+    }
+
+    /** The raw bytes from the JVM, each read of which is a sign of life. */
+    InputStream heardInput() {
+        return new FilterInputStream(pipes.in()) {
+            @Override
+            public int read(byte[] bytes, int offset, int length) throws IOException {
+                heard();
+                return super.read(bytes, offset, length);
+            }
+        };
+    }
+
+    /** Returns false if the JVM is on its way out. */
+    synchronized boolean take(Use next) {
+        if (retired || !process.isAlive()) {
+            return false;
+        }
+        use = next;
+        heard();
+        return true;
+    }
+
+    /** Before any of the job's code has run. */
+    void countOwnProcesses() {
+        if (ownProcesses < 0) {
+            ownProcesses = process.descendants().count();
+        }
+    }
+
+    /** The task has shown a sign of life, or has been given what it waited for. */
+    void heard() {
+        heardNanos = System.nanoTime();
+        served = false;
+    }
+
+    /** Until {@link #heard}, the task waits for the daemon, and its silence is not held against it. */
+    void serving() {
+        served = true;
+    }
+
+    /** Returns false, and keeps the JVM taken, if the task has left processes behind. */
+    boolean release() throws IOException {
+        if (process.descendants().count() > ownProcesses) {
+            return false;
+        }
+        synchronized (this) {
+            passOnStderr(process);
+            use = null;
+            heard();
+        }
+        return true;
+    }
+
+    /** Asks the JVM to exit, which ends its session with the cluster, and kills it if it does not. */
+    synchronized void retire() {
+        if (!retired) {
+            retired = true;
+            heard();
+            try {
+                process.getOutputStream().close();
+            } catch (IOException e) {
+                // It has gone already.
+            }
+        }
+    }
+
+    /** Returns when no process and no file of the JVM is left. */
+    void end() {
+        retire();
+        gone.join();
+    }
+
+    /** After {@link #end}: why the JVM stopped answering. */
+    String causeOfDeath() {
+        return breach != null ? breach : "The task's JVM exited with status %d.".formatted(process.exitValue());
+    }
+
+    /** The process dies with the thread that starts it. */
+    private void keep(Caller owner, String script) {
+        Path folder = null;
+        try {
+            folder = sandbox.newFolder();
+            Files.createDirectory(folder.resolve(SCRIPT).getParent());
+            Files.writeString(folder.resolve(SCRIPT), script);
+            Process child = sandbox.start(folder, owner, SCRIPT);
+            started.complete(child);
+            try {
+                watch(child);
+            } catch (IOException | InterruptedException e) {
+                breach = e.getMessage();
+            } finally {
+                synchronized (this) {
+                    retired = true;
+                }
+                sandbox.end(child);
+                Uninterruptibles.getUninterruptibly(child.onExit());
+            }
+            passOnStderr(child);
+        } catch (Exception | Error e) {
+            started.completeExceptionally(e);
+        } finally {
+            if (folder != null) {
+                Sandbox.delete(folder);
+            }
+            gone.complete(null);
+        }
+    }
+
+    private void watch(Process child) throws IOException, InterruptedException {
+        long checkedNanos = System.nanoTime();
+        while (!child.waitFor(passOnStderr(child) ? 1 : LOOK_MILLIS, TimeUnit.MILLISECONDS) && isWanted()) {
+            if (System.nanoTime() - checkedNanos > CHECK_PAUSE.toNanos()) {
+                checkedNanos = System.nanoTime();
+                sandbox.requireRoom();
+                if (child.descendants().mapToLong(TaskProcess::residentBytes).sum() > memoryBytes) {
+                    throw new IOException(("The task used more than its %s of memory; see mapreduce.map.memory.mb and"
+                                    + " mapreduce.reduce.memory.mb.")
+                            .formatted(Units.describe(memoryBytes)));
+                }
+            }
+        }
+    }
+
+    private synchronized boolean isWanted() throws IOException {
+        Duration quiet = Duration.ofNanos(served ? 0 : System.nanoTime() - heardNanos);
+        if (retired) {
+            return quiet.compareTo(EXIT_LIMIT) < 0;
+        }
+        if (use == null) {
+            if (quiet.compareTo(IDLE_LIMIT) > 0) {
+                retire();
+            }
+            return true;
+        }
+        if (quiet.compareTo(use.silence()) > 0) {
+            throw new IOException("The task reported no progress for %d ms, the limit that mapreduce.task.timeout sets."
+                    .formatted(use.silence().toMillis()));
+        }
+        return !use.thread().isInterrupted();
+    }
+
+    /** Never waits, so that a task's end can collect all that the task wrote. Returns whether there was any. */
+    private synchronized boolean passOnStderr(Process child) throws IOException {
+        InputStream stderr = child.getErrorStream();
+        byte[] bytes = stderr.readNBytes(stderr.available());
+        if (use != null && bytes.length > 0) {
+            use.stderr().write(bytes);
+        }
+        return bytes.length > 0;
+    }
+}

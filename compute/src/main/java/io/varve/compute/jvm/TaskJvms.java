@@ -1,0 +1,88 @@
+package io.varve.compute.jvm;
+
+import com.google.protobuf.ByteString;
+import io.varve.compute.process.Sandbox;
+import io.varve.compute.wire.JvmSettings;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.wire.Caller;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Iterator;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** A daemon's task JVMs. One that has finished a task waits a little for another of the same job. */
+public final class TaskJvms implements AutoCloseable {
+    private final Config config;
+    private final Sandbox sandbox;
+    private final int slots;
+    private final Deque<Map.Entry<Kind, TaskJvm>> idle = new ArrayDeque<>();
+    private int busy;
+
+    /** What tasks must have in common to share a JVM. */
+    record Kind(Caller owner, ByteString jobFolder, JvmSettings settings, long memoryBytes) {}
+
+    public TaskJvms(Config config, Sandbox sandbox, int slots) {
+        this.config = config;
+        this.sandbox = sandbox;
+        this.slots = slots;
+    }
+
+    String host() throws IOException {
+        return config.host();
+    }
+
+    /** To be matched by {@link #keep} or {@link #end}. */
+    TaskJvm take(Kind kind, TaskJvm.Use use) throws IOException {
+        TaskJvm jvm = takeIdle(kind, use);
+        if (jvm == null) {
+            String script = JvmScript.of(JvmCommand.find().arguments(), config, kind.settings(), kind.memoryBytes());
+            jvm = new TaskJvm(sandbox, kind.owner(), script, kind.memoryBytes(), use);
+        }
+        synchronized (this) {
+            // An idle JVM holds on to a slot's memory.
+            for (busy++; !idle.isEmpty() && busy + idle.size() > slots; ) {
+                idle.removeLast().getValue().retire();
+            }
+        }
+        return jvm;
+    }
+
+    synchronized void keep(Kind kind, TaskJvm jvm) {
+        busy--;
+        idle.addFirst(Map.entry(kind, jvm));
+    }
+
+    void end(TaskJvm jvm) {
+        jvm.end();
+        synchronized (this) {
+            busy--;
+        }
+    }
+
+    synchronized void retireAll(ByteString jobFolder) {
+        idle.stream()
+                .filter(entry -> entry.getKey().jobFolder().equals(jobFolder))
+                .forEach(entry -> entry.getValue().retire());
+    }
+
+    @Override
+    public synchronized void close() {
+        idle.forEach(entry -> entry.getValue().retire());
+        idle.forEach(entry -> entry.getValue().end());
+    }
+
+    private synchronized @Nullable TaskJvm takeIdle(Kind kind, TaskJvm.Use use) {
+        for (Iterator<Map.Entry<Kind, TaskJvm>> each = idle.iterator(); each.hasNext(); ) {
+            Map.Entry<Kind, TaskJvm> entry = each.next();
+            if (entry.getKey().equals(kind)) {
+                each.remove();
+                if (entry.getValue().take(use)) {
+                    return entry.getValue();
+                }
+            }
+        }
+        return null;
+    }
+}
