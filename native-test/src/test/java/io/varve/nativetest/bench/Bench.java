@@ -1,7 +1,11 @@
 package io.varve.nativetest.bench;
 
 import com.google.common.base.Preconditions;
+import com.google.common.io.Closer;
+import io.varve.nativetest.bench.Workload.Kind;
+import io.varve.nativetest.bench.Workload.Row;
 import io.varve.nativetest.harness.LocalCluster;
+import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -14,14 +18,31 @@ import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** Measures Varve's mount beside other file systems, taking turns within one run so that all meet the same noise. */
+/** Measures Varve beside its peers and the physical limit, taking turns within one run so that all meet the same noise. */
 @Command(name = "bench")
 public final class Bench implements Callable<Integer> {
-    @Option(names = "--peers", description = "The folder that holds moosefs.sh.")
+    private static final String START = "start";
+
+    private static final String VARVE_COMMANDS = """
+            fs() { varve fs "$@"; }
+            stream() { varve job stream "$@"; }
+            examples() { varve job jar "$EXAMPLES" "$@"; }""";
+
+    private static final String HADOOP_COMMANDS = """
+            fs() { bash "$SCRIPT" run "$PEER" fs "$@"; }
+            stream() { bash "$SCRIPT" run "$PEER" jar "$PEER/lib/hadoop-streaming.jar" "$@"; }
+            examples() { bash "$SCRIPT" run "$PEER" jar "$EXAMPLES" "$@"; }""";
+
+    @Option(names = "--peers", description = "The folder that holds moosefs.sh and hadoop.sh.")
     Path peers;
 
     @Option(names = "--rounds", defaultValue = "5")
     int rounds;
+
+    @Option(names = "--only", split = ",", description = "The workloads to run; all if none is given.")
+    List<String> only = new ArrayList<>();
+
+    private final Report report = new Report();
 
     public static void main(String[] arguments) {
         System.exit(new CommandLine(new Bench()).execute(arguments));
@@ -30,48 +51,119 @@ public final class Bench implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Preconditions.checkArgument(rounds > 0, "--rounds must be at least 1");
-        Preconditions.checkArgument(
-                peers == null || Files.exists(peers.resolve("moosefs.sh")), "There is no moosefs.sh in %s", peers);
-        try (LocalCluster cluster = LocalCluster.start("");
-                MooseFs moose = peers == null ? null : MooseFs.start(peers)) {
-            List<Target> targets = new ArrayList<>(List.of(new Target("Varve", cluster.mnt())));
-            if (moose != null) {
-                targets.add(new Target("MooseFS", moose.mountPoint()));
+        List<String> names = new ArrayList<>(List.of(START));
+        Workloads.ALL.forEach(workload -> names.add(workload.name()));
+        Preconditions.checkArgument(names.containsAll(only), "The workloads are %s", names);
+        try {
+            for (Kind kind : Kind.values()) {
+                List<Workload> chosen = Workloads.ALL.stream()
+                        .filter(workload -> workload.kind() == kind && isChosen(workload.name()))
+                        .toList();
+                if (!chosen.isEmpty()) {
+                    measure(kind, chosen);
+                }
             }
-            targets.add(new Target(
-                    "local disk", Files.createDirectory(cluster.scratch().resolve("local"))));
-            Shell shell = cluster.shell().within(Duration.ofMinutes(10));
-            Report report = new Report(targets);
-            for (Workload workload : Workload.ALL) {
-                measure(workload, targets, shell, report);
+            if (isChosen(START)) {
+                measureStart();
             }
+        } finally {
             System.out.print(report);
         }
         return 0;
     }
 
-    /** Round 0 warms the JVMs up and is not counted. The order of the targets turns from round to round. */
-    private void measure(Workload workload, List<Target> targets, Shell shell, Report report) {
-        shell.ok(workload.setUp());
-        for (int round = 0; round <= rounds; round++) {
-            for (int turn = 0; turn < targets.size(); turn++) {
-                Target target = targets.get((round + turn) % targets.size());
-                Shell there = shell.with("AT", target.directory());
-                for (Workload.Row row : workload.rows()) {
-                    // What an earlier turn left unsynced must not be charged to this one.
-                    there.ok("sync\n" + row.before());
-                    double seconds = Double.parseDouble(there.ok(timed(row.timed())));
-                    System.err.printf("round %d, %s, %s: %.2f s%n", round, target.name(), row.name(), seconds);
-                    if (round > 0) {
-                        report.add(row.name(), target, seconds);
+    private boolean isChosen(String name) {
+        return only.isEmpty() || only.contains(name);
+    }
+
+    private void measure(Kind kind, List<Workload> workloads) throws IOException {
+        try (Closer started = Closer.create()) {
+            LocalCluster cluster = LocalCluster.start("");
+            started.register(cluster::close);
+            if (kind == Kind.MOUNT_OVER_TLS) {
+                cluster.down();
+                cluster.addSetting("local-sockets = false");
+                cluster.up();
+            }
+            Shell shell = cluster.shell()
+                    .within(Duration.ofMinutes(20))
+                    .with("RESOURCES", Project.root().resolve("native-test/src/test/resources/bench"))
+                    .with("EXAMPLES", Project.root().resolve("native-test/target/jobs/hadoop-mapreduce-examples.jar"));
+            Path local = Files.createDirectory(cluster.scratch().resolve("local"));
+            List<Contender> contenders = new ArrayList<>(List.of(
+                    new Contender(Contender.VARVE, shell.with("AT", cluster.mnt()), VARVE_COMMANDS),
+                    // Its input is the local one already.
+                    new Contender(Contender.LIMIT, shell.with("AT", local), "fs() { :; }; examples() { :; }")));
+            if (peers != null && kind != Kind.MAP) {
+                Peer peer = new Peer(peers.resolve(kind == Kind.COMMANDS ? "hadoop.sh" : "moosefs.sh"));
+                started.register(peer::close);
+                peer.up();
+                contenders.add(
+                        kind == Kind.COMMANDS
+                                ? new Contender(
+                                        "Hadoop",
+                                        shell.with("SCRIPT", peer.script).with("PEER", peer.folder),
+                                        HADOOP_COMMANDS)
+                                : new Contender("MooseFS", shell.with("AT", peer.folder.resolve("mnt")), ""));
+            }
+            for (Workload workload : workloads) {
+                shell.ok(workload.input());
+                contenders.forEach(contender -> contender.run(workload.load()));
+                // Round 0 lets the daemons compile their code. Hadoop's jobs run in fresh JVMs, so they get none.
+                for (int round = kind == Kind.COMMANDS ? 1 : 0; round <= rounds; round++) {
+                    for (int turn = 0; turn < contenders.size(); turn++) {
+                        takeTurn(contenders.get((round + turn) % contenders.size()), workload, round);
                     }
                 }
-                there.ok(workload.verifyAndRemove());
+                contenders.forEach(contender -> contender.run(workload.unload()));
             }
         }
     }
 
-    private static String timed(String script) {
-        return "TIMEFORMAT=%R; { time { " + script + "; } >&3 2>&3; } 3>&2 2>&1";
+    private void takeTurn(Contender contender, Workload workload, int round) {
+        for (Row common : workload.rows()) {
+            Row row = contender.name().equals(Contender.LIMIT) ? common.limit() : common;
+            if (row != null) {
+                // What an earlier turn left unsynced must not be charged to this one.
+                contender.run(row.before() + "\nsync");
+                record(row.name(), contender.name(), round, contender.seconds(row.timed()));
+                contender.run(row.verify());
+            }
+        }
+    }
+
+    private void measureStart() throws IOException {
+        String row = "Start a new cluster, and write to it";
+        try (Peer hadoop = peers == null ? null : new Peer(peers.resolve("hadoop.sh"))) {
+            if (hadoop != null) {
+                // The first start fetches its jars.
+                hadoop.up();
+                hadoop.down();
+            }
+            for (int round = 1; round <= rounds; round++) {
+                try (LocalCluster cluster = LocalCluster.prepare()) {
+                    Contender varve = new Contender(Contender.VARVE, cluster.shell(), "");
+                    record(
+                            row,
+                            varve.name(),
+                            round,
+                            varve.seconds("varve cluster up \"$DIR\"; echo probe | varve fs -put - /probe"));
+                }
+                if (hadoop != null) {
+                    Shell.in(hadoop.folder).ok("rm -r data");
+                    long start = System.nanoTime();
+                    hadoop.up();
+                    record(row, "Hadoop", round, (System.nanoTime() - start) / 1e9);
+                    hadoop.down();
+                }
+            }
+        }
+    }
+
+    private void record(String row, String contender, int round, double seconds) {
+        System.err.printf("round %d, %s, %s: %.2f s%n", round, contender, row, seconds);
+        if (round > 0) {
+            report.add(row, contender, seconds);
+        }
     }
 }

@@ -10,54 +10,55 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/** Median times, and the first target's speed as a multiple of each other's in the same round. */
+/** Median times, and Varve's speed as a multiple of the peer's and the limit's in the same round. */
 final class Report {
-    private final List<Target> targets;
-    private final Map<String, Map<Target, List<Double>>> seconds = new LinkedHashMap<>();
+    private final Map<String, Map<String, List<Double>>> seconds = new LinkedHashMap<>();
 
-    Report(List<Target> targets) {
-        this.targets = targets;
-    }
-
-    void add(String row, Target target, double taken) {
+    void add(String row, String contender, double taken) {
         seconds.computeIfAbsent(row, key -> new HashMap<>())
-                .computeIfAbsent(target, key -> new ArrayList<>())
+                .computeIfAbsent(contender, key -> new ArrayList<>())
                 .add(taken);
     }
 
     @Override
     public String toString() {
-        Target first = targets.get(0);
-        List<Target> others = targets.subList(1, targets.size());
-        List<String> heading = new ArrayList<>(List.of("Median (least to most)"));
-        targets.forEach(target -> heading.add(target.name() + ", s"));
-        others.forEach(other -> heading.add("Speed, " + first.name() + " / " + other.name()));
-        StringBuilder table = new StringBuilder(line(heading) + line(Collections.nCopies(heading.size(), "---")));
+        StringBuilder table = new StringBuilder("""
+                | Work | Varve, s | Peer | Peer, s | Speed against the peer | Limit, s | Speed against the limit |
+                | --- | --- | --- | --- | --- | --- | --- |
+                """);
         seconds.forEach((row, times) -> {
-            List<String> cells = new ArrayList<>(List.of(row));
-            targets.forEach(target -> cells.add(spread(times.get(target))));
-            others.forEach(other -> cells.add(spread(ratios(times.get(other), times.get(first)))));
-            table.append(line(cells));
+            List<Double> varve = times.get(Contender.VARVE);
+            String peer = times.keySet().stream()
+                    .filter(name -> !name.equals(Contender.VARVE) && !name.equals(Contender.LIMIT))
+                    .findAny()
+                    .orElse("");
+            table.append("| %s | %s | %s | %s | %s |\n"
+                    .formatted(
+                            row,
+                            number(Quantiles.median().compute(varve)),
+                            peer,
+                            against(varve, times.get(peer)),
+                            against(varve, times.get(Contender.LIMIT))));
         });
         return table.toString();
     }
 
-    private static List<Double> ratios(List<Double> above, List<Double> below) {
-        return IntStream.range(0, above.size())
-                .mapToObj(round -> above.get(round) / below.get(round))
+    private static String against(List<Double> varve, List<Double> other) {
+        if (other == null) {
+            return "|";
+        }
+        List<Double> ratios = IntStream.range(0, varve.size())
+                .mapToObj(round -> other.get(round) / varve.get(round))
                 .toList();
+        return "%s | %s (%s to %s)"
+                .formatted(
+                        number(Quantiles.median().compute(other)),
+                        number(Quantiles.median().compute(ratios)),
+                        number(Collections.min(ratios)),
+                        number(Collections.max(ratios)));
     }
 
-    private static String spread(List<Double> values) {
-        return String.format(
-                Locale.ROOT,
-                "%.2f (%.2f to %.2f)",
-                Quantiles.median().compute(values),
-                Collections.min(values),
-                Collections.max(values));
-    }
-
-    private static String line(List<String> cells) {
-        return "| " + String.join(" | ", cells) + " |\n";
+    private static String number(double value) {
+        return String.format(Locale.ROOT, value < 10 ? "%.2f" : "%.1f", value);
     }
 }

@@ -3,24 +3,41 @@ package io.varve.nativetest.bench;
 import java.util.List;
 
 /**
- * Scripts that run in a local folder, with $AT naming a directory of the file system that is being measured.
+ * Scripts that run in a local folder. For a mount, $AT is a directory in it. For a cluster's commands, the functions
+ * {@code fs}, {@code stream} and {@code examples} run its shell, streaming jobs and Hadoop's example jar.
  *
- * @param setUp makes the input, once
+ * @param name chooses it with --only
+ * @param input makes the local input, once
+ * @param load puts that into a system, once
  * @param rows run in order, in each round
- * @param verifyAndRemove ends each round, and fails if the rows left a wrong result
+ * @param unload takes the input out again
  */
-record Workload(String setUp, List<Row> rows, String verifyAndRemove) {
-    static final List<Workload> ALL = List.of(new Workload(
-            "head -c 1G /dev/urandom > large",
-            List.of(
-                    new Row("Write 1 GiB with fsync", "", "dd if=large of=$AT/large bs=1M conv=fsync status=none"),
-                    // Drops the file from the client's page cache. Servers keep theirs; local disk has only the one.
-                    new Row(
-                            "Read 1 GiB, client cache cold",
-                            "dd if=$AT/large iflag=nocache count=0 status=none",
-                            "dd if=$AT/large of=/dev/null bs=1M status=none")),
-            "dd if=$AT/large iflag=nocache count=0 status=none; cmp large $AT/large; rm $AT/large"));
+record Workload(String name, Kind kind, String input, String load, List<Row> rows, String unload) {
+    enum Kind {
+        MOUNT,
+        MOUNT_OVER_TLS,
+        COMMANDS,
+        /** Against the limit alone. */
+        MAP
+    }
 
-    /** One line of the report; only the second script is timed. */
-    record Row(String name, String before, String timed) {}
+    /**
+     * One line of the report. Only the second script is timed, and the third fails on a wrong result.
+     *
+     * @param limit what the local disk and GNU tools do in its place; null where there is no such thing
+     */
+    record Row(String name, String before, String timed, String verify, Row limit) {
+        /** The limit is the same work on the local disk. */
+        static Row anywhere(String name, String before, String timed, String verify) {
+            return new Row(name, before, timed, verify, new Row(name, before, timed, verify, null));
+        }
+
+        static Row of(String name, String before, String timed, String verify) {
+            return new Row(name, before, timed, verify, null);
+        }
+
+        Row limitedBy(String otherBefore, String otherTimed) {
+            return new Row(name, before, timed, verify, of(name, otherBefore, otherTimed, ""));
+        }
+    }
 }

@@ -1,0 +1,44 @@
+package io.varve.nativetest.bench;
+
+import com.google.common.base.Preconditions;
+import io.varve.nativetest.harness.Shell;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+
+/** Another system with three copies, from a script that takes {@code up DIR} and {@code down DIR}. */
+final class Peer implements AutoCloseable {
+    final Path script;
+    final Path folder;
+    private final Shell shell;
+
+    Peer(Path script) throws IOException {
+        Preconditions.checkArgument(Files.exists(script), "There is no %s", script);
+        this.script = script.toAbsolutePath();
+        folder = Files.createTempDirectory("varve-peer");
+        shell = Shell.in(Path.of("/"))
+                .with("SCRIPT", this.script)
+                .with("DIR", folder)
+                .within(Duration.ofMinutes(10));
+        // Its daemons would outlive an interrupted run.
+        Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+    }
+
+    /** Returns once it has accepted a write. */
+    void up() {
+        shell.ok("bash \"$SCRIPT\" up \"$DIR\"");
+    }
+
+    void down() {
+        shell.ok("bash \"$SCRIPT\" down \"$DIR\"");
+    }
+
+    @Override
+    public synchronized void close() {
+        if (Files.exists(folder)) {
+            down();
+            shell.ok("rm -rf --one-file-system \"$DIR\"");
+        }
+    }
+}
