@@ -5,6 +5,7 @@ import com.google.protobuf.MessageLite;
 import io.varve.client.api.VarveClient;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.job.JobStore;
+import io.varve.compute.jvm.JobEndings;
 import io.varve.compute.schedule.Job;
 import io.varve.compute.schedule.Scheduler;
 import io.varve.compute.wire.ComputeRequest;
@@ -63,6 +64,7 @@ public final class Coordinator implements AutoCloseable {
     private final ExecutorService historians = Threads.pool("varve-history", 2);
     private final Scheduler scheduler = new Scheduler(System::nanoTime, new SecureRandom()::nextLong, this::ended);
     private final Workers workers = new Workers(scheduler, loop);
+    private final JobEndings endings = new JobEndings(scheduler, this::finish);
     private final Map<String, LiveJob> live = new LinkedHashMap<>();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
 
@@ -252,7 +254,12 @@ public final class Coordinator implements AutoCloseable {
         entry.admitted.complete(job);
         live.put(job.spec().getId(), entry);
         keeper.recovered(job.spec().getId());
-        scheduler.recover(job);
+        JobRecord outcome = keeper.takeOutcome(job.spec().getId());
+        if (outcome == null) {
+            scheduler.recover(job);
+        } else {
+            endings.recover(job.spec(), outcome);
+        }
     }
 
     /** Acts on a live job, or else answers from its record. */
@@ -312,23 +319,37 @@ public final class Coordinator implements AutoCloseable {
     }
 
     private void ended(Job job) {
+        JobSpec spec = job.spec();
         JobRecord ended = job.record();
-        String id = job.spec().getId();
-        workers.forget(id)
-                .thenRunAsync(
-                        () -> orResign(() -> {
-                            JobStatus status = keeper.finish(job.spec(), ended).getStatus();
-                            String state = status.getState().name().toLowerCase(Locale.ROOT);
-                            LOG.info("{} ended: {}", id, state);
-                            metrics.meter("compute.jobs_" + state).mark();
-                            loop.execute(() -> {
-                                Set<Call> watchers = Objects.requireNonNull(live.remove(id)).watchers;
-                                watchers.forEach(call -> call.reply(status));
-                                watchers.clear();
-                            });
-                            keeper.trimHistory();
-                        }),
-                        finishers);
+        CompletableFuture<?> stopped = workers.forget(spec.getId());
+        if (JobEndings.isOne(spec)) {
+            endings.ended(job);
+        } else if (spec.hasHadoop()) {
+            stopped.thenRunAsync(
+                    () -> orResign(() -> {
+                        keeper.saveOutcome(ended);
+                        loop.execute(() -> orResign(() -> endings.start(spec, ended)));
+                    }),
+                    finishers);
+        } else {
+            stopped.thenRun(() -> finish(spec, ended));
+        }
+    }
+
+    private void finish(JobSpec spec, JobRecord ended) {
+        String id = spec.getId();
+        finishers.execute(() -> orResign(() -> {
+            JobStatus status = keeper.finish(spec, ended).getStatus();
+            String state = status.getState().name().toLowerCase(Locale.ROOT);
+            LOG.info("{} ended: {}", id, state);
+            metrics.meter("compute.jobs_" + state).mark();
+            loop.execute(() -> {
+                Set<Call> watchers = Objects.requireNonNull(live.remove(id)).watchers;
+                watchers.forEach(call -> call.reply(status));
+                watchers.clear();
+            });
+            keeper.trimHistory();
+        }));
     }
 
     private void tick() throws FsException {

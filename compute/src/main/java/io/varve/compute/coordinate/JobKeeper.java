@@ -6,6 +6,7 @@ import io.varve.client.api.VarveClient;
 import io.varve.compute.input.SplitPlanner;
 import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobStore;
+import io.varve.compute.jvm.StagingFolder;
 import io.varve.compute.schedule.Job;
 import io.varve.compute.wire.JobPlan;
 import io.varve.compute.wire.JobRecord;
@@ -18,6 +19,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -39,6 +41,7 @@ final class JobKeeper {
     private final JobStore store;
     private final SchedulerLock lock;
     private final Set<String> unrecovered = ConcurrentHashMap.newKeySet();
+    private final Map<String, JobRecord> recoveredOutcomes = new ConcurrentHashMap<>();
     private final AtomicBoolean retrying = new AtomicBoolean();
     private volatile long triedNanos = System.nanoTime();
     /** Also answers for a job whose record could not be saved, as on a full cluster. */
@@ -56,7 +59,10 @@ final class JobKeeper {
         long splitBytes = job.getSplitBytes() == 0 ? client.blockSize() : job.getSplitBytes();
         return JobPlan.newBuilder()
                 .setSpec(job)
-                .addAllSplits(SplitPlanner.plan(JobFolder.filesOf(client, job), job.getInputsList(), splitBytes))
+                .addAllSplits(
+                        job.hasHadoop()
+                                ? new StagingFolder(client, job).splits()
+                                : SplitPlanner.plan(JobFolder.filesOf(client, job), job.getInputsList(), splitBytes))
                 .setSubmittedMillis(submittedMillis)
                 .build();
     }
@@ -99,12 +105,37 @@ final class JobKeeper {
         unrecovered.remove(id);
     }
 
+    /** For a recovered Hadoop job that was being committed or aborted; null for any other. */
+    @Nullable
+    JobRecord takeOutcome(String id) {
+        return recoveredOutcomes.remove(id);
+    }
+
+    void saveOutcome(JobRecord outcome) throws IOException {
+        lock.awaitSafe();
+        try {
+            store.saveOutcome(outcome);
+        } catch (IOException e) {
+            rethrowIfCutOff(e);
+            LOG.warn(
+                    "{} will not outlive this scheduler: {}",
+                    outcome.getStatus().getId(),
+                    e.toString());
+        }
+    }
+
     private Optional<Job> recover(String id) throws IOException {
         JobPlan plan = store.plan(id);
         Job job = new Job(plan);
         JobFolder folder = new JobFolder(client, plan.getSpec());
         if (store.record(id) != null) {
             cleanUp(plan.getSpec());
+        } else if (plan.getSpec().hasHadoop()) {
+            JobRecord outcome = store.outcome(id);
+            if (outcome != null) {
+                recoveredOutcomes.put(id, outcome);
+            }
+            return Optional.of(job);
         } else if (folder.isPublished() || folder.isAbandoned()) {
             JobRecord.Builder ended = job.record().toBuilder();
             // Finishing finds out that a published job has succeeded after all.
@@ -122,7 +153,9 @@ final class JobKeeper {
     JobRecord finish(JobSpec job, JobRecord ended) throws IOException {
         lock.awaitSafe();
         JobStatus.Builder status = ended.getStatus().toBuilder();
-        settleOutput(new JobFolder(client, job), status);
+        if (!job.hasHadoop()) {
+            settleOutput(new JobFolder(client, job), status);
+        }
         if (status.getState() == JobStatus.State.SUCCEEDED) {
             // Every task has run, even if its map output was lost once the reduces had it.
             Stream.of(status.getMapsBuilder(), status.getReducesBuilder())

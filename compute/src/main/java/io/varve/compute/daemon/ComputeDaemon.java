@@ -7,6 +7,7 @@ import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.client.api.VarveClient;
 import io.varve.compute.coordinate.Coordinator;
 import io.varve.compute.job.JobStore;
+import io.varve.compute.jvm.TaskJvms;
 import io.varve.compute.process.Sandbox;
 import io.varve.compute.shuffle.MapOutputs;
 import io.varve.compute.task.TaskHost;
@@ -143,6 +144,7 @@ public final class ComputeDaemon implements Daemon {
         try (VarveClient client = connect();
                 TrashEmptier trash = new TrashEmptier(client, config.get(Setting.TRASH_KEEP));
                 ConnectionPool connections = new ConnectionPool(transport);
+                TaskJvms jvms = new TaskJvms(config, sandbox, capacity.slots());
                 TaskSlots slots = new TaskSlots(
                         new TaskHost(
                                 client,
@@ -152,6 +154,7 @@ public final class ComputeDaemon implements Daemon {
                                 scratch,
                                 capacity.sortBytes(),
                                 capacity.slotMemoryBytes()),
+                        jvms,
                         info,
                         metrics)) {
             metrics.registerAll(client.metrics());

@@ -2,6 +2,8 @@ package io.varve.compute.daemon;
 
 import com.codahale.metrics.Gauge;
 import com.codahale.metrics.MetricRegistry;
+import io.varve.compute.jvm.JvmProgram;
+import io.varve.compute.jvm.TaskJvms;
 import io.varve.compute.stream.StreamingProgram;
 import io.varve.compute.task.TaskContext;
 import io.varve.compute.task.TaskHost;
@@ -37,6 +39,7 @@ final class TaskSlots implements Service, AutoCloseable {
     private static final Duration STOP_LIMIT = Duration.ofSeconds(10);
 
     private final TaskHost host;
+    private final TaskJvms jvms;
     private final WorkerInfo info;
     private final MetricRegistry metrics;
     private final ExecutorService threads;
@@ -58,8 +61,9 @@ final class TaskSlots implements Service, AutoCloseable {
         }
     }
 
-    TaskSlots(TaskHost host, WorkerInfo info, MetricRegistry metrics) {
+    TaskSlots(TaskHost host, TaskJvms jvms, WorkerInfo info, MetricRegistry metrics) {
         this.host = host;
+        this.jvms = jvms;
         this.info = info;
         this.metrics = metrics;
         threads = Threads.pool("varve-task", info.getSlots());
@@ -118,7 +122,10 @@ final class TaskSlots implements Service, AutoCloseable {
         AttemptReport result = null;
         try {
             if (begin(run)) {
-                result = run.task.run(new StreamingProgram(launch.getJob().getStreaming()));
+                result = run.task.run(
+                        launch.getJob().hasHadoop()
+                                ? new JvmProgram(host, jvms)
+                                : new StreamingProgram(launch.getJob().getStreaming()));
             }
         } finally {
             if (!end(run, result)) {

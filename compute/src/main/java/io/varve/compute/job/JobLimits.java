@@ -1,6 +1,7 @@
 package io.varve.compute.job;
 
 import com.google.protobuf.ByteString;
+import io.varve.compute.jvm.JobEndings;
 import io.varve.compute.wire.JobSpec;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -35,7 +36,10 @@ public final class JobLimits {
     }
 
     public static void check(JobSpec job) throws FsException {
-        require(isId(job.getId()) && job.getProgramCase() != JobSpec.ProgramCase.PROGRAM_NOT_SET, "The job has no valid id or no program.");
+        require(
+                isId(job.getId()) && job.getProgramCase() != JobSpec.ProgramCase.PROGRAM_NOT_SET,
+                "The job has no valid id or no program.");
+        require(!JobEndings.isOne(job), "Only the scheduler says how a job ends.");
         // To setresuid(2), -1 means "stay who you are".
         require(job.getOwner().getUid() != -1 && job.getOwner().getGid() != -1, "The job's owner is not a user.");
         require(job.getInputsCount() > 0 || job.hasHadoop(), "The job has no input.");

@@ -38,6 +38,7 @@ public final class JobStore {
     private static final ClusterPath HOME = ClusterPath.of("/compute");
     private static final ClusterPath LOCK = HOME.child("scheduler.lock");
     private static final ClusterPath PLANS = HOME.child("plans");
+    private static final ClusterPath OUTCOMES = HOME.child("outcomes");
     private static final ClusterPath HISTORY = HOME.child("history");
     private static final ClusterPath DRAFTS = HOME.child("drafts");
     /** An attribute rather than a file, so that finding the scheduler needs no chunk server. */
@@ -87,7 +88,7 @@ public final class JobStore {
     /** For a new holder of the lock. Returns the ids of the unfinished jobs, oldest first. */
     public List<String> takeOver() throws IOException {
         files.deleteTree(DRAFTS);
-        for (ClusterPath folder : List.of(PLANS, HISTORY, DRAFTS)) {
+        for (ClusterPath folder : List.of(PLANS, OUTCOMES, HISTORY, DRAFTS)) {
             if (files.findLink(folder) == null) {
                 files.createDirectory(folder, 0700);
             }
@@ -104,7 +105,21 @@ public final class JobStore {
     }
 
     public void deletePlan(String id) throws IOException {
+        files.deleteTree(OUTCOMES.child(id));
         files.deleteTree(PLANS.child(id));
+    }
+
+    /** How the tasks of a Hadoop job went, kept while the job is committed or aborted. */
+    public void saveOutcome(JobRecord outcome) throws IOException {
+        write(
+                OUTCOMES.child(outcome.getStatus().getId()),
+                stamped().setRecord(outcome).build());
+    }
+
+    public @Nullable JobRecord outcome(String id) throws IOException {
+        return files.findLink(OUTCOMES.child(id)) == null
+                ? null
+                : read(OUTCOMES.child(id)).getRecord();
     }
 
     public void saveRecord(JobRecord record) throws IOException {
