@@ -9,7 +9,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>varve-hadoop</artifactId>
-  <description>The varve:// file system for Hadoop and Spark.</description>
+  <description>The varve:// file system for Hadoop and Spark, and the runner of Hadoop job jars.</description>
 
   <properties>
     <shaded.jar>${project.build.directory}/varve-hadoop.jar</shaded.jar>
@@ -28,6 +28,17 @@
         </exclusion>
         <exclusion>
           <groupId>org.bouncycastle</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>io.varve</groupId>
+      <artifactId>varve-compute</artifactId>
+      <!-- Only the daemon uses its libraries. -->
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
           <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
@@ -52,6 +63,13 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <!-- Hadoop's codec expects it. -->
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.14.1</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -81,7 +99,7 @@
                 <condition property="shaded.current" else="false">
                   <uptodate targetfile="${shaded.jar}">
                     <srcfiles dir="${project.basedir}/.."
-                        includes="pom.xml */pom.xml protocol/src/main/** client/src/main/** hadoop/src/main/**"/>
+                        includes="pom.xml */pom.xml protocol/src/main/** client/src/main/** compute/src/main/** hadoop/src/main/**"/>
                   </uptodate>
                 </condition>
               </target>
@@ -132,6 +150,10 @@
                   <shadedPattern>varve.shaded.io.varve.client.</shadedPattern>
                 </relocation>
                 <relocation>
+                  <pattern>io.varve.compute.</pattern>
+                  <shadedPattern>varve.shaded.io.varve.compute.</shadedPattern>
+                </relocation>
+                <relocation>
                   <pattern>io.varve.protocol.</pattern>
                   <shadedPattern>varve.shaded.io.varve.protocol.</shadedPattern>
                 </relocation>
@@ -172,6 +194,51 @@
               <stripVersion>true</stripVersion>
               <overWriteIfNewer>true</overWriteIfNewer>
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
+              <silent>true</silent>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- Hadoop streaming, and the libraries that jobs expect of a Hadoop installation, in its versions. -->
+            <id>job-libraries</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>org.apache.hadoop</groupId>
+                  <artifactId>hadoop-streaming</artifactId>
+                  <version>3.4.2</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>commons-cli</groupId>
+                  <artifactId>commons-cli</artifactId>
+                  <version>1.9.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>commons-codec</groupId>
+                  <artifactId>commons-codec</artifactId>
+                  <version>1.15</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>commons-io</groupId>
+                  <artifactId>commons-io</artifactId>
+                  <version>2.16.1</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.commons</groupId>
+                  <artifactId>commons-lang3</artifactId>
+                  <version>3.18.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>ch.qos.reload4j</groupId>
+                  <artifactId>reload4j</artifactId>
+                  <version>1.2.22</version>
+                </artifactItem>
+              </artifactItems>
+              <stripVersion>true</stripVersion>
+              <outputDirectory>${project.build.directory}/lib/job</outputDirectory>
               <silent>true</silent>
             </configuration>
           </execution>

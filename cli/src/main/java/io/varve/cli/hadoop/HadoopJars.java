@@ -4,6 +4,8 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 
 /** Where the build leaves the jars that are kept off this command's own class path. */
 public final class HadoopJars {
@@ -17,6 +19,29 @@ public final class HadoopJars {
     /** A class path that also has Hadoop's client, and settings that make Varve its default file system. */
     public static String withHadoop() throws FsException {
         return fileSystem() + ":" + built("target/lib") + "/*:" + built("conf");
+    }
+
+    /** The arguments of {@code java} for a job's driver or tasks, but for the main class. */
+    static List<String> jobJvm() throws FsException {
+        Path lib = built("target/lib");
+        List<String> arguments = new ArrayList<>(List.of(
+                "-XX:-UsePerfData",
+                "-Xlog:disable",
+                "--enable-native-access=ALL-UNNAMED",
+                "-Dsun.misc.unsafe.memory.access=allow",
+                "-Dfile.encoding=UTF-8",
+                "-Dvarve.job.libraries=" + lib.resolve("job"),
+                "-cp",
+                fileSystem() + ":" + lib + "/*"));
+        // What Varve's runner needs, and what YARN opens for jobs.
+        for (String name : List.of("java.io", "jdk.internal.loader", "java.lang")) {
+            arguments.add("--add-opens=java.base/" + name + "=ALL-UNNAMED");
+        }
+        return arguments;
+    }
+
+    static String streaming() throws FsException {
+        return built("target/lib/job/hadoop-streaming.jar").toString();
     }
 
     private static Path built(String name) throws FsException {

@@ -77,7 +77,10 @@ final class Conversation implements Closeable {
             TaskEvent event = receive();
             switch (event.getEventCase()) {
                 case STARTED -> jvm.countOwnProcesses();
-                case PROGRESS -> advance(event.getProgress());
+                case PROGRESS -> {
+jvm.hasStarted();
+advance(event.getProgress());
+}
                 case MAP_OUTPUT -> store(event.getMapOutput());
                 case SHUFFLE ->
                     send(Lengths.newBuilder()

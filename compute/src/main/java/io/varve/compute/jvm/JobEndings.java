@@ -64,9 +64,9 @@ public final class JobEndings {
     }
 
     private Job endingOf(JobSpec job, JobRecord outcome) {
-        // With the usual number of tries: the job's own limit is meant for its maps and reduces.
+        // The job's own limits are meant for its maps and reduces.
         JobSpec.Builder ending =
-                job.toBuilder().setId(job.getId() + SUFFIX).setReduces(0).clearMaxFailures();
+                job.toBuilder().setId(job.getId() + SUFFIX).setReduces(0).clearMaxFailures().clearSilenceMillis();
         ending.getHadoopBuilder()
                 .setEnding(
                         switch (outcome.getStatus().getState()) {

@@ -1,6 +1,7 @@
 package io.varve.compute.jvm;
 
 import com.google.common.util.concurrent.Uninterruptibles;
+import io.varve.compute.job.JobLimits;
 import io.varve.compute.process.Sandbox;
 import io.varve.compute.process.TaskProcess;
 import io.varve.protocol.config.Units;
@@ -39,6 +40,7 @@ final class TaskJvm {
 
     private volatile long heardNanos = System.nanoTime();
     private volatile boolean served;
+    private volatile boolean starting = true;
     private volatile @Nullable String breach;
     private @Nullable Use use;
     private boolean retired;
@@ -90,6 +92,11 @@ final class TaskJvm {
         if (ownProcesses < 0) {
             ownProcesses = process.descendants().count();
         }
+    }
+
+    /** The time that a JVM takes to start and to fetch the job's files is not held to the job's limit on silence. */
+    void hasStarted() {
+        starting = false;
     }
 
     /** The task has shown a sign of life, or has been given what it waited for. */
@@ -197,7 +204,7 @@ final class TaskJvm {
             }
             return true;
         }
-        if (quiet.compareTo(use.silence()) > 0) {
+        if (quiet.compareTo(use.silence()) > 0 && (!starting || quiet.compareTo(JobLimits.DEFAULT_SILENCE) > 0)) {
             throw new IOException("The task reported no progress for %d ms, the limit that mapreduce.task.timeout sets."
                     .formatted(use.silence().toMillis()));
         }

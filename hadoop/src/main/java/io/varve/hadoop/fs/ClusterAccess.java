@@ -1,0 +1,20 @@
+package io.varve.hadoop.fs;
+
+import io.varve.client.api.VarveClient;
+import io.varve.protocol.config.Config;
+import java.io.IOException;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.util.ShutdownHookManager;
+
+/** For the job runner, which needs more of Varve than a Hadoop file system offers. */
+public final class ClusterAccess {
+    private ClusterAccess() {}
+
+    /** The client that this JVM's file systems share. It stays connected until the JVM exits. */
+    public static VarveClient connect(Config config) throws IOException {
+        SharedClient shared = SharedClient.join(config);
+        VarveClient client = shared.acquire(config);
+        ShutdownHookManager.get().addShutdownHook(shared::release, FileSystem.SHUTDOWN_HOOK_PRIORITY);
+        return client;
+    }
+}

@@ -1,0 +1,47 @@
+package io.varve.hadoop.job;
+
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
+import java.io.IOException;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.mapreduce.util.ConfigUtil;
+import org.apache.hadoop.security.UserGroupInformation;
+
+/** What the JVM of a job's driver and those of its tasks have in common. */
+public final class JobJvm {
+    private static final String LOG = "org.slf4j.simpleLogger.";
+    /** The job's own messages and its progress are shown, and Hadoop's account of its inner workings is not. */
+    private static final Map<String, String> LOGGING = Map.of(
+            "defaultLogLevel", "info",
+            "showThreadName", "false",
+            "showShortLogName", "true",
+            "log.varve", "warn",
+            "log.org.apache.hadoop", "warn",
+            "log.org.apache.hadoop.examples", "info",
+            "log.org.apache.hadoop.mapred.Task", "error",
+            "log.org.apache.hadoop.mapreduce.Job", "info",
+            "log.org.apache.hadoop.mapreduce.JobResourceUploader", "error",
+            "log.org.apache.hadoop.util.NativeCodeLoader", "error");
+
+    private JobJvm() {}
+
+    /** Must come before any class that logs is loaded. */
+    public static void setUpLogging() {
+        LOGGING.forEach((key, value) -> System.getProperties().putIfAbsent(LOG + key, value));
+    }
+
+    public static void addDefaults(Config config) throws IOException {
+        System.setProperty("varve.replication", config.get(Setting.REPLICATION).toString());
+        // Hadoop's own come first, or they would be added later and win.
+        ConfigUtil.loadResources();
+        Configuration.addDefaultResource("varve-default.xml");
+        Configuration.addDefaultResource("varve-job.xml");
+    }
+
+    /** Hadoop's own login fails for a user who has only a number. */
+    public static void logIn(String user) {
+        UserGroupInformation.setConfiguration(new Configuration(false));
+        UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(user));
+    }
+}

@@ -1,0 +1,190 @@
+package io.varve.hadoop.sort;
+
+import java.io.Closeable;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.hadoop.io.serializer.SerializationFactory;
+import org.apache.hadoop.io.serializer.Serializer;
+import org.apache.hadoop.mapred.Counters;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.MapOutputCollector;
+import org.apache.hadoop.mapred.RawKeyValueIterator;
+import org.apache.hadoop.mapred.Task;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskCounter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Sorts and combines what a map emits. Each time the buffer is full it becomes a run for each partition. The runs are
+ * not merged here: a partition is its runs, each after its length, and the reduce merges those of all maps at once.
+ */
+public final class MapSorter<K, V> implements Closeable {
+    private static final int MIB_SHIFT = 20;
+    private static final int MAX_BUFFER_BYTES = 1 << 30;
+
+    private final Class<?> keyClass;
+    private final Class<?> valueClass;
+    private final Task.TaskReporter reporter;
+    private final Task.@Nullable CombinerRunner<K, V> combiner;
+    private final RecordBuffer buffer;
+    private final SpillFile spills = new SpillFile();
+    private final List<List<Run>> runs;
+    private final Serializers toBuffer;
+    private final Serializers toSpill;
+    private final Counters.Counter records;
+    private final Counters.Counter bytes;
+    private final Counters.Counter combined;
+    private final Counters.Counter spilled;
+
+    private final class Serializers {
+        final Serializer<K> key;
+        final Serializer<V> value;
+
+        Serializers(JobConf conf, DataOutputStream out) throws IOException {
+            SerializationFactory factory = new SerializationFactory(conf);
+            key = open(factory, conf.getMapOutputKeyClass(), out);
+            value = open(factory, conf.getMapOutputValueClass(), out);
+        }
+    }
+
+    public MapSorter(MapOutputCollector.Context context) throws IOException, ClassNotFoundException {
+        JobConf conf = context.getJobConf();
+        keyClass = conf.getMapOutputKeyClass();
+        valueClass = conf.getMapOutputValueClass();
+        reporter = context.getReporter();
+        records = reporter.getCounter(TaskCounter.MAP_OUTPUT_RECORDS);
+        bytes = reporter.getCounter(TaskCounter.MAP_OUTPUT_BYTES);
+        combined = reporter.getCounter(TaskCounter.COMBINE_OUTPUT_RECORDS);
+        spilled = reporter.getCounter(TaskCounter.SPILLED_RECORDS);
+        combiner = Task.CombinerRunner.create(
+                conf,
+                context.getMapTask().getTaskID(),
+                reporter.getCounter(TaskCounter.COMBINE_INPUT_RECORDS),
+                reporter,
+                null);
+        long asked = Math.max(1L, conf.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB)) << MIB_SHIFT;
+        long budget = Math.min(asked, Math.min(MAX_BUFFER_BYTES, Runtime.getRuntime().maxMemory() / 5));
+        // A job has a combiner because its keys repeat.
+        buffer = new RecordBuffer(new KeyOrder(conf.getOutputKeyComparator()), (int) budget, combiner != null);
+        runs = Stream.<List<Run>>generate(ArrayList::new)
+                .limit(conf.getNumReduceTasks())
+                .toList();
+        toBuffer = new Serializers(conf, buffer.output());
+        toSpill = new Serializers(conf, spills.output());
+    }
+
+    public synchronized void add(K key, V value, int partition) throws IOException {
+        reporter.progress();
+        requireTypes(key, value);
+        if (partition < 0 || partition >= runs.size()) {
+            throw new IOException("Illegal partition for " + key + " (" + partition + ")");
+        }
+        buffer.beginKey();
+        toBuffer.key.serialize(key);
+        buffer.beginValue();
+        toBuffer.value.serialize(value);
+        bytes.increment(buffer.endRecord(partition));
+        records.increment(1);
+        if (buffer.isFull()) {
+            buffer.drain(this::spill, reporter);
+        }
+    }
+
+    /** Returns the length of each partition. */
+    public synchronized List<Long> finish() throws IOException {
+        if (!buffer.isEmpty()) {
+            buffer.drain(this::spill, reporter);
+        }
+        List<Long> lengths = runs.stream()
+                .map(partition -> partition.stream()
+                        .mapToLong(run -> Long.BYTES + run.length())
+                        .sum())
+                .toList();
+        lengths.forEach(reporter.getCounter(TaskCounter.MAP_OUTPUT_MATERIALIZED_BYTES)::increment);
+        return lengths;
+    }
+
+    /** After {@link #finish}: the partitions, in order. */
+    public synchronized void writeTo(OutputStream out) throws IOException {
+        byte[] piece = new byte[Run.PIECE_BYTES];
+        for (List<Run> partition : runs) {
+            for (Run run : partition) {
+                out.write(ByteBuffer.allocate(Long.BYTES).putLong(run.length()).array());
+                for (long done = 0; done < run.length(); done += piece.length) {
+                    int count = (int) Math.min(piece.length, run.length() - done);
+                    run.source().readFully(run.offset() + done, piece, 0, count);
+                    out.write(piece, 0, count);
+                }
+            }
+        }
+    }
+
+    /** The runs in one partition as {@link #writeTo} wrote it. */
+    public static List<Run> runsOf(Run.Source partition, long length) throws IOException {
+        List<Run> found = new ArrayList<>();
+        ByteBuffer header = ByteBuffer.allocate(Long.BYTES);
+        for (long at = 0; at < length; at += Long.BYTES + header.getLong(0)) {
+            partition.readFully(at, header.array(), 0, Long.BYTES);
+            found.add(new Run(partition, at + Long.BYTES, header.getLong(0)));
+        }
+        return found;
+    }
+
+    @Override
+    public void close() throws IOException {
+        spills.close();
+    }
+
+    private void spill(int partition, RawKeyValueIterator sorted) throws IOException {
+        if (combiner == null) {
+            spilled.increment(spills.addAll(sorted));
+        } else {
+            try {
+                combiner.combine(sorted, this::addCombined);
+            } catch (InterruptedException | ClassNotFoundException e) {
+                throw new IOException(e);
+            }
+        }
+        runs.get(partition).add(spills.endRun());
+        reporter.progress();
+    }
+
+    private void addCombined(K key, V value) throws IOException {
+        reporter.progress();
+        requireTypes(key, value);
+        spills.beginKey();
+        toSpill.key.serialize(key);
+        spills.beginValue();
+        toSpill.value.serialize(value);
+        spills.endRecord();
+        combined.increment(1);
+        spilled.increment(1);
+    }
+
+    private void requireTypes(K key, V value) throws IOException {
+        if (key.getClass() != keyClass || value.getClass() != valueClass) {
+            throw new IOException("Type mismatch in map output: expected %s and %s, received %s and %s"
+                    .formatted(
+                            keyClass.getName(),
+                            valueClass.getName(),
+                            key.getClass().getName(),
+                            value.getClass().getName()));
+        }
+    }
+
+    @SuppressWarnings("unchecked") // Each record's classes are checked.
+    private static <T> Serializer<T> open(SerializationFactory factory, Class<?> type, DataOutputStream out)
+            throws IOException {
+        Serializer<T> serializer = factory.getSerializer((Class<T>) type);
+        if (serializer == null) {
+            throw new IOException("None of io.serializations can write " + type.getName() + ".");
+        }
+        serializer.open(out);
+        return serializer;
+    }
+}

@@ -1,0 +1,188 @@
+package io.varve.hadoop.sort;
+
+import com.google.common.collect.Lists;
+import java.io.EOFException;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.io.DataInputBuffer;
+import org.apache.hadoop.io.RawComparator;
+import org.apache.hadoop.mapred.RawKeyValueIterator;
+import org.apache.hadoop.util.Progress;
+import org.apache.hadoop.util.Progressable;
+import org.jspecify.annotations.Nullable;
+
+/** Merges runs. Equal keys keep the order of their runs, so a job's output is the same every time. */
+public final class RunMerger implements RawKeyValueIterator {
+    private final KeyOrder order;
+    private final Progressable reporter;
+    private final @Nullable SpillFile file;
+    private final DataInputBuffer key = new DataInputBuffer();
+    private final DataInputBuffer value = new DataInputBuffer();
+    private final Progress progress = new Progress();
+    private final Cursor[] heap;
+    private final long totalBytes;
+    private long readBytes;
+    private int size;
+    private boolean begun;
+
+    private RunMerger(List<Run> runs, KeyOrder order, Progressable reporter, @Nullable SpillFile file)
+            throws IOException {
+        this.order = order;
+        this.reporter = reporter;
+        this.file = file;
+        totalBytes = runs.stream().mapToLong(Run::length).sum();
+        heap = new Cursor[runs.size()];
+        for (Run run : runs) {
+            Cursor cursor = new Cursor(run, size);
+            if (cursor.advance()) {
+                heap[size++] = cursor;
+            }
+        }
+        for (int i = size / 2 - 1; i >= 0; i--) {
+            sink(i);
+        }
+    }
+
+    /** Where there are more runs than the memory can read at once, groups of them are first merged into a file. */
+    public static RunMerger of(List<Run> runs, RawComparator<?> comparator, long memoryBytes, Progressable reporter)
+            throws IOException {
+        KeyOrder order = new KeyOrder(comparator);
+        int fanIn = (int) Math.max(2, Math.min(Integer.MAX_VALUE, memoryBytes / Run.PIECE_BYTES));
+        List<Run> left = runs;
+        SpillFile file = null;
+        while (left.size() > fanIn) {
+            SpillFile pass = new SpillFile();
+            List<Run> fewer = new ArrayList<>();
+            for (List<Run> group : Lists.partition(left, fanIn)) {
+                pass.addAll(new RunMerger(group, order, reporter, null));
+                fewer.add(pass.endRun());
+            }
+            if (file != null) {
+                file.close();
+            }
+            file = pass;
+            left = fewer;
+        }
+        return new RunMerger(left, order, reporter, file);
+    }
+
+    @Override
+    public boolean next() throws IOException {
+        if (begun && size > 0) {
+            if (!heap[0].advance()) {
+                heap[0] = heap[--size];
+            }
+            sink(0);
+        }
+        begun = true;
+        return size > 0;
+    }
+
+    @Override
+    public DataInputBuffer getKey() {
+        key.reset(heap[0].buffer, heap[0].keyStart, heap[0].keyLength);
+        return key;
+    }
+
+    @Override
+    public DataInputBuffer getValue() {
+        value.reset(heap[0].buffer, heap[0].keyStart + heap[0].keyLength, heap[0].valueLength);
+        return value;
+    }
+
+    @Override
+    public Progress getProgress() {
+        return progress;
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (file != null) {
+            file.close();
+        }
+    }
+
+    private void sink(int from) {
+        Cursor moving = heap[from];
+        int at = from;
+        for (int child = 2 * at + 1; child < size; child = 2 * at + 1) {
+            if (child + 1 < size && heap[child + 1].isBefore(heap[child])) {
+                child++;
+            }
+            if (!heap[child].isBefore(moving)) {
+                break;
+            }
+            heap[at] = heap[child];
+            at = child;
+        }
+        heap[at] = moving;
+    }
+
+    private final class Cursor {
+        private final Run run;
+        private final int rank;
+        private byte[] buffer;
+        private long fetched;
+        private int at;
+        private int end;
+        private int keyStart;
+        private int keyLength;
+        private int valueLength;
+        private long prefix;
+
+        Cursor(Run run, int rank) {
+            this.run = run;
+            this.rank = rank;
+            buffer = new byte[(int) Math.min(Run.PIECE_BYTES, run.length())];
+        }
+
+        boolean advance() throws IOException {
+            if (at == end && fetched == run.length()) {
+                return false;
+            }
+            require(Run.HEADER_BYTES);
+            keyLength = Bytes.intAt(buffer, at);
+            valueLength = Bytes.intAt(buffer, at + Integer.BYTES);
+            require(Run.HEADER_BYTES + keyLength + valueLength);
+            keyStart = at + Run.HEADER_BYTES;
+            at = keyStart + keyLength + valueLength;
+            prefix = (order.word(buffer, keyStart, keyLength, 0) << Integer.SIZE)
+                    | order.word(buffer, keyStart, keyLength, 1);
+            return true;
+        }
+
+        boolean isBefore(Cursor other) {
+            if (prefix != other.prefix) {
+                return Long.compareUnsigned(prefix, other.prefix) < 0;
+            }
+            int result = order.compare(buffer, keyStart, keyLength, other.buffer, other.keyStart, other.keyLength);
+            return result == 0 ? rank < other.rank : result < 0;
+        }
+
+        private void require(int bytes) throws IOException {
+            if (bytes <= end - at) {
+                return;
+            }
+            // It is larger than a piece only while it holds a record that is.
+            int room = Math.max(bytes, Math.min(buffer.length, Run.PIECE_BYTES));
+            byte[] next = room == buffer.length ? buffer : new byte[room];
+            System.arraycopy(buffer, at, next, 0, end - at);
+            buffer = next;
+            end -= at;
+            at = 0;
+            while (end < bytes) {
+                int count = (int) Math.min(Math.min(Run.PIECE_BYTES, room - end), run.length() - fetched);
+                if (count == 0) {
+                    throw new EOFException("A run of sorted records ends within a record.");
+                }
+                run.source().readFully(run.offset() + fetched, buffer, end, count);
+                fetched += count;
+                end += count;
+                readBytes += count;
+            }
+            progress.set((float) readBytes / totalBytes);
+            reporter.progress();
+        }
+    }
+}

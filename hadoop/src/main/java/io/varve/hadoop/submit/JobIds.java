@@ -1,0 +1,23 @@
+package io.varve.hadoop.submit;
+
+import com.google.common.primitives.Longs;
+import java.util.HexFormat;
+import org.apache.hadoop.mapreduce.JobID;
+
+/** A job's id in Varve and in Hadoop is the same number, which Hadoop's programs expect to be decimal. */
+final class JobIds {
+    private static final String PREFIX = "job-";
+    private static final int DIGITS = 12;
+
+    private JobIds() {}
+
+    static JobID inHadoop(String id) {
+        return new org.apache.hadoop.mapred.JobID(
+                Long.toString(HexFormat.fromHexDigitsToLong(id.substring(PREFIX.length()))), 1);
+    }
+
+    static String inVarve(JobID id) {
+        Long number = Longs.tryParse(id.getJtIdentifier());
+        return number == null ? id.toString() : PREFIX + HexFormat.of().toHexDigits(number, DIGITS);
+    }
+}

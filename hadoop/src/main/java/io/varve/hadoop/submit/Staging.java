@@ -1,0 +1,106 @@
+package io.varve.hadoop.submit;
+
+import io.varve.client.model.ClusterPath;
+import io.varve.compute.job.JobFolder;
+import io.varve.compute.job.JobLimits;
+import io.varve.compute.jvm.StagingFolder;
+import io.varve.compute.wire.JobSpec;
+import io.varve.hadoop.job.Committer;
+import io.varve.hadoop.job.StagedFiles;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.EnumSet;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.TaskAttemptID;
+import org.apache.hadoop.mapreduce.JobID;
+import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.JobSubmissionFiles;
+import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.security.Credentials;
+
+/** Takes a job from the folder in which Hadoop's client has put it to the scheduler. */
+final class Staging {
+    private static final String AREA = ".staging";
+
+    private final Submitter submitter;
+    private final Configuration driverConf;
+
+    Staging(Submitter submitter, Configuration driverConf) {
+        this.submitter = submitter;
+        this.driverConf = driverConf;
+    }
+
+    /** In the user's home; for one who has none, beside the output, in a folder that goes with the job. */
+    String area() throws IOException {
+        String output = driverConf.get(FileOutputFormat.OUTDIR);
+        if (submitter.hasHome() || output == null) {
+            submitter.home.require();
+            return uri(submitter.home.path().child(AREA));
+        }
+        ClusterPath parent = JobFolder.parentFor(submitter.files, inCluster(new Path(output)));
+        return uri(parent.child(".varve-" + JobLimits.newId()));
+    }
+
+    JobSpec submit(JobID id, Path submitted, Credentials credentials) throws IOException {
+        ClusterPath jobFile = inCluster(JobSubmissionFiles.getJobConfPath(submitted));
+        ClusterPath area = jobFile.parent().parent();
+        ClusterPath folder = area.name().toStringUtf8().equals(AREA) ? jobFile.parent() : area;
+        JobConf conf = new JobConf(false);
+        conf.setClassLoader(driverConf.getClassLoader());
+        conf.setCredentials(credentials);
+        try (InputStream in = submitter.files.newInputStream(jobFile)) {
+            conf.addResource(in, jobFile.toString());
+            // It is read at first use.
+            conf.size();
+        }
+        JobSpec.Builder job = JobSpecs.of(conf).setId(JobIds.inVarve(id)).setOwner(submitter.user);
+        job.getHadoopBuilder().setFolder(folder.toBytes()).setJobFile(jobFile.toBytes());
+        JobLimits.check(job.build());
+        new StagingFolder(submitter.client, job.build())
+                .saveSplits(SplitNames.describe(conf, id, submitted, submitter.racksOfHosts()));
+        // There is always a key for Hadoop's shuffle, which is not used.
+        if (credentials.numberOfTokens() + credentials.numberOfSecretKeys() > 1) {
+            try (DataOutputStream out =
+                    new DataOutputStream(submitter.files.newOutputStream(folder.child(StagedFiles.CREDENTIALS)))) {
+                credentials.writeTokenStorageToStream(out);
+            }
+        }
+        return setUpAndStart(
+                job,
+                new Committer(conf, new TaskAttemptID(id.getJtIdentifier(), id.getId(), TaskType.MAP, 0, 0), () -> {}));
+    }
+
+    private JobSpec setUpAndStart(JobSpec.Builder job, Committer committer) throws IOException {
+        Path output = committer.output();
+        if (output != null) {
+            job.setOutput(inCluster(output).toBytes());
+        }
+        boolean madeOutput = committer.setUpJob();
+        job.getHadoopBuilder().setMadeOutput(madeOutput);
+        try {
+            submitter.submit(job.build());
+        } catch (FsException e) {
+            if (EnumSet.of(Code.UNREACHABLE, Code.EINTR).contains(e.code())) {
+                // It may have started after all. Without its folder it can commit nothing.
+                submitter.files.deleteTree(ClusterPath.of(job.getHadoop().getFolder()));
+            }
+            committer.abortJob(JobStatus.State.FAILED, madeOutput);
+            throw e;
+        }
+        return job.build();
+    }
+
+    private static ClusterPath inCluster(Path path) {
+        return ClusterPath.of(path.toUri().getPath());
+    }
+
+    private static String uri(ClusterPath path) {
+        return new Path("varve", null, path.toString()).toString();
+    }
+}

@@ -1,0 +1,152 @@
+package io.varve.hadoop.submit;
+
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
+import io.varve.client.api.ClientOptions;
+import io.varve.client.api.ClusterAdmin;
+import io.varve.client.api.Home;
+import io.varve.client.api.VarveClient;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.UserNames;
+import io.varve.compute.api.JobClient;
+import io.varve.compute.job.JobStore;
+import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.JobStatus;
+import io.varve.hadoop.fs.ClusterAccess;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.util.ShutdownHookManager;
+import org.jspecify.annotations.Nullable;
+
+/** A driver's connection to the cluster, and what it knows of the jobs that it has submitted. */
+final class Submitter {
+    private static final Pattern CONTROL = Pattern.compile("\\p{Cc}");
+    private static final int ENDED_JOBS_KEPT = 1000;
+    private static volatile @Nullable Submitter current;
+
+    final VarveClient client;
+    final Caller user;
+    final VarveFiles files;
+    final Home home;
+    final JobClient jobs;
+
+    private final Config config;
+    private final Set<String> running = ConcurrentHashMap.newKeySet();
+    private final Cache<String, JobStatus> ended =
+            CacheBuilder.newBuilder().maximumSize(ENDED_JOBS_KEPT).build();
+
+    /** How many daemons there are, and how many tasks they can run at once. */
+    record Capacity(int daemons, int slots) {}
+
+    private Submitter(Config config, String name) throws IOException {
+        this.config = config;
+        client = ClusterAccess.connect(config);
+        user = UserNames.caller(name);
+        files = new VarveFiles(client.as(user), Limits.ROOT_INODE);
+        home = new Home(files, name, user.getUid());
+        jobs = new JobClient(config, client).as(user);
+    }
+
+    /** Before the driver runs, since Hadoop would hide why the cluster cannot be reached. */
+    static void connect(Config config, String user) throws IOException {
+        Submitter submitter = new Submitter(config, user);
+        submitter.hasHome();
+        ShutdownHookManager.get().addShutdownHook(submitter::nameRunningJobs, FileSystem.SHUTDOWN_HOOK_PRIORITY + 1);
+        current = submitter;
+    }
+
+    static @Nullable Submitter current() {
+        return current;
+    }
+
+    static void tell(String sentence) {
+        System.err.println("varve: " + printable(sentence.replace('\n', ' ')));
+    }
+
+    /** Makes it, if the user may. */
+    boolean hasHome() throws FsException {
+        try {
+            home.require();
+            return true;
+        } catch (FsException e) {
+            if (e.code() != Code.EACCES) {
+                throw e;
+            }
+            return false;
+        }
+    }
+
+    void submit(JobSpec job) throws IOException {
+        jobs.submitStaged(job);
+        running.add(job.getId());
+    }
+
+    /** The first news of a failure is printed, since many drivers say nothing of why. */
+    JobStatus status(String id, Duration wait) throws IOException {
+        JobStatus status = ended.getIfPresent(id);
+        if (status == null) {
+            status = jobs.status(id, wait);
+        }
+        if (status.getState() != JobStatus.State.RUNNING) {
+            ended.put(id, status);
+            if (running.remove(id) && status.getState() != JobStatus.State.SUCCEEDED) {
+                status.getFailureStderr()
+                        .toStringUtf8()
+                        .lines()
+                        .forEach(line -> System.err.println(printable(line.replace("\t", "    "))));
+                tell(id + ": " + status.getFailure());
+            }
+        }
+        return status;
+    }
+
+    void kill(String id) throws IOException {
+        jobs.kill(id);
+        running.remove(id);
+    }
+
+    Capacity capacity() throws IOException {
+        // Waits until there is a scheduler.
+        jobs.list();
+        String scheduler = new JobStore(client, config.get(Setting.CLUSTER_ID)).schedulerAddress();
+        Map<String, Double> metrics =
+                scheduler == null ? Map.of() : jobs.metrics(scheduler).getValuesMap();
+        int daemons = Math.max(1, metrics.getOrDefault("compute.workers", 1.0).intValue());
+        return new Capacity(
+                daemons, daemons * metrics.getOrDefault("compute.slots", 1.0).intValue());
+    }
+
+    Map<String, String> racksOfHosts() throws FsException {
+        Map<String, String> racks = new HashMap<>();
+        try (ClusterAdmin admin = new ClusterAdmin(config, ClientOptions.DEFAULT.connectLimit())) {
+            admin.status()
+                    .getChunkServersList()
+                    .forEach(chunks -> racks.put(
+                            chunks.getServer().getHost(), chunks.getServer().getRack()));
+        }
+        return racks;
+    }
+
+    private void nameRunningJobs() {
+        running.forEach(id -> tell("%1$s goes on without this command; 'varve job kill %1$s' ends it.".formatted(id)));
+    }
+
+    private static String printable(String text) {
+        return CONTROL.matcher(text)
+                .replaceAll(match -> Matcher.quoteReplacement(
+                        "\\x%02x".formatted((int) match.group().charAt(0))));
+    }
+}

@@ -1,0 +1,260 @@
+package io.varve.hadoop.submit;
+
+import io.varve.client.model.UserNames;
+import io.varve.compute.job.JobLimits;
+import io.varve.compute.wire.JobSpec;
+import io.varve.hadoop.job.CounterNames;
+import java.io.IOException;
+import java.time.Duration;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.ipc.ProtocolSignature;
+import org.apache.hadoop.mapreduce.Cluster;
+import org.apache.hadoop.mapreduce.ClusterMetrics;
+import org.apache.hadoop.mapreduce.Counters;
+import org.apache.hadoop.mapreduce.JobCounter;
+import org.apache.hadoop.mapreduce.JobID;
+import org.apache.hadoop.mapreduce.JobPriority;
+import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.QueueAclsInfo;
+import org.apache.hadoop.mapreduce.QueueInfo;
+import org.apache.hadoop.mapreduce.TaskAttemptID;
+import org.apache.hadoop.mapreduce.TaskCompletionEvent;
+import org.apache.hadoop.mapreduce.TaskReport;
+import org.apache.hadoop.mapreduce.TaskTrackerInfo;
+import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
+import org.apache.hadoop.mapreduce.security.token.delegation.DelegationTokenIdentifier;
+import org.apache.hadoop.mapreduce.v2.LogParams;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.authorize.AccessControlList;
+import org.apache.hadoop.security.token.Token;
+import org.jspecify.annotations.Nullable;
+
+/** Varve's scheduler as Hadoop's client sees a cluster. It has no queues, priorities, tokens or reports on tasks. */
+final class VarveClientProtocol implements ClientProtocol {
+    /** Drivers poll, so an answer is held for this long unless the job ends first. */
+    private static final Duration STATUS_WAIT = Duration.ofMillis(200);
+
+    private final Submitter submitter;
+    private final Staging staging;
+
+    VarveClientProtocol(Submitter submitter, Configuration conf) {
+        this.submitter = submitter;
+        staging = new Staging(submitter, conf);
+    }
+
+    @Override
+    public JobID getNewJobID() {
+        return JobIds.inHadoop(JobLimits.newId());
+    }
+
+    @Override
+    public String getStagingAreaDir() throws IOException {
+        return staging.area();
+    }
+
+    @Override
+    public String getSystemDir() throws IOException {
+        return staging.area();
+    }
+
+    @Override
+    public String getFilesystemName() {
+        return "varve:///";
+    }
+
+    @Override
+    public JobStatus submitJob(JobID id, String folder, Credentials credentials) throws IOException {
+        JobSpec job = staging.submit(id, new Path(folder), credentials);
+        return inHadoop(io.varve.compute.wire.JobStatus.newBuilder()
+                .setId(job.getId())
+                .setName(job.getName())
+                .setUid(job.getOwner().getUid())
+                .setSubmittedMillis(System.currentTimeMillis())
+                .build());
+    }
+
+    @Override
+    public JobStatus getJobStatus(JobID id) throws IOException {
+        return inHadoop(submitter.status(JobIds.inVarve(id), STATUS_WAIT));
+    }
+
+    @Override
+    public JobStatus[] getAllJobs() throws IOException {
+        return submitter.jobs.list().stream().map(VarveClientProtocol::inHadoop).toArray(JobStatus[]::new);
+    }
+
+    @Override
+    public Counters getJobCounters(JobID id) throws IOException {
+        io.varve.compute.wire.JobStatus status = submitter.status(JobIds.inVarve(id), Duration.ZERO);
+        Counters counters = CounterNames.restore(status.getCountersMap());
+        counters.findCounter(JobCounter.TOTAL_LAUNCHED_MAPS)
+                .setValue(status.getMaps().getDone() + status.getMaps().getRunning());
+        counters.findCounter(JobCounter.TOTAL_LAUNCHED_REDUCES)
+                .setValue(status.getReduces().getDone() + status.getReduces().getRunning());
+        counters.findCounter(JobCounter.DATA_LOCAL_MAPS)
+                .setValue(status.getCountersOrDefault(io.varve.compute.job.Counters.LOCAL_MAPS, 0));
+        return counters;
+    }
+
+    @Override
+    public void killJob(JobID id) throws IOException {
+        submitter.kill(JobIds.inVarve(id));
+    }
+
+    @Override
+    public ClusterMetrics getClusterMetrics() throws IOException {
+        Submitter.Capacity capacity = submitter.capacity();
+        return new ClusterMetrics(0, 0, 0, 0, 0, 0, capacity.slots(), capacity.slots(), 0, capacity.daemons(), 0, 0);
+    }
+
+    @Override
+    public Cluster.JobTrackerStatus getJobTrackerStatus() {
+        return Cluster.JobTrackerStatus.RUNNING;
+    }
+
+    @Override
+    public long getTaskTrackerExpiryInterval() {
+        return 0;
+    }
+
+    @Override
+    public TaskTrackerInfo[] getActiveTrackers() {
+        return new TaskTrackerInfo[0];
+    }
+
+    @Override
+    public TaskTrackerInfo[] getBlacklistedTrackers() {
+        return new TaskTrackerInfo[0];
+    }
+
+    @Override
+    public TaskReport[] getTaskReports(JobID id, TaskType type) {
+        return new TaskReport[0];
+    }
+
+    @Override
+    public TaskCompletionEvent[] getTaskCompletionEvents(JobID id, int from, int most) {
+        return new TaskCompletionEvent[0];
+    }
+
+    @Override
+    public String[] getTaskDiagnostics(TaskAttemptID attempt) {
+        return new String[0];
+    }
+
+    @Override
+    public boolean killTask(TaskAttemptID attempt, boolean asFailure) throws IOException {
+        throw unsupported("Killing a single task");
+    }
+
+    @Override
+    public LogParams getLogFileParams(JobID id, TaskAttemptID attempt) throws IOException {
+        throw unsupported("Fetching logs other than with 'varve job logs'");
+    }
+
+    @Override
+    public String getJobHistoryDir() throws IOException {
+        throw unsupported("Hadoop's job history");
+    }
+
+    @Override
+    public void setJobPriority(JobID id, String priority) {
+        // Slots are shared fairly.
+    }
+
+    @Override
+    public AccessControlList getQueueAdmins(String queue) {
+        return new AccessControlList(" ");
+    }
+
+    @Override
+    public QueueInfo getQueue(String name) {
+        return new QueueInfo(name, "");
+    }
+
+    @Override
+    public QueueInfo[] getQueues() {
+        return new QueueInfo[] {getQueue("default")};
+    }
+
+    @Override
+    public QueueInfo[] getRootQueues() {
+        return getQueues();
+    }
+
+    @Override
+    public QueueInfo[] getChildQueues(String name) {
+        return new QueueInfo[0];
+    }
+
+    @Override
+    public QueueAclsInfo[] getQueueAclsForCurrentUser() {
+        return new QueueAclsInfo[0];
+    }
+
+    @Override
+    public @Nullable Token<DelegationTokenIdentifier> getDelegationToken(Text renewer) {
+        return null;
+    }
+
+    @Override
+    public long renewDelegationToken(Token<DelegationTokenIdentifier> token) throws IOException {
+        throw unsupported("A delegation token");
+    }
+
+    @Override
+    public void cancelDelegationToken(Token<DelegationTokenIdentifier> token) throws IOException {
+        throw unsupported("A delegation token");
+    }
+
+    @Override
+    public long getProtocolVersion(String protocol, long clientVersion) {
+        return versionID;
+    }
+
+    @Override
+    public ProtocolSignature getProtocolSignature(String protocol, long clientVersion, int methodsHash)
+            throws IOException {
+        return ProtocolSignature.getProtocolSignature(this, protocol, clientVersion, methodsHash);
+    }
+
+    private static JobStatus inHadoop(io.varve.compute.wire.JobStatus job) {
+        JobStatus.State state = switch (job.getState()) {
+            case RUNNING -> JobStatus.State.RUNNING;
+            case SUCCEEDED -> JobStatus.State.SUCCEEDED;
+            case KILLED -> JobStatus.State.KILLED;
+            case FAILED, UNRECOGNIZED -> JobStatus.State.FAILED;
+        };
+        return new Status(job, state);
+    }
+
+    private static IOException unsupported(String what) {
+        return new IOException(what + " is not supported.");
+    }
+
+    /** Its setters are for subclasses. */
+    private static final class Status extends JobStatus {
+        Status(io.varve.compute.wire.JobStatus job, State state) {
+            super(
+                    JobIds.inHadoop(job.getId()),
+                    1,
+                    (float) job.getMaps().getProgress(),
+                    job.getReduces().getTasks() == 0 && state != State.SUCCEEDED
+                            ? 0
+                            : (float) job.getReduces().getProgress(),
+                    state == State.RUNNING ? 0 : 1,
+                    state,
+                    JobPriority.NORMAL,
+                    UserNames.user(job.getUid()),
+                    job.getName(),
+                    "job.xml",
+                    "varve job status " + job.getId());
+            setStartTime(job.getSubmittedMillis());
+            setFinishTime(job.getEndedMillis());
+            setFailureInfo(job.getFailure());
+        }
+    }
+}

@@ -1,0 +1,80 @@
+package io.varve.hadoop.task;
+
+import io.varve.client.api.VarveFile;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.Access;
+import io.varve.client.model.ClusterPath;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Lock;
+
+/**
+ * What a job's attempts must agree on, kept as empty files in its folder so that it outlives any daemon. A commit happens
+ * under a lock that goes with its holder's session, and is then noted; whoever comes next finds the note.
+ */
+final class Ledger {
+    /** The job's commit or abort has begun, so no task may write any more. */
+    static final String ENDING = "ending";
+
+    static final String COMMITTED = "committed";
+    static final String ABORTED = "aborted";
+    /** A task has failed for want of a class, so none is given a class loader of its own any more. */
+    static final String PLAIN_CLASS_PATH = "plain-class-path";
+
+    private final VarveFiles files;
+    private final ClusterPath folder;
+
+    Ledger(VarveFiles files, ClusterPath folder) {
+        this.files = files;
+        this.folder = folder;
+    }
+
+    boolean has(String note) throws FsException {
+        return files.findLink(path(note)) != null;
+    }
+
+    /** Returns false if it was there already. */
+    boolean add(String note) throws FsException {
+        try {
+            files.create(path(note), 0600).close();
+            return true;
+        } catch (FsException e) {
+            if (e.code() != Code.EEXIST) {
+                throw e;
+            }
+            return false;
+        }
+    }
+
+    /** Numbers the attempts of a task from zero, as Hadoop does. */
+    int nextAttempt(String task) throws FsException {
+        int attempt = 0;
+        while (!add(task + "." + attempt)) {
+            attempt++;
+        }
+        return attempt;
+    }
+
+    /** For a task that has had an attempt. Closing the file frees the lock. */
+    VarveFile lock(String task) throws FsException {
+        VarveFile file = files.open(path(task + ".0"), Access.READ_WRITE);
+        try {
+            file.lock(
+                    Lock.newBuilder()
+                            .setKind(Lock.Kind.EXCLUSIVE)
+                            .setOwner(1)
+                            .setFlock(true)
+                            .setLast(Long.MAX_VALUE)
+                            .build(),
+                    true);
+            return file;
+        } catch (FsException e) {
+            file.close();
+            throw e;
+        }
+    }
+
+    private ClusterPath path(String note) {
+        return folder.child("varve." + note);
+    }
+}

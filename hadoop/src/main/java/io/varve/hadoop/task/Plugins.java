@@ -1,0 +1,118 @@
+package io.varve.hadoop.task;
+
+import io.varve.hadoop.sort.MapSorter;
+import io.varve.hadoop.sort.Run;
+import io.varve.hadoop.sort.RunMerger;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.MapOutputCollector;
+import org.apache.hadoop.mapred.RawKeyValueIterator;
+import org.apache.hadoop.mapred.ShuffleConsumerPlugin;
+import org.apache.hadoop.mapreduce.MRConfig;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.yarn.util.ResourceCalculatorProcessTree;
+
+/** Where Hadoop's own tasks are joined to Varve's shuffle. */
+@SuppressWarnings("NullAway.Init") // Hadoop makes each, and then calls init.
+final class Plugins {
+    private Plugins() {}
+
+    static void install(JobConf conf) {
+        conf.set(MRJobConfig.MAP_OUTPUT_COLLECTOR_CLASS_ATTR, Collector.class.getName());
+        conf.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, Shuffle.class.getName());
+        conf.set(MRConfig.RESOURCE_CALCULATOR_PROCESS_TREE, Unmeasured.class.getName());
+    }
+
+    static final class Collector<K, V> implements MapOutputCollector<K, V> {
+        private MapSorter<K, V> sorter;
+        private boolean flushed;
+
+        @Override
+        public void init(Context context) throws IOException, ClassNotFoundException {
+            sorter = new MapSorter<>(context);
+        }
+
+        @Override
+        public void collect(K key, V value, int partition) throws IOException {
+            sorter.add(key, value, partition);
+        }
+
+        /** Hadoop calls it again after a failure. */
+        @Override
+        public void flush() throws IOException {
+            if (!flushed) {
+                flushed = true;
+                Daemon.handOver(sorter);
+            }
+        }
+
+        @Override
+        public void close() throws IOException {
+            sorter.close();
+        }
+    }
+
+    static final class Shuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
+        private static final int HEAP_DIVISOR = 4;
+
+        private Context<K, V> context;
+        private RunMerger merger;
+
+        @Override
+        public void init(Context<K, V> given) {
+            context = given;
+        }
+
+        @Override
+        public RawKeyValueIterator run() throws IOException {
+            List<Long> lengths = Daemon.shuffle();
+            List<Run> runs = new ArrayList<>();
+            for (int i = 0; i < lengths.size(); i++) {
+                int part = i;
+                runs.addAll(MapSorter.runsOf(
+                        (offset, target, at, length) -> Daemon.read(part, offset, target, at, length), lengths.get(i)));
+                context.getReduceShuffleBytes().increment(lengths.get(i));
+            }
+            context.getShuffledMapsCounter().increment(context.getJobConf().getNumMapTasks());
+            context.getCopyPhase().complete();
+            merger = RunMerger.of(
+                    runs,
+                    context.getJobConf().getOutputKeyComparator(),
+                    Runtime.getRuntime().maxMemory() / HEAP_DIVISOR,
+                    context.getReporter());
+            return merger;
+        }
+
+        @Override
+        public void close() {
+            try {
+                merger.close();
+            } catch (IOException e) {
+                throw new UncheckedIOException(e);
+            }
+        }
+    }
+
+    /** Hadoop's measure of a task's processes reads all of /proc each second, and means little in a shared JVM. */
+    public static final class Unmeasured extends ResourceCalculatorProcessTree {
+        public Unmeasured(String root) {
+            super(root);
+        }
+
+        @Override
+        public void updateProcessTree() {}
+
+        @Override
+        public String getProcessTreeDump() {
+            return "";
+        }
+
+        @Override
+        public boolean checkPidPgrpidForMatch() {
+            return true;
+        }
+    }
+}

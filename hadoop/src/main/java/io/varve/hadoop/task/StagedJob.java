@@ -1,0 +1,168 @@
+package io.varve.hadoop.task;
+
+import com.google.common.base.Throwables;
+import io.varve.client.api.VarveFile;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.ClusterPath;
+import io.varve.compute.task.HopelessTask;
+import io.varve.compute.wire.HadoopJob;
+import io.varve.compute.wire.TaskOrder;
+import io.varve.hadoop.job.Committer;
+import io.varve.hadoop.job.StagedFiles;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URLClassLoader;
+import java.sql.SQLException;
+import java.util.Map;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.JobID;
+import org.apache.hadoop.mapred.MapTask;
+import org.apache.hadoop.mapred.ReduceTask;
+import org.apache.hadoop.mapred.Task;
+import org.apache.hadoop.mapred.TaskAttemptID;
+import org.apache.hadoop.mapred.TaskID;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskType;
+import org.apache.hadoop.mapreduce.counters.Limits;
+import org.apache.hadoop.mapreduce.split.JobSplit.TaskSplitMetaInfo;
+import org.apache.hadoop.mapreduce.split.SplitMetaInfoReader;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.jspecify.annotations.Nullable;
+
+/** The job whose tasks this JVM runs, with Hadoop's own MapTask and ReduceTask. */
+final class StagedJob {
+    private static final long REPORT_MILLIS = 1000;
+    /** A sign of life reaches the daemon up to two reports late. */
+    private static final int REPORTS_PER_TIMEOUT = 8;
+
+    private final JobConf staged = new JobConf(false);
+    private final Path jobFile;
+    private final JobID id;
+    private final Ledger ledger;
+    private final TaskFiles files;
+    private TaskSplitMetaInfo @Nullable [] splits;
+
+    StagedJob(VarveFiles cluster, HadoopJob job) throws IOException {
+        ClusterPath folder = ClusterPath.of(job.getFolder());
+        ClusterPath file = ClusterPath.of(job.getJobFile());
+        jobFile = new Path("varve", null, file.toString());
+        id = JobID.forName(file.parent().name().toStringUtf8());
+        ledger = new Ledger(cluster, folder);
+        try (InputStream in = cluster.newInputStream(file)) {
+            staged.addResource(in, file.toString());
+            // That was a path on the driver's machine.
+            staged.unset("fs.varve.conf");
+        }
+        if (cluster.findLink(folder.child(StagedFiles.CREDENTIALS)) != null) {
+            try (DataInputStream in = new DataInputStream(cluster.newInputStream(folder.child(StagedFiles.CREDENTIALS)))) {
+                staged.getCredentials().readTokenStorageStream(in);
+            }
+            UserGroupInformation.getCurrentUser().addCredentials(staged.getCredentials());
+        }
+        Limits.init(staged);
+        Plugins.install(staged);
+        long timeout = staged.getLong(MRJobConfig.TASK_TIMEOUT, 0);
+        staged.setLong(
+                MRJobConfig.TASK_PROGRESS_REPORT_INTERVAL,
+                timeout > 0 ? Math.min(REPORT_MILLIS, timeout / REPORTS_PER_TIMEOUT + 1) : REPORT_MILLIS);
+        files = new TaskFiles(staged);
+    }
+
+    /** Returns whether the JVM can take another task. */
+    boolean run(TaskOrder order) throws Exception {
+        if (order.getJob().getEnding() != HadoopJob.Ending.NONE) {
+            end(order.getJob());
+            return false;
+        }
+        if (ledger.has(Ledger.ENDING)) {
+            throw new HopelessTask("The job was being committed or aborted when its scheduler was lost.");
+        }
+        TaskID task = new TaskID(id, order.getReduce() ? TaskType.REDUCE : TaskType.MAP, order.getIndex());
+        TaskAttemptID attempt = new TaskAttemptID(task, ledger.nextAttempt(task.toString()));
+        // A loader of its own lets a task share the JVM, yet start with fresh static fields as it would on YARN. A few
+        // programs cannot find their classes that way, so a last or repeated try gets the plain class path.
+        boolean plain = attempt.getId() > 0
+                || staged.getNumTasksToExecutePerJvm() == 1
+                || Math.min(staged.getMaxMapAttempts(), staged.getMaxReduceAttempts()) <= 1
+                || ledger.has(Ledger.PLAIN_CLASS_PATH);
+        if (plain) {
+            run(attempt, files.classPath().joinSystemLoader());
+            return false;
+        }
+        URLClassLoader loader = files.classPath().newLoader();
+        try {
+            boolean reusable = run(attempt, loader) && files.restore();
+            loader.close();
+            return reusable;
+        } catch (Exception | LinkageError e) {
+            if (Throwables.getCausalChain(e).stream().anyMatch(StagedJob::mayBeForWantOfAClass)) {
+                ledger.add(Ledger.PLAIN_CLASS_PATH);
+            }
+            throw e;
+        }
+    }
+
+    /** Returns false if the attempt has lost to another, and its threads are still there. */
+    private boolean run(TaskAttemptID attempt, ClassLoader loader) throws Exception {
+        JobConf conf = confWith(loader);
+        int index = attempt.getTaskID().getId();
+        Task task = attempt.getTaskType() == TaskType.REDUCE
+                ? new ReduceTask(jobFile.toString(), attempt, index, conf.getNumMapTasks(), 1)
+                : new MapTask(jobFile.toString(), attempt, index, splits()[index].getSplitIndex(), 1);
+        task.localizeConfiguration(conf);
+        task.setConf(conf);
+        FileSystem.clearStatistics();
+        Daemon.progress(0, Map.of());
+        try {
+            task.run(conf, Umbilical.of(ledger, attempt.getTaskID().toString()));
+            // As at the end of a JVM, files that the task left open are saved.
+            FileSystem.closeAll();
+            return true;
+        } catch (Umbilical.Beaten e) {
+            new Committer(conf, attempt, () -> {}).abortTask();
+            return false;
+        } catch (Exception | Error e) {
+            try {
+                new Committer(conf, attempt, () -> {}).abortTask();
+            } catch (IOException | RuntimeException | Error also) {
+                e.addSuppressed(also);
+            }
+            throw e;
+        }
+    }
+
+    private void end(HadoopJob job) throws IOException {
+        JobConf conf = confWith(files.classPath().joinSystemLoader());
+        conf.set(MRJobConfig.ID, id.toString());
+        ledger.nextAttempt(id.toString());
+        try (VarveFile lock = ledger.lock(id.toString())) {
+            new Ending(ledger, job, conf, new TaskAttemptID(new TaskID(id, TaskType.MAP, 0), 0)).run();
+        }
+    }
+
+    private JobConf confWith(ClassLoader loader) throws IOException {
+        Thread.currentThread().setContextClassLoader(loader);
+        JobConf conf = new JobConf(staged);
+        conf.setClassLoader(loader);
+        FileSystem.get(conf).setWorkingDirectory(conf.getWorkingDirectory());
+        return conf;
+    }
+
+    private TaskSplitMetaInfo[] splits() throws IOException {
+        if (splits == null) {
+            splits = SplitMetaInfoReader.readSplitMetaInfo(
+                    id, jobFile.getFileSystem(staged), staged, jobFile.getParent());
+        }
+        return splits;
+    }
+
+    /** JDBC hides a driver from callers that another loader has loaded. */
+    private static boolean mayBeForWantOfAClass(Throwable failure) {
+        return failure instanceof ClassNotFoundException
+                || failure instanceof LinkageError
+                || failure instanceof SQLException;
+    }
+}

@@ -1,0 +1,185 @@
+package io.varve.hadoop.task;
+
+import io.varve.compute.task.HopelessTask;
+import io.varve.hadoop.job.ClassPath;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FileUtil;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapreduce.MRConfig;
+import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.task.JobContextImpl;
+import org.apache.hadoop.util.StringUtils;
+import org.jspecify.annotations.Nullable;
+
+/** The tasks' working folder as YARN lays it out: the job's jar, and a link to each entry of its distributed cache. */
+final class TaskFiles {
+    private static final Path WORK = Path.of("").toAbsolutePath();
+    private static final Path TEMPORARY = WORK.resolve("tmp");
+    private static final Path CACHE = WORK.resolve(".varve/cache");
+
+    private final JobConf conf;
+    private final ClassPath classPath = new ClassPath();
+    private final Set<Path> given;
+    private int copies;
+
+    /** Fetches them, and tells the configuration where they are. */
+    TaskFiles(JobConf conf) throws IOException {
+        this.conf = conf;
+        conf.set(MRConfig.LOCAL_DIR, TEMPORARY.toString());
+        conf.set(MRJobConfig.JOB_LOCAL_DIR, TEMPORARY.toString());
+        if (conf.getJar() != null) {
+            org.apache.hadoop.fs.Path jar = new org.apache.hadoop.fs.Path(conf.getJar());
+            Path local = download(jar.getFileSystem(conf).getFileStatus(jar));
+            Pattern pattern = conf.getJarUnpackPattern();
+            classPath.addJobJar(local, local.resolveSibling("."), pattern);
+            link("job.jar", local.resolveSibling("."));
+        }
+        fetchAll(
+                JobContextImpl.getCacheFiles(conf),
+                JobContextImpl.getFileTimestamps(conf),
+                JobContextImpl.getFileClassPaths(conf),
+                MRJobConfig.CACHE_LOCALFILES);
+        fetchAll(
+                JobContextImpl.getCacheArchives(conf),
+                JobContextImpl.getArchiveTimestamps(conf),
+                JobContextImpl.getArchiveClassPaths(conf),
+                MRJobConfig.CACHE_LOCALARCHIVES);
+        classPath.add(WORK);
+        classPath.addJarsIn(WORK);
+        given = entries();
+    }
+
+    ClassPath classPath() {
+        return classPath;
+    }
+
+    /** Deletes what a task has made. Returns whether the folder is as it was. */
+    boolean restore() throws IOException {
+        entries().stream().filter(entry -> !given.contains(entry)).forEach(entry -> FileUtil.fullyDelete(entry.toFile()));
+        return FileUtil.fullyDeleteContents(TEMPORARY.toFile()) && entries().equals(given);
+    }
+
+    private void fetchAll(
+            URI @Nullable [] uris,
+            long @Nullable [] timestamps,
+            org.apache.hadoop.fs.Path @Nullable [] onClassPath,
+            String localKey)
+            throws IOException {
+        if (uris == null) {
+            return;
+        }
+        Set<String> classes = onClassPath == null
+                ? Set.of()
+                : Arrays.stream(onClassPath).map(path -> path.toUri().getPath()).collect(Collectors.toSet());
+        List<String> links = new ArrayList<>();
+        for (int i = 0; i < uris.length; i++) {
+            URI uri = uris[i];
+            boolean wildcard = uri.getPath().endsWith("/*");
+            for (FileStatus remote : find(uri, wildcard, timestamps == null ? 0 : timestamps[i])) {
+                Path local = download(remote);
+                if (localKey.equals(MRJobConfig.CACHE_LOCALARCHIVES) && remote.isFile()) {
+                    local = unpack(local);
+                }
+                String name = uri.getFragment() == null || wildcard
+                        ? remote.getPath().getName()
+                        : uri.getFragment();
+                links.add(StringUtils.escapeString(link(name, local).toString()));
+                if (classes.contains(remote.getPath().toUri().getPath())) {
+                    classPath.add(local);
+                }
+            }
+        }
+        conf.set(localKey, String.join(",", links));
+    }
+
+    /** Tasks that saw different versions of a file would not add up to one job. */
+    private FileStatus[] find(URI uri, boolean wildcard, long timestamp) throws IOException {
+        org.apache.hadoop.fs.Path path =
+                new org.apache.hadoop.fs.Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
+        FileSystem fs = path.getFileSystem(conf);
+        try {
+            if (wildcard) {
+                return fs.listStatus(path.getParent());
+            }
+            FileStatus status = fs.getFileStatus(path);
+            if (timestamp == 0 || status.getModificationTime() == timestamp) {
+                return new FileStatus[] {status};
+            }
+        } catch (FileNotFoundException e) {
+            throw new HopelessTask("The cached file " + path + " has gone since the job was submitted.");
+        }
+        throw new HopelessTask("The cached file " + path + " has changed since the job was submitted.");
+    }
+
+    private Path download(FileStatus remote) throws IOException {
+        Path folder = Files.createDirectories(CACHE.resolve(Integer.toString(copies++)));
+        return copy(remote, folder);
+    }
+
+    private Path copy(FileStatus remote, Path folder) throws IOException {
+        FileSystem fs = remote.getPath().getFileSystem(conf);
+        Path local = folder.resolve(remote.getPath().getName());
+        if (remote.isDirectory()) {
+            Files.createDirectory(local);
+            for (FileStatus child : fs.listStatus(remote.getPath())) {
+                copy(child, local);
+            }
+            return local;
+        }
+        try (InputStream in = fs.open(remote.getPath())) {
+            Files.copy(in, local);
+        }
+        return Files.setPosixFilePermissions(local, PosixFilePermissions.fromString("r-x------"));
+    }
+
+    /** As in Hadoop, the name says what it is, and any other file stays as it is. */
+    private static Path unpack(Path archive) throws IOException {
+        String name = String.valueOf(archive.getFileName()).toLowerCase(Locale.ROOT);
+        Path folder = Path.of(archive + ".unpacked");
+        if (name.matches("(?s).*\\.(zip|jar)")) {
+            FileUtil.unZip(archive.toFile(), folder.toFile());
+        } else if (name.matches("(?s).*\\.(tar|tgz|tar\\.gz)")) {
+            try (InputStream in = Files.newInputStream(archive)) {
+                FileUtil.unTar(in, folder.toFile(), name.endsWith("gz"));
+            } catch (InterruptedException | java.util.concurrent.ExecutionException e) {
+                throw new IOException(e);
+            }
+        } else {
+            return archive;
+        }
+        Files.delete(archive);
+        return folder;
+    }
+
+    private static Path link(String name, Path target) throws IOException {
+        Path link = WORK.resolve(name).normalize();
+        if (!link.startsWith(WORK) || Files.exists(link, LinkOption.NOFOLLOW_LINKS)) {
+            throw new HopelessTask("A cached file cannot be called " + name + ": that name is taken; add #NAME to it.");
+        }
+        Files.createDirectories(link.resolveSibling("."));
+        return Files.createSymbolicLink(link, target.normalize());
+    }
+
+    private static Set<Path> entries() throws IOException {
+        try (Stream<Path> entries = Files.list(WORK)) {
+            return entries.collect(Collectors.toSet());
+        }
+    }
+}
