@@ -11,6 +11,10 @@
   <artifactId>varve-native-test</artifactId>
   <description>Tests and benchmarks on real processes, kernel mounts and Unix tools.</description>
 
+  <properties>
+    <archive.skip>false</archive.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.varve</groupId>
@@ -72,6 +76,154 @@
         </configuration>
       </plugin>
       <plugin>
+        <!-- What the tests hand to `varve job jar`. None of it is on their own class path. -->
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>job-jars</id>
+            <phase>generate-test-resources</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>org.apache.hadoop</groupId>
+                  <artifactId>hadoop-mapreduce-examples</artifactId>
+                  <version>3.4.2</version>
+                  <outputDirectory>${project.build.directory}/jobs</outputDirectory>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.avro</groupId>
+                  <artifactId>avro</artifactId>
+                  <version>1.12.1</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.avro</groupId>
+                  <artifactId>avro-mapred</artifactId>
+                  <version>1.12.1</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>com.fasterxml.jackson.core</groupId>
+                  <artifactId>jackson-annotations</artifactId>
+                  <version>2.20</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>com.fasterxml.jackson.core</groupId>
+                  <artifactId>jackson-core</artifactId>
+                  <version>2.20.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>com.fasterxml.jackson.core</groupId>
+                  <artifactId>jackson-databind</artifactId>
+                  <version>2.20.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.commons</groupId>
+                  <artifactId>commons-compress</artifactId>
+                  <version>1.28.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-column</artifactId>
+                  <version>1.16.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-common</artifactId>
+                  <version>1.16.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-encoding</artifactId>
+                  <version>1.16.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-format-structures</artifactId>
+                  <version>1.16.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-hadoop</artifactId>
+                  <version>1.16.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.parquet</groupId>
+                  <artifactId>parquet-jackson</artifactId>
+                  <version>1.16.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.orc</groupId>
+                  <artifactId>orc-core</artifactId>
+                  <version>2.2.2</version>
+                  <classifier>shaded-protobuf</classifier>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.orc</groupId>
+                  <artifactId>orc-format</artifactId>
+                  <version>1.1.1</version>
+                  <classifier>shaded-protobuf</classifier>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.orc</groupId>
+                  <artifactId>orc-mapreduce</artifactId>
+                  <version>2.2.2</version>
+                  <classifier>shaded-protobuf</classifier>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.orc</groupId>
+                  <artifactId>orc-shims</artifactId>
+                  <version>2.2.2</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.hive</groupId>
+                  <artifactId>hive-storage-api</artifactId>
+                  <version>2.8.1</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.airlift</groupId>
+                  <artifactId>aircompressor</artifactId>
+                  <version>2.0.3</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.threeten</groupId>
+                  <artifactId>threeten-extra</artifactId>
+                  <version>1.8.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.locationtech.jts</groupId>
+                  <artifactId>jts-core</artifactId>
+                  <version>1.20.0</version>
+                </artifactItem>
+              </artifactItems>
+              <stripVersion>true</stripVersion>
+              <outputDirectory>${project.build.directory}/jobs/formats</outputDirectory>
+              <silent>true</silent>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <!-- The tests start hundreds of JVMs, which the class archives make much cheaper. -->
+        <artifactId>maven-antrun-plugin</artifactId>
+        <version>3.2.0</version>
+        <executions>
+          <execution>
+            <phase>process-test-classes</phase>
+            <goals>
+              <goal>run</goal>
+            </goals>
+            <configuration>
+              <skip>${archive.skip}</skip>
+              <target>
+                <exec executable="${project.basedir}/../scripts/archive-classes"/>
+              </target>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <additionalClasspathElements>
@@ -83,6 +235,28 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>tests-not-run</id>
+      <activation>
+        <property>
+          <name>skipTests</name>
+        </property>
+      </activation>
+      <properties>
+        <archive.skip>true</archive.skip>
+      </properties>
+    </profile>
+    <profile>
+      <id>tests-not-built</id>
+      <activation>
+        <property>
+          <name>maven.test.skip</name>
+        </property>
+      </activation>
+      <properties>
+        <archive.skip>true</archive.skip>
+      </properties>
+    </profile>
     <profile>
       <!-- Hadoop's contract suites link only with an old AssertJ, so they run in a JVM of their own. -->
       <id>contract</id>
@@ -96,6 +270,13 @@
           <plugin>
             <artifactId>maven-surefire-plugin</artifactId>
             <executions>
+              <execution>
+                <!-- The short tests mostly wait. The long ones need the machine to themselves. -->
+                <id>default-test</id>
+                <configuration>
+                  <forkCount>2</forkCount>
+                </configuration>
+              </execution>
               <execution>
                 <id>contract</id>
                 <goals>

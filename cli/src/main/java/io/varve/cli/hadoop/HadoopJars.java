@@ -2,10 +2,13 @@ package io.varve.cli.hadoop;
 
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Where the build leaves the jars that are kept off this command's own class path. */
 public final class HadoopJars {
@@ -22,7 +25,7 @@ public final class HadoopJars {
     }
 
     /** The arguments of {@code java} for a job's driver or tasks, but for the main class. */
-    static List<String> jobJvm() throws FsException {
+    static List<String> jobJvm() throws IOException {
         Path lib = built("target/lib");
         List<String> arguments = new ArrayList<>(List.of(
                 "-XX:-UsePerfData",
@@ -32,7 +35,13 @@ public final class HadoopJars {
                 "-Dfile.encoding=UTF-8",
                 "-Dvarve.job.libraries=" + lib.resolve("job"),
                 "-cp",
-                fileSystem() + ":" + lib + "/*"));
+                // In a fixed order, which the archive depends on.
+                String.join(":", fileSystem(), jarsIn(lib))));
+        // scripts/archive-classes makes this. The JVM ignores it once a jar or the JDK has changed.
+        Path archive = lib.resolve("classes.jsa");
+        if (Files.exists(archive)) {
+            arguments.add("-XX:SharedArchiveFile=" + archive);
+        }
         // What Varve's runner needs, and what YARN opens for jobs.
         for (String name : List.of("java.io", "jdk.internal.loader", "java.lang")) {
             arguments.add("--add-opens=java.base/" + name + "=ALL-UNNAMED");
@@ -42,6 +51,15 @@ public final class HadoopJars {
 
     static String streaming() throws FsException {
         return built("target/lib/job/hadoop-streaming.jar").toString();
+    }
+
+    private static String jarsIn(Path folder) throws IOException {
+        try (Stream<Path> files = Files.list(folder)) {
+            return files.map(Path::toString)
+                    .filter(name -> name.endsWith(".jar"))
+                    .sorted()
+                    .collect(Collectors.joining(":"));
+        }
     }
 
     private static Path built(String name) throws FsException {

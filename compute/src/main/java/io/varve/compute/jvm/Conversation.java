@@ -78,9 +78,9 @@ final class Conversation implements Closeable {
             switch (event.getEventCase()) {
                 case STARTED -> jvm.countOwnProcesses();
                 case PROGRESS -> {
-jvm.hasStarted();
-advance(event.getProgress());
-}
+                    jvm.hasStarted();
+                    advance(event.getProgress());
+                }
                 case MAP_OUTPUT -> store(event.getMapOutput());
                 case SHUFFLE ->
                     send(Lengths.newBuilder()

@@ -65,8 +65,11 @@ public final class JobEndings {
 
     private Job endingOf(JobSpec job, JobRecord outcome) {
         // The job's own limits are meant for its maps and reduces.
-        JobSpec.Builder ending =
-                job.toBuilder().setId(job.getId() + SUFFIX).setReduces(0).clearMaxFailures().clearSilenceMillis();
+        JobSpec.Builder ending = job.toBuilder()
+                .setId(job.getId() + SUFFIX)
+                .setReduces(0)
+                .clearMaxFailures()
+                .clearSilenceMillis();
         ending.getHadoopBuilder()
                 .setEnding(
                         switch (outcome.getStatus().getState()) {

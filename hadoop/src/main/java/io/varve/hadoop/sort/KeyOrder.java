@@ -60,7 +60,8 @@ final class KeyOrder {
         if (depth >= kind.words) {
             return 0;
         }
-        int header = kind == Kind.TEXT ? WritableUtils.decodeVIntSize(bytes[at]) : kind == Kind.BYTES ? Integer.BYTES : 0;
+        int header =
+                kind == Kind.TEXT ? WritableUtils.decodeVIntSize(bytes[at]) : kind == Kind.BYTES ? Integer.BYTES : 0;
         int from = header + depth * Integer.BYTES;
         long word = 0;
         for (int i = from; i < from + Integer.BYTES; i++) {

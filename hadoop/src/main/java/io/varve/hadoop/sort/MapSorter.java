@@ -68,7 +68,8 @@ public final class MapSorter<K, V> implements Closeable {
                 reporter,
                 null);
         long asked = Math.max(1L, conf.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB)) << MIB_SHIFT;
-        long budget = Math.min(asked, Math.min(MAX_BUFFER_BYTES, Runtime.getRuntime().maxMemory() / 5));
+        long budget =
+                Math.min(asked, Math.min(MAX_BUFFER_BYTES, Runtime.getRuntime().maxMemory() / 5));
         // A job has a combiner because its keys repeat.
         buffer = new RecordBuffer(new KeyOrder(conf.getOutputKeyComparator()), (int) budget, combiner != null);
         runs = Stream.<List<Run>>generate(ArrayList::new)

@@ -135,7 +135,8 @@ final class RecordBuffer {
             int chain = (int) table[slot] - 1;
             if ((int) (table[slot] >>> Integer.SIZE) == hash && partitions[chain] == partition) {
                 int other = heads[chain] + HEADER_BYTES;
-                if (Arrays.equals(bytes, keyStart, keyStart + keyLength, bytes, other, other + keyLength(heads[chain]))) {
+                if (Arrays.equals(
+                        bytes, keyStart, keyStart + keyLength, bytes, other, other + keyLength(heads[chain]))) {
                     return chain;
                 }
             }

@@ -62,7 +62,8 @@ final class Daemon {
 
     static synchronized void read(int part, long offset, byte[] target, int at, int length) throws IOException {
         send(TaskEvent.newBuilder()
-                .setRead(ShuffleRead.newBuilder().setPart(part).setOffset(offset).setLength(length)));
+                .setRead(
+                        ShuffleRead.newBuilder().setPart(part).setOffset(offset).setLength(length)));
         PIPES.in().readFully(target, at, length);
     }
 

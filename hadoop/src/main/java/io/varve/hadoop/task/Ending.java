@@ -37,12 +37,12 @@ final class Ending {
             }
             committer.commitJob();
         } catch (IOException | RuntimeException | Error e) {
-            e.printStackTrace();
             try {
                 abort(JobStatus.State.FAILED);
             } catch (IOException | RuntimeException also) {
-                also.printStackTrace();
+                e.addSuppressed(also);
             }
+            e.printStackTrace();
             throw e instanceof HopelessTask hopeless ? hopeless : new HopelessTask(e.toString());
         }
         ledger.add(Ledger.COMMITTED);

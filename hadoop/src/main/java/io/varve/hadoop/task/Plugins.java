@@ -31,7 +31,7 @@ final class Plugins {
         private boolean flushed;
 
         @Override
-        public void init(Context context) throws IOException, ClassNotFoundException {
+        public void init(MapOutputCollector.Context context) throws IOException, ClassNotFoundException {
             sorter = new MapSorter<>(context);
         }
 
@@ -58,11 +58,11 @@ final class Plugins {
     static final class Shuffle<K, V> implements ShuffleConsumerPlugin<K, V> {
         private static final int HEAP_DIVISOR = 4;
 
-        private Context<K, V> context;
+        private ShuffleConsumerPlugin.Context<K, V> context;
         private RunMerger merger;
 
         @Override
-        public void init(Context<K, V> given) {
+        public void init(ShuffleConsumerPlugin.Context<K, V> given) {
             context = given;
         }
 

@@ -57,7 +57,8 @@ final class StagedJob {
             staged.unset("fs.varve.conf");
         }
         if (cluster.findLink(folder.child(StagedFiles.CREDENTIALS)) != null) {
-            try (DataInputStream in = new DataInputStream(cluster.newInputStream(folder.child(StagedFiles.CREDENTIALS)))) {
+            try (DataInputStream in =
+                    new DataInputStream(cluster.newInputStream(folder.child(StagedFiles.CREDENTIALS)))) {
                 staged.getCredentials().readTokenStorageStream(in);
             }
             UserGroupInformation.getCurrentUser().addCredentials(staged.getCredentials());

@@ -72,7 +72,9 @@ final class TaskFiles {
 
     /** Deletes what a task has made. Returns whether the folder is as it was. */
     boolean restore() throws IOException {
-        entries().stream().filter(entry -> !given.contains(entry)).forEach(entry -> FileUtil.fullyDelete(entry.toFile()));
+        entries().stream()
+                .filter(entry -> !given.contains(entry))
+                .forEach(entry -> FileUtil.fullyDelete(entry.toFile()));
         return FileUtil.fullyDeleteContents(TEMPORARY.toFile()) && entries().equals(given);
     }
 
@@ -97,9 +99,8 @@ final class TaskFiles {
                 if (localKey.equals(MRJobConfig.CACHE_LOCALARCHIVES) && remote.isFile()) {
                     local = unpack(local);
                 }
-                String name = uri.getFragment() == null || wildcard
-                        ? remote.getPath().getName()
-                        : uri.getFragment();
+                String name =
+                        uri.getFragment() == null || wildcard ? remote.getPath().getName() : uri.getFragment();
                 links.add(StringUtils.escapeString(link(name, local).toString()));
                 if (classes.contains(remote.getPath().toUri().getPath())) {
                     classPath.add(local);
