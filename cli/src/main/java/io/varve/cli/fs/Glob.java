@@ -12,34 +12,34 @@ import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 
 /** Hadoop's pattern for one name: {@code * ? [a-c] [^a] [!a] \c}. Braces are expanded before a path is split. */
-final class Glob {
+public final class Glob {
     private static final int MAX_ALTERNATIVES = 100_000;
 
     private final Pattern overText;
     /** For names that are not UTF-8, in which each byte is a character. */
     private final Pattern overBytes;
 
-    Glob(ByteString pattern) throws IOException {
+    public Glob(ByteString pattern) throws IOException {
         overText = compile(Arguments.text(pattern));
         overBytes = compile(pattern.toString(StandardCharsets.ISO_8859_1));
     }
 
-    boolean matches(ByteString name) {
+    public boolean matches(ByteString name) {
         return name.isValidUtf8()
                 ? overText.matcher(name.toStringUtf8()).matches()
                 : overBytes.matcher(name.toString(StandardCharsets.ISO_8859_1)).matches();
     }
 
-    static boolean hasWildcard(String pattern) {
+    public static boolean hasWildcard(String pattern) {
         return indexOfAny(pattern, "*?[", 0) >= 0;
     }
 
-    static String unescape(String pattern) {
+    public static String unescape(String pattern) {
         return pattern.indexOf('\\') < 0 ? pattern : pattern.replaceAll("(?s)\\\\(.)", "$1");
     }
 
     /** Every choice among the {@code {a,b}} groups, which may be nested and may hold slashes. */
-    static List<String> alternatives(String pattern) throws IOException {
+    public static List<String> alternatives(String pattern) throws IOException {
         List<String> done = new ArrayList<>();
         Deque<String> open = new ArrayDeque<>(List.of(pattern));
         while (!open.isEmpty()) {

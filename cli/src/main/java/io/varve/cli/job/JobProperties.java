@@ -1,29 +1,140 @@
 package io.varve.cli.job;
 
+import com.google.protobuf.ByteString;
+import io.varve.cli.common.Arguments;
 import io.varve.compute.wire.JobSpec;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
-/** The Hadoop properties that {@code -D} takes. Any other is refused, since ignoring one could change the result. */
+/** What {@code -D} was given. A property of Hadoop's that nothing reads is refused, since it could change the result. */
 final class JobProperties {
+    static final String REDUCES = "mapreduce.job.reduces";
+    static final String COMPARATOR = "mapreduce.job.output.key.comparator.class";
+    static final String CODEC = "mapreduce.output.fileoutputformat.compress.codec";
+
     private static final int MIB_SHIFT = 20;
+    private static final long NO_TIMEOUT_MILLIS = 999_999_999_999L;
+    private static final Pattern RESERVED = Pattern.compile(
+            "(mapreduce|mapred|map|reduce|stream|io|fs|dfs|yarn|hadoop|num\\.key|textinputformat|varve)\\..*");
+    /** These tune YARN and Hadoop's JVMs, and have no bearing on what a job writes. */
+    private static final Pattern HARMLESS = Pattern.compile(
+            "mapreduce\\.(job\\.(queuename|priority|maps|tags|reduce\\.slowstart\\..*)"
+                    + "|(map|reduce)\\.(java\\.opts|cpu\\.vcores)|task\\.io\\.sort\\..*|map\\.output\\.compress(\\.codec)?"
+                    + "|map\\.sort\\.spill\\.percent|reduce\\.shuffle\\..*|output\\.fileoutputformat\\.compress\\.type)"
+                    + "|mapred\\.(job\\.(queue\\.name|priority)|map\\.tasks|child\\.java\\.opts|compress\\.map\\.output"
+                    + "|map\\.output\\.compression\\.codec|output\\.compression\\.type)|io\\.sort\\..*|yarn\\.app\\..*");
 
-    private JobProperties() {}
+    private static final Map<String, String> RENAMED = Map.ofEntries(
+            Map.entry("mapred.job.name", "mapreduce.job.name"),
+            Map.entry("mapred.reduce.tasks", REDUCES),
+            Map.entry("mapred.max.split.size", "mapreduce.input.fileinputformat.split.maxsize"),
+            Map.entry("mapred.min.split.size", "mapreduce.input.fileinputformat.split.minsize"),
+            Map.entry("mapred.task.timeout", "mapreduce.task.timeout"),
+            Map.entry("mapred.map.max.attempts", "mapreduce.map.maxattempts"),
+            Map.entry("mapred.reduce.max.attempts", "mapreduce.reduce.maxattempts"),
+            Map.entry("mapred.map.tasks.speculative.execution", "mapreduce.map.speculative"),
+            Map.entry("mapred.reduce.tasks.speculative.execution", "mapreduce.reduce.speculative"),
+            Map.entry("mapred.output.key.comparator.class", COMPARATOR),
+            Map.entry("mapred.text.key.comparator.options", "mapreduce.partition.keycomparator.options"),
+            Map.entry("mapred.text.key.partitioner.options", "mapreduce.partition.keypartitioner.options"),
+            Map.entry("map.output.key.field.separator", "mapreduce.map.output.key.field.separator"),
+            Map.entry("mapred.textoutputformat.separator", "mapreduce.output.textoutputformat.separator"),
+            Map.entry("mapred.output.compress", "mapreduce.output.fileoutputformat.compress"),
+            Map.entry("mapred.output.compression.codec", CODEC),
+            Map.entry("mapred.line.input.format.linespermap", "mapreduce.input.lineinputformat.linespermap"),
+            Map.entry("mapred.input.dir.recursive", "mapreduce.input.fileinputformat.input.dir.recursive"),
+            Map.entry(
+                    "key.value.separator.in.input.line",
+                    "mapreduce.input.keyvaluelinerecordreader.key.value.separator"));
 
-    static void apply(JobSpec.Builder job, String key, String value) throws FsException {
-        switch (key) {
-            case "mapreduce.job.name", "mapred.job.name" -> job.setName(value);
-            case "mapreduce.job.reduces", "mapred.reduce.tasks" -> job.setReduces((int) number(key, value, 0, 9));
-            case "mapreduce.input.fileinputformat.split.maxsize" -> job.setSplitBytes(number(key, value, 1, 15));
-            case "mapreduce.map.memory.mb" -> job.setMapMemoryBytes(number(key, value, 1, 9) << MIB_SHIFT);
-            case "mapreduce.reduce.memory.mb" -> job.setReduceMemoryBytes(number(key, value, 1, 9) << MIB_SHIFT);
-            case "mapreduce.task.timeout" -> job.setSilenceMillis(number(key, value, 1, 12));
-            default -> throw FsException.of(Code.EOPNOTSUPP, "The property %s is not supported.", key);
+    private final Map<String, String> values = new LinkedHashMap<>();
+    private final Set<String> read = new HashSet<>();
+
+    JobProperties(Map<String, String> given) {
+        given.forEach((key, value) -> values.put(RENAMED.getOrDefault(key, key), value));
+    }
+
+    /** Those that any job has. */
+    void applyTo(JobSpec.Builder job, long blockBytes) throws FsException {
+        job.setName(text("mapreduce.job.name", job.getName()));
+        job.setSplitBytes(Math.max(
+                number("mapreduce.input.fileinputformat.split.maxsize", 1, 15, blockBytes),
+                number("mapreduce.input.fileinputformat.split.minsize", 0, 15, 0)));
+        job.setMapMemoryBytes(number("mapreduce.map.memory.mb", 1, 9, 0) << MIB_SHIFT);
+        job.setReduceMemoryBytes(number("mapreduce.reduce.memory.mb", 1, 9, 0) << MIB_SHIFT);
+        long timeout = number("mapreduce.task.timeout", 0, 12, -1);
+        job.setSilenceMillis(timeout == 0 ? NO_TIMEOUT_MILLIS : Math.max(0, timeout));
+        // Of two values the more careful counts, since they are set for commands with side effects.
+        long mapTries = number("mapreduce.map.maxattempts", 1, 3, 0);
+        long reduceTries = number("mapreduce.reduce.maxattempts", 1, 3, mapTries);
+        job.setMaxFailures((int) (mapTries == 0 ? reduceTries : Math.min(mapTries, reduceTries)));
+        boolean maps = flag("mapreduce.map.speculative", true);
+        job.setNoSpeculation(!flag("mapreduce.reduce.speculative", true) || !maps);
+        if (!flag("mapreduce.input.fileinputformat.input.dir.recursive", true)) {
+            throw FsException.of(
+                    Code.EOPNOTSUPP, "mapreduce.input.fileinputformat.input.dir.recursive cannot be false.");
         }
     }
 
-    private static long number(String key, String value, long least, int digits) throws FsException {
-        if (!value.matches("[0-9]{1," + digits + "}") || Long.parseLong(value) < least) {
+    /** As Hadoop does, with an underscore for all but letters and digits. */
+    Map<String, ByteString> asVariables() {
+        Map<String, ByteString> variables = new LinkedHashMap<>();
+        values.forEach((key, value) -> {
+            if (key.matches("[A-Za-z_].*") && !key.equals(REDUCES) && !key.equals("mapreduce.job.maps")) {
+                variables.put(key.replaceAll("[^A-Za-z0-9]", "_"), Arguments.bytes(value));
+            }
+        });
+        return variables;
+    }
+
+    void refuseUnread() throws FsException {
+        for (String key : values.keySet()) {
+            if (!read.contains(key)
+                    && RESERVED.matcher(key).matches()
+                    && !HARMLESS.matcher(key).matches()) {
+                throw FsException.of(Code.EOPNOTSUPP, "The property %s is not supported.", key);
+            }
+        }
+    }
+
+    @Nullable
+    String find(String key) {
+        read.add(key);
+        return values.get(key);
+    }
+
+    String text(String key, String absent) {
+        String value = find(key);
+        return value == null ? absent : value;
+    }
+
+    ByteString separator(String key) throws FsException {
+        String value = text(key, "\t");
+        if (value.isEmpty() || value.contains("\n")) {
+            throw FsException.of(Code.EINVAL, "%s cannot be empty or hold a newline.", key);
+        }
+        return Arguments.bytes(value);
+    }
+
+    boolean flag(String key, boolean absent) throws FsException {
+        String value = text(key, Boolean.toString(absent)).strip();
+        if (!value.matches("(?i)true|false")) {
+            throw FsException.of(Code.EINVAL, "%s must be true or false, not '%s'.", key, value);
+        }
+        return Boolean.parseBoolean(value);
+    }
+
+    long number(String key, long least, int digits, long absent) throws FsException {
+        String value = find(key);
+        if (value == null) {
+            return absent;
+        } else if (!value.matches("[0-9]{1," + digits + "}") || Long.parseLong(value) < least) {
             throw FsException.of(
                     Code.EINVAL,
                     "%s must be a whole number from %d, of at most %d digits, not '%s'.",

@@ -1,19 +1,25 @@
 package io.varve.cli.job;
 
 import com.google.common.util.concurrent.Uninterruptibles;
+import com.google.protobuf.ByteString;
 import io.varve.cli.common.Sentences;
 import io.varve.compute.api.JobClient;
+import io.varve.compute.job.JobFolder;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
 import java.io.IOException;
-import java.nio.file.Path;
+import java.io.OutputStream;
+import java.nio.channels.Channels;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.function.Consumer;
 
-/** Submits a job and stays with it. Ctrl-C, SIGTERM or SIGHUP ends the job. */
+/** Submits a job and stays with it. Ctrl-C, SIGTERM or SIGHUP ends the job. The methods return an exit code. */
 final class JobRun {
     private static final Duration REFRESH = Duration.ofMillis(250);
     private static final Duration QUIET_WAIT = Duration.ofSeconds(10);
@@ -21,42 +27,90 @@ final class JobRun {
 
     private final JobClient jobs;
     private final JobSpec job;
-    private volatile boolean signalled;
+    private final List<JobFolder.Content> shipped;
+    private final Thread follower = Thread.currentThread();
+    private boolean stoppable = true;
+    private volatile boolean stopped;
+    private volatile boolean readerLeft;
 
-    JobRun(JobClient jobs, JobSpec job) {
-        this.jobs = jobs;
-        this.job = job;
+    private interface Follow {
+        JobStatus toEnd() throws IOException;
     }
 
-    /** Returns the command's exit code. */
-    int toEnd(List<Path> shipped) throws IOException {
-        Thread follower = Thread.currentThread();
+    JobRun(JobClient jobs, JobSpec job, List<JobFolder.Content> shipped) {
+        this.jobs = jobs;
+        this.job = job;
+        this.shipped = shipped;
+    }
+
+    int toEnd() throws IOException {
+        return run(this::showProgress);
+    }
+
+    int leaveRunning() throws IOException {
+        jobs.start(job, shipped);
+        System.out.println(job.getId());
+        return 0;
+    }
+
+    /** For a printed job. A reader that stops reading, like {@code head}, ends it, and that is no failure. */
+    int print() throws IOException {
+        // Through a channel, so that a signal can interrupt a write that is blocked.
+        OutputStream stdout = Channels.newOutputStream(new FileOutputStream(FileDescriptor.out).getChannel());
+        return run(() -> {
+            ClosedPipe.watch(() -> {
+                readerLeft = true;
+                stop();
+            });
+            return printTo(stdout, stderr -> System.err.print(JobText.printableLines(stderr)));
+        });
+    }
+
+    /** For a printed job whose output is for this program. */
+    int collect(OutputStream out) throws IOException {
+        return run(() -> printTo(out, stderr -> {}));
+    }
+
+    private int run(Follow follow) throws IOException {
         CountDownLatch over = new CountDownLatch(1);
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
-            if (over.getCount() > 0) {
-                signalled = true;
-                follower.interrupt();
-                if (!Uninterruptibles.awaitUninterruptibly(over, KILL_LIMIT)) {
-                    Sentences.print("The scheduler does not answer; use 'varve job kill " + job.getId() + "' later.");
-                }
+            stop();
+            if (!Uninterruptibles.awaitUninterruptibly(over, KILL_LIMIT)) {
+                Sentences.print("The scheduler does not answer; use 'varve job kill " + job.getId() + "' later.");
             }
         }));
         try {
-            return report(outcome(shipped));
+            return report(outcome(follow));
         } finally {
             over.countDown();
         }
     }
 
-    private JobStatus outcome(List<Path> shipped) throws IOException {
+    private synchronized void stop() {
+        if (stoppable) {
+            stoppable = false;
+            stopped = true;
+            follower.interrupt();
+        }
+    }
+
+    private synchronized void ignoreStops() {
+        stoppable = false;
+        Thread.interrupted();
+    }
+
+    private JobStatus outcome(Follow follow) throws IOException {
         try {
-            jobs.submit(job, shipped);
-            return follow();
+            try {
+                jobs.start(job, shipped);
+                return follow.toEnd();
+            } finally {
+                ignoreStops();
+            }
         } catch (IOException e) {
-            if (!signalled) {
+            if (!stopped && !readerLeft) {
                 throw e;
             }
-            Thread.interrupted();
             try {
                 return jobs.kill(job.getId());
             } catch (FsException unknown) {
@@ -67,7 +121,22 @@ final class JobRun {
         }
     }
 
-    private JobStatus follow() throws IOException {
+    private JobStatus printTo(OutputStream out, Consumer<ByteString> stderr) throws IOException {
+        try {
+            return jobs.print(job.getId(), out, stderr);
+        } catch (FsException e) {
+            throw e;
+        } catch (IOException e) {
+            if ("Broken pipe".equals(e.getMessage())) {
+                readerLeft = true;
+            } else if (!stopped) {
+                jobs.kill(job.getId());
+            }
+            throw e;
+        }
+    }
+
+    private JobStatus showProgress() throws IOException {
         boolean shown = Sentences.stderrIsTerminal();
         try (JobProgress progress = new JobProgress()) {
             while (true) {
@@ -84,9 +153,13 @@ final class JobRun {
         }
     }
 
-    private static int report(JobStatus status) {
+    private int report(JobStatus status) {
         if (status.getState() == JobStatus.State.SUCCEEDED) {
-            System.out.println(JobText.success(status));
+            if (!job.getPrinted()) {
+                System.out.println(JobText.success(status));
+            }
+            return 0;
+        } else if (readerLeft && status.getState() == JobStatus.State.KILLED) {
             return 0;
         }
         System.err.print(JobText.printableLines(status.getFailureStderr()));

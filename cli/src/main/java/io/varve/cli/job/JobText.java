@@ -11,6 +11,8 @@ import io.varve.compute.wire.AttemptLog;
 import io.varve.compute.wire.JobRecord;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.PhaseStatus;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.LinkedHashMap;
@@ -31,6 +33,14 @@ final class JobText {
         return valid.codePointCount(0, valid.length()) <= NAME_CHARACTERS
                 ? valid
                 : valid.substring(0, valid.offsetByCodePoints(0, NAME_CHARACTERS)) + "...";
+    }
+
+    /** An empty one is most likely a shell variable that was not set. */
+    static ByteString command(String given) throws FsException {
+        if (given.isBlank()) {
+            throw FsException.of(Code.EINVAL, "A command cannot be empty; 'cat' passes lines on.");
+        }
+        return Arguments.bytes(given);
     }
 
     static String state(JobStatus job) {
@@ -77,7 +87,9 @@ final class JobText {
         facts.put("name", job.getName());
         facts.put("uid", Integer.toUnsignedString(job.getUid()));
         facts.put("state", state(job));
-        facts.put("output", job.getOutput().toStringUtf8());
+        facts.put(
+                "output",
+                job.getOutput().isEmpty() ? "printed" : job.getOutput().toStringUtf8());
         facts.put("submitted", submitted(job));
         facts.put("time", time(job));
         facts.put("maps", phase(job.getMaps()));
@@ -89,6 +101,8 @@ final class JobText {
         StringBuilder text = new StringBuilder();
         facts.forEach((name, value) ->
                 text.append(printable("%-22s %s".formatted(name, value))).append('\n'));
+        job.getActivitiesList()
+                .forEach(activity -> text.append(printable(activity)).append('\n'));
         return text + printableLines(job.getFailureStderr());
     }
 

@@ -1,5 +1,6 @@
 package io.varve.compute.api;
 
+import com.google.protobuf.ByteString;
 import com.google.protobuf.Parser;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
@@ -25,11 +26,13 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Metrics;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Submits and follows jobs as the user who runs this process. Calls outlast a change of scheduler. */
@@ -75,26 +78,36 @@ public final class JobClient implements AutoCloseable {
 
     /** Gives a job its id, owner and folder's place. It changes nothing, and refuses an output that exists. */
     public JobSpec prepare(JobSpec.Builder job) throws IOException {
-        JobSpec spec = job.setId(JobLimits.newId())
-                .setOwner(user)
-                .setUmask(umask())
-                .setFolderParent(JobFolder.parentFor(client.files(), ClusterPath.of(job.getOutput()))
-                        .toBytes())
-                .build();
+        if (!job.getPrinted() || !job.getOutput().isEmpty()) {
+            job.setUmask(umask())
+                    .setFolderParent(JobFolder.parentFor(client.files(), ClusterPath.of(job.getOutput()))
+                            .toBytes());
+        }
+        JobSpec spec = job.setId(JobLimits.newId()).setOwner(user).build();
         JobLimits.check(spec);
         return spec;
     }
 
     /** Starts a prepared job. The local files are those that it names, in the same order. */
     public void submit(JobSpec job, List<Path> localFiles) throws IOException {
+        start(
+                job,
+                localFiles.stream()
+                        .<JobFolder.Content>map(file -> out -> Files.copy(file, out))
+                        .toList());
+    }
+
+    /** As {@link #submit}, with files from anywhere. */
+    public void start(JobSpec job, List<JobFolder.Content> files) throws IOException {
         JobFolder folder = new JobFolder(client, job);
         try {
-            folder.create();
-            for (int i = 0; i < localFiles.size(); i++) {
-                Path file = localFiles.get(i);
-                folder.ship(job.getFiles(i), out -> Files.copy(file, out));
+            if (!job.getPrinted() || !files.isEmpty()) {
+                folder.create();
             }
-            call(ComputeRequest.newBuilder().setSubmit(job), Empty.parser());
+            for (int i = 0; i < files.size(); i++) {
+                folder.ship(job.getFiles(i), files.get(i));
+            }
+            submitStaged(job);
         } catch (IOException e) {
             // An interrupt that ended the copying must not also end the cleaning up.
             Thread.interrupted();
@@ -111,7 +124,12 @@ public final class JobClient implements AutoCloseable {
 
     /** Starts a job whose folder its submitter has made and filled. */
     public void submitStaged(JobSpec job) throws IOException {
-        call(ComputeRequest.newBuilder().setSubmit(job), Empty.parser());
+        call(ComputeRequest.newBuilder().setStart(job), Empty.parser());
+    }
+
+    /** Writes a printed job's outputs, in order and each once, and returns how the job ended. */
+    public JobStatus print(String id, OutputStream out, Consumer<ByteString> stderr) throws IOException {
+        return new JobPrinter(this, connections, id).print(out, stderr);
     }
 
     /** Answers as soon as the job has ended, or else after the wait. A running job has counters only with no wait. */
@@ -152,7 +170,7 @@ public final class JobClient implements AutoCloseable {
         transport.close();
     }
 
-    private <T> T call(ComputeRequest.Builder request, Parser<T> parser) throws IOException {
+    <T> T call(ComputeRequest.Builder request, Parser<T> parser) throws IOException {
         Long lostNanos = null;
         while (true) {
             String address = scheduler != null ? scheduler : store.schedulerAddress();

@@ -8,6 +8,7 @@ import io.varve.compute.job.JobStore;
 import io.varve.compute.jvm.JobEndings;
 import io.varve.compute.schedule.Job;
 import io.varve.compute.schedule.Scheduler;
+import io.varve.compute.wire.Collect;
 import io.varve.compute.wire.ComputeRequest;
 import io.varve.compute.wire.JobList;
 import io.varve.compute.wire.JobPlan;
@@ -64,6 +65,7 @@ public final class Coordinator implements AutoCloseable {
     private final ExecutorService historians = Threads.pool("varve-history", 2);
     private final Scheduler scheduler = new Scheduler(System::nanoTime, new SecureRandom()::nextLong, this::ended);
     private final Workers workers = new Workers(scheduler, loop);
+    private final Printers printers = new Printers(scheduler);
     private final JobEndings endings = new JobEndings(scheduler, this::finish);
     private final Map<String, LiveJob> live = new LinkedHashMap<>();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
@@ -152,13 +154,25 @@ public final class Coordinator implements AutoCloseable {
         } else {
             workers.report(call.connection(), request.getReport());
         }
+        printers.answerWaiting();
         call.reply();
     }
 
     private void handleUser(Call call, ComputeRequest request, Caller user) throws FsException {
         switch (request.getOpCase()) {
-            case SUBMIT ->
-                submit(call, request.getSubmit().toBuilder().setOwner(user).build());
+            case SUBMIT, START -> {
+                JobSpec spec = request.hasStart() ? request.getStart() : request.getSubmit();
+                submit(call, spec.toBuilder().setOwner(user).build());
+            }
+            case COLLECT -> {
+                Collect news = request.getCollect();
+                find(call, user, news.getJob(), JobRecord::getStatus, (entry, job) -> {
+                    if (job.spec().getPrinted()) {
+                        printers.collect(call, job, news);
+                    }
+                    watch(call, entry, job, Math.max(1, Math.min(MAX_WATCH_MILLIS, news.getWaitMillis())));
+                });
+            }
             case LIST -> list(call, user);
             case LOGS ->
                 find(call, user, request.getLogs(), record -> record, (entry, job) -> call.reply(job.record()));
@@ -216,7 +230,7 @@ public final class Coordinator implements AutoCloseable {
                 }
                 JobPlan plan = keeper.plan(spec);
                 Job job = new Job(plan);
-                if (!Waits.await(loop.submit(() -> reserve(entry, job.tasks())))) {
+                if (!Waits.await(loop.submit(() -> reserve(entry, job.weight())))) {
                     throw FsException.of(
                             Code.EAGAIN, "Unfinished jobs may have %d tasks in all; try again later.", MAX_TASKS);
                 }
@@ -250,7 +264,7 @@ public final class Coordinator implements AutoCloseable {
 
     private void recover(Job job) {
         LiveJob entry = new LiveJob(job.uid());
-        entry.tasks = job.tasks();
+        entry.tasks = job.weight();
         entry.admitted.complete(job);
         live.put(job.spec().getId(), entry);
         keeper.recovered(job.spec().getId());
@@ -363,6 +377,7 @@ public final class Coordinator implements AutoCloseable {
             }));
         }
         workers.dropSilent();
+        printers.endAbandoned();
         scheduler.tick();
     }
 

@@ -62,7 +62,7 @@ final class JobKeeper {
                 .addAllSplits(
                         job.hasHadoop()
                                 ? new StagingFolder(client, job).splits()
-                                : SplitPlanner.plan(JobFolder.filesOf(client, job), job.getInputsList(), splitBytes))
+                                : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes))
                 .setSubmittedMillis(submittedMillis)
                 .build();
     }

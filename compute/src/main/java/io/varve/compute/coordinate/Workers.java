@@ -1,5 +1,6 @@
 package io.varve.compute.coordinate;
 
+import io.varve.compute.job.JobStore;
 import io.varve.compute.schedule.Scheduler;
 import io.varve.compute.schedule.Worker;
 import io.varve.compute.wire.Join;
@@ -48,6 +49,9 @@ final class Workers {
     void join(Connection connection, Join join) throws FsException {
         if (members.containsKey(connection) || join.getWorker().getSlots() <= 0) {
             throw FsException.of(Code.MALFORMED, "A daemon joins once, with at least one slot.");
+        }
+        if (join.getWorker().getPlanFormat() < JobStore.PLAN_FORMAT) {
+            throw FsException.of(Code.EOPNOTSUPP, "This daemon is older than the scheduler; upgrade it.");
         }
         // A daemon can notice that its connection is gone before the scheduler does.
         members.forEach((earlier, member) -> {

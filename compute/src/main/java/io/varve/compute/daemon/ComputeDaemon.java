@@ -212,7 +212,8 @@ public final class ComputeDaemon implements Daemon {
                 .setAddress(config.get(Setting.LISTEN))
                 .setHost(config.host())
                 .setRack(config.get(Setting.RACK))
-                .setSlots(capacity.slots());
+                .setSlots(capacity.slots())
+                .setPlanFormat(JobStore.PLAN_FORMAT);
         if (!Sandbox.canSwitchUsers()) {
             info.setOnlyUid(LocalUsers.self().getUid());
         }

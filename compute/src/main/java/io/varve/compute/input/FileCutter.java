@@ -3,7 +3,6 @@ package io.varve.compute.input;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.wire.Split;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
 import java.util.LinkedHashMap;
@@ -17,6 +16,8 @@ import java.util.stream.Collectors;
  * so their edges do not fall on multiples of the block size.
  */
 final class FileCutter {
+    static final long UNCUT = Long.MAX_VALUE;
+
     /** A stretch shorter than this share of a split is not worth a task, and joins the next. */
     private static final int SLIVERS_PER_SPLIT = 16;
 
@@ -32,12 +33,13 @@ final class FileCutter {
 
     private record Place(String host, String rack) {}
 
-    /** Adds to the given splits. */
+    /** Adds to the given splits. With {@link #UNCUT} as their size, the file is one. */
     FileCutter(Split file, long splitBytes, List<Split> splits) {
         this.file = file;
         this.splitBytes = splitBytes;
         this.splits = splits;
-        sliverBytes = Math.max(1, Math.min(MAX_SLIVER_BYTES, splitBytes / SLIVERS_PER_SPLIT));
+        sliverBytes =
+                splitBytes == UNCUT ? UNCUT : Math.max(1, Math.min(MAX_SLIVER_BYTES, splitBytes / SLIVERS_PER_SPLIT));
     }
 
     /** Layouts come in the file's order. */
@@ -65,11 +67,8 @@ final class FileCutter {
 
     private void cutAt(long end) throws FsException {
         long length = end - start;
-        long pieces = Math.max(1, (length - sliverBytes) / splitBytes + 1);
-        if (splits.size() + pieces > JobLimits.MAPS) {
-            throw FsException.of(
-                    Code.E2BIG, "The input makes more than %d splits, the most that one job may have.", JobLimits.MAPS);
-        }
+        long pieces = Math.max(0, length - sliverBytes) / splitBytes + 1;
+        JobLimits.checkSplits(splits.size() + pieces);
         long most = bytesAt.values().stream().max(Long::compare).orElse(0L);
         List<Place> best = bytesAt.entrySet().stream()
                 .filter(entry -> entry.getValue() >= most * SplitReader.LOCAL_SHARE)

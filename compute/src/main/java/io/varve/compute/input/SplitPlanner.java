@@ -6,47 +6,59 @@ import io.varve.client.api.VarveFiles;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
+import io.varve.compute.codec.Codecs;
+import io.varve.compute.job.JobLimits;
+import io.varve.compute.wire.Codec;
+import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Split;
+import io.varve.compute.wire.Splitting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Layout;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
-import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
 
 /** Lists a job's input as its owner sees it, and cuts it into splits. */
 public final class SplitPlanner {
     private static final int MAX_DEPTH = 100;
     private static final int MAX_EFFORT = 5_000_000;
     private static final int FOLDER_EFFORT = 25;
-    private static final Map<String, String> COMPRESSED = Map.of(
-            "gz", "gzip", "tgz", "gzip", "bz2", "bzip2", "zst", "zstd", "lz4", "LZ4", "snappy", "Snappy", "deflate",
-            "deflate", "xz", "xz", "lzo", "LZO", "zip", "zip");
+    private static final long MAX_COUNTED_BYTES = 1L << 30;
+    private static final Set<String> UNREADABLE = Set.of(".tgz", ".xz", ".lzo", ".zip");
 
     private final VarveFiles files;
     private final long splitBytes;
+    private final Splitting splitting;
     private final List<Split> splits = new ArrayList<>();
+    private final SmallFiles smallFiles;
     private int effort;
+    private int fileCount;
+    private long bytesCounted;
 
-    private SplitPlanner(VarveFiles files, long splitBytes) {
+    private SplitPlanner(VarveFiles files, long splitBytes, Splitting splitting) {
         this.files = files;
         this.splitBytes = splitBytes;
+        this.splitting = splitting;
+        smallFiles = new SmallFiles(splitBytes, splits);
     }
 
-    public static List<Split> plan(VarveFiles files, List<ByteString> inputs, long splitBytes) throws IOException {
-        SplitPlanner planner = new SplitPlanner(files, splitBytes);
-        for (ByteString input : inputs) {
+    public static List<Split> plan(VarveFiles files, JobSpec job, long splitBytes) throws IOException {
+        SplitPlanner planner = new SplitPlanner(files, splitBytes, job.getSplitting());
+        for (ByteString input : job.getInputsList()) {
             ClusterPath path = ClusterPath.of(input);
             planner.add(path, files.stat(path), 0);
         }
-        return planner.splits;
+        planner.smallFiles.finish();
+        JobLimits.checkSplits(planner.splits.size());
+        return sample(planner.splits, job.getSplitting().getSample());
     }
 
     private void add(ClusterPath path, Stat stat, int depth) throws IOException {
         if (stat.isRegular()) {
-            addFile(path);
+            addFile(path, stat);
         } else if (!stat.isDirectory()) {
             throw FsException.of(Code.EINVAL, "The input %s is neither a file nor a folder.", path);
         } else if (depth == MAX_DEPTH) {
@@ -70,33 +82,89 @@ public final class SplitPlanner {
         }
     }
 
-    private void addFile(ClusterPath path) throws IOException {
-        String name = path.name().toStringUtf8().toLowerCase(Locale.ROOT);
-        String codec = name.contains(".") ? COMPRESSED.get(name.substring(name.lastIndexOf('.') + 1)) : null;
-        if (codec != null) {
+    private void addFile(ClusterPath path, Stat stat) throws IOException {
+        if (++fileCount > JobLimits.FILES) {
             throw FsException.of(
-                    Code.EOPNOTSUPP,
-                    "The input %s is compressed (%s), which jobs cannot read; unpack it.",
-                    path,
-                    codec);
+                    Code.E2BIG, "The input has more than %d files, the most that one job may have.", JobLimits.FILES);
         }
-        try (VarveFile file = files.open(path, Access.READ)) {
-            long size = file.statAtOpen().size();
-            Split whole = Split.newBuilder()
-                    .setPath(path.toBytes())
-                    .setFile(file.statAtOpen().handle())
-                    .setFileBytes(size)
-                    .build();
-            FileCutter cutter = new FileCutter(whole, splitBytes, splits);
-            for (long at = 0; at < size; ) {
-                Layout layout = file.locate(at, size - at);
+        Split whole = Split.newBuilder()
+                .setPath(path.toBytes())
+                .setFile(stat.handle())
+                .setCodec(splitting.getWholeFiles() ? Codec.PLAIN : codecOf(path))
+                .setFileBytes(stat.size())
+                .setLength(stat.size())
+                .build();
+        if (splitting.getLines() > 0) {
+            cutByLines(path, whole);
+        } else if (splitting.getCombine() && smallFiles.isSmall(whole)) {
+            List<Split> located = new ArrayList<>(1);
+            if (smallFiles.wantsHosts(whole)) {
+                cut(path, whole, FileCutter.UNCUT, located);
+            }
+            smallFiles.add(located.isEmpty() ? whole : located.get(0));
+        } else {
+            smallFiles.finish();
+            boolean cuttable = whole.getCodec() == Codec.PLAIN || whole.getCodec() == Codec.BZIP2;
+            cut(path, whole, cuttable && !splitting.getWholeFiles() ? splitBytes : FileCutter.UNCUT, splits);
+        }
+    }
+
+    private void cut(ClusterPath path, Split listed, long size, List<Split> into) throws IOException {
+        try (VarveFile file = open(path, listed)) {
+            Split whole =
+                    listed.toBuilder().setFileBytes(file.statAtOpen().size()).build();
+            FileCutter cutter = new FileCutter(whole, size, into);
+            for (long at = 0; at < whole.getFileBytes(); ) {
+                Layout layout = file.locate(at, whole.getFileBytes() - at);
                 if (layout.getEnd() <= at) {
-                    throw SplitReader.shrank(whole);
+                    throw StoredBytes.shrank(whole);
                 }
                 cutter.add(layout);
                 at = layout.getEnd();
             }
             cutter.finish();
         }
+    }
+
+    private void cutByLines(ClusterPath path, Split whole) throws IOException {
+        bytesCounted += whole.getFileBytes();
+        if (whole.getCodec() != Codec.PLAIN || bytesCounted > MAX_COUNTED_BYTES) {
+            throw FsException.of(
+                    Code.EINVAL, "NLineInputFormat cannot take %s: it reads up to 1 GiB, not compressed.", path);
+        }
+        try (VarveFile file = open(path, whole)) {
+            LineCutter.cut(file::read, whole, splitting.getLines(), splits);
+        }
+    }
+
+    private VarveFile open(ClusterPath path, Split file) throws FsException {
+        try {
+            return files.fs().open(file.getFile(), Access.READ);
+        } catch (FsException e) {
+            throw FsException.of(e.code(), "%s: %s", path, e.getMessage());
+        }
+    }
+
+    private static Codec codecOf(ClusterPath path) throws FsException {
+        String name = path.name().toStringUtf8();
+        String extension = Codecs.extensionOf(name);
+        if (UNREADABLE.contains(extension)) {
+            throw FsException.of(
+                    Code.EOPNOTSUPP,
+                    "The input %s is a %s file, which jobs cannot read as lines; unpack it, or use"
+                            + " 'varve map --whole-files'.",
+                    path,
+                    extension);
+        }
+        return Codecs.ofName(name);
+    }
+
+    /** Evenly spread, since input is often in order already. */
+    private static List<Split> sample(List<Split> splits, int most) {
+        return most == 0 || splits.size() <= most
+                ? splits
+                : IntStream.range(0, most)
+                        .mapToObj(index -> splits.get((int) ((2L * index + 1) * splits.size() / (2L * most))))
+                        .toList();
     }
 }

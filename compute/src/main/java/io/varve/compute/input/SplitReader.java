@@ -1,17 +1,31 @@
 package io.varve.compute.input;
 
-import com.google.common.primitives.Bytes;
+import com.google.common.base.CharMatcher;
 import io.varve.client.api.VarveFile;
+import io.varve.client.api.VarveFs;
+import io.varve.client.model.Access;
+import io.varve.compute.codec.Bzip2Blocks;
+import io.varve.compute.codec.Codecs;
+import io.varve.compute.sort.ByteSearch;
+import io.varve.compute.task.HopelessTask;
+import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.io.Closeable;
+import java.io.EOFException;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 
 /**
- * Streams the lines that belong to a split: those whose preceding newline lies in it, and in the first split the first
- * line. Bytes pass unchanged and are never gathered into lines, so a line may be of any length.
+ * Streams the lines that belong to a split: those whose preceding newline lies in it, and in a file's first split the
+ * first line. Bytes pass unchanged and are never gathered into lines, so a line may be of any length.
  */
 public final class SplitReader {
     /** A map counts as data-local when at least this share of its split came from its own host. */
@@ -20,15 +34,18 @@ public final class SplitReader {
     private static final int BUFFER_BYTES = 256 << 10;
     /** The last line usually ends soon after the split, in a chunk that may be far away. */
     private static final int FIRST_OVERHANG_BYTES = 4 << 10;
+    /** A decoder keeps a header in memory, however long a damaged file makes it. */
+    private static final long MAX_BYTES_WITHOUT_DATA = 24 << 20;
 
-    private final Source source;
-    private final Split split;
-    private final byte[] buffer;
-    private volatile long position;
-    private long localBytes;
+    private final Opener opener;
+    private final List<Split> pieces;
+    private final long totalBytes;
+    private final byte[] buffer = new byte[BUFFER_BYTES];
+    private volatile LongSupplier bytesRead = () -> 0;
+    private volatile long localBytes;
 
-    /** The file's bytes. */
-    public interface Source {
+    /** A file's bytes. */
+    public interface Source extends Closeable {
         /** Fills the target, short only at the file's end. */
         int read(long offset, ByteBuffer target) throws IOException;
 
@@ -36,89 +53,179 @@ public final class SplitReader {
         default long localBytes() {
             return 0;
         }
+
+        @Override
+        default void close() throws IOException {}
     }
 
-    public SplitReader(Source source, Split split) {
-        this.source = source;
-        this.split = split;
-        buffer = new byte[(int) Math.min(BUFFER_BYTES, split.getFileBytes())];
-        position = split.getOffset();
+    /** Opens one of a split's files. */
+    public interface Opener {
+        Source open(Split piece) throws IOException;
     }
 
-    public static SplitReader of(VarveFile file, Split split) {
-        file.stopReadAheadAt(split.getOffset() + split.getLength());
-        Source source = new Source() {
-            @Override
-            public int read(long offset, ByteBuffer target) throws IOException {
-                return file.read(offset, target);
-            }
+    private interface Step<T> {
+        T run() throws IOException;
+    }
 
-            @Override
-            public long localBytes() {
-                return file.localBytesRead();
-            }
-        };
-        return new SplitReader(source, split);
+    private interface Reading {
+        /** Into the buffer; -1 at the end. */
+        int read(int most) throws IOException;
+    }
+
+    private interface Copy {
+        void run(Source source, Split piece, StoredBytes stored) throws IOException;
+    }
+
+    public SplitReader(Opener opener, Split split) {
+        this.opener = opener;
+        pieces = Stream.concat(Stream.of(split), split.getMoreList().stream()).toList();
+        totalBytes = pieces.stream().mapToLong(Split::getLength).sum();
+    }
+
+    public static SplitReader of(VarveFs fs, Split split) {
+        return new SplitReader(piece -> open(fs, piece), split);
     }
 
     /** A file's last line is given a newline if it has none. */
     public void copyTo(OutputStream out) throws IOException {
-        long end = split.getOffset() + split.getLength();
-        boolean started = split.getOffset() == 0;
+        forEachPiece((source, piece, stored) -> {
+            if (piece.getCodec() == Codec.BZIP2) {
+                Bzip2Blocks blocks =
+                        decode(piece, () -> new Bzip2Blocks(stored, piece.getOffset() == 0, piece.getLength()));
+                copyLines(piece, decoded(piece, stored, blocks.own()), decoded(piece, stored, blocks.rest()), out);
+            } else if (piece.getCodec() != Codec.PLAIN) {
+                stored.allow(MAX_BYTES_WITHOUT_DATA);
+                try (InputStream content = decode(piece, () -> Codecs.decoding(piece.getCodec(), stored))) {
+                    copyLines(piece, decoded(piece, stored, content), most -> -1, out);
+                }
+            } else {
+                long end = piece.getOffset() + piece.getLength();
+                InputStream rest = new StoredBytes(source, piece, end, piece.getExact() ? end : piece.getFileBytes());
+                copyLines(piece, most -> stored.read(buffer, 0, most), most -> rest.read(buffer, 0, most), out);
+            }
+        });
+    }
+
+    /** The split's bytes, and nothing else. */
+    public void copyStoredTo(OutputStream out) throws IOException {
+        forEachPiece((source, piece, stored) -> {
+            for (int count = stored.read(buffer); count >= 0; count = stored.read(buffer)) {
+                out.write(buffer, 0, count);
+            }
+        });
+    }
+
+    public long totalBytes() {
+        return totalBytes;
+    }
+
+    /** How much of the split's own stored bytes has been read. Any thread may ask. */
+    public long bytesRead() {
+        return bytesRead.getAsLong();
+    }
+
+    public long localBytesRead() {
+        return localBytes;
+    }
+
+    private void forEachPiece(Copy copy) throws IOException {
+        for (Split piece : pieces) {
+            try (Source source = opener.open(piece)) {
+                long end =
+                        piece.getCodec() == Codec.PLAIN ? piece.getOffset() + piece.getLength() : piece.getFileBytes();
+                StoredBytes stored = new StoredBytes(source, piece, piece.getOffset(), end);
+                long earlier = bytesRead();
+                bytesRead = () -> earlier + Math.min(piece.getLength(), stored.position() - piece.getOffset());
+                try {
+                    copy.run(source, piece, stored);
+                } finally {
+                    localBytes = localBytesRead() + Math.min(source.localBytes(), bytesRead() - earlier);
+                }
+            }
+        }
+    }
+
+    private void copyLines(Split piece, Reading own, Reading rest, OutputStream out) throws IOException {
+        boolean started = piece.getOffset() == 0 || piece.getExact();
         byte last = '\n';
-        while (position < end) {
-            int count = fill(end - position);
-            localBytes = source.localBytes();
+        for (int count = own.read(buffer.length); count >= 0; count = own.read(buffer.length)) {
             int from = started ? 0 : endOfLine(count);
             started = from >= 0;
-            if (started) {
+            if (started && count > 0) {
                 out.write(buffer, from, count - from);
                 last = buffer[count - 1];
             }
         }
-        for (long step = FIRST_OVERHANG_BYTES; started && position < split.getFileBytes(); step = 2L * buffer.length) {
-            int count = fill(Math.min(step, split.getFileBytes() - position));
+        for (int count = started ? rest.read(FIRST_OVERHANG_BYTES) : -1; count >= 0; count = rest.read(buffer.length)) {
             int lineEnd = endOfLine(count);
             out.write(buffer, 0, lineEnd < 0 ? count : lineEnd);
             if (lineEnd >= 0) {
                 return;
             }
-            last = buffer[count - 1];
+            last = count > 0 ? buffer[count - 1] : last;
         }
         if (last != '\n') {
             out.write('\n');
         }
     }
 
-    /** How much of the split's own range has been read. Any thread may ask. */
-    public long bytesRead() {
-        return Math.min(split.getLength(), position - split.getOffset());
-    }
-
-    public long localBytesRead() {
-        return Math.min(localBytes, bytesRead());
-    }
-
-    static FsException shrank(Split split) {
-        return FsException.of(
-                Code.ESTALE,
-                "%s became shorter while the job ran.",
-                split.getPath().toStringUtf8());
-    }
-
-    private int fill(long wanted) throws IOException {
-        long at = position;
-        int count = (int) Math.min(buffer.length, wanted);
-        if (source.read(at, ByteBuffer.wrap(buffer, 0, count)) < count) {
-            throw shrank(split);
-        }
-        position = at + count;
-        return count;
-    }
-
     /** The index after the first newline, or -1. */
     private int endOfLine(int count) {
-        int newline = Bytes.indexOf(buffer, (byte) '\n');
-        return newline >= 0 && newline < count ? newline + 1 : -1;
+        int newline = ByteSearch.indexOf(buffer, 0, count, (byte) '\n');
+        return newline < 0 ? -1 : newline + 1;
+    }
+
+    private Reading decoded(Split piece, StoredBytes stored, InputStream content) {
+        return most -> {
+            stored.allow(MAX_BYTES_WITHOUT_DATA);
+            return decode(piece, () -> content.read(buffer, 0, most));
+        };
+    }
+
+    /** What goes wrong in reading the stored bytes is an FsException; all else is the decoder's verdict. */
+    private static <T> T decode(Split piece, Step<T> step) throws IOException {
+        try {
+            return step.run();
+        } catch (FsException e) {
+            throw e;
+        } catch (IOException | RuntimeException e) {
+            String reason = e instanceof EOFException || e.getMessage() == null ? "It ends early" : e.getMessage();
+            throw new HopelessTask("The input %s is truncated, damaged or not %s: %s."
+                    .formatted(
+                            piece.getPath().toStringUtf8(),
+                            piece.getCodec().name().toLowerCase(Locale.ROOT),
+                            CharMatcher.is('.').trimTrailingFrom(reason)));
+        }
+    }
+
+    private static Source open(VarveFs fs, Split piece) throws IOException {
+        VarveFile file = naming(piece, () -> fs.open(piece.getFile(), Access.READ));
+        file.stopReadAheadAt(piece.getOffset() + piece.getLength());
+        return new Source() {
+            @Override
+            public int read(long offset, ByteBuffer target) throws IOException {
+                return naming(piece, () -> file.read(offset, target));
+            }
+
+            @Override
+            public long localBytes() {
+                return file.localBytesRead();
+            }
+
+            @Override
+            public void close() throws IOException {
+                file.close();
+            }
+        };
+    }
+
+    private static <T> T naming(Split piece, Step<T> step) throws IOException {
+        try {
+            return step.run();
+        } catch (FsException e) {
+            throw e.code() == Code.EINTR
+                    ? e
+                    : FsException.of(e.code(), "%s: %s", piece.getPath().toStringUtf8(), e.getMessage());
+        }
     }
 }

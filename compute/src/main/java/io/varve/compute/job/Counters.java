@@ -7,6 +7,7 @@ public final class Counters {
     public static final String LOCAL_INPUT_BYTES = "input.local_bytes";
     public static final String SPILLS = "maps.spills";
     public static final String MAP_OUTPUT_RECORDS = "maps.output_records";
+    public static final String COMBINED_RECORDS = "maps.combined_records";
     public static final String SHUFFLE_BYTES = "shuffle.bytes";
     public static final String REDUCE_INPUT_RECORDS = "reduces.input_records";
     public static final String OUTPUT_BYTES = "output.bytes";

@@ -1,11 +1,14 @@
 package io.varve.compute.job;
 
+import com.google.common.io.CountingOutputStream;
 import com.google.protobuf.ByteString;
 import io.varve.client.api.FileStreams;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
+import io.varve.compute.codec.Codecs;
+import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.JobSpec;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
@@ -30,6 +33,8 @@ public final class JobFolder {
     private final VarveFiles files;
     private final ClusterPath target;
     private final int umask;
+    private final boolean printed;
+    private final boolean lazy;
     private final ClusterPath folder;
     private final ClusterPath output;
     private final ClusterPath abandoned;
@@ -45,6 +50,8 @@ public final class JobFolder {
         files = filesOf(client, job);
         target = ClusterPath.of(job.getOutput());
         umask = job.getUmask();
+        printed = job.getPrinted();
+        lazy = job.getLazyOutput();
         folder = job.hasHadoop()
                 ? ClusterPath.of(job.getHadoop().getFolder())
                 : ClusterPath.of(job.getFolderParent()).child(".varve-" + job.getId());
@@ -92,22 +99,31 @@ public final class JobFolder {
         return files.newInputStream(shipped.child(name));
     }
 
-    /** Writes one part of the output, unless another attempt finishes it first. */
-    public void writePart(int index, long attempt, Content content) throws IOException {
+    /** Writes one part of the output, unless another attempt finishes it first. Returns its size before compression. */
+    public long writePart(int index, long attempt, Codec codec, Content content) throws IOException {
         ClusterPath draft = drafts.child(Long.toHexString(attempt));
-        try (OutputStream out = FileStreams.writing(createFile(draft), 0)) {
+        CountingOutputStream counted;
+        try (OutputStream stored = FileStreams.writing(createFile(draft), 0);
+                OutputStream encoded = Codecs.encoding(codec, stored)) {
+            counted = new CountingOutputStream(encoded);
+            OutputStream out = new GatheringStream(counted);
             content.writeTo(out);
+            out.flush();
         }
         try {
-            files.rename(draft, output.child(String.format(Locale.ROOT, "part-%05d", index)), Rename.Mode.NO_REPLACE);
+            if (counted.getCount() > 0 || !lazy) {
+                String name = String.format(Locale.ROOT, "part-%05d%s", index, Codecs.extension(codec));
+                files.rename(draft, output.child(name), Rename.Mode.NO_REPLACE);
+            }
         } catch (FsException e) {
             tolerate(e, Code.EEXIST);
         }
+        return counted.getCount();
     }
 
     /** Makes the whole output appear at once. Doing it again does nothing. */
     public void publish(int parts) throws IOException {
-        if (isPublished()) {
+        if (printed || isPublished()) {
             return;
         }
         try {
@@ -117,7 +133,7 @@ public final class JobFolder {
         }
         AtomicInteger found = new AtomicInteger();
         files.list(output, (path, stat) -> found.incrementAndGet());
-        if (found.get() != parts + 1) {
+        if (lazy ? found.get() > parts + 1 : found.get() != parts + 1) {
             throw FsException.of(Code.ENOENT, "Something changed the job's folder %s while it ran.", folder);
         }
         makeParents(target);
@@ -133,6 +149,9 @@ public final class JobFolder {
 
     /** Rules out publishing. Returns false if it is too late for that. */
     public boolean abandon() throws FsException {
+        if (printed) {
+            return true;
+        }
         try {
             files.rename(output, abandoned, Rename.Mode.NO_REPLACE);
             return true;
@@ -147,7 +166,7 @@ public final class JobFolder {
     }
 
     public boolean isPublished() throws FsException {
-        return !exists(files, output) && !exists(files, abandoned) && exists(files, drafts);
+        return !printed && !exists(files, output) && !exists(files, abandoned) && exists(files, drafts);
     }
 
     public void delete() throws IOException {

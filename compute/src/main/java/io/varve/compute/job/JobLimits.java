@@ -3,6 +3,7 @@ package io.varve.compute.job;
 import com.google.protobuf.ByteString;
 import io.varve.compute.jvm.JobEndings;
 import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.Streaming;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.security.SecureRandom;
@@ -16,12 +17,18 @@ import java.util.regex.Pattern;
 public final class JobLimits {
     public static final int MAPS = 100_000;
     public static final int REDUCES = 10_000;
+    public static final int FILES = 500_000;
+    public static final int TASK_COUNTERS = 120;
+    public static final int JOB_COUNTERS = 1000;
+    /** Only so much of a key decides its part in a total order. */
+    public static final int BOUNDARY_BYTES = 256;
     /** The commands, the variables and the names of the shipped files together; the kernel takes little more. */
     public static final int PROGRAM_BYTES = 100 << 10;
 
     public static final long DEFAULT_MEMORY_BYTES = 1L << 30;
     public static final Duration DEFAULT_SILENCE = Duration.ofMinutes(10);
 
+    private static final int KEY_RANGES = 16;
     private static final Pattern ID = Pattern.compile("job-[0-9a-f]{12}");
     private static final Pattern VARIABLE = Pattern.compile("[A-Za-z_][A-Za-z0-9_]*");
 
@@ -50,14 +57,20 @@ public final class JobLimits {
                 (job.getSplitBytes() | job.getSilenceMillis() | job.getMapMemoryBytes() | job.getReduceMemoryBytes())
                         >= 0,
                 "A job's sizes and times cannot be negative.");
+        JobSpec.Builder program = job.toBuilder().clearInputs().clearOwner();
+        if (job.hasStreaming()) {
+            checkStreaming(job);
+            program.getStreamingBuilder().clearBoundaries();
+        }
         require(
-                job.toBuilder().clearInputs().clearOwner().build().getSerializedSize() <= PROGRAM_BYTES,
+                program.build().getSerializedSize() <= PROGRAM_BYTES,
                 "The job's commands, variables and file names exceed 100 KiB; ship a script with -files.");
         require(job.getMaxFailures() >= 0 && job.getMaxFailures() <= 100, "A task may be tried at most 100 times.");
         require(job.getName().length() <= 200, "A job's name has at most 200 characters.");
         for (String name : job.getStreaming().getEnvironmentMap().keySet()) {
             require(VARIABLE.matcher(name).matches(), "'" + name + "' cannot be the name of an environment variable.");
         }
+        require(!job.getPrinted() || job.hasStreaming(), "Only commands' outputs can be printed.");
         Set<ByteString> names = new HashSet<>();
         for (ByteString file : job.getFilesList()) {
             String name = file.toStringUtf8();
@@ -66,6 +79,32 @@ public final class JobLimits {
                     "'" + name + "' cannot be the name of a shipped file.");
             require(names.add(file), "Two shipped files are both named " + name + ".");
         }
+        require(names.containsAll(job.getArchivesList()), "An archive is not among the shipped files.");
+    }
+
+    public static void checkSplits(long count) throws FsException {
+        if (count > MAPS) {
+            throw FsException.of(
+                    Code.E2BIG, "The input makes more than %d splits, the most that one job may have.", MAPS);
+        }
+    }
+
+    private static void checkStreaming(JobSpec job) throws FsException {
+        Streaming streaming = job.getStreaming();
+        require(
+                streaming.getBoundariesCount() < Math.max(1, job.getReduces())
+                        && streaming.getBoundariesList().stream().allMatch(key -> key.size() <= BOUNDARY_BYTES),
+                "The job's boundaries do not suit its parts.");
+        require(
+                Math.max(
+                                streaming.getOrder().getRangesCount(),
+                                streaming.getPartition().getRangesCount())
+                        <= KEY_RANGES,
+                "A comparator or partitioner may have " + KEY_RANGES + " keys (-k).");
+        require(
+                streaming.getMode() != Streaming.Mode.JOIN || job.getReduces() <= 1,
+                "Outputs are joined by one reduce task.");
+        require(job.getSplitting().getSample() >= 0, "A sample cannot be negative.");
     }
 
     private static void require(boolean condition, String sentence) throws FsException {

@@ -34,6 +34,9 @@ import org.jspecify.annotations.Nullable;
 public final class JobStore {
     public static final int HISTORY_JOBS = 200;
 
+    /** A daemon that knows only an earlier format would leave out parts of a job, so it must not run one. */
+    public static final int PLAN_FORMAT = 2;
+
     private static final int FORMAT = 1;
     private static final ClusterPath HOME = ClusterPath.of("/compute");
     private static final ClusterPath LOCK = HOME.child("scheduler.lock");
@@ -97,7 +100,9 @@ public final class JobStore {
     }
 
     public void savePlan(JobPlan plan) throws IOException {
-        write(PLANS.child(plan.getSpec().getId()), stamped().setPlan(plan).build());
+        write(
+                PLANS.child(plan.getSpec().getId()),
+                stamped().setFormat(PLAN_FORMAT).setPlan(plan).build());
     }
 
     public JobPlan plan(String id) throws IOException {
@@ -187,13 +192,16 @@ public final class JobStore {
     }
 
     private Stored checked(Stored stored) throws FsException {
-        if (stored.getFormat() != FORMAT || !stored.getCluster().equals(cluster)) {
+        int newest = stored.hasPlan() ? PLAN_FORMAT : FORMAT;
+        if (stored.getFormat() < FORMAT
+                || stored.getFormat() > newest
+                || !stored.getCluster().equals(cluster)) {
             throw FsException.of(
                     Code.EINVAL,
                     "The stored job state has format %d of cluster %s, not format %d of cluster %s.",
                     stored.getFormat(),
                     stored.getCluster(),
-                    FORMAT,
+                    newest,
                     cluster);
         }
         return stored;

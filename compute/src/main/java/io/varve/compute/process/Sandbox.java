@@ -15,10 +15,13 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -33,13 +36,16 @@ public final class Sandbox {
     private final Path parent;
     private final String prefix;
     private final List<String> namespace;
+    private final @Nullable ControlGroups controlGroups;
+    private final Map<Process, Path> groupOf = new ConcurrentHashMap<>();
 
     /** Deletes the task folders that an earlier daemon with this data folder left. */
     public Sandbox(Path data) throws IOException {
-        this(data, true);
+        this(data, true, ControlGroups.ofThisProcess());
     }
 
-    Sandbox(Path data, boolean tryNamespace) throws IOException {
+    Sandbox(Path data, boolean tryNamespace, @Nullable ControlGroups controlGroups) throws IOException {
+        this.controlGroups = controlGroups;
         if (ROOT) {
             Files.setPosixFilePermissions(data, PosixFilePermissions.fromString("rwx--x--x"));
         }
@@ -55,7 +61,7 @@ public final class Sandbox {
             unshare.add("--map-current-user");
         }
         namespace = tryNamespace && succeeds(String.join(" ", unshare) + " true") ? unshare : List.of();
-        if (namespace.isEmpty()) {
+        if (namespace.isEmpty() && controlGroups == null) {
             LOG.warn("PID namespaces are not available, so a process that leaves its task's group can outlive it");
         }
     }
@@ -90,16 +96,48 @@ public final class Sandbox {
             handOver(folder, owner);
         }
         command.addAll(List.of("/bin/bash", script));
-        return clean(command).directory(folder.toFile()).start();
+        if (controlGroups == null) {
+            return clean(command).directory(folder.toFile()).start();
+        }
+        Path group =
+                controlGroups.create("task-" + folder.getFileName().toString().substring(prefix.length()));
+        command.addAll(0, ControlGroups.entering(group));
+        try {
+            Process process = clean(command).directory(folder.toFile()).start();
+            groupOf.put(process, group);
+            return process;
+        } catch (IOException e) {
+            ControlGroups.end(group);
+            throw e;
+        }
     }
 
-    /** Kills what is left of a process from {@link #start} and of all that it started. */
-    public void end(Process process) {
+    /** Has the kernel hold a process from {@link #start} to the limit, where tasks have cgroups. */
+    public void limitMemory(Process process, long bytes) throws IOException {
+        Path group = groupOf.get(process);
+        if (group != null) {
+            ControlGroups.limitMemory(group, bytes);
+        }
+    }
+
+    /**
+     * Kills what is left of a process from {@link #start} and of all that it started. Returns whether the kernel had
+     * ended it for want of memory.
+     */
+    public boolean end(Process process) {
         // When the first process of a namespace has exited, the kernel has killed the others.
         if (namespace.isEmpty() || process.isAlive()) {
             process.toHandle().destroyForcibly();
             succeeds("kill -KILL -- -" + process.pid());
         }
+        Path group = groupOf.remove(process);
+        // An interrupt would close the group's files under their reader.
+        boolean interrupted = Thread.interrupted();
+        boolean outOfMemory = group != null && ControlGroups.end(group);
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
+        return outOfMemory;
     }
 
     /** Follows no link, and copes with a tree of any depth. */

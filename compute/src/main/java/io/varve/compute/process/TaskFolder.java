@@ -8,11 +8,17 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.DirectoryIteratorException;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.SecureDirectoryStream;
 import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
 
 /** The working folder of one command. Names and commands are bytes, whatever the daemon's locale. */
@@ -23,10 +29,23 @@ public final class TaskFolder implements AutoCloseable {
 
     private final Sandbox sandbox;
     private final Path path;
+    /** Opened while the folder is still the daemon's, so that no link of the owner's can lead deleting elsewhere. */
+    private final Deque<DirectoryStream<Path>> folders = new ArrayDeque<>();
 
+    private final StringBuilder script = new StringBuilder();
+
+    @SuppressWarnings("StreamResourceLeak") // They are closed with the folder.
     public TaskFolder(Sandbox sandbox) throws IOException {
         this.sandbox = sandbox;
         path = sandbox.newFolder();
+        try {
+            for (Path folder : List.of(path, Files.createDirectory(path.resolve(".varve")))) {
+                folders.push(Files.newDirectoryStream(folder));
+            }
+        } catch (IOException e) {
+            close();
+            throw e;
+        }
     }
 
     /** Shipped files are executable, as in Hadoop. */
@@ -38,12 +57,21 @@ public final class TaskFolder implements AutoCloseable {
         Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rwx------"));
     }
 
+    /** Has the owner's process replace a shipped tar file by a folder with what it holds. */
+    public void unpack(ByteString name) {
+        script.append("""
+                varve_archive=./%s
+                mv "$varve_archive" .varve/archive && mkdir "$varve_archive" &&
+                    (cd "$varve_archive" && tar -x --no-same-owner -f ../.varve/archive) || exit
+                """.formatted(quoted(name)));
+    }
+
     /** The variables are set only once the process is the owner's. */
     public TaskProcess start(Caller owner, ByteString command, Map<String, ByteString> variables) throws IOException {
-        StringBuilder script = new StringBuilder("export HOME=$PWD TMPDIR=$PWD PATH=$PWD:$PATH LANG=C\n");
+        script.append("export HOME=$PWD TMPDIR=$PWD PATH=$PWD:$PATH LANG=C\n");
         variables.forEach((name, value) -> script.append("export " + name + "=" + quoted(value) + "\n"));
         script.append("varve_command=").append(quoted(command)).append('\n');
-        Files.write(Files.createDirectory(path.resolve(".varve")).resolve("rules.sh"), RULES);
+        Files.write(path.resolve(".varve/rules.sh"), RULES);
         Files.writeString(path.resolve(SCRIPT), script, StandardCharsets.ISO_8859_1);
         Files.write(path.resolve(SCRIPT), SUPERVISOR, StandardOpenOption.APPEND);
         return new TaskProcess(sandbox, sandbox.start(path, owner, SCRIPT));
@@ -51,7 +79,30 @@ public final class TaskFolder implements AutoCloseable {
 
     @Override
     public void close() {
-        Sandbox.delete(path);
+        if (!deleteFlat()) {
+            Sandbox.delete(path);
+        }
+    }
+
+    /** Most commands make no folder of their own, and then deleting takes no process. */
+    private boolean deleteFlat() {
+        boolean gone = true;
+        for (DirectoryStream<Path> entries : folders) {
+            try (entries) {
+                if (entries instanceof SecureDirectoryStream<Path> secure) {
+                    for (Path entry : secure) {
+                        if (entry.endsWith(".varve")) {
+                            secure.deleteDirectory(entry.getFileName());
+                        } else {
+                            secure.deleteFile(entry.getFileName());
+                        }
+                    }
+                }
+            } catch (IOException | DirectoryIteratorException e) {
+                gone = false;
+            }
+        }
+        return gone && path.toFile().delete();
     }
 
     private static String quoted(ByteString text) {

@@ -1,12 +1,11 @@
 package io.varve.compute.process;
 
 import com.google.common.util.concurrent.Uninterruptibles;
+import io.varve.compute.job.GatheringStream;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
-import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -28,7 +27,7 @@ public final class TaskProcess {
     private final Sandbox sandbox;
     private final Process process;
     private final List<Thread> pumps = new ArrayList<>();
-    private final CompletableFuture<Void> broken = new CompletableFuture<>();
+    private final CompletableFuture<Throwable> broken = new CompletableFuture<>();
     private volatile long activeNanos = System.nanoTime();
 
     /** The memory is that of all the command's processes together. */
@@ -55,7 +54,9 @@ public final class TaskProcess {
 
     /** Returns the exit status once all output has been passed on. However it ends, no process is left. */
     public int run(Feed feed, OutputStream stdout, OutputStream stderr, Allowance allowance) throws IOException {
+        boolean ended = false;
         try {
+            sandbox.limitMemory(process, allowance.memoryBytes());
             pump(() -> feed(feed));
             pump(() -> drain(process.getInputStream(), stdout));
             pump(() -> drain(process.getErrorStream(), stderr));
@@ -64,7 +65,10 @@ public final class TaskProcess {
                 checkMemory(allowance);
                 sandbox.requireRoom();
             }
-            sandbox.end(process);
+            ended = true;
+            if (sandbox.end(process)) {
+                throw outOfMemory(allowance);
+            }
             for (Thread pump : pumps) {
                 for (pump.join(CHECK_MILLIS); pump.isAlive(); pump.join(CHECK_MILLIS)) {
                     checkPumps(allowance);
@@ -75,7 +79,7 @@ public final class TaskProcess {
         } catch (InterruptedException e) {
             throw FsException.interrupted();
         } finally {
-            if (process.isAlive()) {
+            if (!ended) {
                 sandbox.end(process);
             }
             pumps.forEach(Thread::interrupt);
@@ -88,7 +92,7 @@ public final class TaskProcess {
             try {
                 pump.run();
             } catch (IOException | RuntimeException | Error e) {
-                broken.completeExceptionally(e);
+                broken.complete(e);
             }
         });
         pumps.add(thread);
@@ -98,7 +102,7 @@ public final class TaskProcess {
     /** After a failure stdin stays open, so that the command does not take half of its input for the whole. */
     private void feed(Feed feed) throws IOException {
         try {
-            OutputStream stdin = new BufferedOutputStream(new Stdin(), PIPE_BYTES);
+            OutputStream stdin = new GatheringStream(new Stdin());
             feed.writeTo(stdin);
             stdin.close();
         } catch (StoppedReading e) {
@@ -116,13 +120,14 @@ public final class TaskProcess {
         }
     }
 
-    private void checkBroken() throws FsException {
-        if (broken.isDone()) {
-            Waits.await(broken);
+    private void checkBroken() throws IOException {
+        Throwable failure = broken.getNow(null);
+        if (failure != null) {
+            throw failure instanceof IOException known ? known : FsException.from(failure);
         }
     }
 
-    private void checkPumps(Allowance allowance) throws FsException {
+    private void checkPumps(Allowance allowance) throws IOException {
         checkBroken();
         if (Duration.ofNanos(System.nanoTime() - activeNanos).compareTo(allowance.silence()) > 0) {
             throw FsException.of(
@@ -134,12 +139,16 @@ public final class TaskProcess {
 
     private void checkMemory(Allowance allowance) throws FsException {
         if (process.descendants().mapToLong(TaskProcess::residentBytes).sum() > allowance.memoryBytes()) {
-            throw FsException.of(
-                    Code.EIO,
-                    "The command used more than its %s of memory; see mapreduce.map.memory.mb and"
-                            + " mapreduce.reduce.memory.mb.",
-                    Units.describe(allowance.memoryBytes()));
+            throw outOfMemory(allowance);
         }
+    }
+
+    private static FsException outOfMemory(Allowance allowance) {
+        return FsException.of(
+                Code.EIO,
+                "The command used more than its %s of memory; see mapreduce.map.memory.mb and"
+                        + " mapreduce.reduce.memory.mb.",
+                Units.describe(allowance.memoryBytes()));
     }
 
     /** Mapped files are left out, since the kernel can drop their pages. */

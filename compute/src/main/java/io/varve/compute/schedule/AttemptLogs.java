@@ -16,9 +16,10 @@ final class AttemptLogs {
     private int leftOut;
 
     static AttemptLog of(Attempt attempt, String outcome) {
+        String activity = attempt.latest.getActivity();
         return AttemptLog.newBuilder()
                 .setAttempt(attempt.toString())
-                .setOutcome(outcome)
+                .setOutcome(activity.isEmpty() ? outcome : outcome + " Its last status: " + activity)
                 .setStderr(attempt.latest.getStderr())
                 .build();
     }
@@ -32,7 +33,7 @@ final class AttemptLogs {
     }
 
     void add(Attempt attempt, String outcome) {
-        if (attempt.latest.getStderr().isEmpty()) {
+        if (attempt.latest.getStderr().isEmpty() && attempt.latest.getActivity().isEmpty()) {
             return;
         }
         if (others.size() < KEPT_OF_EACH) {

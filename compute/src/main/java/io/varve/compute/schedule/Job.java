@@ -18,22 +18,33 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The state of one job's tasks. It belongs to the scheduler's thread. */
 public final class Job {
     private static final int RUNNING_LOGS = 64;
+    private static final int ACTIVITIES = 16;
+    /** So many files of a combined split take the memory of one task. */
+    private static final int FILES_PER_TASK = 5;
+    /** How far maps may run ahead of their printing, which bounds the disk that their outputs take. */
+    private static final int AHEAD_PER_SLOT = 3;
 
     final Phase maps;
     final Phase reduces;
     final Set<Worker> workersThatLostOutput = new HashSet<>();
     final AttemptLogs logs = new AttemptLogs();
     final Timeline timeline = new Timeline();
+    final Set<String> counterNames = new HashSet<>();
     /** When a worker that could run it was last seen. */
     long runnableNanos;
 
     long launches;
     boolean everRunnable;
     boolean recovered;
+    /** How many outputs of a printed job have been printed. */
+    int printed;
+    /** After a takeover that is unknown until the submitter calls. */
+    boolean printerHeard;
 
     private final JobSpec spec;
     private final JobStatus.Builder status;
@@ -47,6 +58,8 @@ public final class Job {
                 .mapToObj(index -> new Task(true, index, Split.getDefaultInstance()))
                 .toList());
         Iterables.concat(maps.tasks, reduces.tasks).forEach(task -> task.speculated = spec.getNoSpeculation());
+        reduces.release(Long.MAX_VALUE);
+        maps.release(spec.getPrinted() && reduces.tasks.isEmpty() ? 0 : Long.MAX_VALUE);
         status = JobStatus.newBuilder()
                 .setId(spec.getId())
                 .setName(spec.getName())
@@ -67,6 +80,19 @@ public final class Job {
         return maps.tasks.size() + reduces.tasks.size();
     }
 
+    /** Its share of the scheduler's memory, in tasks. */
+    public int weight() {
+        return tasks()
+                + maps.tasks.stream().mapToInt(map -> map.split.getMoreCount()).sum() / FILES_PER_TASK;
+    }
+
+    /** The output that a printed job's submitter needs next, if it is there. */
+    public @Nullable MapOutput nextToPrint() {
+        List<Task> tasks = lastPhase().tasks;
+        Attempt winner = printed < tasks.size() ? tasks.get(printed).winner : null;
+        return winner == null || status.getState() != JobStatus.State.RUNNING ? null : outputOf(winner);
+    }
+
     /** Without the tasks' counters, which take long to add up. SUCCEEDED says only that every part is written. */
     public JobStatus summary() {
         return status.setMaps(maps.status()).setReduces(reduces.status()).build();
@@ -75,10 +101,16 @@ public final class Job {
     public JobRecord record() {
         Map<String, Long> counters = new HashMap<>(status.getCountersMap());
         for (Task task : Iterables.concat(maps.tasks, reduces.tasks)) {
-            task.counters.forEach((name, value) -> counters.merge(name, value, Long::sum));
+            (task.running.isEmpty() ? task.counters : task.running.get(0).latest.getCountersMap())
+                    .forEach((name, value) -> counters.merge(name, value, Long::sum));
         }
-        JobRecord.Builder record =
-                logs.toRecord().setStatus(summary().toBuilder().putAllCounters(counters));
+        List<String> activities = running().stream()
+                .filter(attempt -> !attempt.latest.getActivity().isEmpty())
+                .limit(ACTIVITIES)
+                .map(attempt -> attempt + ": " + attempt.latest.getActivity())
+                .toList();
+        JobRecord.Builder record = logs.toRecord()
+                .setStatus(summary().toBuilder().putAllCounters(counters).addAllActivities(activities));
         running().stream()
                 .filter(attempt -> !attempt.latest.getStderr().isEmpty())
                 .limit(RUNNING_LOGS)
@@ -97,7 +129,26 @@ public final class Job {
     }
 
     boolean isComplete() {
-        return reduces.tasks.isEmpty() ? maps.isDone() : reduces.isDone();
+        return spec.getPrinted()
+                ? printed == lastPhase().tasks.size()
+                : lastPhase().isDone();
+    }
+
+    Phase lastPhase() {
+        return reduces.tasks.isEmpty() ? maps : reduces;
+    }
+
+    /** The tasks whose outputs stay on their workers. */
+    Iterable<Task> tasksWithKeptOutput() {
+        return spec.getPrinted()
+                ? Iterables.concat(maps.tasks, reduces.tasks)
+                : reduces.tasks.isEmpty() ? List.of() : maps.tasks;
+    }
+
+    void releaseAhead(int slots) {
+        if (printerHeard || !recovered) {
+            maps.release(printed + (long) AHEAD_PER_SLOT * slots);
+        }
     }
 
     List<Attempt> running() {
@@ -117,16 +168,24 @@ public final class Job {
     }
 
     Launch launchOf(Attempt attempt) {
-        Launch.Builder launch =
-                Launch.newBuilder().setAttempt(attempt.id).setJob(spec).setTask(attempt.task.id);
+        Launch.Builder launch = Launch.newBuilder()
+                .setAttempt(attempt.id)
+                .setJob(spec)
+                .setTask(attempt.task.id)
+                .setMaps(maps.tasks.size());
         if (!attempt.task.id.getReduce()) {
             return launch.setSplit(attempt.task.split).build();
         }
         for (Task map : maps.tasks) {
-            Attempt winner = Objects.requireNonNull(map.winner);
-            launch.addMapOutputs(
-                    MapOutput.newBuilder().setAddress(winner.worker.address()).setAttempt(winner.id));
+            launch.addMapOutputs(outputOf(Objects.requireNonNull(map.winner)));
         }
         return launch.build();
+    }
+
+    private static MapOutput outputOf(Attempt winner) {
+        return MapOutput.newBuilder()
+                .setAddress(winner.worker.address())
+                .setAttempt(winner.id)
+                .build();
     }
 }

@@ -21,13 +21,31 @@ final class Phase {
     final List<Task> tasks;
     final WaitingTasks waiting = new WaitingTasks();
     final Set<Attempt> running = new LinkedHashSet<>();
+    private int released;
     private int done;
     private int timed;
     private long timedNanos;
 
     Phase(List<Task> tasks) {
         this.tasks = tasks;
-        tasks.forEach(waiting::add);
+    }
+
+    /** Lets the first so many tasks run. */
+    void release(long count) {
+        for (; released < Math.min(count, tasks.size()); released++) {
+            Task task = tasks.get(released);
+            if (!task.isDone() && task.running.isEmpty()) {
+                waiting.add(task);
+            }
+        }
+    }
+
+    /** A scheduler that has taken over may not have seen it finish. */
+    void printed(Task task) {
+        done += task.isDone() ? 0 : 1;
+        task.printed = true;
+        task.winner = null;
+        waiting.remove(task);
     }
 
     boolean isDone() {
@@ -47,7 +65,7 @@ final class Phase {
         running.remove(attempt);
         attempt.task.running.remove(attempt);
         attempt.worker.running.remove(attempt.id);
-        if (attempt.task.winner == null && attempt.task.running.isEmpty()) {
+        if (!attempt.task.isDone() && attempt.task.running.isEmpty()) {
             waiting.add(attempt.task);
         }
     }

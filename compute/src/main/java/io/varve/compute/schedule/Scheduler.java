@@ -2,8 +2,10 @@ package io.varve.compute.schedule;
 
 import com.google.protobuf.ByteString;
 import io.varve.compute.job.Counters;
+import io.varve.compute.job.JobLimits;
 import io.varve.compute.wire.AttemptReport;
 import io.varve.compute.wire.AttemptSpan.Outcome;
+import io.varve.compute.wire.Collect;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.Order;
 import java.time.Duration;
@@ -65,7 +67,38 @@ public final class Scheduler {
     }
 
     public void kill(Job job) {
-        end(job, JobStatus.State.KILLED, "It was killed on request.", ByteString.EMPTY);
+        kill(job, "It was killed on request.");
+    }
+
+    public void kill(Job job, String why) {
+        end(job, JobStatus.State.KILLED, why, ByteString.EMPTY);
+        assign();
+    }
+
+    public List<Job> printedJobs() {
+        return jobs.values().stream().filter(job -> job.spec().getPrinted()).toList();
+    }
+
+    /** Frees the outputs that have been printed, and lets as many more tasks run. */
+    public void collected(Job job, Collect news) {
+        if (jobs.get(job.spec().getId()) != job) {
+            return;
+        }
+        job.printerHeard = true;
+        Phase phase = job.lastPhase();
+        while (job.printed < Math.min(news.getPrinted(), phase.tasks.size())) {
+            Task task = phase.tasks.get(job.printed++);
+            if (task.winner != null) {
+                discard(task.winner);
+            }
+            phase.printed(task);
+            List.copyOf(task.running).forEach(Scheduler::cancel);
+        }
+        Attempt next = job.isComplete() ? null : phase.tasks.get(job.printed).winner;
+        if (next != null && next.id == news.getLostAttempt()) {
+            giveUpOutput(next, news.getFailure());
+        }
+        endIfComplete(job);
         assign();
     }
 
@@ -93,10 +126,10 @@ public final class Scheduler {
                     countLoss(attempt, "Its compute daemon went away.");
                 }
             }
-            for (Task map : job.maps.tasks) {
-                Attempt winner = map.winner;
-                if (winner != null && winner.worker == worker && !job.reduces.tasks.isEmpty()) {
-                    job.maps.outputLost(map);
+            for (Task task : job.tasksWithKeptOutput()) {
+                Attempt winner = task.winner;
+                if (winner != null && winner.worker == worker) {
+                    job.phaseOf(task.id).outputLost(task);
                     countLoss(winner, "Its compute daemon went away.");
                 }
             }
@@ -159,7 +192,7 @@ public final class Scheduler {
         }
         Phase phase = job.phaseOf(report.getTask());
         Task task = phase.tasks.get(report.getTask().getIndex());
-        if (task.winner != null) {
+        if (task.isDone()) {
             worker.orders.accept(
                     Order.newBuilder().setCancel(report.getAttempt()).build());
             return;
@@ -175,6 +208,12 @@ public final class Scheduler {
 
     private void apply(Attempt attempt, AttemptReport report) {
         attempt.latest = report;
+        attempt.job.counterNames.addAll(report.getCountersMap().keySet());
+        if (attempt.job.counterNames.size() > JobLimits.JOB_COUNTERS) {
+            String failure = "A job may have at most %d counters.".formatted(JobLimits.JOB_COUNTERS);
+            end(attempt.job, JobStatus.State.FAILED, failure, ByteString.EMPTY);
+            return;
+        }
         switch (report.getState()) {
             case RUNNING -> {}
             case SUCCEEDED -> succeeded(attempt, clockNanos.getAsLong());
@@ -200,7 +239,8 @@ public final class Scheduler {
         job.count(Counters.FAILED_ATTEMPTS);
         job.logs.addFailure(attempt);
         int failures = ++attempt.task.timesFailed;
-        int allowed = job.spec().getMaxFailures() == 0 ? MAX_FAILURES : job.spec().getMaxFailures();
+        int allowed =
+                job.spec().getMaxFailures() == 0 ? MAX_FAILURES : job.spec().getMaxFailures();
         if (report.getState() == AttemptReport.State.HOPELESS || failures >= allowed) {
             String where = failures == 1 ? " on " : " " + failures + " times, last on ";
             String failure = attempt.task + " failed" + where + attempt.worker.host() + ": " + report.getFailure();
@@ -223,15 +263,15 @@ public final class Scheduler {
                 .forEach(winner -> giveUpOutput(Objects.requireNonNull(winner), report.getFailure()));
     }
 
-    private void giveUpOutput(Attempt map, String cause) {
-        Phase maps = map.job.maps;
-        maps.outputLost(map.task);
-        map.worker.orders.accept(Order.newBuilder().setCancel(map.id).build());
+    private void giveUpOutput(Attempt winner, String cause) {
+        Phase phase = winner.job.phaseOf(winner.task.id);
+        phase.outputLost(winner.task);
+        discard(winner);
         // Elsewhere next time: this worker's disk or network may be the cause.
-        maps.waiting.remove(map.task);
-        map.task.failedOn.add(map.worker.host());
-        maps.waiting.add(map.task);
-        countLoss(map, cause);
+        phase.waiting.remove(winner.task);
+        winner.task.failedOn.add(winner.worker.host());
+        phase.waiting.add(winner.task);
+        countLoss(winner, cause);
     }
 
     private void countLoss(Attempt attempt, String cause) {
@@ -260,10 +300,16 @@ public final class Scheduler {
     private static void cancel(Attempt attempt) {
         attempt.job.phaseOf(attempt.task.id).stopped(attempt, Outcome.STOPPED);
         attempt.job.logs.add(attempt, "Stopped.");
+        discard(attempt);
+    }
+
+    private static void discard(Attempt attempt) {
         attempt.worker.orders.accept(Order.newBuilder().setCancel(attempt.id).build());
     }
 
     private void assign() {
+        int slots = workers.stream().mapToInt(worker -> worker.info.getSlots()).sum();
+        jobs.values().forEach(job -> job.releaseAhead(slots));
         boolean launched = !jobs.isEmpty();
         while (launched) {
             launched = launchOne();

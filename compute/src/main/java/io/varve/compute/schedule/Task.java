@@ -27,14 +27,28 @@ final class Task {
     int timesLost;
     /** It has had its one second attempt, or may have none. */
     boolean speculated;
+    /** Its output has been printed, so it never runs again. */
+    boolean printed;
 
     Task(boolean reduce, int index, Split split) {
         id = TaskId.newBuilder().setReduce(reduce).setIndex(index).build();
         this.split = split;
     }
 
+    boolean isDone() {
+        return winner != null || printed;
+    }
+
     @Override
     public String toString() {
+        if (split.getMoreCount() > 0) {
+            return "map %d (%d files, from %s to %s)"
+                    .formatted(
+                            id.getIndex(),
+                            split.getMoreCount() + 1,
+                            split.getPath().toStringUtf8(),
+                            split.getMore(split.getMoreCount() - 1).getPath().toStringUtf8());
+        }
         return id.getReduce()
                 ? "reduce " + id.getIndex()
                 : "map %d (%s, bytes %d-%d)"

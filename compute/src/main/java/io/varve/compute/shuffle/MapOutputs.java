@@ -3,6 +3,7 @@ package io.varve.compute.shuffle;
 import com.codahale.metrics.Gauge;
 import com.codahale.metrics.Meter;
 import com.codahale.metrics.MetricRegistry;
+import com.google.protobuf.ByteString;
 import io.netty.buffer.ByteBuf;
 import io.varve.compute.sort.RunFile;
 import io.varve.compute.sort.Segment;
@@ -20,6 +21,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalInt;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import org.slf4j.Logger;
@@ -32,9 +34,12 @@ public final class MapOutputs implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(MapOutputs.class);
 
     private final Path folder;
-    private final Map<Long, RunFile> outputs = new ConcurrentHashMap<>();
+    private final Map<Long, Kept> outputs = new ConcurrentHashMap<>();
     private final ExecutorService readers = Threads.pool("varve-shuffle", 4);
     private final Meter servedBytes;
+
+    /** One that is printed may be fetched by that user. */
+    private record Kept(RunFile run, OptionalInt printer, ByteString stderr) {}
 
     public MapOutputs(Path folder, MetricRegistry metrics) {
         this.folder = folder;
@@ -44,31 +49,46 @@ public final class MapOutputs implements AutoCloseable {
 
     /** Takes the file over. */
     public void keep(long attempt, RunFile run) throws IOException {
+        keep(attempt, run, OptionalInt.empty(), ByteString.EMPTY);
+    }
+
+    /** Takes the file over, for the job's owner to fetch. */
+    public void keepForPrinting(long attempt, RunFile run, int uid, ByteString stderr) throws IOException {
+        keep(attempt, run, OptionalInt.of(uid), stderr);
+    }
+
+    private void keep(long attempt, RunFile run, OptionalInt printer, ByteString stderr) throws IOException {
         Path kept = Files.move(run.path(), folder.resolve("output-" + Long.toHexString(attempt)));
-        outputs.put(attempt, new RunFile(kept, run.partitions()));
+        outputs.put(attempt, new Kept(new RunFile(kept, run.partitions()), printer, stderr));
     }
 
     public void drop(long attempt) {
-        RunFile run = outputs.remove(attempt);
+        Kept kept = outputs.remove(attempt);
         try {
-            if (run != null) {
-                Files.deleteIfExists(run.path());
+            if (kept != null) {
+                Files.deleteIfExists(kept.run().path());
             }
         } catch (IOException e) {
             LOG.warn("Cannot delete a map's output: {}", e.toString());
         }
     }
 
-    /** For other daemons only: the records are their job's owner's. */
+    /** For other daemons, and for the user who prints it. */
     public void serve(Call call, Fetch fetch) throws FsException {
-        call.peer().requireNode();
-        RunFile run = outputs.get(fetch.getAttempt());
-        if (run == null) {
+        Kept kept = outputs.get(fetch.getAttempt());
+        if (kept == null) {
             throw FsException.of(Code.ENOENT, "The daemon no longer has that map's output.");
+        } else if (!kept.printer().equals(OptionalInt.of(call.peer().self().getUid()))) {
+            call.peer().requireNode();
         }
+        RunFile run = kept.run();
         readers.execute(() -> {
             try (FileChannel file = run.open()) {
-                reply(call, run.segment(file, Objects.checkIndex(fetch.getPartition(), run.partitions())), fetch);
+                reply(
+                        call,
+                        run.segment(file, Objects.checkIndex(fetch.getPartition(), run.partitions())),
+                        fetch,
+                        kept.stderr());
             } catch (IOException | RuntimeException e) {
                 call.fail(e);
             }
@@ -80,7 +100,7 @@ public final class MapOutputs implements AutoCloseable {
         readers.shutdownNow();
     }
 
-    private void reply(Call call, Segment segment, Fetch fetch) throws IOException {
+    private void reply(Call call, Segment segment, Fetch fetch, ByteString stderr) throws IOException {
         long offset = Objects.checkIndex(fetch.getOffset(), segment.length() + 1);
         int length = (int) Math.min(PIECE_BYTES, segment.length() - offset);
         ByteBuf piece = Transport.BUFFERS.directBuffer(length);
@@ -88,7 +108,10 @@ public final class MapOutputs implements AutoCloseable {
             segment.read(offset, piece.nioBuffer(0, length));
             servedBytes.mark(length);
             call.reply(
-                    Fetched.newBuilder().setLength(segment.length()).build(),
+                    Fetched.newBuilder()
+                            .setLength(segment.length())
+                            .setStderr(offset == 0 ? stderr : ByteString.EMPTY)
+                            .build(),
                     List.of(piece.writerIndex(length).retain()));
         } finally {
             piece.release();

@@ -1,21 +1,15 @@
 package io.varve.compute.shuffle;
 
-import io.netty.buffer.Unpooled;
 import io.varve.compute.job.ScratchSpace;
 import io.varve.compute.sort.Segment;
-import io.varve.compute.wire.ComputeRequest;
-import io.varve.compute.wire.Fetch;
-import io.varve.compute.wire.Fetched;
 import io.varve.compute.wire.MapOutput;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Deque;
@@ -26,14 +20,11 @@ import java.util.function.DoubleConsumer;
 /** Copies one partition of every map's output into a local file, with a few pieces in flight. */
 public final class ShuffleFetcher {
     private static final int MAPS_AHEAD = 4;
-    private static final Duration FETCH_LIMIT = Duration.ofSeconds(60);
 
     private final ConnectionPool connections;
     private final List<MapOutput> maps;
     private final int partition;
     private final Path scratch;
-
-    private record Piece(long segmentBytes, ByteBuffer bytes) {}
 
     public ShuffleFetcher(ConnectionPool connections, List<MapOutput> maps, int partition, Path scratch) {
         this.scratch = scratch;
@@ -88,21 +79,6 @@ public final class ShuffleFetcher {
     }
 
     private CompletableFuture<Piece> request(int map, long offset) {
-        ComputeRequest request = ComputeRequest.newBuilder()
-                .setFetch(Fetch.newBuilder()
-                        .setAttempt(maps.get(map).getAttempt())
-                        .setPartition(partition)
-                        .setOffset(offset))
-                .build();
-        return connections
-                .get(maps.get(map).getAddress(), 0)
-                .thenCompose(connection ->
-                        connection.exchange(request, Unpooled.EMPTY_BUFFER, Fetched.parser(), FETCH_LIMIT))
-                .thenApply(reply -> {
-                    // On the heap, a piece that nobody waits for any more needs no release.
-                    ByteBuffer bytes = ByteBuffer.allocate(reply.payload().readableBytes());
-                    reply.payload().readBytes(bytes).release();
-                    return new Piece(reply.header().getLength(), bytes.flip());
-                });
+        return Piece.request(connections, maps.get(map), partition, offset);
     }
 }

@@ -41,6 +41,15 @@ public final class RecordCursor {
         unreadBytes = 0;
     }
 
+    /** Writes only the value, in place of {@link #copyTo}. */
+    public void copyValueTo(OutputStream out) throws IOException {
+        if (unreadBytes > valueBytes) {
+            in.copyTo(OutputStream.nullOutputStream(), unreadBytes - valueBytes);
+        }
+        in.copyTo(out, valueBytes);
+        unreadBytes = 0;
+    }
+
     boolean advance() throws IOException {
         Preconditions.checkState(unreadBytes == 0, "The record was not copied");
         if (in.atEnd()) {

@@ -1,114 +1,139 @@
 package io.varve.compute.stream;
 
+import com.google.protobuf.ByteString;
+import io.varve.compute.sort.ByteSearch;
+import io.varve.compute.sort.RecordCursor;
 import io.varve.compute.sort.Sorter;
-import java.io.ByteArrayOutputStream;
+import io.varve.compute.wire.KeyEnd;
+import io.varve.compute.wire.Streaming;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
+import java.io.SequenceInputStream;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns a mapper's lines into records. The key ends at the first tab. The value keeps that tab, so the reducer gets the
- * very line that the mapper wrote. A line too long for memory goes through a file.
+ * Turns a mapper's lines into records. The value keeps the separator, so key and value are the line that the reducer
+ * gets. With a comparator, the record's key is a sort key and its value is the whole line.
  */
-final class LineCollector extends OutputStream {
-    private static final int MAX_LINE_IN_MEMORY_BYTES = 1 << 20;
+final class LineCollector implements LineStream.Sink {
+    private static final int SCAN_BYTES = 64 << 10;
 
     private final Sorter sorter;
     private final int partitions;
-    private final Path longLineFile;
-    /** The start of a line that the last write left unfinished. */
-    private final ByteArrayOutputStream carried = new ByteArrayOutputStream();
+    private final KeySeparator keyEnd;
+    private final boolean changesLines;
+    private final @Nullable KeyRanges order;
+    private final @Nullable KeyRanges partitioner;
+    private final byte[][] boundaries;
+    private final LineBuffer record = new LineBuffer();
 
-    private @Nullable OutputStream longLine;
-    private long earlierBytes;
-    private long keyBytes = -1;
-    private int hash = 1;
-
-    LineCollector(Sorter sorter, int partitions, Path scratch) {
+    LineCollector(Sorter sorter, int partitions, Streaming job, KeyEnd end) {
         this.sorter = sorter;
         this.partitions = partitions;
-        longLineFile = scratch.resolve("line");
+        keyEnd = new KeySeparator(end);
+        changesLines = keyEnd.changesLines();
+        order = job.hasOrder() ? new KeyRanges(job.getOrder()) : null;
+        partitioner = job.hasPartition() ? new KeyRanges(job.getPartition()) : null;
+        boundaries =
+                job.getBoundariesList().stream().map(ByteString::toByteArray).toArray(byte[][]::new);
+    }
+
+    /** The opposite: writes a record as a line. */
+    static void writeLine(Streaming job, RecordCursor record, OutputStream out) throws IOException {
+        if (job.hasOrder()) {
+            record.copyValueTo(out);
+        } else {
+            record.copyTo(out);
+        }
+        out.write('\n');
     }
 
     @Override
-    public void write(int value) throws IOException {
-        write(new byte[] {(byte) value}, 0, 1);
+    public void line(byte[] bytes, int from, int to, LineStream.@Nullable Tail tail) throws IOException {
+        int separator = keyEnd.find(bytes, from, to);
+        if (separator < 0 && tail != null) {
+            addLongKey(bytes, from, to, tail);
+            return;
+        }
+        int end = separator < 0 ? to : separator;
+        if (order == null && !changesLines) {
+            add(partition(bytes, from, end), bytes, from, end - from, to - from, tail);
+            return;
+        }
+        record.clear();
+        if (order != null) {
+            order.addSortKey(bytes, from, end, record);
+        }
+        int keyBytes = order != null ? record.size() : end - from;
+        record.add(bytes, from, end);
+        if (separator >= 0) {
+            record.add(keyEnd.replacement, 0, keyEnd.replacement.length);
+            record.add(bytes, separator + keyEnd.separator.length, to);
+        }
+        int partition = boundaries.length > 0 ? partition(record.bytes(), 0, keyBytes) : partition(bytes, from, end);
+        add(partition, record.bytes(), 0, keyBytes, record.size(), tail);
     }
 
-    @Override
-    public void write(byte[] bytes, int offset, int length) throws IOException {
-        int end = offset + length;
-        for (int start = offset; start < end; ) {
-            int at = keyBytes < 0 ? scanKey(bytes, start, end) : start;
-            while (at < end && bytes[at] != '\n') {
-                at++;
+    private void add(int partition, byte[] bytes, int from, long keyBytes, int length, LineStream.@Nullable Tail tail)
+            throws IOException {
+        if (tail == null) {
+            sorter.add(partition, bytes, from, (int) keyBytes, length);
+            return;
+        }
+        try (InputStream whole = new SequenceInputStream(new ByteArrayInputStream(bytes, from, length), tail.open())) {
+            sorter.addLarge(partition, keyBytes, length + tail.length(), whole);
+        }
+    }
+
+    private void addLongKey(byte[] head, int from, int to, LineStream.Tail tail) throws IOException {
+        if (!keyEnd.isFirstTab() || order != null || partitioner != null) {
+            throw KeySeparator.keyTooLong();
+        }
+        int hash = hash(1, head, from, to);
+        long keyBytes = (long) to - from;
+        try (InputStream rest = tail.open()) {
+            byte[] bytes = new byte[SCAN_BYTES];
+            int tab = -1;
+            for (int count = rest.read(bytes); count >= 0 && tab < 0; count = rest.read(bytes)) {
+                tab = ByteSearch.indexOf(bytes, 0, count, (byte) '\t');
+                hash = hash(hash, bytes, 0, tab < 0 ? count : tab);
+                keyBytes += tab < 0 ? count : tab;
             }
-            if (at == end) {
-                carry(bytes, start, end - start);
+        }
+        add(boundaries.length > 0 ? partition(head, from, to) : spread(hash), head, from, keyBytes, to - from, tail);
+    }
+
+    private int partition(byte[] key, int from, int to) {
+        if (partitions == 1) {
+            return 0;
+        } else if (boundaries.length == 0) {
+            return spread(partitioner != null ? partitioner.hash(key, from, to) : hash(1, key, from, to));
+        }
+        int low = 0;
+        for (int high = boundaries.length; low < high; ) {
+            int middle = (low + high) >>> 1;
+            if (Arrays.compareUnsigned(key, from, to, boundaries[middle], 0, boundaries[middle].length) < 0) {
+                high = middle;
             } else {
-                endLine(bytes, start, at - start);
-            }
-            start = at + 1;
-        }
-    }
-
-    @Override
-    public void close() throws IOException {
-        if (longLine != null) {
-            longLine.close();
-        }
-    }
-
-    /** The hash is that of Hadoop's Text, so each key lands in the part where Hadoop would put it. */
-    private int scanKey(byte[] bytes, int start, int end) {
-        int sum = hash;
-        int at = start;
-        for (; at < end && bytes[at] != '\t' && bytes[at] != '\n'; at++) {
-            sum = 31 * sum + bytes[at];
-        }
-        hash = sum;
-        if (at < end) {
-            keyBytes = earlierBytes + at - start;
-        }
-        return at;
-    }
-
-    private void carry(byte[] bytes, int offset, int length) throws IOException {
-        earlierBytes += length;
-        if (longLine == null && earlierBytes > MAX_LINE_IN_MEMORY_BYTES) {
-            longLine = Files.newOutputStream(longLineFile);
-            carried.writeTo(longLine);
-        }
-        (longLine != null ? longLine : carried).write(bytes, offset, length);
-    }
-
-    private void endLine(byte[] bytes, int offset, int length) throws IOException {
-        int partition = (hash & Integer.MAX_VALUE) % partitions;
-        if (earlierBytes == 0) {
-            sorter.add(partition, bytes, offset, (int) keyBytes, length);
-        } else {
-            carry(bytes, offset, length);
-            addCarried(partition);
-        }
-        keyBytes = -1;
-        hash = 1;
-    }
-
-    private void addCarried(int partition) throws IOException {
-        if (longLine == null) {
-            sorter.add(partition, carried.toByteArray(), 0, (int) keyBytes, carried.size());
-        } else {
-            longLine.close();
-            longLine = null;
-            try (InputStream line = Files.newInputStream(longLineFile, StandardOpenOption.DELETE_ON_CLOSE)) {
-                sorter.addLarge(partition, keyBytes, earlierBytes, line);
+                low = middle + 1;
             }
         }
-        carried.reset();
-        earlierBytes = 0;
+        return low;
+    }
+
+    private int spread(int hash) {
+        return (hash & Integer.MAX_VALUE) % partitions;
+    }
+
+    /** That of Hadoop's Text, so each key lands in the part where Hadoop would put it. */
+    private static int hash(int soFar, byte[] bytes, int from, int to) {
+        int hash = soFar;
+        for (int at = from; at < to; at++) {
+            hash = 31 * hash + bytes[at];
+        }
+        return hash;
     }
 }

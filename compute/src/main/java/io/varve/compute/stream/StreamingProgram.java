@@ -1,93 +1,163 @@
 package io.varve.compute.stream;
 
 import com.google.protobuf.ByteString;
-import io.varve.compute.job.JobFolder;
-import io.varve.compute.process.TaskProcess;
+import io.varve.compute.job.JobFolder.Content;
+import io.varve.compute.sort.Sorter;
 import io.varve.compute.task.HopelessTask;
 import io.varve.compute.task.TaskContext;
 import io.varve.compute.task.TaskProgram;
-import io.varve.compute.wire.Launch;
+import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.KeyEnd;
 import io.varve.compute.wire.Streaming;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.util.LinkedHashMap;
-import java.util.Map;
-import java.util.function.BiConsumer;
+import java.nio.charset.StandardCharsets;
+import org.jspecify.annotations.Nullable;
 
-/** Hadoop streaming: lines go into a shell command, and the lines that come out are records. */
+/** Hadoop streaming and {@code varve map}: bytes go through a chain of shell commands and filters. */
 public final class StreamingProgram implements TaskProgram {
     private static final int NOT_EXECUTABLE = 126;
     private static final int NOT_FOUND = 127;
 
-    private final Streaming commands;
+    private final Streaming job;
 
-    public StreamingProgram(Streaming commands) {
-        this.commands = commands;
+    public StreamingProgram(Streaming job) {
+        this.job = job;
     }
 
     @Override
     public void map(TaskContext task) throws IOException {
-        int reduces = task.launch().getJob().getReduces();
-        JobFolder.Content lines = out -> task.readSplit(split -> pipe(task, commands.getMapper(), split::copyTo, out));
-        if (reduces == 0) {
-            task.writePart(lines);
-            return;
+        JobSpec spec = task.launch().getJob();
+        Content output = piped(task, "mapper", job.getMapper(), input(task));
+        if (job.getMode() == Streaming.Mode.SAMPLE) {
+            KeySample sample = new KeySample(job);
+            forEachLine(task, output, sample);
+            deliver(task, sample::writeTo);
+        } else if (spec.getReduces() == 0) {
+            deliver(task, output);
+        } else if (job.getMode() == Streaming.Mode.JOIN) {
+            task.keepUnsorted(output);
+        } else if (job.getCombiner().isEmpty() && !job.getAggregate()) {
+            task.sortForReduces(sorter -> collect(task, output, sorter, spec.getReduces(), job.getMapKey()));
+        } else {
+            task.sortHere(
+                    sorter -> collect(task, output, sorter, 1, job.getMapKey()), records -> combine(task, records));
         }
-        task.sortForReduces(sorter -> {
-            try (LineCollector collector = new LineCollector(sorter, reduces, task.scratch())) {
-                lines.writeTo(collector);
-            }
-        });
     }
 
     @Override
     public void reduce(TaskContext task) throws IOException {
-        task.shuffle(records -> {
-            TaskProcess.Feed lines = stdin -> records.forEach(record -> {
-                record.copyTo(stdin);
-                stdin.write('\n');
-            });
-            task.writePart(out -> pipe(task, commands.getReducer(), lines, out));
+        if (job.getMode() == Streaming.Mode.JOIN) {
+            task.fetchUnsorted(outputs -> deliver(task, piped(task, "reducer", job.getReducer(), outputs)));
+        } else {
+            task.shuffle(records -> deliver(
+                    task,
+                    job.getAggregate()
+                            ? aggregated(task, linesOf(records), false)
+                            : piped(task, "reducer", job.getReducer(), linesOf(records))));
+        }
+    }
+
+    private Content input(TaskContext task) {
+        if (task.launch().getJob().getSplitting().getWholeFiles()) {
+            return out -> task.split().copyStoredTo(out);
+        }
+        Content lines = out -> task.split().copyTo(out);
+        return job.getOffsetSeparator().isEmpty() ? separated(task, lines, job.getInputKey()) : numbered(task, lines);
+    }
+
+    private void combine(TaskContext task, TaskContext.SortedRecords records) throws IOException {
+        Content combined = job.getAggregate()
+                ? aggregated(task, linesOf(records), true)
+                : piped(task, "combiner", job.getCombiner(), linesOf(records));
+        int reduces = task.launch().getJob().getReduces();
+        task.sortForReduces(sorter -> {
+            if (!records.isEmpty()) {
+                collect(task, combined, sorter, reduces, job.getCombinerKey());
+            }
         });
     }
 
-    /** What reaches the output is whole lines. */
-    private void pipe(TaskContext task, ByteString command, TaskProcess.Feed lines, OutputStream out)
+    private void collect(TaskContext task, Content lines, Sorter sorter, int partitions, KeyEnd keyEnd)
             throws IOException {
-        if (command.isEmpty()) {
-            lines.writeTo(out);
-            return;
-        }
-        WholeLines stdout = new WholeLines(out);
-        int status = task.runCommand(command, variables(task.launch()), lines, stdout);
-        String role = task.launch().getTask().getReduce() ? "reducer" : "mapper";
-        if (status == NOT_FOUND || status == NOT_EXECUTABLE) {
-            throw new HopelessTask("The %s's program is missing or cannot be run (status %d); -files ships a local one."
-                    .formatted(role, status));
-        }
-        if (status != 0) {
-            throw FsException.of(Code.EIO, "The %s exited with status %d.", role, status);
-        }
-        stdout.endLine();
+        forEachLine(task, lines, new LineCollector(sorter, partitions, job, keyEnd));
     }
 
-    private Map<String, ByteString> variables(Launch launch) {
-        Map<String, ByteString> variables = new LinkedHashMap<>();
-        BiConsumer<String, Object> set =
-                (name, value) -> variables.put(name, ByteString.copyFromUtf8(value.toString()));
-        set.accept("mapreduce_job_id", launch.getJob().getId());
-        set.accept("mapreduce_job_reduces", launch.getJob().getReduces());
-        set.accept("mapreduce_task_ismap", !launch.getTask().getReduce());
-        set.accept("mapreduce_task_partition", launch.getTask().getIndex());
-        if (launch.hasSplit()) {
-            variables.put("mapreduce_map_input_file", launch.getSplit().getPath());
-            set.accept("mapreduce_map_input_start", launch.getSplit().getOffset());
-            set.accept("mapreduce_map_input_length", launch.getSplit().getLength());
+    private void deliver(TaskContext task, Content output) throws IOException {
+        if (task.launch().getJob().getPrinted()) {
+            task.keepUnsorted(output);
+        } else if (job.getDiscardOutput()) {
+            output.writeTo(OutputStream.nullOutputStream());
+        } else {
+            task.writePart(job.getOutputCodec(), separated(task, output, job.getOutputKey()));
         }
-        variables.putAll(commands.getEnvironmentMap());
-        return variables;
+    }
+
+    private Content linesOf(TaskContext.SortedRecords records) {
+        return out -> records.forEach(record -> LineCollector.writeLine(job, record, out));
+    }
+
+    /** Except when outputs are joined as bytes, what comes out is whole lines. */
+    private Content piped(TaskContext task, String role, ByteString command, Content input) {
+        if (command.isEmpty()) {
+            return input;
+        }
+        return out -> {
+            WholeLines stdout = new WholeLines(out);
+            Reporter stderr = new Reporter(task.stderr(), task::count, task::describeActivity);
+            int status = task.runCommand(command, TaskVariables.of(task.launch()), input::writeTo, stdout, stderr);
+            stderr.flush();
+            boolean joined = job.getMode() == Streaming.Mode.JOIN;
+            String name = joined ? "command" : role;
+            if (status == NOT_FOUND || status == NOT_EXECUTABLE) {
+                throw new HopelessTask("The %s's program is missing or cannot be run (status %d)%s."
+                        .formatted(name, status, joined ? "" : "; -files ships a local one"));
+            } else if (status != 0 && !job.getIgnoreExitStatus()) {
+                throw FsException.of(Code.EIO, "The %s exited with status %d.", name, status);
+            } else if (!joined) {
+                stdout.endLine();
+            }
+        };
+    }
+
+    private static Content separated(TaskContext task, Content lines, KeyEnd keyEnd) {
+        KeySeparator separator = new KeySeparator(keyEnd);
+        return separator.changesLines() ? out -> forEachLine(task, lines, separator.replacingInto(out)) : lines;
+    }
+
+    private Content numbered(TaskContext task, Content lines) {
+        return out -> forEachLine(task, lines, new LineStream.Sink() {
+            private long offset = task.launch().getSplit().getOffset();
+
+            @Override
+            public void line(byte[] bytes, int from, int to, LineStream.@Nullable Tail tail) throws IOException {
+                out.write(Long.toString(offset).getBytes(StandardCharsets.US_ASCII));
+                job.getOffsetSeparator().writeTo(out);
+                out.write(bytes, from, to - from);
+                offset += to - from + 1;
+                if (tail != null) {
+                    tail.copyTo(out);
+                    offset += tail.length();
+                }
+                out.write('\n');
+            }
+        });
+    }
+
+    private static Content aggregated(TaskContext task, Content lines, boolean combining) {
+        return out -> {
+            Aggregator aggregator = new Aggregator(out, combining);
+            forEachLine(task, lines, aggregator);
+            aggregator.finish();
+        };
+    }
+
+    private static void forEachLine(TaskContext task, Content lines, LineStream.Sink sink) throws IOException {
+        try (LineStream stream = new LineStream(sink, task.scratch())) {
+            lines.writeTo(stream);
+        }
     }
 
     private static final class WholeLines extends OutputStream {

@@ -1,26 +1,26 @@
 package io.varve.compute.task;
 
-import com.google.common.io.CountingOutputStream;
+import com.google.common.io.MoreFiles;
+import com.google.common.io.RecursiveDeleteOption;
 import com.google.protobuf.ByteString;
-import io.varve.client.api.VarveFile;
-import io.varve.client.model.Access;
 import io.varve.compute.input.SplitReader;
 import io.varve.compute.job.Counters;
 import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobLimits;
-import io.varve.compute.process.Sandbox;
 import io.varve.compute.process.StderrTail;
 import io.varve.compute.process.TaskFolder;
 import io.varve.compute.process.TaskProcess;
 import io.varve.compute.shuffle.MapOutputLost;
 import io.varve.compute.shuffle.ShuffleFetcher;
 import io.varve.compute.sort.Merger;
+import io.varve.compute.sort.RunFile;
 import io.varve.compute.sort.Segment;
 import io.varve.compute.sort.Sorter;
+import io.varve.compute.sort.UnsortedRun;
 import io.varve.compute.wire.AttemptReport;
+import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Launch;
-import io.varve.compute.wire.Split;
 import io.varve.protocol.error.FsException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -36,9 +36,12 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** One attempt's input, sort, shuffle, output and processes: the parts that all kinds of job share. */
 public final class TaskContext {
+    private static final Logger LOG = LoggerFactory.getLogger(TaskContext.class);
     /** How much of a reduce's progress the shuffle stands for. */
     private static final double SHUFFLE_SHARE = 0.3;
 
@@ -49,15 +52,35 @@ public final class TaskContext {
     private final StderrTail stderr = new StderrTail();
     private final Map<String, Long> counters = new ConcurrentHashMap<>();
     private volatile DoubleSupplier progress = () -> 0;
+    private volatile String activity = "";
+    private volatile @Nullable SplitReader split;
+    private boolean combining;
 
     /** Work on something that is open only while it runs. */
     public interface Use<T> {
         void accept(T opened) throws IOException;
     }
 
-    /** A reduce's input, in order of keys. */
-    public interface SortedRecords {
-        void forEach(Merger.Sink sink) throws IOException;
+    /** A reduce's or a combiner's input, in order of keys. */
+    public final class SortedRecords {
+        private final List<Segment> segments;
+        private final Merger.Sink counter;
+
+        private SortedRecords(List<Segment> segments, Merger.Sink counter) {
+            this.segments = segments;
+            this.counter = counter;
+        }
+
+        public boolean isEmpty() {
+            return segments.isEmpty();
+        }
+
+        public void forEach(Merger.Sink sink) throws IOException {
+            Merger.merge(segments, Merger.FAN_IN, scratch, record -> {
+                counter.accept(record);
+                sink.accept(record);
+            });
+        }
     }
 
     public TaskContext(TaskHost host, Launch launch) {
@@ -94,9 +117,8 @@ public final class TaskContext {
             } else {
                 program.map(this);
             }
-            return report().setState(AttemptReport.State.SUCCEEDED)
-                    .putAllCounters(counters)
-                    .build();
+            countInput();
+            return report().setState(AttemptReport.State.SUCCEEDED).build();
         } catch (MapOutputLost e) {
             return failed(AttemptReport.State.INPUT_LOST, e.getMessage())
                     .setLostMap(e.map())
@@ -108,7 +130,7 @@ public final class TaskContext {
             return failed(AttemptReport.State.FAILED, FsException.from(e).getMessage())
                     .build();
         } finally {
-            Sandbox.delete(scratch);
+            deleteScratch();
         }
     }
 
@@ -119,20 +141,26 @@ public final class TaskContext {
                 .setJob(launch.getJob().getId())
                 .setTask(launch.getTask())
                 .setProgress(Math.min(1, progress.getAsDouble()))
+                .putAllCounters(counters)
+                .setActivity(activity)
                 .setStderr(stderr.bytes());
     }
 
-    public void readSplit(Use<SplitReader> use) throws IOException {
-        Split split = launch.getSplit();
-        try (VarveFile file = host.client().as(launch.getJob().getOwner()).open(split.getFile(), Access.READ)) {
-            SplitReader reader = SplitReader.of(file, split);
-            progress = () -> (double) reader.bytesRead() / Math.max(1, split.getLength());
-            use.accept(reader);
-            counters.put(Counters.INPUT_BYTES, reader.bytesRead());
-            counters.put(Counters.LOCAL_INPUT_BYTES, reader.localBytesRead());
-            boolean local = reader.localBytesRead() >= reader.bytesRead() * SplitReader.LOCAL_SHARE;
-            counters.put(Counters.LOCAL_MAPS, local ? 1L : 0L);
-        }
+    /** Adds to one of the job's own counters. */
+    public void count(String name, long amount) {
+        counters.merge(name, amount, Long::sum);
+    }
+
+    public void describeActivity(String text) {
+        activity = text;
+    }
+
+    /** A map's input, to be read once. */
+    public SplitReader split() {
+        SplitReader reader = SplitReader.of(host.client().as(launch.getJob().getOwner()), launch.getSplit());
+        progress = () -> (double) reader.bytesRead() / Math.max(1, reader.totalBytes());
+        split = reader;
+        return reader;
     }
 
     /** Sorts what a map emits, and keeps it for the reduces. */
@@ -140,50 +168,72 @@ public final class TaskContext {
         Sorter sorter = new Sorter(scratch, launch.getJob().getReduces(), host.sortBytes(), Merger.FAN_IN);
         use.accept(sorter);
         host.mapOutputs().keep(launch.getAttempt(), sorter.finish());
-        counters.put(Counters.MAP_OUTPUT_RECORDS, sorter.records());
-        counters.put(Counters.SPILLS, (long) sorter.spills());
+        counters.put(combining ? Counters.COMBINED_RECORDS : Counters.MAP_OUTPUT_RECORDS, sorter.records());
+        count(Counters.SPILLS, sorter.spills());
+    }
+
+    /** Sorts what a map emits into one partition, for its combiner. */
+    public void sortHere(Use<Sorter> fill, Use<SortedRecords> use) throws IOException {
+        RunFile run = sortIntoOne(fill);
+        combining = true;
+        try (FileChannel file = run.open()) {
+            Files.delete(run.path());
+            Segment segment = run.segment(file, 0);
+            use.accept(new SortedRecords(segment.length() == 0 ? List.of() : List.of(segment), record -> {}));
+        }
+    }
+
+    /** Keeps bytes in the order in which they come, for the one reduce or for the user who prints them. */
+    public void keepUnsorted(JobFolder.Content content) throws IOException {
+        JobSpec job = launch.getJob();
+        RunFile run = UnsortedRun.write(scratch.resolve("unsorted"), content);
+        if (launch.getTask().getReduce() || job.getReduces() == 0) {
+            host.mapOutputs()
+                    .keepForPrinting(launch.getAttempt(), run, job.getOwner().getUid(), stderr.bytes());
+        } else {
+            host.mapOutputs().keep(launch.getAttempt(), run);
+        }
     }
 
     /** Fetches this reduce's partition from every map. */
     public void shuffle(Use<SortedRecords> use) throws IOException {
-        try (FileChannel file = FileChannel.open(
-                scratch.resolve("fetched"),
-                StandardOpenOption.CREATE_NEW,
-                StandardOpenOption.READ,
-                StandardOpenOption.WRITE)) {
-            List<Segment> segments = new ShuffleFetcher(
-                            host.connections(),
-                            launch.getMapOutputsList(),
-                            launch.getTask().getIndex(),
-                            scratch)
-                    .fetchInto(file, share -> progress = () -> SHUFFLE_SHARE * share);
-            long fetchedBytes = file.size();
+        fetch(segments -> {
+            long fetchedBytes = segments.stream().mapToLong(Segment::length).sum();
             AtomicLong records = new AtomicLong();
             AtomicLong bytes = new AtomicLong();
             progress = () -> SHUFFLE_SHARE + (1 - SHUFFLE_SHARE) * bytes.get() / Math.max(1, fetchedBytes);
-            use.accept(sink -> Merger.merge(segments, Merger.FAN_IN, scratch, record -> {
+            use.accept(new SortedRecords(segments, record -> {
                 records.setOpaque(records.getPlain() + 1);
                 // Two bytes of lengths, at the least, go with each record.
                 bytes.setOpaque(bytes.getPlain() + record.keyBytes() + record.valueBytes() + 2);
-                sink.accept(record);
             }));
-            counters.put(Counters.SHUFFLE_BYTES, fetchedBytes);
             counters.put(Counters.REDUCE_INPUT_RECORDS, records.get());
-        }
+        });
+    }
+
+    /** Fetches what every map has kept unsorted, and joins it in the order of the maps. */
+    public void fetchUnsorted(Use<JobFolder.Content> use) throws IOException {
+        fetch(segments -> use.accept(out -> {
+            for (Segment segment : segments) {
+                UnsortedRun.copy(segment, out);
+            }
+        }));
     }
 
     /** Writes this task's part of the job's output. */
-    public void writePart(JobFolder.Content content) throws IOException {
-        jobFolder.writePart(launch.getTask().getIndex(), launch.getAttempt(), out -> {
-            CountingOutputStream counted = new CountingOutputStream(out);
-            content.writeTo(counted);
-            counters.put(Counters.OUTPUT_BYTES, counted.getCount());
-        });
+    public void writePart(Codec codec, JobFolder.Content content) throws IOException {
+        counters.put(
+                Counters.OUTPUT_BYTES,
+                jobFolder.writePart(launch.getTask().getIndex(), launch.getAttempt(), codec, content));
     }
 
     /** Runs a shell command as the job's owner, beside the shipped files, and returns its exit status. */
     public int runCommand(
-            ByteString command, Map<String, ByteString> variables, TaskProcess.Feed feed, OutputStream stdout)
+            ByteString command,
+            Map<String, ByteString> variables,
+            TaskProcess.Feed feed,
+            OutputStream stdout,
+            OutputStream errors)
             throws IOException {
         JobSpec job = launch.getJob();
         long memoryBytes = launch.getTask().getReduce() ? job.getReduceMemoryBytes() : job.getMapMemoryBytes();
@@ -196,7 +246,54 @@ public final class TaskContext {
                     folder.add(name, content);
                 }
             }
-            return folder.start(job.getOwner(), command, variables).run(feed, stdout, stderr, allowance);
+            job.getArchivesList().forEach(folder::unpack);
+            return folder.start(job.getOwner(), command, variables).run(feed, stdout, errors, allowance);
+        }
+    }
+
+    /** Apart, so that its buffer is free again before the next sort takes one. */
+    private RunFile sortIntoOne(Use<Sorter> fill) throws IOException {
+        Sorter sorter = new Sorter(scratch, 1, host.sortBytes(), Merger.FAN_IN);
+        fill.accept(sorter);
+        RunFile run = sorter.finish();
+        counters.put(Counters.MAP_OUTPUT_RECORDS, sorter.records());
+        count(Counters.SPILLS, sorter.spills());
+        return run;
+    }
+
+    private void fetch(Use<List<Segment>> use) throws IOException {
+        try (FileChannel file = FileChannel.open(
+                scratch.resolve("fetched"),
+                StandardOpenOption.CREATE_NEW,
+                StandardOpenOption.READ,
+                StandardOpenOption.WRITE)) {
+            List<Segment> segments = new ShuffleFetcher(
+                            host.connections(),
+                            launch.getMapOutputsList(),
+                            launch.getTask().getIndex(),
+                            scratch)
+                    .fetchInto(file, share -> progress = () -> SHUFFLE_SHARE * share);
+            counters.put(Counters.SHUFFLE_BYTES, file.size());
+            use.accept(segments);
+        }
+    }
+
+    private void countInput() {
+        SplitReader reader = split;
+        if (reader != null) {
+            counters.put(Counters.INPUT_BYTES, reader.bytesRead());
+            counters.put(Counters.LOCAL_INPUT_BYTES, reader.localBytesRead());
+            boolean local = reader.localBytesRead() >= reader.bytesRead() * SplitReader.LOCAL_SHARE;
+            counters.put(Counters.LOCAL_MAPS, local ? 1L : 0L);
+        }
+    }
+
+    /** No task can write here, so no link can be planted. */
+    private void deleteScratch() {
+        try {
+            MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);
+        } catch (IOException e) {
+            LOG.warn("Cannot delete {}: {}", scratch, e.toString());
         }
     }
 

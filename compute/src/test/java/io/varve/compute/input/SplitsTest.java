@@ -91,7 +91,7 @@ class SplitsTest {
             target.put(file, (int) offset, count);
             return count;
         };
-        new SplitReader(source, split).copyTo(out);
+        new SplitReader(piece -> source, split).copyTo(out);
         return out.toString(ISO_8859_1);
     }
 

@@ -100,7 +100,7 @@ class CommandTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void whatACommandLeavesRunningEndsWithIt(boolean namespace) throws IOException {
-        sandbox = new Sandbox(data, namespace);
+        sandbox = new Sandbox(data, namespace, null);
         String seconds = "600." + ProcessHandle.current().pid();
 
         // The sleep holds stdout open, so returning at all shows that it is gone.

@@ -10,6 +10,8 @@ import io.varve.compute.sort.Merger;
 import io.varve.compute.sort.RunFile;
 import io.varve.compute.sort.Segment;
 import io.varve.compute.sort.Sorter;
+import io.varve.compute.wire.KeyEnd;
+import io.varve.compute.wire.Streaming;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -113,7 +115,9 @@ class SortTest {
                 .map(line -> line + "\n")
                 .collect(Collectors.joining())
                 .getBytes(ISO_8859_1);
-        try (LineCollector collector = new LineCollector(sorter, partitions, scratch)) {
+        try (LineStream collector = new LineStream(
+                new LineCollector(sorter, partitions, Streaming.getDefaultInstance(), KeyEnd.getDefaultInstance()),
+                scratch)) {
             for (int at = 0; at < bytes.length; ) {
                 int count = Math.min(bytes.length - at, 1 + random.nextInt(1 << random.nextInt(17)));
                 collector.write(bytes, at, count);

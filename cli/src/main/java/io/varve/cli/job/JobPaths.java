@@ -1,0 +1,136 @@
+package io.varve.cli.job;
+
+import com.google.protobuf.ByteString;
+import io.varve.cli.common.Arguments;
+import io.varve.cli.common.Mounts;
+import io.varve.cli.fs.Glob;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.Stat;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+
+/** What the paths and patterns on a job's command line mean in the cluster. */
+final class JobPaths {
+    static final String SCHEME = "varve://";
+
+    /** A request has room for twice this. */
+    private static final long MAX_NAME_BYTES = 16 << 20;
+
+    private final Config config;
+    private final VarveFiles files;
+    private final Mounts mounts;
+    private long nameBytes;
+
+    JobPaths(Config config, VarveFiles files) throws IOException {
+        this.config = config;
+        this.files = files;
+        mounts = Mounts.read();
+    }
+
+    ClusterPath resolve(String given) throws IOException {
+        return given.startsWith(SCHEME + "/")
+                ? ClusterPath.of(Arguments.bytes(given.substring(SCHEME.length())))
+                : mounts.clusterPath(config, given);
+    }
+
+    /** A name that exists stands for itself. Any other is a list of patterns with commas between, as in Hadoop. */
+    List<ByteString> inputs(List<String> given) throws IOException {
+        List<ByteString> inputs = new ArrayList<>();
+        for (String input : given) {
+            ClusterPath literal = resolve(input);
+            if (input.chars().noneMatch(c -> "*?[{,\\".indexOf(c) >= 0) || find(literal) != null) {
+                inputs.add(literal.toBytes());
+                continue;
+            }
+            for (String pattern : splitAtCommas(input)) {
+                inputs.addAll(matches(pattern));
+            }
+        }
+        return inputs;
+    }
+
+    private Set<ByteString> matches(String pattern) throws IOException {
+        Set<ByteString> matches = new TreeSet<>(ByteString.unsignedLexicographicalComparator());
+        for (String alternative : Glob.alternatives(pattern)) {
+            List<ClusterPath> reached = List.of(ClusterPath.ROOT);
+            for (ByteString name : resolve(alternative).names()) {
+                reached = children(reached, name);
+            }
+            reached.forEach(path -> matches.add(path.toBytes()));
+        }
+        if (matches.isEmpty()) {
+            throw FsException.of(Code.ENOENT, "The input %s matches nothing.", pattern);
+        }
+        return matches;
+    }
+
+    private List<ClusterPath> children(List<ClusterPath> folders, ByteString name) throws IOException {
+        String text = Arguments.text(name);
+        Glob glob = Glob.hasWildcard(text) ? new Glob(name) : null;
+        List<ClusterPath> children = new ArrayList<>();
+        for (ClusterPath folder : folders) {
+            Stat stat = find(folder);
+            if (stat == null || !stat.isDirectory()) {
+                continue;
+            } else if (glob == null) {
+                ClusterPath child = folder.child(Arguments.bytes(Glob.unescape(text)));
+                if (files.findLink(child) != null) {
+                    children.add(child);
+                }
+                continue;
+            }
+            files.list(folder, stat.handle(), (child, ignored) -> {
+                // As in a shell, a wildcard passes over hidden names unless the pattern spells out their first byte.
+                byte first = child.name().byteAt(0);
+                if ((first == name.byteAt(0) || (first != '_' && first != '.')) && glob.matches(child.name())) {
+                    children.add(counted(child));
+                }
+            });
+        }
+        return children;
+    }
+
+    private ClusterPath counted(ClusterPath match) throws FsException {
+        nameBytes += match.toBytes().size() + Integer.BYTES;
+        if (nameBytes > MAX_NAME_BYTES) {
+            throw FsException.of(
+                    Code.E2BIG, "The input's patterns match more than 16 MiB of names; give their folder.");
+        }
+        return match;
+    }
+
+    private @Nullable Stat find(ClusterPath path) throws FsException {
+        try {
+            return files.stat(path);
+        } catch (FsException e) {
+            if (e.code() == Code.ENOENT || e.code() == Code.ENOTDIR || e.code() == Code.ENAMETOOLONG) {
+                return null;
+            }
+            throw e;
+        }
+    }
+
+    private static List<String> splitAtCommas(String list) {
+        List<String> parts = new ArrayList<>();
+        int start = 0;
+        int depth = 0;
+        for (int at = 0; at < list.length(); at += list.charAt(at) == '\\' ? 2 : 1) {
+            char next = list.charAt(at);
+            depth += next == '{' ? 1 : next == '}' ? -1 : 0;
+            if (next == ',' && depth == 0) {
+                parts.add(list.substring(start, at));
+                start = at + 1;
+            }
+        }
+        parts.add(list.substring(start));
+        return parts;
+    }
+}

@@ -1,0 +1,113 @@
+package io.varve.cli.job;
+
+import io.varve.cli.common.ConfOption;
+import io.varve.client.api.VarveClient;
+import io.varve.compute.api.JobClient;
+import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.Streaming;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Units;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+        name = "map",
+        description = "Run a shell command on every split where it is stored, and print the outputs in file order.",
+        footer = {"", "For example:", "  varve map 'grep ERROR' /logs | sort | uniq -c"})
+public final class MapCommand implements Callable<Integer> {
+    @Parameters(index = "0", paramLabel = "COMMAND", description = "Is given the lines of a split, decompressed.")
+    private String command = "";
+
+    @Parameters(
+            index = "1..*",
+            arity = "1..*",
+            paramLabel = "PATH",
+            description = "Files, folders or patterns. Names that start with _ or . are skipped.")
+    private List<String> inputs = new ArrayList<>();
+
+    @Option(names = "--reduce", paramLabel = "COMMAND", description = "Is given all the outputs, in order.")
+    private @Nullable String reducer;
+
+    @Option(names = "--whole-files", description = "Give each file to one task, as it is stored.")
+    private boolean wholeFiles;
+
+    @Option(names = "--output", paramLabel = "DIR", description = "Store the result in this new folder.")
+    private @Nullable String output;
+
+    @Option(names = "--split-size", paramLabel = "SIZE", description = "Such as 16M (default: the block size).")
+    private @Nullable String splitSize;
+
+    @Option(names = "--memory", paramLabel = "SIZE", description = "For each task (default: 1G).")
+    private @Nullable String memory;
+
+    @Option(
+            names = "--timeout",
+            paramLabel = "TIME",
+            description = "How long a task may neither read nor write (default: 10m).")
+    private @Nullable String timeout;
+
+    @Mixin
+    private ConfOption conf = new ConfOption();
+
+    @Override
+    public Integer call() throws IOException {
+        JobSpec.Builder job = describe();
+        Config config = conf.load();
+        try (VarveClient client = VarveClient.connect(config);
+                JobClient jobs = new JobClient(config, client)) {
+            JobPaths paths = new JobPaths(config, client.files());
+            job.addAllInputs(paths.inputs(inputs));
+            if (output == null) {
+                return new JobRun(jobs, jobs.prepare(job.setPrinted(true)), List.of()).print();
+            }
+            return new JobRun(
+                            jobs,
+                            jobs.prepare(job.setOutput(paths.resolve(output).toBytes())),
+                            List.of())
+                    .toEnd();
+        }
+    }
+
+    private JobSpec.Builder describe() throws IOException {
+        long memoryBytes = amount("--memory", memory, Units::bytes);
+        JobSpec.Builder job = JobSpec.newBuilder()
+                .setName(JobText.nameFor(command))
+                .setSplitBytes(amount("--split-size", splitSize, Units::bytes))
+                .setMapMemoryBytes(memoryBytes)
+                .setReduceMemoryBytes(memoryBytes)
+                .setSilenceMillis(amount(
+                        "--timeout", timeout, text -> Units.duration(text).toMillis()));
+        job.getSplittingBuilder()
+                .setWholeFiles(wholeFiles)
+                .setCombine(!wholeFiles && Combining.isSafe(command, List.of()));
+        job.getStreamingBuilder().setMode(Streaming.Mode.JOIN).setMapper(JobText.command(command));
+        if (reducer != null) {
+            job.setReduces(1).getStreamingBuilder().setReducer(JobText.command(reducer));
+        }
+        return job;
+    }
+
+    /** Zero, which stands for the default, if it was not given. */
+    private static long amount(String option, @Nullable String given, ToLongFunction<String> parser)
+            throws FsException {
+        try {
+            long amount = given == null ? 0 : parser.applyAsLong(given);
+            if (given != null && amount == 0) {
+                throw new IllegalArgumentException("more than zero");
+            }
+            return amount;
+        } catch (IllegalArgumentException e) {
+            throw FsException.of(Code.EINVAL, "%s must be %s, not '%s'.", option, e.getMessage(), given);
+        }
+    }
+}

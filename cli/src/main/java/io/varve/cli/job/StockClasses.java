@@ -1,0 +1,38 @@
+package io.varve.cli.job;
+
+import io.varve.compute.wire.Codec;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** The classes of Hadoop's whose work streaming jobs do without Hadoop. */
+final class StockClasses {
+    static final Set<String> INPUT_FORMATS =
+            Set.of("TextInputFormat", "CombineTextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat");
+    static final Set<String> OUTPUT_FORMATS = Set.of("TextOutputFormat", "NullOutputFormat");
+    static final Set<String> PARTITIONERS = Set.of("HashPartitioner", "KeyFieldBasedPartitioner");
+    static final Set<String> COMPARATORS = Set.of("KeyFieldBasedComparator");
+    static final Set<String> IDENTITIES = Set.of("IdentityMapper", "IdentityReducer");
+    static final Map<String, Codec> CODECS = Map.of(
+            "GzipCodec", Codec.GZIP,
+            "BZip2Codec", Codec.BZIP2,
+            "ZStandardCodec", Codec.ZSTD,
+            "Lz4Codec", Codec.LZ4,
+            "SnappyCodec", Codec.SNAPPY,
+            "DefaultCodec", Codec.DEFLATE,
+            "DeflateCodec", Codec.DEFLATE);
+
+    private static final Pattern HADOOPS = Pattern.compile("org\\.apache\\.hadoop\\.[A-Za-z0-9_.$]+");
+
+    private StockClasses() {}
+
+    static boolean isHadoops(String name) {
+        return HADOOPS.matcher(name).matches();
+    }
+
+    /** One of Hadoop's classes without its package; any other name as it is, and none as empty. */
+    static String shortName(@Nullable String name) {
+        return name == null ? "" : isHadoops(name) ? name.substring(name.lastIndexOf('.') + 1) : name;
+    }
+}

@@ -1,0 +1,88 @@
+package io.varve.compute.api;
+
+import com.google.protobuf.ByteString;
+import io.varve.compute.shuffle.RemoteOutput;
+import io.varve.compute.sort.UnsortedRun;
+import io.varve.compute.wire.Collect;
+import io.varve.compute.wire.ComputeRequest;
+import io.varve.compute.wire.JobStatus;
+import io.varve.compute.wire.MapOutput;
+import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.ConnectionPool;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+
+/** Fetches the outputs of a printed job from the daemons that hold them, one after another. */
+final class JobPrinter {
+    private static final int WAIT_MILLIS = 10_000;
+    private static final long HEARTBEAT_MILLIS = 1000;
+
+    private final JobClient jobs;
+    private final ConnectionPool connections;
+    private final String id;
+    private final AtomicInteger printed = new AtomicInteger();
+
+    JobPrinter(JobClient jobs, ConnectionPool connections, String id) {
+        this.jobs = jobs;
+        this.connections = connections;
+        this.id = id;
+    }
+
+    JobStatus print(OutputStream out, Consumer<ByteString> stderr) throws IOException {
+        // Writing can block for as long as somebody reads a page, and a new scheduler must hear of this printer.
+        ScheduledExecutorService heart = Threads.timer("varve-printer");
+        heart.scheduleWithFixedDelay(this::beat, HEARTBEAT_MILLIS, HEARTBEAT_MILLIS, TimeUnit.MILLISECONDS);
+        try {
+            return follow(out, stderr);
+        } finally {
+            heart.shutdownNow();
+        }
+    }
+
+    private JobStatus follow(OutputStream out, Consumer<ByteString> stderr) throws IOException {
+        ResumedOutput current = new ResumedOutput(out);
+        Collect.Builder news = Collect.newBuilder().setWaitMillis(WAIT_MILLIS);
+        while (true) {
+            JobStatus status = collect(news);
+            if (status.getState() != JobStatus.State.RUNNING) {
+                return status;
+            } else if (!status.hasReady()) {
+                continue;
+            }
+            MapOutput next = status.getReady();
+            try {
+                RemoteOutput remote = new RemoteOutput(connections, next);
+                current.startOver();
+                UnsortedRun.copy(remote, current);
+                current.requireSameSoFar();
+                stderr.accept(remote.stderr());
+                printed.incrementAndGet();
+                current = new ResumedOutput(out);
+            } catch (FsException e) {
+                if (e.code() == Code.EINTR) {
+                    throw e;
+                }
+                news.setLostAttempt(next.getAttempt()).setFailure("Its output could not be fetched: " + e.getMessage());
+            }
+        }
+    }
+
+    private void beat() {
+        try {
+            collect(Collect.newBuilder());
+        } catch (IOException e) {
+            // The next call of the thread that prints meets the same trouble, and reports it.
+        }
+    }
+
+    private JobStatus collect(Collect.Builder news) throws IOException {
+        return jobs.call(
+                ComputeRequest.newBuilder().setCollect(news.setJob(id).setPrinted(printed.get())), JobStatus.parser());
+    }
+}

@@ -1,0 +1,99 @@
+package io.varve.compute.input;
+
+import io.varve.compute.wire.Codec;
+import io.varve.compute.wire.Split;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+
+/** Gathers neighbouring small files into one split. */
+final class SmallFiles {
+    /** Opening so many takes about as long as reading a block. */
+    static final int MAX_FILES = 1000;
+
+    /** Files that are written in turn share chunks, so the planner asks only for every so many where they are. */
+    private static final int FILES_PER_LOOKUP = 100;
+
+    private static final long BYTES_PER_LOOKUP = 1 << 20;
+    /** How many times its size a compressed file is taken to hold. */
+    private static final int COMPRESSION = 4;
+
+    private final long splitBytes;
+    private final List<Split> splits;
+    private final List<Split> files = new ArrayList<>();
+    private long bytes;
+    private int filesSinceLookup;
+    private long bytesSinceLookup;
+
+    /** Adds to the given splits. */
+    SmallFiles(long splitBytes, List<Split> splits) {
+        this.splitBytes = splitBytes;
+        this.splits = splits;
+    }
+
+    /** A larger file is worth a task beside its own bytes. */
+    boolean isSmall(Split file) {
+        return weight(file) <= splitBytes / 4;
+    }
+
+    /** Whether the file should come with its hosts. */
+    boolean wantsHosts(Split file) {
+        return files.isEmpty()
+                || !fits(file)
+                || filesSinceLookup >= FILES_PER_LOOKUP
+                || bytesSinceLookup + file.getFileBytes() >= BYTES_PER_LOOKUP;
+    }
+
+    void add(Split file) {
+        if (!fits(file)) {
+            finish();
+        }
+        boolean located = file.getHostsCount() > 0;
+        filesSinceLookup = located ? 0 : filesSinceLookup + 1;
+        bytesSinceLookup = located ? 0 : bytesSinceLookup + file.getFileBytes();
+        files.add(file);
+        bytes += weight(file);
+    }
+
+    /** Ends the split that is being gathered, if there is one. */
+    void finish() {
+        if (files.isEmpty()) {
+            return;
+        }
+        Split.Builder split = withoutPlaces(files.get(0))
+                .addAllHosts(best(Split::getHostsList))
+                .addAllRacks(best(Split::getRacksList));
+        files.stream().skip(1).forEach(file -> split.addMore(withoutPlaces(file)));
+        splits.add(split.build());
+        files.clear();
+        bytes = 0;
+    }
+
+    private boolean fits(Split file) {
+        return files.size() < MAX_FILES && bytes + weight(file) <= splitBytes;
+    }
+
+    private List<String> best(Function<Split, List<String>> placesOf) {
+        Map<String, Long> bytesAt = new HashMap<>();
+        List<String> places = List.of();
+        for (Split file : files) {
+            places = file.getHostsCount() > 0 ? placesOf.apply(file) : places;
+            places.forEach(place -> bytesAt.merge(place, file.getFileBytes(), Long::sum));
+        }
+        long most = bytesAt.values().stream().max(Long::compare).orElse(0L);
+        return bytesAt.entrySet().stream()
+                .filter(entry -> entry.getValue() >= most * SplitReader.LOCAL_SHARE)
+                .map(Map.Entry::getKey)
+                .toList();
+    }
+
+    private static long weight(Split file) {
+        return file.getFileBytes() * (file.getCodec() == Codec.PLAIN ? 1 : COMPRESSION);
+    }
+
+    private static Split.Builder withoutPlaces(Split file) {
+        return file.toBuilder().clearHosts().clearRacks();
+    }
+}

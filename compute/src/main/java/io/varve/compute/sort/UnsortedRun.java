@@ -1,0 +1,37 @@
+package io.varve.compute.sort;
+
+import io.varve.compute.job.JobFolder;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.file.Path;
+
+/** A command's output as it came: one partition, in checksummed blocks, with no records in it. */
+public final class UnsortedRun {
+    private UnsortedRun() {}
+
+    public static RunFile write(Path file, JobFolder.Content content) throws IOException {
+        try (RunWriter out = new RunWriter(new RunFile(file, 1))) {
+            content.writeTo(out);
+            return out.finish();
+        }
+    }
+
+    public static void copy(Segment segment, OutputStream out) throws IOException {
+        long blocks = (segment.length() + Segment.STORED_BLOCK_BYTES - 1) / Segment.STORED_BLOCK_BYTES;
+        new BlockInput(segment, 0).copyTo(out, segment.length() - blocks * Integer.BYTES);
+    }
+
+    /** From a segment's stored bytes. No byte is passed on before its block has been checked. */
+    public static void copy(InputStream stored, OutputStream out) throws IOException {
+        byte[] block = new byte[Segment.STORED_BLOCK_BYTES];
+        for (int count; (count = stored.readNBytes(block, 0, block.length)) > 0; ) {
+            int content = count - Integer.BYTES;
+            if (content <= 0 || ByteBuffer.wrap(block).getInt(content) != Segment.checksum(block, content)) {
+                throw Segment.damaged();
+            }
+            out.write(block, 0, content);
+        }
+    }
+}

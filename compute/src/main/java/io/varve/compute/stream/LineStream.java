@@ -1,0 +1,107 @@
+package io.varve.compute.stream;
+
+import io.varve.compute.job.ScratchSpace;
+import io.varve.compute.sort.ByteSearch;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+
+/** Cuts bytes into lines. What does not fit in memory of a line goes through a file. */
+final class LineStream extends OutputStream {
+    static final int HEAD_BYTES = 1 << 20;
+
+    private final Sink sink;
+    private final Path scratch;
+    /** The start of a line that the last write left unfinished. */
+    private final LineBuffer head = new LineBuffer();
+
+    private @Nullable Tail tail;
+
+    /** Is given each line without its newline: all of it, or its head and a tail. */
+    interface Sink {
+        void line(byte[] bytes, int from, int to, @Nullable Tail tail) throws IOException;
+    }
+
+    /** The rest of a long line. */
+    static final class Tail {
+        private final Path file;
+        private final OutputStream out;
+        private long length;
+
+        private Tail(Path file) throws IOException {
+            this.file = file;
+            out = Files.newOutputStream(file);
+        }
+
+        long length() {
+            return length;
+        }
+
+        InputStream open() throws IOException {
+            return Files.newInputStream(file);
+        }
+
+        void copyTo(OutputStream target) throws IOException {
+            Files.copy(file, target);
+        }
+    }
+
+    LineStream(Sink sink, Path scratch) {
+        this.sink = sink;
+        this.scratch = scratch;
+    }
+
+    @Override
+    public void write(int value) throws IOException {
+        write(new byte[] {(byte) value}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] bytes, int offset, int length) throws IOException {
+        int end = offset + length;
+        for (int start = offset; start < end; ) {
+            int newline = ByteSearch.indexOf(bytes, start, end, (byte) '\n');
+            if (newline < 0) {
+                carry(bytes, start, end);
+                return;
+            } else if (head.size() == 0 && newline - start <= HEAD_BYTES) {
+                sink.line(bytes, start, newline, null);
+            } else {
+                carry(bytes, start, newline);
+                endCarried();
+            }
+            start = newline + 1;
+        }
+    }
+
+    /** An unfinished line is dropped: all writers end their last, unless they fail. */
+    @Override
+    public void close() throws IOException {
+        Tail unfinished = tail;
+        tail = null;
+        if (unfinished != null) {
+            unfinished.out.close();
+            Files.delete(unfinished.file);
+        }
+    }
+
+    private void carry(byte[] bytes, int from, int to) throws IOException {
+        int kept = Math.min(to - from, HEAD_BYTES - head.size());
+        head.add(bytes, from, from + kept);
+        if (from + kept < to) {
+            ScratchSpace.require(scratch);
+            tail = tail != null ? tail : new Tail(Files.createTempFile(scratch, "line", ""));
+            tail.out.write(bytes, from + kept, to - from - kept);
+            tail.length += to - from - kept;
+        }
+    }
+
+    private void endCarried() throws IOException {
+        sink.line(head.bytes(), 0, head.size(), tail);
+        head.clear();
+        close();
+    }
+}
