@@ -1,6 +1,7 @@
 package io.varve.cli.job;
 
 import io.varve.cli.common.ConfOption;
+import io.varve.cli.hadoop.JarCommand;
 import io.varve.client.api.VarveClient;
 import io.varve.compute.api.JobClient;
 import io.varve.compute.wire.JobStatus;
@@ -13,7 +14,9 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-@Command(description = "Run map/reduce jobs beside the data, and look at them.", subcommands = StreamCommand.class)
+@Command(
+        description = "Run map/reduce jobs beside the data, and look at them.",
+        subcommands = {StreamCommand.class, JarCommand.class})
 public final class JobCommand {
     private interface Action {
         void run(JobClient jobs) throws IOException;
