@@ -16,6 +16,9 @@ import io.varve.cli.hadoop.ClasspathCommand;
 import io.varve.cli.inspect.FsckCommand;
 import io.varve.cli.inspect.StatusCommand;
 import io.varve.cli.job.JobCommand;
+import io.varve.cli.manual.ManualCommand;
+import io.varve.cli.setup.InitCommand;
+import io.varve.cli.setup.JoinCommand;
 import io.varve.cli.watch.WatchCommand;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -40,6 +43,8 @@ import picocli.CommandLine.ScopeType;
 public final class Main {
     private static final List<String> COMMANDS = List.of(
             "cluster",
+            "init",
+            "join",
             "mount",
             "fs",
             "snapshot",
@@ -67,6 +72,9 @@ public final class Main {
         // Reading a command's annotations takes time, so the others are loaded only for help.
         List<String> needed = COMMANDS.contains(arguments[0]) ? List.of(arguments[0]) : COMMANDS;
         needed.forEach(name -> line.addSubcommand(name, command(name)));
+        if (arguments[0].equals("manual")) {
+            line.addSubcommand("manual", new ManualCommand());
+        }
         System.exit(line.setExpandAtFiles(false)
                 .setParameterExceptionHandler((misuse, ignored) -> reportMisuse(misuse))
                 .setExecutionExceptionHandler((failure, command, parsed) -> {
@@ -79,6 +87,8 @@ public final class Main {
     private static Object command(String name) {
         return switch (name) {
             case "cluster" -> new ClusterCommand();
+            case "init" -> new InitCommand();
+            case "join" -> new JoinCommand();
             case "mount" -> new MountCommand();
             case "fs" -> new FsEntry();
             case "snapshot" -> new SnapshotCommand();

@@ -20,7 +20,14 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(description = "Back up and restore the metadata, and take servers out of service.")
+@Command(
+        description = "Invite and revoke, back up and restore the metadata, and take servers out of service.",
+        subcommands = {
+            IdentityCommands.Invite.class,
+            IdentityCommands.Identities.class,
+            IdentityCommands.Revoke.class,
+            WaitHealthyCommand.class
+        })
 public final class AdminCommand {
     private static final Duration LEADER_PROBE = Duration.ofSeconds(2);
 
@@ -28,7 +35,7 @@ public final class AdminCommand {
             name = "backup",
             description = {
                 "Write a consistent copy of the metadata to FILE while the cluster runs.",
-                "It holds the cluster's secret, so only its owner may read it. File content is not in it."
+                "It holds the cluster's keys, so only its owner may read it. File content is not in it."
             })
     void backup(
             @Parameters(paramLabel = "FILE", description = "Replaced only by a complete backup.") Path file,

@@ -39,8 +39,11 @@ public final class Background {
                 "setsid", "sh", "-c", RECORD_PID, pidFile.toString(), launcher().toString()));
         command.addAll(arguments);
         LogTail tail = LogTail.fromNow(log);
-        Process process = new ProcessBuilder(command)
-                .directory(new File("/"))
+        ProcessBuilder builder = new ProcessBuilder(command);
+        builder.environment().put(DaemonLog.FILE_VARIABLE, log.toAbsolutePath().toString());
+        // Only the process that systemd has started may speak to it.
+        builder.environment().keySet().removeAll(List.of("NOTIFY_SOCKET", "WATCHDOG_USEC"));
+        Process process = builder.directory(new File("/"))
                 .redirectInput(new File("/dev/null"))
                 .redirectOutput(Redirect.appendTo(log.toFile()))
                 .redirectErrorStream(true)

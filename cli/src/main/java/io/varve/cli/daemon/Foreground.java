@@ -8,7 +8,6 @@ import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Waits;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
@@ -28,16 +27,19 @@ public final class Foreground {
     }
 
     public static void run(String name, Config config, Starter starter) throws IOException {
-        turnLoggingOn();
+        DaemonLog.install();
         Daemon daemon = starter.start();
         CompletableFuture<Void> told = StopSignals.intercept();
         Logger log = LoggerFactory.getLogger("varve");
-        log.info("{}{}", name, READY);
         Duration closeLimit = config.get(Setting.CLUSTER_WAIT).plus(CLOSE_MARGIN);
-        try (daemon) {
+        try (daemon;
+                HostAgent agent = new HostAgent(config)) {
             try {
+                log.info("{}{}", name, READY);
+                ServiceManager.ready();
                 Waits.await(CompletableFuture.anyOf(daemon.stopped(), told));
             } finally {
+                ServiceManager.stopping(told.isDone());
                 haltAfter(closeLimit, name);
             }
         }
@@ -53,11 +55,5 @@ public final class Foreground {
             Runtime.getRuntime().halt(1);
         };
         Threads.timer("varve-halt").schedule(halt, limit.toMillis(), TimeUnit.MILLISECONDS);
-    }
-
-    /** Must come before the first logger is made. What VARVE_JAVA_OPTS has set stays. */
-    private static void turnLoggingOn() {
-        Map.of("defaultLogLevel", "info", "log.org.apache.ratis", "warn", "log.net.openhft", "warn")
-                .forEach((key, level) -> System.getProperties().putIfAbsent("org.slf4j.simpleLogger." + key, level));
     }
 }

@@ -31,6 +31,10 @@ public final class LogTail {
     /** Takes in the whole lines that are new. */
     public void read() throws IOException {
         long end = file.toFile().length();
+        if (end < offset) {
+            // The daemon has put the older part aside.
+            offset = 0;
+        }
         for (long before = -1; offset < end && offset > before; ) {
             before = offset;
             read((int) Math.min(STEP_BYTES, end - offset));

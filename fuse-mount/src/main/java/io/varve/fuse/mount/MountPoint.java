@@ -96,7 +96,8 @@ final class MountPoint {
             // The automounter is waiting for this very mount, and so would a look inside.
             return;
         }
-        if (top != null) {
+        // mount.varve covers the directory with an empty one that cannot be written to, for when the mount is away.
+        if (top != null && !(top.type().equals("tmpfs") && byRoot && !Files.isWritable(path))) {
             throw FsException.of(
                     Code.EBUSY, "%s is busy: a file system of type %s is mounted there.", path, top.type());
         }

@@ -100,6 +100,7 @@ public final class Commands {
                 }
                 case PRUNE -> state.snapshots.prune(command.getPrune());
                 case REPLICATE -> ChunkChanges.replicate(state.chunks, command.getReplicate());
+                case TRUST -> state.trust.apply(command.getTrust(), nowNanos / 1_000_000);
                 case OP_NOT_SET -> throw new IllegalStateException("The log is from a newer version of Varve.");
             }
             return DONE;

@@ -72,7 +72,7 @@ public final class Admission {
     /** The switch has no default, so that a new call cannot be added without saying what it names. */
     static List<Handle> handles(MetaRequest request) {
         return switch (request.getOpCase()) {
-            case PROBE, ATTACH, RENEW, DETACH, SPACE, STATUS, ALLOCATE, SEAL, OP_NOT_SET -> List.of();
+            case PROBE, ATTACH, RENEW, DETACH, SPACE, STATUS, ALLOCATE, SEAL, TRUST, OP_NOT_SET -> List.of();
             case GET_ATTRIBUTES -> List.of(request.getGetAttributes());
             case LOOKUP -> List.of(request.getLookup().getInode());
             case LIST -> List.of(request.getList().getDirectory());

@@ -1,10 +1,12 @@
 package io.varve.meta.leader;
 
 import com.codahale.metrics.Meter;
+import io.varve.meta.audit.Auditor;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.Questions;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.HeldLock;
+import io.varve.meta.trust.Registrar;
 import io.varve.meta.upkeep.Upkeep;
 import io.varve.meta.upkeep.World;
 import io.varve.protocol.daemon.MetricValues;
@@ -36,6 +38,8 @@ final class Desk {
     private final Orphans orphans;
     private final Backups backups;
     private final Watchers watchers;
+    private final Registrar registrar;
+    private final Auditor auditor;
     private final Meter questions;
     private List<Runnable> awaitingConfirmation = new ArrayList<>();
 
@@ -51,11 +55,22 @@ final class Desk {
         orphans = new Orphans(world, clients);
         backups = new Backups(housing);
         watchers = new Watchers(world);
+        registrar = new Registrar(world, group, housing.config());
+        auditor = new Auditor(housing.audit(), world.state());
         questions = housing.metrics().meter("meta.questions");
     }
 
     void handle(Call call, MetaRequest received) throws FsException {
-        MetaRequest request = Admission.admit(call.peer(), received, world.state().signer);
+        auditor.watch(call, received);
+        try {
+            route(call, Admission.admit(call.peer(), received, world.state().signer));
+        } catch (FsException e) {
+            auditor.failed(call, received, e);
+            throw e;
+        }
+    }
+
+    private void route(Call call, MetaRequest request) throws FsException {
         switch (request.getOpCase()) {
             case MAKE,
                     LINK,
@@ -102,6 +117,7 @@ final class Desk {
         try {
             serve(call, request);
         } catch (FsException e) {
+            auditor.failed(call, request, e);
             call.fail(e);
         } catch (RuntimeException e) {
             // This may run while an entry is being applied, and has written nothing that would justify stopping.
@@ -112,20 +128,21 @@ final class Desk {
 
     private void serve(Call call, MetaRequest request) throws FsException {
         switch (request.getOpCase()) {
-            case PROBE -> call.reply(Leader.leadership(group, true));
+            case PROBE -> call.reply(leadership());
             case ATTACH -> {
                 clients.attach(call, request);
                 changes.retryParked();
             }
             case RENEW -> {
                 clients.requireLink(call, request).renewedNanos = world.now();
-                call.reply(Leader.leadership(group, true));
+                call.reply(leadership());
             }
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
             case ADD_MEMBER -> replyWhenDone(call, group.add(request.getAddMember()));
             case REMOVE_MEMBER -> replyWhenDone(call, group.remove(request.getRemoveMember()));
             case DECOMMISSION -> upkeep.decommission(request.getDecommission(), call::reply);
             case RESUME_RECLAIMING -> upkeep.resumeReclaiming(call::reply);
+            case TRUST -> registrar.handle(call, request.getTrust());
             case WATCH -> watchers.begin(call, request);
             case READ_BACKUP -> backups.read(call, request.getReadBackup().getOffset());
             default -> {
@@ -162,9 +179,13 @@ final class Desk {
         upkeep.heartbeat(
                 beat,
                 new ConnectionOrderLink(call.connection()),
-                reply -> call.reply(Leader.leadership(group, true).toBuilder()
-                        .setHeartbeat(reply)
-                        .build()));
+                reply -> call.reply(leadership().toBuilder().setHeartbeat(reply).build()));
+    }
+
+    private MetaReply leadership() {
+        MetaReply.Builder reply = Leader.leadership(group, true).toBuilder();
+        reply.getLeadershipBuilder().addAllRevoked(world.state().trust.revoked());
+        return reply.build();
     }
 
     private ClusterStatus.Builder status() {

@@ -1,7 +1,9 @@
 package io.varve.meta.leader;
 
 import com.codahale.metrics.MetricRegistry;
+import io.varve.meta.audit.AuditLog;
 import io.varve.meta.upkeep.Surveyor;
+import io.varve.protocol.config.Config;
 import java.nio.channels.FileChannel;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -10,7 +12,11 @@ import java.util.concurrent.CompletableFuture;
 public interface Housing extends Surveyor {
     UUID cluster();
 
+    Config config();
+
     MetricRegistry metrics();
+
+    AuditLog audit();
 
     /** The disk has room only for changes that delete. */
     boolean isLowOnSpace();

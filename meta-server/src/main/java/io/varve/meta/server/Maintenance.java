@@ -2,9 +2,12 @@ package io.varve.meta.server;
 
 import com.codahale.metrics.MetricRegistry;
 import com.codahale.metrics.Timer;
+import io.varve.meta.audit.AuditLog;
 import io.varve.meta.leader.Housing;
 import io.varve.meta.raft.RaftGroupServer;
 import io.varve.meta.state.CheckpointFile;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Threads;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -35,6 +38,8 @@ final class Maintenance implements Housing, AutoCloseable {
     private final MetaFolder folder;
     private final Replica replica;
     private final RaftGroupServer group;
+    private final Config config;
+    private final AuditLog audit;
     private final MetricRegistry metrics = new MetricRegistry();
     private final ExecutorService thread = Threads.pool("varve-maintenance", 1);
     private final AtomicBoolean checkpointDue = new AtomicBoolean();
@@ -44,13 +49,25 @@ final class Maintenance implements Housing, AutoCloseable {
     private volatile long failedNanos = System.nanoTime() - PAUSE_AFTER_FAILURE.toNanos();
     private volatile boolean lowOnSpace;
 
-    Maintenance(MetaFolder folder, Replica replica, RaftGroupServer group) throws IOException {
+    Maintenance(Config config, MetaFolder folder, Replica replica, RaftGroupServer group) throws IOException {
+        this.config = config;
         this.folder = folder;
         this.replica = replica;
         this.group = group;
         var checkpoint = folder.shelf.getLatestSnapshot();
         checkpointBytes =
                 checkpoint == null ? 0 : Files.size(checkpoint.getFile().getPath());
+        audit = new AuditLog(folder.path().resolve("audit"), config.get(Setting.AUDIT_KEEP), () -> lowOnSpace);
+    }
+
+    @Override
+    public Config config() {
+        return config;
+    }
+
+    @Override
+    public AuditLog audit() {
+        return audit;
     }
 
     @Override
@@ -129,6 +146,7 @@ final class Maintenance implements Housing, AutoCloseable {
     @Override
     public void close() {
         thread.shutdownNow();
+        audit.close();
     }
 
     private Path checkpoint() throws IOException {

@@ -8,6 +8,9 @@ import io.varve.meta.leader.Leader;
 import io.varve.meta.raft.RaftGroupServer;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.MetaState;
+import io.varve.meta.state.TrustTable;
+import io.varve.meta.trust.Founding;
+import io.varve.meta.trust.JoinGate;
 import io.varve.meta.upkeep.Settings;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -15,12 +18,14 @@ import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
+import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Listener;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Invitation;
 import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -28,6 +33,7 @@ import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -58,24 +64,35 @@ public final class MetaServer implements Daemon {
         folder.check();
         replica = new Replica(folder.cluster, folder.shelf, this::fail);
         replica.load();
+        TlsIdentity identity = TlsIdentity.load(config);
+        TrustTable trust = replica.trust();
+        if (trust != null) {
+            Founding.renewIfExpired(identity, trust.authority());
+        }
         group = new RaftGroupServer(
                 folder.cluster,
                 folder.member(),
                 folder.standing() == MetaFolder.Standing.FOUNDER,
                 folder.raftFolder(),
-                TlsIdentity.load(config),
+                identity,
                 replica);
         resources.register(group::close);
-        maintenance = new Maintenance(folder, replica, group);
+        maintenance = new Maintenance(config, folder, replica, group);
         resources.register(maintenance::close);
     }
 
     /** Makes a new cluster's first member in an empty folder. The root directory belongs to this process's user. */
     public static void found(Config config) throws IOException {
+        found(config, List.of());
+    }
+
+    /** The CA's key, if it lies beside its certificate, becomes part of the metadata, and so do the invitations. */
+    public static void found(Config config, List<Invitation> invitations) throws IOException {
         byte[] secret = new byte[SECRET_BYTES];
         new SecureRandom().nextBytes(secret);
         try (MetaFolder folder = new MetaFolder(config);
                 MetaState state = MetaState.empty(ByteString.copyFrom(secret), LocalUsers.self(), nowNanos())) {
+            state.trust.apply(Founding.trust(config, invitations), System.currentTimeMillis());
             folder.found(state);
         }
     }
@@ -124,7 +141,10 @@ public final class MetaServer implements Daemon {
         maintenance.watchSpace();
         Transport transport = new Transport(config);
         resources.register(transport::close);
-        Listener listener = transport.listen(config.get(Setting.LISTEN), this::handle, MAX_CALLS_PER_CONNECTION);
+        transport.onRefusal(maintenance.audit()::turnedAway);
+        JoinGate gate = new JoinGate(transport, config, maintenance.audit()::turnedAway);
+        resources.register(gate::close);
+        Listener listener = transport.listen(config.get(Setting.LISTEN), this::handle, MAX_CALLS_PER_CONNECTION, gate);
         resources.register(listener::close);
         MetaFolder.Standing standing = folder.standing();
         if (standing != MetaFolder.Standing.NEW) {
@@ -180,6 +200,10 @@ public final class MetaServer implements Daemon {
         try {
             replica.tick(group, state -> new Leader(replica.lock, state, group, maintenance, settings, this::fail));
             maintenance.tick();
+            TrustTable trust = replica.trust();
+            if (trust != null) {
+                Revocations.of(folder.cluster).addAll(trust.revoked());
+            }
         } catch (RuntimeException e) {
             fail(e);
         }

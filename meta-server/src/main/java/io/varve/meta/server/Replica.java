@@ -9,6 +9,7 @@ import io.varve.meta.raft.CheckpointShelf;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
+import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Batch;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
@@ -108,6 +109,14 @@ final class Replica extends BaseStateMachine {
             }
         } finally {
             viewing.unlock();
+        }
+    }
+
+    /** Null while this member has no state. */
+    @Nullable
+    TrustTable trust() {
+        synchronized (lock) {
+            return state == null ? null : state.trust;
         }
     }
 

@@ -22,6 +22,7 @@ public final class MetaState implements AutoCloseable {
     public final SnapshotTable snapshots;
     public final Feed feed;
     public final Lineage lineage;
+    public final TrustTable trust;
     public final ByteString secret;
     public final Signer signer;
 
@@ -35,6 +36,7 @@ public final class MetaState implements AutoCloseable {
         sessions = new SessionTable(block);
         locks = new LockTable(block);
         lineage = new Lineage(block.getHistory());
+        trust = new TrustTable(block);
         secret = block.getSecret();
         signer = new Signer(secret);
     }
@@ -93,6 +95,7 @@ public final class MetaState implements AutoCloseable {
         locks.save(block);
         snapshots.save(block);
         feed.save(block);
+        trust.save(block);
         return new FrozenState(
                 block.build(),
                 tables().stream().map(table -> table.freeze(lock)).toList());

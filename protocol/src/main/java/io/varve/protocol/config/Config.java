@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A cluster's configuration as one process sees it: its own section over the settings at the top. */
 public final class Config {
-    private static final Path SYSTEM_FILE = Path.of("/etc/varve/varve.conf");
+    public static final Path SYSTEM_FILE = Path.of("/etc/varve/varve.conf");
 
     private final Path file;
     private final Map<String, Map<String, String>> sections;
@@ -34,10 +34,26 @@ public final class Config {
                 file.toAbsolutePath(), sections, ConfigFile.TOP, Objects.requireNonNull(sections.get(ConfigFile.TOP)));
     }
 
-    /** Loads the given file, or else the one that VARVE_CONF names, or else the system's. */
+    /** Loads the given file, or else the one that VARVE_CONF names, or else the user's own, or else the system's. */
     public static Config find(@Nullable Path given) throws FsException {
+        Path named = named(given);
+        return load(named != null ? named : Files.exists(userFile()) ? userFile() : SYSTEM_FILE);
+    }
+
+    /** The given file, or else the one that VARVE_CONF names. */
+    public static @Nullable Path named(@Nullable Path given) {
         String variable = System.getenv("VARVE_CONF");
-        return load(given != null ? given : variable == null || variable.isEmpty() ? SYSTEM_FILE : Path.of(variable));
+        return given != null || variable == null || variable.isEmpty() ? given : Path.of(variable);
+    }
+
+    /** Where {@code varve join} puts an ordinary user's configuration. */
+    public static Path userFile() {
+        return Path.of("/", System.getProperty("user.home"), ".config/varve/varve.conf");
+    }
+
+    /** The defaults, for a file that has yet to be written. */
+    public static Config blank(Path file) {
+        return new Config(file.toAbsolutePath(), Map.of(ConfigFile.TOP, Map.of()), ConfigFile.TOP, Map.of());
     }
 
     public Config section(String section) throws FsException {
@@ -76,9 +92,22 @@ public final class Config {
         return setting.parse(text);
     }
 
+    /** The value as it is written; null where the default applies. */
+    public @Nullable String written(Setting<?> setting) {
+        return values.get(setting.key());
+    }
+
     /** Relative paths start at the folder of the configuration file. */
     public Path resolve(String path) {
         return file.resolveSibling(path).normalize();
+    }
+
+    public Path credential() throws FsException {
+        return resolve(get(Setting.CREDENTIAL));
+    }
+
+    public Path caCertificate() throws FsException {
+        return resolve(get(Setting.CA_CERTIFICATE));
     }
 
     public List<Path> dataFolders() throws FsException {

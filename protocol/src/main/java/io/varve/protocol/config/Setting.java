@@ -28,6 +28,14 @@ public final class Setting<T> {
     /** Zero turns the trash off. */
     public static final Setting<Duration> TRASH_KEEP = new Setting<>("trash-keep", "1d", Units::duration);
 
+    public static final Setting<Duration> CERTIFICATE_LIFE = new Setting<>("certificate-life", "365d", text -> {
+        Duration life = Units.duration(text);
+        within(life.toSeconds(), 10, Duration.ofDays(1825).toSeconds(), "from 10s to 1825d");
+        return life;
+    });
+    /** Zero turns the audit log off. */
+    public static final Setting<Long> AUDIT_KEEP = new Setting<>("audit-keep", "256M", Units::bytes);
+
     public static final Setting<String> LISTEN = new Setting<>("listen", null, Setting::address);
     /** Where a daemon serves its metrics and health, and the web daemon all else too. Empty if unset. */
     public static final Setting<String> HTTP = new Setting<>("http", "", text -> text.isEmpty() ? "" : address(text));
@@ -38,7 +46,7 @@ public final class Setting<T> {
     public static final Setting<Integer> RAFT_PORT = count("raft-port", null, 1, 65535);
     public static final Setting<List<String>> DATA = new Setting<>("data", null, Setting::list);
     /** Empty stands for the machine's name; see {@link Config#host}. */
-    static final Setting<String> HOST = text("host", "");
+    public static final Setting<String> HOST = text("host", "");
 
     public static final Setting<String> RACK = text("rack", "default");
     /** Zero stands for one for each core. */
@@ -56,6 +64,8 @@ public final class Setting<T> {
             REPAIR_GRACE,
             SCRUB_PERIOD,
             TRASH_KEEP,
+            CERTIFICATE_LIFE,
+            AUDIT_KEEP,
             LISTEN,
             HTTP,
             HTTP_CERTIFICATE,

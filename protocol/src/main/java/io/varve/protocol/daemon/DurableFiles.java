@@ -2,25 +2,55 @@ package io.varve.protocol.daemon;
 
 import java.io.IOException;
 import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
 import java.util.Objects;
 
 /** Changes to local files that survive a power cut. */
 public final class DurableFiles {
     private DurableFiles() {}
 
+    private interface Finish {
+        void apply(Path draft) throws IOException;
+    }
+
     /** Leaves either the old content or the new, readable by its owner alone. */
     public static void replace(Path file, byte[] content) throws IOException {
+        replace(file, content, draft -> {});
+    }
+
+    private static void replace(Path file, byte[] content, Finish finish) throws IOException {
         Path draft = Files.createTempFile(folderOf(file), "." + file.getFileName(), ".tmp");
         try {
             Files.write(draft, content);
+            finish.apply(draft);
             publish(draft, file);
         } finally {
             Files.deleteIfExists(draft);
         }
+    }
+
+    /** Like {@link #replace}, but anyone may read the file. */
+    public static void replaceReadable(Path file, String text) throws IOException {
+        replace(
+                file,
+                text.getBytes(StandardCharsets.UTF_8),
+                draft -> Files.setPosixFilePermissions(draft, PosixFilePermissions.fromString("rw-r--r--")));
+    }
+
+    /** Like {@link #replace}, but the file keeps its owner and mode, even if root does this. */
+    public static void rewrite(Path file, byte[] content) throws IOException {
+        Path real = file.toRealPath();
+        replace(real, content, draft -> {
+            for (String attribute : List.of("unix:mode", "unix:uid", "unix:gid")) {
+                Files.setAttribute(draft, attribute, Files.getAttribute(real, attribute));
+            }
+        });
     }
 
     /** Syncs a finished draft and gives it its final name. */

@@ -3,10 +3,21 @@ package io.varve.protocol.identity;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import java.security.cert.X509Certificate;
+import org.jspecify.annotations.Nullable;
 
-/** Who is at the other end of a connection. A node may speak for any of its users; anyone else is only {@code self}. */
-public record Peer(boolean node, Caller self) {
-    public static final Peer NODE = new Peer(true, Caller.getDefaultInstance());
+/**
+ * Who is at the other end of a connection. A node may speak for any of its users; anyone else is only {@code self}.
+ *
+ * @param certificate null on a Unix socket
+ */
+public record Peer(boolean node, Caller self, @Nullable X509Certificate certificate) {
+    public static final Peer NODE = new Peer(true, Caller.getDefaultInstance(), null);
+
+    /** The number by which it can be revoked; zero on a Unix socket. */
+    public long identity() {
+        return certificate == null ? 0 : Certificates.identity(certificate);
+    }
 
     public Caller actingAs(Caller claimed) {
         return node ? claimed : self;

@@ -9,13 +9,28 @@ import java.util.stream.Collectors;
 
 /** How a certificate's subject spells an identity: {@code node:NAME}, or {@code user:UID:GID} and any other groups. */
 public final class Subjects {
+    /** One who comes to join, with a certificate that nobody vouches for. */
+    static final String GUEST = "guest";
+
+    private static final int NOBODY = 65534;
+
     private Subjects() {}
 
-    static String ofNode(String name) {
+    /** The common name. */
+    public static String of(X509Certificate certificate) {
+        return certificate.getSubjectX500Principal().getName().replaceFirst("^CN=", "");
+    }
+
+    public static boolean isGuest(Peer peer) {
+        X509Certificate certificate = peer.certificate();
+        return certificate != null && of(certificate).equals(GUEST);
+    }
+
+    public static String ofNode(String name) {
         return "node:" + name;
     }
 
-    static String ofUser(Caller user) {
+    public static String ofUser(Caller user) {
         return "user:" + Integer.toUnsignedString(user.getUid()) + ":" + Integer.toUnsignedString(user.getGid())
                 + user.getGroupsList().stream()
                         .map(group -> ":" + Integer.toUnsignedString(group))
@@ -25,7 +40,11 @@ public final class Subjects {
     public static Peer identify(X509Certificate certificate) throws CertificateException {
         String subject = certificate.getSubjectX500Principal().getName();
         if (subject.startsWith("CN=node:")) {
-            return Peer.NODE;
+            return new Peer(true, Caller.getDefaultInstance(), certificate);
+        }
+        if (of(certificate).equals(GUEST)) {
+            return new Peer(
+                    false, Caller.newBuilder().setUid(NOBODY).setGid(NOBODY).build(), certificate);
         }
         if (!subject.matches("CN=user(:[0-9]{1,10}){2,}+")) {
             throw new CertificateException("The certificate " + subject + " names neither a node nor a user.");
@@ -41,6 +60,7 @@ public final class Subjects {
                         .setUid(ids.get(0))
                         .setGid(ids.get(1))
                         .addAllGroups(ids.subList(2, ids.size()))
-                        .build());
+                        .build(),
+                certificate);
     }
 }

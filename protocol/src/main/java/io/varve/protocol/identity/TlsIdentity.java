@@ -5,118 +5,119 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.io.InputStream;
-import java.net.Socket;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
-import java.security.KeyStore;
 import java.security.cert.CertificateException;
-import java.security.cert.CertificateFactory;
 import java.security.cert.X509Certificate;
 import javax.net.ssl.KeyManager;
-import javax.net.ssl.KeyManagerFactory;
-import javax.net.ssl.SSLEngine;
 import javax.net.ssl.TrustManager;
-import javax.net.ssl.TrustManagerFactory;
-import javax.net.ssl.X509ExtendedTrustManager;
-import javax.net.ssl.X509TrustManager;
 
-/** This process's credential, and the CA that it trusts. */
+/** This process's credential, and whom it trusts. Both follow renewals and revocations. */
 public final class TlsIdentity {
-    private final KeyManager keys;
-    private final X509TrustManager authority;
+    private final CurrentKeys keys;
+    private final Trusting.Rule member;
+    private final X509Certificate[] issuers;
 
-    private TlsIdentity(KeyManager keys, X509TrustManager authority) {
+    private TlsIdentity(CurrentKeys keys, Trusting.Rule member, X509Certificate... issuers) {
         this.keys = keys;
-        this.authority = authority;
+        this.member = member;
+        this.issuers = issuers;
     }
 
     public static TlsIdentity load(Config config) throws FsException {
-        Path credential = config.resolve(config.get(Setting.CREDENTIAL));
-        Path caFile = config.resolve(config.get(Setting.CA_CERTIFICATE));
-        try (InputStream pem = Files.newInputStream(caFile)) {
-            KeyStore trusted = KeyStore.getInstance("PKCS12");
-            trusted.load(null, null);
-            trusted.setCertificateEntry(
-                    "ca", CertificateFactory.getInstance("X.509").generateCertificate(pem));
-            TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
-            trust.init(trusted);
-            KeyManagerFactory keys = KeyManagerFactory.getInstance("SunX509");
-            keys.init(KeyStore.getInstance(credential.toFile(), new char[0]), new char[0]);
-            return new TlsIdentity(keys.getKeyManagers()[0], (X509TrustManager) trust.getTrustManagers()[0]);
-        } catch (IOException | GeneralSecurityException | IllegalArgumentException e) {
+        Path credential = config.credential();
+        Path caFile = config.caCertificate();
+        try {
+            X509Certificate authority = Certificates.read(caFile);
+            return under(config, authority, new CurrentKeys(credential, authority));
+        } catch (IOException e) {
             throw FsException.of(
-                    Code.EACCES,
-                    "Cannot load the credential %s and the CA %s: %s.",
-                    credential,
-                    caFile,
-                    e.getMessage());
+                    Code.EACCES, "Cannot load the credential %s and the CA %s: %s.", credential, caFile, e);
         }
+    }
+
+    /** With a credential that is in no file. */
+    public static TlsIdentity holding(Config config, Credential held) throws IOException {
+        X509Certificate authority = Certificates.read(config.caCertificate());
+        return under(config, authority, new CurrentKeys(held, authority));
+    }
+
+    /** For one who comes to join, and knows of the cluster only what the token says. */
+    public static TlsIdentity asGuest(JoinToken token) throws FsException {
+        Credential own = CertificateAuthority.guest();
+        return new TlsIdentity(new CurrentKeys(own, own.certificate()), chain -> {
+            if (chain.length != 2 || !token.isFor(chain[1])) {
+                throw new CertificateException("The certificate is not from the token's CA.");
+            }
+            requireIssued(chain[0], chain[1]);
+        });
+    }
+
+    /** Requires that the CA has signed the certificate, and that it is valid now. The CA signs no other CA. */
+    public static void requireIssued(X509Certificate certificate, X509Certificate authority)
+            throws CertificateException {
+        try {
+            certificate.verify(authority.getPublicKey());
+        } catch (GeneralSecurityException e) {
+            throw new CertificateException("The certificate is not from this cluster's CA.");
+        }
+        certificate.checkValidity();
     }
 
     public KeyManager keys() {
         return keys;
     }
 
+    public X509Certificate certificate() {
+        return keys.current().certificate();
+    }
+
+    public void hold(Credential next) {
+        keys.hold(next);
+    }
+
+    /** Takes a new certificate for the same key, and saves it. */
+    public void renew(X509Certificate certificate) throws IOException {
+        keys.renew(certificate);
+    }
+
     /** Accepts any of the cluster's identities. */
     public TrustManager trustMembers() {
-        return authority;
+        return new Trusting(member, issuers);
+    }
+
+    /** Whoever uses this must keep {@linkplain Subjects#isGuest guests} apart. */
+    public TrustManager trustMembersAndGuests() {
+        return new Trusting(
+                chain -> {
+                    if (!Subjects.of(chain[0]).equals(Subjects.GUEST)) {
+                        member.check(chain);
+                    }
+                },
+                issuers);
     }
 
     /** Accepts nodes only, so that a user's certificate can neither pose as a server nor speak Raft. */
     public TrustManager trustNodes() {
-        return new NodesOnly(authority);
+        return new Trusting(
+                chain -> {
+                    member.check(chain);
+                    if (!Subjects.identify(chain[0]).node()) {
+                        throw new CertificateException("The certificate is a user's, where a node's is needed.");
+                    }
+                },
+                issuers);
     }
 
-    /** Being the extended kind, it also stands in for the check of host names, which say nothing here. */
-    private static final class NodesOnly extends X509ExtendedTrustManager {
-        private final X509TrustManager authority;
-
-        NodesOnly(X509TrustManager authority) {
-            this.authority = authority;
-        }
-
-        @Override
-        public void checkClientTrusted(X509Certificate[] chain, String type) throws CertificateException {
-            authority.checkClientTrusted(chain, type);
-            if (!Subjects.identify(chain[0]).node()) {
-                throw new CertificateException("The certificate is a user's, where a node's is needed.");
-            }
-        }
-
-        @Override
-        public void checkClientTrusted(X509Certificate[] chain, String type, Socket socket)
-                throws CertificateException {
-            checkClientTrusted(chain, type);
-        }
-
-        @Override
-        public void checkClientTrusted(X509Certificate[] chain, String type, SSLEngine engine)
-                throws CertificateException {
-            checkClientTrusted(chain, type);
-        }
-
-        @Override
-        public void checkServerTrusted(X509Certificate[] chain, String type) throws CertificateException {
-            checkClientTrusted(chain, type);
-        }
-
-        @Override
-        public void checkServerTrusted(X509Certificate[] chain, String type, Socket socket)
-                throws CertificateException {
-            checkClientTrusted(chain, type);
-        }
-
-        @Override
-        public void checkServerTrusted(X509Certificate[] chain, String type, SSLEngine engine)
-                throws CertificateException {
-            checkClientTrusted(chain, type);
-        }
-
-        @Override
-        public X509Certificate[] getAcceptedIssuers() {
-            return authority.getAcceptedIssuers();
-        }
+    private static TlsIdentity under(Config config, X509Certificate authority, CurrentKeys keys) throws IOException {
+        Revocations revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
+        revocations.keepIn(config.credential().resolveSibling(""));
+        return new TlsIdentity(
+                keys,
+                chain -> {
+                    requireIssued(chain[0], authority);
+                    revocations.refuseIfRevoked(Certificates.identity(chain[0]));
+                },
+                authority);
     }
 }

@@ -4,6 +4,7 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.rpc.Transport;
@@ -14,7 +15,6 @@ import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
 import java.util.HashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -29,12 +29,13 @@ public final class LeaderFinder {
     private static final Duration POLL = Duration.ofMillis(2);
 
     private final Transport transport;
-    private final List<String> configured;
-    private volatile List<String> learned = List.of();
+    private final KnownMembers known;
+    private final Revocations revocations;
 
     public LeaderFinder(Transport transport, Config config) throws FsException {
         this.transport = transport;
-        configured = config.get(Setting.META_SERVERS);
+        known = new KnownMembers(config);
+        revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
     }
 
     /**
@@ -52,6 +53,7 @@ public final class LeaderFinder {
                 for (String address : List.copyOf(probes.keySet())) {
                     CompletableFuture<Connection> probe = probes.get(address);
                     if (probe != null && probe.isDone() && !probe.isCompletedExceptionally()) {
+                        transport.credential().renewIfDue(probe.join());
                         dialled.remove(address);
                         return probe.join();
                     }
@@ -61,8 +63,7 @@ public final class LeaderFinder {
                     continue;
                 }
                 nextRound = now + ROUND_NANOS;
-                Set<String> members = new LinkedHashSet<>(configured);
-                members.addAll(learned);
+                Set<String> members = known.addresses();
                 int refusals = 0;
                 for (String address : members) {
                     CompletableFuture<Connection> last = probes.get(address);
@@ -91,22 +92,21 @@ public final class LeaderFinder {
         }
     }
 
-    /** Takes note of the members, which may have changed since the configuration was written. */
+    /** Takes note of the members, which may have changed since the configuration was written, and of revocations. */
     public void learn(Leadership leadership) {
-        if (leadership.getMembersCount() > 0) {
-            learned = leadership.getMembersList();
-        }
+        known.learn(leadership);
+        revocations.addAll(leadership.getRevokedList());
     }
 
     private CompletableFuture<Connection> dial(
             String address, Service service, Map<String, CompletableFuture<Connection>> dialled) {
-        CompletableFuture<Connection> known = dialled.get(address);
+        CompletableFuture<Connection> last = dialled.get(address);
         // Its last probe has ended, so it is done.
-        if (known == null || known.isCompletedExceptionally() || !known.join().isOpen()) {
-            known = transport.connect(address, service);
-            dialled.put(address, known);
+        if (last == null || last.isCompletedExceptionally() || !last.join().isOpen()) {
+            last = transport.connect(address, service);
+            dialled.put(address, last);
         }
-        return known;
+        return last;
     }
 
     private CompletableFuture<Connection> probe(String address, CompletableFuture<Connection> dialled) {

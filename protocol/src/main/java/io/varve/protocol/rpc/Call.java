@@ -11,14 +11,19 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Failure;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A call that has arrived. It must be answered, even on a closed connection; only the first answer counts. */
 public final class Call {
     private final Connection connection;
     private final Frame frame;
     private final AtomicBoolean answered = new AtomicBoolean();
+
+    private volatile @Nullable Consumer<@Nullable Failure> observer;
 
     Call(Connection connection, Frame frame) {
         this.connection = connection;
@@ -51,6 +56,11 @@ public final class Call {
         return frame.payload();
     }
 
+    /** The observer is given the failure, or null for a reply, on the thread that answers. */
+    public void whenAnswered(Consumer<@Nullable Failure> observer) {
+        this.observer = observer;
+    }
+
     public void reply() {
         reply(Empty.getDefaultInstance());
     }
@@ -78,5 +88,9 @@ public final class Call {
         }
         frame.payload().release();
         connection.answer(kind, frame.id(), header, payload);
+        Consumer<@Nullable Failure> told = observer;
+        if (told != null) {
+            told.accept(header instanceof Failure failure ? failure : null);
+        }
     }
 }

@@ -28,9 +28,9 @@ final class TlsHandshake {
         context = builder.protocols("TLSv1.3").build();
     }
 
-    static TlsHandshake forServer(TlsIdentity identity) throws SSLException {
+    static TlsHandshake forServer(TlsIdentity identity, boolean guests) throws SSLException {
         return new TlsHandshake(SslContextBuilder.forServer(identity.keys())
-                .trustManager(identity.trustMembers())
+                .trustManager(guests ? identity.trustMembersAndGuests() : identity.trustMembers())
                 .clientAuth(ClientAuth.REQUIRE));
     }
 
@@ -49,8 +49,11 @@ final class TlsHandshake {
         handler.handshakeFuture().addListener(result -> {
             try {
                 if (result.isSuccess()) {
-                    peer.complete(Subjects.identify(
-                            (X509Certificate) handler.engine().getSession().getPeerCertificates()[0]));
+                    X509Certificate shown =
+                            (X509Certificate) handler.engine().getSession().getPeerCertificates()[0];
+                    // A resumed session has not been past the trust manager.
+                    shown.checkValidity();
+                    peer.complete(Subjects.identify(shown));
                 } else {
                     peer.completeExceptionally(result.cause());
                 }

@@ -33,6 +33,8 @@ import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.identity.Peer;
+import io.varve.protocol.identity.Revocations;
+import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -47,6 +49,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -72,83 +75,89 @@ public final class Transport implements AutoCloseable {
     /** For name look-ups and loading keys, which would hold up an event loop. */
     private final ExecutorService dialers = Threads.pool("varve-dial", 4);
 
-    private @Nullable TlsHandshake clientTls;
+    private final OwnCredential credential;
+    private final RevocationWatch revocations;
+    private volatile BiConsumer<String, String> onRefusal = (peer, reason) -> {};
 
     public Transport(Config config) throws FsException {
+        this(config, null);
+    }
+
+    /** With an identity other than the configuration's. */
+    public Transport(Config config, @Nullable TlsIdentity identity) throws FsException {
         this.config = config;
         cluster = config.get(Setting.CLUSTER_ID);
         localSockets = config.get(Setting.LOCAL_SOCKETS);
         int threads = Math.min(8, Math.max(1, Runtime.getRuntime().availableProcessors() / 2));
         loops = new MultiThreadIoEventLoopGroup(
                 threads, new DefaultThreadFactory("varve-io", true), EpollIoHandler.newFactory());
+        credential = new OwnCredential(config, identity, name -> connectLocal(name, Service.NONE));
+        revocations = new RevocationWatch(Revocations.of(cluster));
+    }
+
+    public OwnCredential credential() {
+        return credential;
+    }
+
+    /** The listener is told, on an event loop, of each peer whose handshake failed, and why. */
+    public void onRefusal(BiConsumer<String, String> listener) {
+        onRefusal = listener;
     }
 
     /** Reading from a connection pauses while that many of its calls are unanswered. */
     public Listener listen(String address, Service service, int maxCallsPerConnection) throws IOException {
-        TlsHandshake tls = TlsHandshake.forServer(TlsIdentity.load(config));
+        return listen(address, service, maxCallsPerConnection, null);
+    }
+
+    /** Also lets in those who have no certificate from the cluster yet. They reach nothing but their own service. */
+    public Listener listen(String address, Service service, int maxCallsPerConnection, @Nullable Service forGuests)
+            throws IOException {
+        TlsHandshake tls = TlsHandshake.forServer(credential.fromFile(), forGuests != null);
+        Guests guests = new Guests(forGuests);
         ChannelGroup channels = new DefaultChannelGroup(loops.next(), true);
         Listener listener = new Listener(channels);
-        ChannelInitializer<Channel> acceptor = new ChannelInitializer<>() {
-            @Override
-            protected void initChannel(Channel channel) throws IOException {
-                channels.add(channel);
-                if (!channel.isOpen()) {
-                    return;
-                }
-                tune(channel);
-                if (channel instanceof EpollDomainSocketChannel local) {
-                    String name = "process " + local.peerCredentials().pid();
-                    new Connection(channel, name, identify(local), service, maxCallsPerConnection);
-                    return;
-                }
-                String name = String.valueOf(channel.remoteAddress());
-                channel.pipeline().addLast(new QuietUntilConnected());
-                tls.start(channel).whenComplete((peer, failure) -> {
-                    if (failure == null) {
+        ChannelInitializer<Channel> acceptor = acceptor(channels, channel -> {
+            String name = String.valueOf(channel.remoteAddress());
+            channel.pipeline().addLast(new QuietUntilConnected());
+            tls.start(channel)
+                    .thenCompose(peer -> revocations.admit(channel, peer))
+                    .whenComplete((peer, failure) -> {
+                        if (failure != null) {
+                            refuse(channel, name, failure);
+                            return;
+                        }
                         channel.pipeline().remove(QuietUntilConnected.class);
-                        new Connection(channel, name, peer, service, maxCallsPerConnection);
-                    } else {
-                        LOG.warn(
-                                "Refused {}: {}",
-                                name,
-                                Throwables.getRootCause(failure).toString());
-                        // Not at once: the alert that tells the peer why has yet to be written.
-                        channel.eventLoop().execute(channel::close);
-                    }
-                });
-            }
-        };
+                        if (Subjects.isGuest(peer)) {
+                            guests.admit(channel, name, peer);
+                        } else {
+                            new Connection(channel, name, peer, service, maxCallsPerConnection);
+                        }
+                    });
+        });
         try {
             channels.add(bind(EpollServerSocketChannel.class, resolve(address), acceptor, address));
             if (localSockets) {
-                channels.add(bind(EpollServerDomainSocketChannel.class, localAddress(address), acceptor, address));
+                bindLocally(channels, address, service, maxCallsPerConnection);
             }
             return listener;
-        } catch (FsException e) {
+        } catch (IOException e) {
             listener.close();
             throw e;
         }
     }
 
+    /** Listens on a Unix socket alone. */
+    public Listener listenLocally(String name, Service service, int maxCallsPerConnection) throws IOException {
+        ChannelGroup channels = new DefaultChannelGroup(loops.next(), true);
+        bindLocally(channels, name, service, maxCallsPerConnection);
+        return new Listener(channels);
+    }
+
     /** Fails with UNREACHABLE, or with EACCES if an identity is refused. The service answers the server's calls. */
     public CompletableFuture<Connection> connect(String address, Service service) {
-        if (!localSockets) {
-            return connectRemote(address, service);
-        }
-        return dial(
-                        EpollDomainSocketChannel.class,
-                        localAddress(address),
-                        channel -> {
-                            try {
-                                requireTrustedServer((EpollDomainSocketChannel) channel);
-                                return CompletableFuture.completedFuture(Peer.NODE);
-                            } catch (IOException e) {
-                                return CompletableFuture.failedFuture(e);
-                            }
-                        },
-                        address,
-                        service)
-                .exceptionallyCompose(elsewhere -> connectRemote(address, service));
+        return localSockets
+                ? connectLocal(address, service).exceptionallyCompose(elsewhere -> connectRemote(address, service))
+                : connectRemote(address, service);
     }
 
     /** The name of the Unix socket beside a server's address. */
@@ -160,8 +169,56 @@ public final class Transport implements AutoCloseable {
 
     @Override
     public void close() {
+        revocations.close();
         dialers.shutdownNow();
         loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly(3, TimeUnit.SECONDS);
+    }
+
+    private void bindLocally(ChannelGroup channels, String address, Service service, int maxCalls) throws IOException {
+        int keyOwner = (Integer) Files.getAttribute(config.credential(), "unix:uid");
+        ChannelInitializer<Channel> acceptor = acceptor(channels, channel -> {
+            EpollDomainSocketChannel local = (EpollDomainSocketChannel) channel;
+            String name = "process " + local.peerCredentials().pid();
+            new Connection(channel, name, identify(local, keyOwner), service, maxCalls);
+        });
+        channels.add(bind(EpollServerDomainSocketChannel.class, localAddress(address), acceptor, address));
+    }
+
+    private static ChannelInitializer<Channel> acceptor(ChannelGroup channels, Greeting greeting) {
+        return new ChannelInitializer<>() {
+            @Override
+            protected void initChannel(Channel channel) throws IOException {
+                channels.add(channel);
+                if (channel.isOpen()) {
+                    tune(channel);
+                    greeting.greet(channel);
+                }
+            }
+        };
+    }
+
+    private void refuse(Channel channel, String name, Throwable failure) {
+        String reason = Throwables.getRootCause(failure).toString();
+        LOG.warn("Refused {}: {}", name, reason);
+        onRefusal.accept(name, reason);
+        // Not at once: the alert that tells the peer why has yet to be written.
+        channel.eventLoop().execute(channel::close);
+    }
+
+    private CompletableFuture<Connection> connectLocal(String address, Service service) {
+        return dial(
+                EpollDomainSocketChannel.class,
+                localAddress(address),
+                channel -> {
+                    try {
+                        requireTrustedServer((EpollDomainSocketChannel) channel);
+                        return CompletableFuture.completedFuture(Peer.NODE);
+                    } catch (IOException e) {
+                        return CompletableFuture.failedFuture(e);
+                    }
+                },
+                address,
+                service);
     }
 
     private CompletableFuture<Connection> connectRemote(String address, Service service) {
@@ -169,10 +226,13 @@ public final class Transport implements AutoCloseable {
                 .thenComposeAsync(
                         ignored -> {
                             try {
+                                InetSocketAddress target = resolve(address);
+                                TlsHandshake tls = credential.forDialling();
                                 return dial(
                                         EpollSocketChannel.class,
-                                        resolve(address),
-                                        clientTls()::start,
+                                        target,
+                                        channel -> tls.start(channel)
+                                                .thenCompose(peer -> revocations.admit(channel, peer)),
                                         address,
                                         service);
                             } catch (IOException e) {
@@ -215,13 +275,6 @@ public final class Transport implements AutoCloseable {
         return connected;
     }
 
-    private synchronized TlsHandshake clientTls() throws IOException {
-        if (clientTls == null) {
-            clientTls = TlsHandshake.forClient(TlsIdentity.load(config));
-        }
-        return clientTls;
-    }
-
     private Channel bind(
             Class<? extends ServerChannel> type, SocketAddress at, ChannelInitializer<Channel> acceptor, String address)
             throws FsException {
@@ -251,23 +304,24 @@ public final class Transport implements AutoCloseable {
         }
     }
 
-    /** Root and the daemon's own user could read the node's key anyway, so they count as the node. */
-    private static Peer identify(EpollDomainSocketChannel channel) throws IOException {
+    /** Root, the daemon's own user and the key's owner could read the node's key anyway, so they count as the node. */
+    private static Peer identify(EpollDomainSocketChannel channel, int keyOwner) throws IOException {
         PeerCredentials credentials = channel.peerCredentials();
         Caller.Builder self =
                 Caller.newBuilder().setUid(credentials.uid()).setGid(credentials.gids()[0]);
-        boolean node =
-                credentials.uid() == 0 || credentials.uid() == LocalUsers.self().getUid();
+        boolean node = credentials.uid() == 0
+                || credentials.uid() == keyOwner
+                || credentials.uid() == LocalUsers.self().getUid();
         if (!node) {
             Arrays.stream(LocalUsers.peerGroups(channel.fd().intValue())).forEach(self::addGroups);
         }
-        return new Peer(node, self.build());
+        return new Peer(node, self.build(), null);
     }
 
     /** Anyone can bind an abstract socket, so the server must run as root, as us, or as the owner of the CA's file. */
     private void requireTrustedServer(EpollDomainSocketChannel channel) throws IOException {
         int uid = channel.peerCredentials().uid();
-        Path caFile = config.resolve(config.get(Setting.CA_CERTIFICATE));
+        Path caFile = config.caCertificate();
         if (uid != 0 && uid != LocalUsers.self().getUid() && uid != (Integer) Files.getAttribute(caFile, "unix:uid")) {
             throw new IOException("The socket belongs to user " + uid + ", who does not run this cluster.");
         }
@@ -280,6 +334,10 @@ public final class Transport implements AutoCloseable {
             throw FsException.of(Code.UNREACHABLE, "The host name %s is unknown.", parts.getHost());
         }
         return resolved;
+    }
+
+    private interface Greeting {
+        void greet(Channel accepted) throws IOException;
     }
 
     /** A failed handshake is reported through its future; this keeps Netty from logging it a second time. */

@@ -1,0 +1,27 @@
+package io.varve.cli.common;
+
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.wire.Code;
+import java.io.File;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+
+/** Runs the system's own tools, which limit their own time and output. */
+public final class Programs {
+    private Programs() {}
+
+    /** Returns the output, or fails with the complaint and the program's last line. */
+    public static String run(List<String> command, String complaint) throws IOException {
+        Process process = new ProcessBuilder(command)
+                .redirectInput(new File("/dev/null"))
+                .redirectErrorStream(true)
+                .start();
+        String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).strip();
+        if (Waits.await(process.onExit()).exitValue() != 0) {
+            throw FsException.of(Code.EIO, "%s (%s).", complaint, output.substring(output.lastIndexOf('\n') + 1));
+        }
+        return output;
+    }
+}

@@ -1,0 +1,125 @@
+package io.varve.cli.setup;
+
+import com.google.common.base.Ascii;
+import com.google.common.collect.Sets;
+import com.google.common.net.HostAndPort;
+import io.varve.cli.daemon.Role;
+import io.varve.protocol.daemon.DurableFiles;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** A machine that is being set up: its servers, and where each listens and keeps its data. */
+record Host(
+        Path conf, String name, String address, int port, String rack, Set<Role> roles, Path data, List<Path> disks) {
+    static final int DEFAULT_PORT = 7000;
+    static final int PORTS = 32;
+
+    Host without(Role role) {
+        return new Host(conf, name, address, port, rack, Sets.difference(roles, Set.of(role)), data, disks);
+    }
+
+    String section(Role role) {
+        return word(role) + "-" + name;
+    }
+
+    String listen(Role role) {
+        return HostAndPort.fromParts(address, port(role)).toString();
+    }
+
+    String http(Role role) {
+        return HostAndPort.fromParts(address, port(role) + 1).toString();
+    }
+
+    int raftPort() {
+        return port + 2;
+    }
+
+    List<Path> folders(Role role) {
+        return role == Role.CHUNK && !disks.isEmpty() ? disks : List.of(data.resolve(word(role)));
+    }
+
+    /** Finds what would keep a server from starting, before a token is spent. It changes nothing. */
+    void check() throws IOException {
+        List<Path> seen = new ArrayList<>();
+        for (Role role : roles) {
+            for (Path folder : folders(role)) {
+                if (seen.stream().anyMatch(other -> other.startsWith(folder) || folder.startsWith(other))) {
+                    throw FsException.of(Code.EINVAL, "%s overlaps another data folder; each needs its own.", folder);
+                }
+                seen.add(folder);
+                requireUsable(folder);
+            }
+            requireFree(port(role));
+            requireFree(port(role) + 1);
+        }
+        if (roles.contains(Role.META)) {
+            requireFree(raftPort());
+        }
+    }
+
+    void makeFolders() throws IOException {
+        for (Role role : roles) {
+            for (Path folder : folders(role)) {
+                makeOpenFolder(folder);
+            }
+        }
+    }
+
+    /** Makes what is missing of the path so that anyone can pass through it, whatever the umask. */
+    static void makeOpenFolder(Path folder) throws IOException {
+        if (!Files.isDirectory(folder)) {
+            makeOpenFolder(folder.resolveSibling(""));
+            DurableFiles.createFolders(folder);
+            Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxr-xr-x"));
+        }
+    }
+
+    private int port(Role role) {
+        return port
+                + switch (role) {
+                    case META -> 0;
+                    case CHUNK -> 10;
+                    case COMPUTE -> 20;
+                    case WEB -> 30;
+                };
+    }
+
+    private void requireFree(int wanted) throws FsException {
+        try {
+            new ServerSocket(wanted, 1, InetAddress.getByName(address)).close();
+        } catch (IOException e) {
+            throw FsException.of(
+                    Code.EBUSY,
+                    "Cannot listen on %s (%s); see --address and --port.",
+                    HostAndPort.fromParts(address, wanted),
+                    e.getMessage());
+        }
+    }
+
+    private static void requireUsable(Path folder) throws IOException {
+        if (!folder.toString().matches("[^,#\"\\p{Cc}]*[^,#\"\\p{Cc}\\h]")) {
+            throw FsException.of(Code.EINVAL, "A data folder's path cannot hold a comma, a quote or a #: %s.", folder);
+        }
+        if (Files.exists(folder)) {
+            try (Stream<Path> entries = Files.list(folder)) {
+                if (entries.anyMatch(entry -> !entry.endsWith("lost+found"))) {
+                    throw FsException.of(Code.ENOTEMPTY, "%s holds files; a new server needs an empty folder.", folder);
+                }
+            }
+        }
+    }
+
+    private static String word(Role role) {
+        return Ascii.toLowerCase(role.name());
+    }
+}

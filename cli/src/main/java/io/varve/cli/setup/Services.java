@@ -1,0 +1,120 @@
+package io.varve.cli.setup;
+
+import io.varve.cli.common.Polling;
+import io.varve.cli.common.Programs;
+import io.varve.cli.daemon.Role;
+import io.varve.client.api.ClusterAdmin;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.UserPrincipal;
+import java.nio.file.attribute.UserPrincipalNotFoundException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Hands a host's servers to their user and to systemd, if its configuration is the one that the units read. */
+final class Services {
+    private static final String USER = "varve";
+    private static final Duration JOIN_LIMIT = Duration.ofMinutes(2);
+    /** The units hide these from the servers. */
+    private static final List<String> HIDDEN = List.of("/home", "/root", "/tmp", "/var/tmp", "/usr", "/etc", "/boot");
+
+    private final Host host;
+    private final @Nullable UserPrincipal user;
+
+    /** Fails at once if the servers could not run as they are meant to. */
+    Services(Host host) throws IOException {
+        this.host = host;
+        user = host.conf().equals(Config.SYSTEM_FILE) && !host.roles().isEmpty() ? serviceUser() : null;
+        for (Role role : host.roles()) {
+            for (Path folder : host.folders(role)) {
+                if (user != null && role != Role.COMPUTE && HIDDEN.stream().anyMatch(folder::startsWith)) {
+                    throw FsException.of(
+                            Code.EINVAL,
+                            "The servers are kept out of %s, so their data cannot be in %s.",
+                            String.join(", ", HIDDEN),
+                            folder);
+                }
+            }
+        }
+    }
+
+    /** The compute daemon stays root, to run each task as its own user. */
+    void handOver(Path keys) throws IOException {
+        if (user == null) {
+            return;
+        }
+        List<Path> trees = new ArrayList<>(List.of(keys));
+        host.roles().stream().filter(role -> role != Role.COMPUTE).forEach(role -> trees.addAll(host.folders(role)));
+        for (Path tree : trees) {
+            try (Stream<Path> paths = Files.walk(tree.toRealPath())) {
+                for (Path path : paths.toList()) {
+                    Files.getFileAttributeView(path, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS)
+                            .setOwner(user);
+                }
+            }
+        }
+    }
+
+    /** Returns once the leader counts the servers as up, or says how to start them. */
+    void start(boolean wanted) throws IOException {
+        if (host.roles().isEmpty()) {
+            return;
+        }
+        List<String> enable = new ArrayList<>(List.of("systemctl", "enable", "--now", "varve.target"));
+        host.roles().forEach(role -> enable.add("varve-" + role.command() + ".service"));
+        if (user == null || !Files.isDirectory(Path.of("/run/systemd/system"))) {
+            System.out.println("Start its servers with:");
+            host.roles().forEach(role -> System.out.printf("  varve %s --conf %s%n", role.command(), host.conf()));
+        } else if (!wanted) {
+            System.out.println("Start its servers with:\n  " + String.join(" ", enable));
+        } else {
+            Programs.run(enable, "The host is set up, but a server did not start; see \"journalctl -u 'varve-*'\"");
+            awaitJoined();
+        }
+    }
+
+    private void awaitJoined() throws IOException {
+        try (ClusterAdmin admin = new ClusterAdmin(Config.load(host.conf()), JOIN_LIMIT)) {
+            if (!Polling.until(JOIN_LIMIT, () -> haveJoined(admin.status()))) {
+                throw FsException.of(
+                        Code.UNREACHABLE,
+                        "This host's servers run, but have not joined yet; the others must be able to reach ports %d to"
+                                + " %d at %s.",
+                        host.port(),
+                        host.port() + Host.PORTS - 1,
+                        host.address());
+            }
+        }
+    }
+
+    private boolean haveJoined(ClusterStatus status) {
+        boolean meta = status.getMetaServersList().stream()
+                .anyMatch(member -> member.getUp() && member.getAddress().equals(host.listen(Role.META)));
+        boolean chunk = status.getChunkServersList().stream()
+                .anyMatch(each -> each.getUp() && each.getServer().getAddress().equals(host.listen(Role.CHUNK)));
+        return (meta || !host.roles().contains(Role.META))
+                && (chunk || !host.roles().contains(Role.CHUNK));
+    }
+
+    private static UserPrincipal serviceUser() throws IOException {
+        try {
+            return FileSystems.getDefault().getUserPrincipalLookupService().lookupPrincipalByName(USER);
+        } catch (UserPrincipalNotFoundException e) {
+            throw FsException.of(
+                    Code.ENOENT,
+                    "There is no user '%s' to run the servers; 'systemd-sysusers' makes it once Varve is installed.",
+                    USER);
+        }
+    }
+}

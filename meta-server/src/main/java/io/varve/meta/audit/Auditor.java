@@ -1,0 +1,215 @@
+package io.varve.meta.audit;
+
+import com.google.protobuf.ByteString;
+import io.varve.meta.state.MetaState;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.rpc.Call;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Failure;
+import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.SetAttributes;
+import io.varve.protocol.wire.SnapshotChange;
+import io.varve.protocol.wire.TrustRequest;
+import java.util.EnumSet;
+import java.util.Locale;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Decides which calls go into the audit log, and what is said of them. It is used under the state's lock. */
+public final class Auditor {
+    private static final Set<Code> REFUSALS = EnumSet.of(Code.EACCES, Code.EPERM, Code.EDQUOT, Code.EROFS);
+    private static final Set<MetaRequest.OpCase> CHANGES = EnumSet.of(
+            MetaRequest.OpCase.MAKE,
+            MetaRequest.OpCase.LINK,
+            MetaRequest.OpCase.REMOVE,
+            MetaRequest.OpCase.RENAME,
+            MetaRequest.OpCase.SET_ATTRIBUTES,
+            MetaRequest.OpCase.SET_XATTR,
+            MetaRequest.OpCase.ACQUIRE_WRITE,
+            MetaRequest.OpCase.FALLOCATE,
+            MetaRequest.OpCase.CLONE,
+            MetaRequest.OpCase.SNAPSHOT,
+            MetaRequest.OpCase.ADD_MEMBER,
+            MetaRequest.OpCase.REMOVE_MEMBER,
+            MetaRequest.OpCase.DECOMMISSION,
+            MetaRequest.OpCase.RESUME_RECLAIMING);
+
+    private final AuditLog log;
+    private final PathNames paths;
+
+    private record Deed(String op, ByteString path, ByteString target, String detail) {
+        Deed(String op, ByteString path) {
+            this(op, path, ByteString.EMPTY, "");
+        }
+
+        static Deed about(String op, String target) {
+            return new Deed(op, ByteString.EMPTY, clipped(ByteString.copyFromUtf8(target)), "");
+        }
+    }
+
+    public Auditor(AuditLog log, MetaState state) {
+        this.log = log;
+        paths = new PathNames(state.inodes);
+    }
+
+    /** A change is described on arrival, while the names that it removes are still there, and logged when answered. */
+    public void watch(Call call, MetaRequest request) {
+        if (!log.isOn() || !isChange(request)) {
+            return;
+        }
+        Deed deed = describe(request);
+        long uid = uid(call, request);
+        boolean rename = request.hasRename();
+        call.whenAnswered(failure -> {
+            // A success is answered under the lock.
+            if (failure == null && rename) {
+                paths.forget();
+            }
+            if (failure == null ? !PathNames.isSystem(deed.path()) : REFUSALS.contains(failure.getCode())) {
+                add(call, uid, deed, failure);
+            }
+        });
+    }
+
+    /** Any other call is logged only if it is refused. */
+    public void failed(Call call, MetaRequest request, FsException reason) {
+        if (log.isOn() && !isChange(request) && REFUSALS.contains(reason.code())) {
+            add(call, uid(call, request), describe(request), reason.failure());
+        }
+    }
+
+    /** A name is logged before it is checked, so it may be of any length. */
+    static ByteString clipped(ByteString name) {
+        return name.size() <= Limits.NAME_BYTES
+                ? name
+                : ByteString.copyFrom(name.substring(0, Limits.NAME_BYTES).toByteArray());
+    }
+
+    private void add(Call call, long uid, Deed deed, @Nullable Failure failure) {
+        log.add(new AuditEntry(
+                System.currentTimeMillis(),
+                deed.op(),
+                uid,
+                call.connection().toString(),
+                call.peer().identity(),
+                deed.path(),
+                deed.target(),
+                deed.detail(),
+                failure));
+    }
+
+    /** An admin's calls name no user, so on a Unix socket the kernel's word stands. */
+    private static long uid(Call call, MetaRequest request) {
+        return Integer.toUnsignedLong((request.hasCaller()
+                        ? call.peer().actingAs(request.getCaller())
+                        : call.peer().self())
+                .getUid());
+    }
+
+    private static boolean isChange(MetaRequest request) {
+        return CHANGES.contains(request.getOpCase())
+                || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
+                || (request.hasTrust() && !request.getTrust().hasList());
+    }
+
+    private Deed describe(MetaRequest request) {
+        return switch (request.getOpCase()) {
+            case MAKE -> {
+                int mode = request.getMake().getMode();
+                yield new Deed(
+                        (mode & Modes.TYPE) == Modes.DIRECTORY ? "mkdir" : "create",
+                        paths.of(request.getMake().getName()),
+                        clipped(request.getMake().getSymlinkTarget()),
+                        "");
+            }
+            case LINK ->
+                new Deed(
+                        "link",
+                        paths.of(request.getLink().getName()),
+                        paths.of(request.getLink().getTarget()),
+                        "");
+            case REMOVE -> new Deed("remove", paths.of(request.getRemove().getName()));
+            case RENAME ->
+                new Deed(
+                        "rename",
+                        paths.of(request.getRename().getFrom()),
+                        paths.of(request.getRename().getTo()),
+                        "");
+            case SET_ATTRIBUTES ->
+                new Deed(
+                        "set",
+                        paths.of(request.getSetAttributes().getInode()),
+                        ByteString.EMPTY,
+                        values(request.getSetAttributes()));
+            case SET_XATTR ->
+                new Deed(
+                        request.getSetXattr().hasValue() ? "set-xattr" : "remove-xattr",
+                        paths.of(request.getSetXattr().getName().getInode()),
+                        clipped(request.getSetXattr().getName().getName()),
+                        "");
+            case ACQUIRE_WRITE -> new Deed("write", paths.of(request.getAcquireWrite()));
+            case FALLOCATE ->
+                new Deed("fallocate", paths.of(request.getFallocate().getFile()));
+            case CLONE ->
+                new Deed(
+                        "clone",
+                        paths.of(request.getClone().getSource()),
+                        paths.of(request.getClone().getTarget()),
+                        "");
+            case SNAPSHOT -> describe(request.getSnapshot());
+            case LOOKUP -> new Deed("lookup", paths.of(request.getLookup()));
+            case LIST -> new Deed("list", paths.of(request.getList().getDirectory()));
+            case OPEN -> new Deed("open", paths.of(request.getOpen().getFile()));
+            case LOCATE -> new Deed("read", paths.of(request.getLocate().getFile()));
+            case ADD_MEMBER -> Deed.about("add-meta", request.getAddMember().getAddress());
+            case REMOVE_MEMBER -> Deed.about("remove-meta", request.getRemoveMember());
+            case DECOMMISSION ->
+                Deed.about(
+                        request.getDecommission().getCancel() ? "recommission" : "decommission",
+                        request.getDecommission().getServer());
+            case READ_BACKUP -> Deed.about("backup", "");
+            case TRUST -> describe(request.getTrust());
+            default -> Deed.about(spell(request.getOpCase()), "");
+        };
+    }
+
+    private Deed describe(SnapshotChange change) {
+        boolean deleting = change.getNewName().isEmpty();
+        return new Deed(
+                deleting ? "delete-snapshot" : change.getOldName().isEmpty() ? "snapshot" : "rename-snapshot",
+                paths.of(change.getDirectory()),
+                clipped(deleting ? change.getOldName() : change.getNewName()),
+                "");
+    }
+
+    private static Deed describe(TrustRequest request) {
+        return switch (request.getOpCase()) {
+            case INVITE -> Deed.about("invite", request.getInvite().getUserName());
+            case ENROL -> Deed.about("join", request.getEnrol().getName());
+            case VOUCH ->
+                Deed.about(
+                        "vouch",
+                        Integer.toUnsignedString(request.getVouch().getUser().getUid()));
+            case REVOKE -> Deed.about("revoke", request.getRevoke());
+            case LIST -> Deed.about("identities", "");
+            case RENEW, OP_NOT_SET -> Deed.about("renew", "");
+        };
+    }
+
+    private static String values(SetAttributes set) {
+        return (set.hasMode() ? " mode=" + Integer.toOctalString(set.getMode() & 07777) : "")
+                + (set.hasUid() ? " owner=" + Integer.toUnsignedString(set.getUid()) : "")
+                + (set.hasGid() ? " group=" + Integer.toUnsignedString(set.getGid()) : "")
+                + (set.hasSize() ? " size=" + set.getSize() : "")
+                + (set.hasMtimeNanos() ? " mtime=" + set.getMtimeNanos() : set.getMtimeNow() ? " mtime=now" : "")
+                + (set.hasReplication() ? " replication=" + set.getReplication() : "")
+                + (set.hasNameQuota() ? " name-quota=" + set.getNameQuota() : "")
+                + (set.hasByteQuota() ? " byte-quota=" + set.getByteQuota() : "");
+    }
+
+    private static String spell(MetaRequest.OpCase op) {
+        return op.name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+}

@@ -1,0 +1,80 @@
+package io.varve.meta.audit;
+
+import com.google.protobuf.ByteString;
+import io.varve.meta.state.InodeTable;
+import io.varve.meta.stored.Inode;
+import io.varve.protocol.meta.InodeNumbers;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Name;
+import java.util.HashMap;
+import java.util.Map;
+
+/** Turns the inodes that requests name into paths. It is used under the state's lock. */
+final class PathNames {
+    private static final ByteString SYSTEM = ByteString.copyFromUtf8("<system>");
+    private static final ByteString SLASH = ByteString.copyFromUtf8("/");
+    /** A longer path starts with the number of one of its directories. */
+    private static final int MAX_BYTES = 4096;
+
+    private static final int MAX_REMEMBERED = 4096;
+
+    private final InodeTable inodes;
+    private final Map<Long, ByteString> directories = new HashMap<>();
+
+    PathNames(InodeTable inodes) {
+        this.inodes = inodes;
+    }
+
+    static boolean isSystem(ByteString path) {
+        return path.startsWith(SYSTEM);
+    }
+
+    ByteString of(Name name) {
+        return child(directory(name.getInode().getInode()), name.getName());
+    }
+
+    ByteString of(Handle handle) {
+        long id = InodeNumbers.live(handle.getInode());
+        Inode inode = inodes.find(id);
+        if (inode == null || inode.getParent() == 0 || inode.getParent() == id) {
+            return id == Limits.ROOT_INODE ? SLASH : top(id);
+        }
+        return child(directory(inode.getParent()), inode.getName());
+    }
+
+    /** After a rename, which may have moved any of the directories. */
+    void forget() {
+        directories.clear();
+    }
+
+    private ByteString directory(long id) {
+        if (directories.size() >= MAX_REMEMBERED) {
+            forget();
+        }
+        return directories.computeIfAbsent(InodeNumbers.live(id), this::climb);
+    }
+
+    private ByteString climb(long from) {
+        ByteString below = ByteString.EMPTY;
+        for (long id = from; ; ) {
+            Inode inode = inodes.find(id);
+            if (inode == null || inode.getParent() == 0 || inode.getParent() == id || below.size() > MAX_BYTES) {
+                return top(id).concat(below);
+            }
+            below = SLASH.concat(inode.getName()).concat(below);
+            id = inode.getParent();
+        }
+    }
+
+    private static ByteString top(long id) {
+        if (id == Limits.ROOT_INODE) {
+            return ByteString.EMPTY;
+        }
+        return id == Limits.SYSTEM_ROOT_INODE ? SYSTEM : ByteString.copyFromUtf8("<inode " + id + ">");
+    }
+
+    private static ByteString child(ByteString directory, ByteString name) {
+        return directory.concat(SLASH.concat(Auditor.clipped(name)));
+    }
+}

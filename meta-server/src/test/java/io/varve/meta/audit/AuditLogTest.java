@@ -1,0 +1,46 @@
+package io.varve.meta.audit;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.File;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class AuditLogTest {
+    private static final long KEEP_BYTES = 1 << 20;
+
+    @TempDir
+    Path folder;
+
+    @Test
+    void theFilesStayWithinTheirLimitAndKeepTheNewest() {
+        try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false)) {
+            for (int i = 0; i < 30_000; i++) {
+                log.turnedAway("peer " + i, "No.");
+            }
+        }
+
+        assertThat(Arrays.stream(folder.toFile().listFiles())
+                        .mapToLong(File::length)
+                        .sum())
+                .isBetween(KEEP_BYTES / 2, KEEP_BYTES);
+        assertThat(folder.resolve("audit.log")).content().endsWith("from=\"peer 29999\" reason=\"No.\"\n");
+    }
+
+    @Test
+    void whatFindsNoRoomIsCounted() {
+        AtomicBoolean full = new AtomicBoolean(true);
+        AuditLog log = new AuditLog(folder, KEEP_BYTES, full::get);
+        log.turnedAway("peer", "No.");
+        log.close();
+        assertThat(folder).isEmptyDirectory();
+
+        full.set(false);
+        log.close();
+
+        assertThat(folder.resolve("audit.log")).content().endsWith(" op=lost entries=1\n");
+    }
+}

@@ -1,0 +1,84 @@
+package io.varve.protocol.identity;
+
+import com.google.protobuf.ByteString;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.KeyPair;
+import java.security.KeyPairGenerator;
+import java.security.cert.CertificateException;
+import java.security.cert.CertificateFactory;
+import java.security.cert.X509Certificate;
+import java.security.spec.ECGenParameterSpec;
+import java.time.Duration;
+import java.time.Instant;
+
+/** What Varve reads from a certificate. This needs only the JDK, so that every client can use it. */
+public final class Certificates {
+    /** A certificate starts this long before it is issued, for the sake of clocks that are behind. */
+    static final Duration CLOCK_SLACK = Duration.ofDays(1);
+    /** A serial number is the identity's number and then this many random bits. */
+    static final int RANDOM_SERIAL_BITS = 63;
+    /** One that lasts longer is from {@code cluster up}, and lasts as long as the CA. */
+    private static final Duration LONGEST_RENEWED = Duration.ofDays(3650);
+
+    private Certificates() {}
+
+    /** The number that a certificate shares with its renewals. */
+    public static long identity(X509Certificate certificate) {
+        return certificate.getSerialNumber().shiftRight(RANDOM_SERIAL_BITS).longValue();
+    }
+
+    public static Instant expiry(X509Certificate certificate) {
+        return certificate.getNotAfter().toInstant();
+    }
+
+    public static Duration life(X509Certificate certificate) {
+        return Duration.between(certificate.getNotBefore().toInstant().plus(CLOCK_SLACK), expiry(certificate));
+    }
+
+    public static boolean isEverRenewed(X509Certificate certificate) {
+        return life(certificate).compareTo(LONGEST_RENEWED) < 0;
+    }
+
+    /** After a third of its life, so that its holder may be switched off for the rest. */
+    public static boolean isDue(X509Certificate certificate, Instant now) {
+        Duration left = Duration.between(now, expiry(certificate));
+        return isEverRenewed(certificate)
+                && left.compareTo(life(certificate).multipliedBy(2).dividedBy(3)) < 0;
+    }
+
+    public static X509Certificate read(Path file) throws IOException {
+        return parse(ByteString.copyFrom(Files.readAllBytes(file)));
+    }
+
+    /** Takes DER or PEM. */
+    public static X509Certificate parse(ByteString encoded) throws FsException {
+        try {
+            return (X509Certificate) CertificateFactory.getInstance("X.509").generateCertificate(encoded.newInput());
+        } catch (CertificateException e) {
+            throw FsException.of(Code.MALFORMED, "That is not a certificate (%s).", e.getMessage());
+        }
+    }
+
+    public static ByteString bytes(X509Certificate certificate) {
+        try {
+            return ByteString.copyFrom(certificate.getEncoded());
+        } catch (CertificateException e) {
+            throw new IllegalStateException("A certificate that was decoded cannot be encoded.", e);
+        }
+    }
+
+    public static KeyPair newKeyPair() {
+        try {
+            KeyPairGenerator generator = KeyPairGenerator.getInstance("EC");
+            generator.initialize(new ECGenParameterSpec("secp256r1"));
+            return generator.generateKeyPair();
+        } catch (GeneralSecurityException e) {
+            throw new IllegalStateException("This JVM has no elliptic curves.", e);
+        }
+    }
+}

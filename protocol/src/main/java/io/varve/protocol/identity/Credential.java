@@ -1,0 +1,84 @@
+package io.varve.protocol.identity;
+
+import io.varve.protocol.daemon.DurableFiles;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.PrivateKey;
+import java.security.cert.Certificate;
+import java.security.cert.X509Certificate;
+import java.util.Collections;
+import javax.crypto.spec.PBEParameterSpec;
+
+/** A key and its certificate. On disk it is a PKCS#12 file that its file mode protects, not a password. */
+public record Credential(PrivateKey key, X509Certificate certificate) {
+    private static final String ALIAS = "varve";
+    private static final char[] NO_PASSWORD = new char[0];
+
+    public static Credential read(Path file) throws IOException {
+        return parse(Files.readAllBytes(file));
+    }
+
+    static Credential parse(byte[] stored) throws IOException {
+        try {
+            KeyStore store = open(stored);
+            for (String alias : Collections.list(store.aliases())) {
+                if (store.getKey(alias, NO_PASSWORD) instanceof PrivateKey key) {
+                    return new Credential(key, (X509Certificate) store.getCertificate(alias));
+                }
+            }
+            throw new IOException("it holds no key");
+        } catch (GeneralSecurityException e) {
+            throw new IOException(e.getMessage(), e);
+        }
+    }
+
+    /** Sets properties of the whole JVM, so it is for Varve's own commands and not for a client in a user's program. */
+    public void create(Path file) throws IOException {
+        // Stretching an empty password protects nothing, and would cost every process that loads a credential.
+        System.setProperty("keystore.pkcs12.certProtectionAlgorithm", "NONE");
+        System.setProperty("keystore.pkcs12.macAlgorithm", "NONE");
+        try {
+            KeyStore store = KeyStore.getInstance("PKCS12");
+            store.load(null, null);
+            DurableFiles.replace(file, storeIn(store));
+        } catch (GeneralSecurityException e) {
+            throw new IOException(e.getMessage(), e);
+        }
+    }
+
+    /** Takes the place of what the file holds, which keeps its owner and its form. */
+    public void replace(Path file) throws IOException {
+        try {
+            DurableFiles.rewrite(file, storeIn(open(Files.readAllBytes(file))));
+        } catch (GeneralSecurityException e) {
+            throw new IOException(e.getMessage(), e);
+        }
+    }
+
+    @Override
+    public String toString() {
+        return Subjects.of(certificate);
+    }
+
+    private byte[] storeIn(KeyStore store) throws IOException, GeneralSecurityException {
+        store.setEntry(
+                ALIAS,
+                new KeyStore.PrivateKeyEntry(key, new Certificate[] {certificate}),
+                new KeyStore.PasswordProtection(
+                        NO_PASSWORD, "PBEWithHmacSHA256AndAES_256", new PBEParameterSpec(new byte[20], 1)));
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        store.store(bytes, NO_PASSWORD);
+        return bytes.toByteArray();
+    }
+
+    private static KeyStore open(byte[] stored) throws IOException, GeneralSecurityException {
+        KeyStore store = KeyStore.getInstance("PKCS12");
+        store.load(new ByteArrayInputStream(stored), NO_PASSWORD);
+        return store;
+    }
+}

@@ -1,0 +1,119 @@
+package io.varve.protocol.identity;
+
+import java.io.IOException;
+import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.security.Principal;
+import java.security.PrivateKey;
+import java.security.cert.X509Certificate;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.X509ExtendedKeyManager;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/** Gives each handshake the newest credential, whichever process has renewed the file. */
+final class CurrentKeys extends X509ExtendedKeyManager {
+    private final @Nullable Path file;
+    private final X509Certificate authority;
+    private @Nullable FileTime modified;
+    private Credential current;
+    /** A handshake asks for the key and the chain separately, and a renewal may come between. */
+    private Credential previous;
+
+    CurrentKeys(Path file, X509Certificate authority) throws IOException {
+        this.file = file;
+        this.authority = authority;
+        modified = Files.getLastModifiedTime(file);
+        current = Credential.read(file);
+        previous = current;
+    }
+
+    CurrentKeys(Credential held, X509Certificate authority) {
+        this.authority = authority;
+        file = null;
+        current = held;
+        previous = held;
+    }
+
+    synchronized Credential current() {
+        try {
+            FileTime now = file == null ? null : Files.getLastModifiedTime(file);
+            if (file != null && now != null && !now.equals(modified)) {
+                hold(Credential.read(file));
+                modified = now;
+            }
+        } catch (IOException e) {
+            LoggerFactory.getLogger(CurrentKeys.class).warn("Keeping the old credential; {}: {}", file, e.toString());
+        }
+        return current;
+    }
+
+    synchronized void hold(Credential next) {
+        previous = current;
+        current = next;
+    }
+
+    /** It is used from now on even if it cannot be saved. */
+    void renew(X509Certificate certificate) throws IOException {
+        Credential old = current();
+        if (certificate.getPublicKey().equals(old.certificate().getPublicKey())) {
+            Credential renewed = new Credential(old.key(), certificate);
+            hold(renewed);
+            if (file != null) {
+                renewed.replace(file);
+            }
+        }
+    }
+
+    /** The CA's certificate goes along, for one who joins and knows only its fingerprint. */
+    @Override
+    public X509Certificate[] getCertificateChain(String alias) {
+        X509Certificate own = named(alias).certificate();
+        return own.equals(authority) ? new X509Certificate[] {own} : new X509Certificate[] {own, authority};
+    }
+
+    @Override
+    public PrivateKey getPrivateKey(String alias) {
+        return named(alias).key();
+    }
+
+    @Override
+    public String chooseClientAlias(String[] types, Principal[] issuers, Socket socket) {
+        return alias(current());
+    }
+
+    @Override
+    public String chooseServerAlias(String type, Principal[] issuers, Socket socket) {
+        return alias(current());
+    }
+
+    @Override
+    public String chooseEngineClientAlias(String[] types, Principal[] issuers, SSLEngine engine) {
+        return alias(current());
+    }
+
+    @Override
+    public String chooseEngineServerAlias(String type, Principal[] issuers, SSLEngine engine) {
+        return alias(current());
+    }
+
+    @Override
+    public String[] getClientAliases(String type, Principal[] issuers) {
+        return new String[] {alias(current())};
+    }
+
+    @Override
+    public String[] getServerAliases(String type, Principal[] issuers) {
+        return new String[] {alias(current())};
+    }
+
+    private synchronized Credential named(String alias) {
+        return alias(previous).equals(alias) ? previous : current;
+    }
+
+    private static String alias(Credential credential) {
+        return credential.certificate().getSerialNumber().toString(16);
+    }
+}

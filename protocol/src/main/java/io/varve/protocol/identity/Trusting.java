@@ -1,0 +1,57 @@
+package io.varve.protocol.identity;
+
+import java.net.Socket;
+import java.security.cert.CertificateException;
+import java.security.cert.X509Certificate;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.X509ExtendedTrustManager;
+
+/** One rule for both ends. Being the extended kind, it also stands in for the check of host names, which say nothing here. */
+final class Trusting extends X509ExtendedTrustManager {
+    private final X509Certificate[] issuers;
+    private final Rule rule;
+
+    interface Rule {
+        void check(X509Certificate[] chain) throws CertificateException;
+    }
+
+    Trusting(Rule rule, X509Certificate... issuers) {
+        this.issuers = issuers;
+        this.rule = rule;
+    }
+
+    @Override
+    public void checkClientTrusted(X509Certificate[] chain, String type) throws CertificateException {
+        rule.check(chain);
+    }
+
+    @Override
+    public void checkClientTrusted(X509Certificate[] chain, String type, Socket socket) throws CertificateException {
+        rule.check(chain);
+    }
+
+    @Override
+    public void checkClientTrusted(X509Certificate[] chain, String type, SSLEngine engine) throws CertificateException {
+        rule.check(chain);
+    }
+
+    @Override
+    public void checkServerTrusted(X509Certificate[] chain, String type) throws CertificateException {
+        rule.check(chain);
+    }
+
+    @Override
+    public void checkServerTrusted(X509Certificate[] chain, String type, Socket socket) throws CertificateException {
+        rule.check(chain);
+    }
+
+    @Override
+    public void checkServerTrusted(X509Certificate[] chain, String type, SSLEngine engine) throws CertificateException {
+        rule.check(chain);
+    }
+
+    @Override
+    public X509Certificate[] getAcceptedIssuers() {
+        return issuers.clone();
+    }
+}

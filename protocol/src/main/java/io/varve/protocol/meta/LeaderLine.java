@@ -1,0 +1,67 @@
+package io.varve.protocol.meta;
+
+import io.varve.protocol.config.Config;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.rpc.Service;
+import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.TrustReply;
+import io.varve.protocol.wire.TrustRequest;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** Calls to whichever meta server leads, one at a time and without a session, so each must be safe to repeat. */
+public final class LeaderLine {
+    private static final Duration CALL_LIMIT = Duration.ofMinutes(10);
+
+    private final Transport transport;
+    private final LeaderFinder finder;
+    private final Duration patience;
+    private @Nullable Connection leader;
+
+    /** Each call looks for the leader for up to the given time. The line ends with the transport. */
+    public LeaderLine(Transport transport, Config config, Duration patience) throws FsException {
+        this.transport = transport;
+        this.patience = patience;
+        finder = new LeaderFinder(transport, config);
+    }
+
+    public TrustReply ask(TrustRequest.Builder request) throws FsException {
+        return call(MetaRequest.newBuilder().setTrust(request)).getTrust();
+    }
+
+    /** Learns the members and the revocations, and renews the credential if that is due. */
+    public synchronized void catchUp() throws FsException {
+        finder.learn(call(MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()))
+                .getLeadership());
+        if (leader != null) {
+            transport.credential().renewIfDue(leader);
+        }
+    }
+
+    public synchronized MetaReply call(MetaRequest.Builder request) throws FsException {
+        long deadline = System.nanoTime() + patience.toNanos();
+        while (true) {
+            if (leader == null) {
+                leader = finder.connect(Service.NONE, Duration.ofNanos(Math.max(1, deadline - System.nanoTime())));
+            }
+            try {
+                return Waits.await(leader.call(request.build(), MetaReply.parser(), CALL_LIMIT));
+            } catch (FsException e) {
+                if (e.code() != Code.UNREACHABLE && e.code() != Code.NOT_LEADER) {
+                    throw e;
+                }
+                leader.close();
+                leader = null;
+                if (System.nanoTime() - deadline > 0) {
+                    throw e;
+                }
+            }
+        }
+    }
+}

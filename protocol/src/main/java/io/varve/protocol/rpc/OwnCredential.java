@@ -1,0 +1,146 @@
+package io.varve.protocol.rpc;
+
+import com.google.protobuf.ByteString;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.Credential;
+import io.varve.protocol.identity.TlsIdentity;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.TrustReply;
+import io.varve.protocol.wire.TrustRequest;
+import io.varve.protocol.wire.Vouch;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.security.KeyPair;
+import java.security.cert.X509Certificate;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What a transport shows to other machines: the configured credential or, for a user who may not read that, a pass that
+ * a daemon of this machine obtains for them. Neither is loaded before it is needed.
+ */
+public final class OwnCredential {
+    private static final Logger LOG = LoggerFactory.getLogger(OwnCredential.class);
+    private static final Duration CALL_LIMIT = Duration.ofSeconds(10);
+
+    private final Config config;
+    private final Function<String, CompletableFuture<Connection>> dialLocally;
+    private volatile @Nullable TlsIdentity stored;
+    private @Nullable TlsIdentity pass;
+    private @Nullable TlsHandshake handshake;
+
+    OwnCredential(
+            Config config, @Nullable TlsIdentity given, Function<String, CompletableFuture<Connection>> dialLocally) {
+        this.config = config;
+        this.dialLocally = dialLocally;
+        stored = given;
+    }
+
+    /** The name of the socket on which the daemon with that section, or a mount with none, gives out passes. */
+    public static String passSocket(String section) {
+        return "passes " + section;
+    }
+
+    public synchronized TlsIdentity fromFile() throws FsException {
+        TlsIdentity loaded = stored;
+        if (loaded == null) {
+            loaded = TlsIdentity.load(config);
+            stored = loaded;
+        }
+        return loaded;
+    }
+
+    /** Waits for the leader's answer. A failure is only logged, since the old certificate has long to run. */
+    public void renewIfDue(Connection leader) throws FsException {
+        TlsIdentity identity = stored;
+        if (identity == null || !Certificates.isDue(identity.certificate(), Instant.now())) {
+            return;
+        }
+        try {
+            MetaRequest request = MetaRequest.newBuilder()
+                    .setTrust(TrustRequest.newBuilder().setRenew(Certificates.bytes(identity.certificate())))
+                    .build();
+            X509Certificate renewed =
+                    Certificates.parse(Waits.await(leader.call(request, MetaReply.parser(), CALL_LIMIT))
+                            .getTrust()
+                            .getCertificate());
+            identity.renew(renewed);
+            LOG.info("Renewed {} until {}", config.credential(), Certificates.expiry(renewed));
+        } catch (IOException e) {
+            if (FsException.from(e).code() == Code.EINTR) {
+                throw FsException.interrupted();
+            }
+            LOG.warn("Cannot renew {}: {}", config.credential(), e.toString());
+        }
+    }
+
+    /** Blocks while it loads or asks. */
+    synchronized TlsHandshake forDialling() throws IOException {
+        boolean byPass = stored == null && config.get(Setting.LOCAL_SOCKETS) && !Files.isReadable(config.credential());
+        TlsIdentity identity = byPass ? freshPass() : fromFile();
+        Instant expiry = Certificates.expiry(identity.certificate());
+        if (expiry.isBefore(Instant.now())) {
+            throw FsException.of(
+                    Code.EACCES,
+                    "The certificate in %s expired at %s; run 'varve join' with a new token.",
+                    config.credential(),
+                    expiry);
+        }
+        if (handshake == null) {
+            handshake = TlsHandshake.forClient(identity);
+        }
+        return handshake;
+    }
+
+    private TlsIdentity freshPass() throws IOException {
+        if (pass == null) {
+            pass = TlsIdentity.holding(config, askForPass());
+        } else if (Certificates.isDue(pass.certificate(), Instant.now())) {
+            try {
+                pass.hold(askForPass());
+            } catch (FsException e) {
+                if (Certificates.expiry(pass.certificate()).isBefore(Instant.now())) {
+                    throw e;
+                }
+                LOG.debug("The old pass stays in use: {}", e.getMessage());
+            }
+        }
+        return pass;
+    }
+
+    private Credential askForPass() throws FsException {
+        List<String> sections = new ArrayList<>(config.sectionNames());
+        sections.add("");
+        KeyPair pair = Certificates.newKeyPair();
+        Vouch request = Vouch.newBuilder()
+                .setPublicKey(ByteString.copyFrom(pair.getPublic().getEncoded()))
+                .build();
+        for (String section : sections) {
+            try (Connection daemon =
+                    Waits.await(dialLocally.apply(passSocket(section)).exceptionally(absent -> null))) {
+                if (daemon != null) {
+                    TrustReply reply = Waits.await(daemon.call(request, TrustReply.parser(), CALL_LIMIT));
+                    return new Credential(pair.getPrivate(), Certificates.parse(reply.getCertificate()));
+                }
+            }
+        }
+        // Not a refusal: the daemons may be restarting.
+        throw FsException.of(
+                Code.UNREACHABLE,
+                "You cannot read the credential %s, and no Varve daemon or mount on this machine vouches for you.",
+                config.credential());
+    }
+}
