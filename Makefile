@@ -1,5 +1,5 @@
 MVN := mvn -B --no-transfer-progress
-SCRIPTS := bin/varve .ci/run $(wildcard scripts/* compute/src/main/resources/io/varve/compute/process/*.sh)
+SCRIPTS := bin/varve .ci/run systemd/mount.varve $(wildcard scripts/* systemd/debian/p* compute/src/main/resources/io/varve/compute/process/*.sh)
 # The folder that holds moosefs.sh, for `make bench`.
 PEERS ?=
 ROUNDS ?= 5
@@ -7,19 +7,30 @@ ROUNDS ?= 5
 SEED ?=
 FAULTS ?= 100
 KINDS ?=
+# For `make install`.
+PREFIX ?= /usr/local
+DESTDIR ?=
 
-.PHONY: build run test test-long ecosystem lint format bench torture clean
+.PHONY: jars build run install deb dist test test-long test-systemd ecosystem lint format bench torture clean
 .NOTPARALLEL:
 
-build:
+jars:
 	@scripts/install-missing build
 	$(MVN) -q -Dmaven.test.skip -pl cli,hadoop -am package
+
+build: jars
 	@scripts/archive-classes
 
 run:
 	@scripts/install-missing build mount
 	@$(MAKE) --no-print-directory build
 	@scripts/demo local-cluster
+
+install: jars
+	PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' scripts/install
+
+deb dist: jars
+	@scripts/package $@
 
 test:
 	@scripts/install-missing build mount lint test
@@ -29,6 +40,10 @@ test:
 test-long:
 	@scripts/install-missing build mount test
 	scripts/as-root $(MVN) -Dgroups=long -DexcludedGroups=none verify
+
+test-systemd: jars
+	@scripts/install-missing containers
+	package=$$(scripts/package deb) && scripts/as-root env KEEP='$(KEEP)' scripts/test-systemd "$$package"
 
 ecosystem:
 	@scripts/install-missing build mount test ecosystem
