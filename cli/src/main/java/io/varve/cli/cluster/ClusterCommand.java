@@ -33,14 +33,18 @@ public final class ClusterCommand {
                             paramLabel = "SIZE",
                             description = "The largest chunk, from 64K to 1G (default: 128M).")
                     @Nullable
-                    String blockSize)
+                    String blockSize,
+            @Option(names = "--no-web", description = "Do not start the dashboard and WebHDFS.") boolean noWeb)
             throws IOException {
         Shape shape = Shape.checked(metaServers, chunkServers, blockSize);
         DurableFiles.createFolders(folder);
         ClusterFolder cluster = new ClusterFolder(folder.toRealPath());
-        cluster.whileLocked(() -> new ClusterUp(cluster, new ClusterSetup(cluster).prepare(shape)).run());
+        cluster.whileLocked(() -> new ClusterUp(cluster, new ClusterSetup(cluster).prepare(shape, !noWeb)).run(!noWeb));
         System.out.println("The cluster is up and mounted at " + cluster.mountPoint());
         System.out.println("Its configuration is " + cluster.conf());
+        if (!noWeb) {
+            System.out.println("For its dashboard, open the link from: varve web login --conf " + cluster.conf());
+        }
     }
 
     @Command(name = "down", description = "Unmount and stop the cluster in DIR. The data stays.")

@@ -35,6 +35,7 @@ final class ClusterDown {
                 Mount.clear(folder.mountPoint());
             }
         } finally {
+            stopServers(folder, Role.WEB);
             stopServers(folder, Role.COMPUTE);
             // Before the chunk servers, so that the leader does not take their going for a fault.
             stopServers(folder, Role.META);

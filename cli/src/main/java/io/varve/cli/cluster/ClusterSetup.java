@@ -13,6 +13,7 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.wire.Code;
+import io.varve.web.daemon.WebDaemon;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -39,23 +40,26 @@ final class ClusterSetup {
         draft = folder.path().resolve("varve.conf.founding");
     }
 
-    Config prepare(Shape shape) throws IOException {
+    Config prepare(Shape shape, boolean web) throws IOException {
         if (Files.exists(folder.conf())) {
-            grow(Config.load(folder.conf()), shape);
+            grow(Config.load(folder.conf()), shape, web);
         } else {
-            create(shape);
+            create(shape, web);
         }
         return Config.load(folder.conf());
     }
 
-    private void create(Shape shape) throws IOException {
+    private void create(Shape shape, boolean web) throws IOException {
         if (Files.exists(draft)) {
             discardUnfinished();
         }
         int chunkServers = Objects.requireNonNullElse(shape.chunkServers(), DEFAULT_CHUNK_SERVERS);
-        NewSections added = new NewSections(List.of(), new FreePorts(Set.of()));
+        NewSections added = new NewSections(List.of(), new FreePorts(Set.of()), true);
         added.addMetaServers(Objects.requireNonNullElse(shape.metaServers(), 1));
         added.addChunkServers(chunkServers);
+        if (web) {
+            added.addWebDaemon();
+        }
         for (String name : Iterables.concat(added.names(), List.of("keys"))) {
             if (!ClusterFolder.contents(folder.path().resolve(name)).isEmpty()) {
                 throw FsException.of(
@@ -105,7 +109,7 @@ final class ClusterSetup {
         Files.deleteIfExists(label);
     }
 
-    private void grow(Config config, Shape shape) throws IOException {
+    private void grow(Config config, Shape shape, boolean web) throws IOException {
         long blockSize = config.get(Setting.BLOCK_SIZE);
         if (shape.blockSize() != null && Setting.BLOCK_SIZE.parse(shape.blockSize()) != blockSize) {
             throw FsException.of(
@@ -117,16 +121,23 @@ final class ClusterSetup {
         }
         int moreMeta = missing(config, Role.META, shape.metaServers());
         int moreChunk = missing(config, Role.CHUNK, shape.chunkServers());
-        if (moreMeta + moreChunk == 0) {
+        boolean addWeb = web && Role.WEB.sectionNames(config).isEmpty();
+        if (moreMeta + moreChunk == 0 && !addWeb) {
             return;
         }
-        NewSections added = new NewSections(config.sectionNames(), new FreePorts(portsOf(config)));
+        NewSections added = new NewSections(config.sectionNames(), new FreePorts(portsOf(config)), setsHttp(config));
         added.addMetaServers(moreMeta);
         added.addChunkServers(moreChunk);
-        String text = withValue(
-                Files.readString(folder.conf()),
-                Setting.META_SERVERS,
-                String.join(", ", Iterables.concat(config.get(Setting.META_SERVERS), added.metaAddresses())));
+        if (addWeb) {
+            added.addWebDaemon();
+        }
+        String text = Files.readString(folder.conf());
+        if (moreMeta > 0) {
+            text = withValue(
+                    text,
+                    Setting.META_SERVERS,
+                    String.join(", ", Iterables.concat(config.get(Setting.META_SERVERS), added.metaAddresses())));
+        }
         int chunkServers = Role.CHUNK.sectionNames(config).size();
         if (moreChunk > 0 && config.get(Setting.REPLICATION) == chunkServers && chunkServers < FULL_REPLICATION) {
             int replication = Math.min(FULL_REPLICATION, chunkServers + moreChunk);
@@ -150,12 +161,27 @@ final class ClusterSetup {
         return wanted == null ? 0 : wanted - present;
     }
 
+    /** A file without the key may be read by programs that have an older Varve in them, and would refuse it. */
+    private static boolean setsHttp(Config config) throws FsException {
+        for (String name : config.sectionNames()) {
+            if (!config.section(name).get(Setting.HTTP).isEmpty()) {
+                return true;
+            }
+        }
+        return false;
+    }
+
     private static Set<Integer> portsOf(Config config) throws FsException {
         Set<Integer> ports = new HashSet<>();
         for (Role role : Role.values()) {
             for (String name : role.sectionNames(config)) {
                 Config section = config.section(name);
                 ports.add(HostAndPort.fromString(section.get(Setting.LISTEN)).getPort());
+                if (role == Role.WEB) {
+                    ports.add(WebDaemon.httpAddress(section).getPort());
+                } else if (!section.get(Setting.HTTP).isEmpty()) {
+                    ports.add(HostAndPort.fromString(section.get(Setting.HTTP)).getPort());
+                }
                 if (role == Role.META) {
                     ports.add(section.get(Setting.RAFT_PORT));
                 }

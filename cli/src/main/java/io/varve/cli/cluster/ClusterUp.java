@@ -43,7 +43,7 @@ final class ClusterUp {
         this.config = config;
     }
 
-    void run() throws IOException {
+    void run(boolean web) throws IOException {
         requireMetadata();
         start(Role.META);
         start(Role.CHUNK);
@@ -52,6 +52,10 @@ final class ClusterUp {
             await(() -> allStartedAreReady() && holds(admin, this::allHaveJoined));
             // Even if writes are refused, since the mount is where files get deleted to make room.
             startMount();
+            if (web) {
+                // Beside the mount, whose start leaves a core idle.
+                start(Role.WEB);
+            }
             await(() -> allStartedAreReady() && holds(admin, this::isWritable));
         }
     }

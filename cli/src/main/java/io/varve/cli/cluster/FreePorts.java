@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
@@ -26,6 +27,7 @@ final class FreePorts {
     private static final int MAX_TRIES = 2000;
 
     private final Iterator<Integer> candidates;
+    private final Set<Integer> unused;
 
     /** Never picks one of those taken, which may belong to servers that are not running. */
     FreePorts(Set<Integer> taken) throws IOException {
@@ -43,6 +45,7 @@ final class FreePorts {
             outside = IntStream.rangeClosed(FIRST, LAST).boxed().collect(Collectors.toCollection(ArrayList::new));
         }
         outside.removeAll(taken);
+        unused = new HashSet<>(outside);
         Collections.shuffle(outside);
         candidates = outside.stream().limit(MAX_TRIES).iterator();
     }
@@ -50,11 +53,20 @@ final class FreePorts {
     int next() throws IOException {
         while (candidates.hasNext()) {
             int port = candidates.next();
-            if (isFree(port)) {
+            if (unused.remove(port) && isFree(port)) {
                 return port;
             }
         }
         throw FsException.of(Code.EBUSY, "There is no free port on %s; is the loopback interface up?", HOST);
+    }
+
+    /** The first of two in a row. */
+    int nextTwo() throws IOException {
+        int port = next();
+        while (!unused.remove(port + 1) || !isFree(port + 1)) {
+            port = next();
+        }
+        return port;
     }
 
     private static boolean isFree(int port) throws IOException {

@@ -10,11 +10,13 @@ import java.util.Optional;
 final class NewSections {
     private final List<String> existing;
     private final FreePorts ports;
+    private final boolean setHttp;
     private final List<String> names = new ArrayList<>();
     private final List<String> metaAddresses = new ArrayList<>();
     private final StringBuilder text = new StringBuilder();
 
-    NewSections(List<String> existing, FreePorts ports) {
+    NewSections(List<String> existing, FreePorts ports, boolean setHttp) {
+        this.setHttp = setHttp;
         this.existing = existing;
         this.ports = ports;
     }
@@ -36,6 +38,12 @@ final class NewSections {
         }
     }
 
+    /** Its HTTP port is the next, which is where it would be even if the section did not say so. */
+    void addWebDaemon() throws IOException {
+        int port = ports.nextTwo();
+        add(Role.WEB.sectionName(1), port, setHttp ? http(port + 1) : "");
+    }
+
     List<String> names() {
         return names;
     }
@@ -49,10 +57,17 @@ final class NewSections {
     }
 
     private String add(Role role, int number, String ownSettings) throws IOException {
-        String name = role.sectionName(number);
-        String address = FreePorts.HOST + ":" + ports.next();
+        return add(role.sectionName(number), ports.next(), ownSettings + "\n" + (setHttp ? http(ports.next()) : ""));
+    }
+
+    private static String http(int port) {
+        return "http = " + FreePorts.HOST + ":" + port + "\n";
+    }
+
+    private String add(String name, int port, String ownSettings) {
+        String address = FreePorts.HOST + ":" + port;
         names.add(name);
-        text.append("\n[%s]\nlisten = %s\ndata = %s\n%s\n".formatted(name, address, name, ownSettings));
+        text.append("\n[%s]\nlisten = %s\ndata = %s\n%s".formatted(name, address, name, ownSettings));
         return address;
     }
 

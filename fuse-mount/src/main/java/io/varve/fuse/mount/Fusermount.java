@@ -13,7 +13,7 @@ import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
 /** The set-uid program through which an ordinary user mounts and unmounts. */
-final class Fusermount {
+public final class Fusermount {
     private static final Path CONFIGURATION = Path.of("/etc/fuse.conf");
     private static final long LIMIT_SECONDS = 10;
 
@@ -59,7 +59,7 @@ final class Fusermount {
         }
     }
 
-    private static Optional<Path> find(String program) {
+    public static Optional<Path> find(String program) {
         return Splitter.on(':')
                 .omitEmptyStrings()
                 .splitToStream("/usr/bin:/bin:" + System.getenv().getOrDefault("PATH", ""))

@@ -38,7 +38,7 @@ class ModulesTest {
     @Test
     void everyClassIsInAKnownModule() {
         assertThat(PRODUCT.stream().map(type -> Iterables.get(Splitter.on('.').split(type.getName()), 2)))
-                .contains("protocol", "meta", "chunk", "client", "fuse", "cli")
+                .contains("protocol", "meta", "chunk", "client", "fuse", "web", "cli")
                 .isSubsetOf(MODULES);
     }
 
@@ -67,6 +67,7 @@ class ModulesTest {
                         "org.apache.ratis..", "io.varve.meta..",
                         "net.openhft..", "io.varve.meta..",
                         "ru.serce.jnrfuse..", "io.varve.fuse..",
+                        "io.prometheus..", "io.varve.web..",
                         "picocli..", "io.varve.cli..")
                 .forEach((library, owner) -> noClasses()
                         .that()

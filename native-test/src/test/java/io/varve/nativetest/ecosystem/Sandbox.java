@@ -35,7 +35,7 @@ final class Sandbox implements AutoCloseable {
                 .with("HOLDER", holder.pid())
                 .with("JAVA_HOME", System.getProperty("java.home"))
                 .within(LIMIT);
-        ok("varve cluster up \"$DIR\" --block-size 4M");
+        ok("varve cluster up \"$DIR\" --block-size 4M --no-web");
     }
 
     /** Fetches what {@code ecosystem/NAME.xml} lists, and sets the variable to a class path of it. */

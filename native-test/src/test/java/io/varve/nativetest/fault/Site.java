@@ -86,7 +86,7 @@ final class Site implements AutoCloseable {
 
     /** Starts, side by side, whatever is not running. */
     void up() {
-        outside.ok("varve cluster up \"$DIR\"");
+        outside.ok("varve cluster up \"$DIR\" --no-web");
     }
 
     Path data(String name) {

@@ -133,12 +133,16 @@ public final class LocalCluster implements AutoCloseable {
                 .with("SCRATCH", scratch());
     }
 
-    /** Runs {@code cluster up}, which starts whatever is not running. */
+    /** Runs {@code cluster up}, which starts whatever is not running, but for the web daemon. */
     public void up() {
         up("");
     }
 
     public void up(String options) {
+        upWithWeb("--no-web " + options);
+    }
+
+    public void upWithWeb(String options) {
         shell().within(Duration.ofMinutes(4)).ok("varve cluster up \"$DIR\" " + options);
     }
 

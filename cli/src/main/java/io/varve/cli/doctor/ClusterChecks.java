@@ -1,0 +1,147 @@
+package io.varve.cli.doctor;
+
+import com.google.common.collect.Maps;
+import io.varve.cli.common.Sentences;
+import io.varve.cli.daemon.Role;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.MetricValues;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.meta.LeaderFinder;
+import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.rpc.Service;
+import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.ChunkServerStatus;
+import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Metrics;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** The checks that ask the servers. */
+final class ClusterChecks {
+    private static final Duration PATIENCE = Duration.ofSeconds(3);
+    private static final MetaRequest STATUS =
+            MetaRequest.newBuilder().setStatus(Empty.getDefaultInstance()).build();
+    /** A chunk server's time is as old as its last heartbeat, so less cannot be told. */
+    private static final long TOLERATED_MILLIS = 5000;
+
+    private static final String SET_CLOCKS =
+            "run 'timedatectl set-ntp true' on both; times of files and of logs disagree until then.";
+
+    private final Config config;
+    private @Nullable ClusterStatus status;
+    private long answeredMillis;
+
+    ClusterChecks(Config config) {
+        this.config = config;
+    }
+
+    void reachability(Findings findings) throws IOException {
+        try (Transport transport = new Transport(config)) {
+            askLeader(findings, transport);
+            Map<String, String> names = servers();
+            Map<String, CompletableFuture<Connection>> dialled =
+                    Maps.toMap(names.keySet(), address -> transport.connect(address, Service.NONE));
+            int reached = 0;
+            for (Map.Entry<String, CompletableFuture<Connection>> each : dialled.entrySet()) {
+                try {
+                    Waits.await(each.getValue()).close();
+                    reached++;
+                } catch (FsException e) {
+                    findings.fault(names.get(each.getKey()) + ": " + e.getMessage(), mend(e));
+                }
+            }
+            if (reached == names.size()) {
+                findings.well("All %s accept a connection from here.".formatted(Sentences.count(reached, "server")));
+            }
+        }
+    }
+
+    void clocks(Findings findings) {
+        if (status == null || !status.getMetrics().containsValues(MetricValues.CLOCK)) {
+            findings.warn(
+                    "There is no leader's clock to compare with.",
+                    "bring the meta servers up, in this version, and try again.");
+            return;
+        }
+        long leaderMillis = clock(status.getMetrics());
+        Map<String, Long> ahead = new LinkedHashMap<>(Map.of("this machine", answeredMillis - leaderMillis));
+        status.getChunkServersList().stream()
+                .filter(server -> server.getUp() && server.getMetrics().containsValues(MetricValues.CLOCK))
+                .forEach(server -> ahead.put(server.getServer().getName(), clock(server.getMetrics()) - leaderMillis));
+        ahead.values().removeIf(millis -> Math.abs(millis) <= TOLERATED_MILLIS);
+        ahead.forEach((who, millis) -> findings.fault(
+                "The clock of %s is %d s %s the leader's."
+                        .formatted(who, Math.round(Math.abs(millis) / 1000.0), millis > 0 ? "ahead of" : "behind"),
+                SET_CLOCKS));
+        if (ahead.isEmpty()) {
+            findings.well("This machine and the chunk servers are within %d s of the leader."
+                    .formatted(TOLERATED_MILLIS / 1000));
+        }
+    }
+
+    private void askLeader(Findings findings, Transport transport) {
+        try (Connection leader = new LeaderFinder(transport, config).connect(Service.NONE, PATIENCE)) {
+            status = Waits.await(leader.call(STATUS, MetaReply.parser(), PATIENCE))
+                    .getStatus();
+            answeredMillis = System.currentTimeMillis();
+            if (status.getProblemsCount() == 0) {
+                findings.well("The leader answers, and reports no problem.");
+            }
+            for (String problem : status.getProblemsList()) {
+                findings.warn(
+                        problem,
+                        "follow it in 'varve status'; if that server runs, run 'varve doctor' on its machine.");
+            }
+        } catch (FsException e) {
+            findings.fault(
+                    e.getMessage(),
+                    e.code() == Code.EACCES
+                            ? mend(e)
+                            : "start more than half of the meta servers, and let them reach each other's raft-port.");
+        }
+    }
+
+    /** Their names by their addresses. */
+    private Map<String, String> servers() throws FsException {
+        Map<String, String> names = new LinkedHashMap<>();
+        if (status == null) {
+            config.get(Setting.META_SERVERS).forEach(address -> names.put(address, "A meta server"));
+        } else {
+            status.getMetaServersList().forEach(member -> names.put(member.getAddress(), "A meta server"));
+        }
+        for (String name : config.sectionNames()) {
+            if (Role.ofSection(name).isPresent()) {
+                names.put(config.section(name).get(Setting.LISTEN), name);
+            }
+        }
+        for (ChunkServerStatus server : status == null ? List.<ChunkServerStatus>of() : status.getChunkServersList()) {
+            if (server.getDraining() && server.getCopies() == 0) {
+                names.remove(server.getServer().getAddress());
+            } else {
+                names.put(server.getServer().getAddress(), server.getServer().getName());
+            }
+        }
+        return names;
+    }
+
+    private static String mend(FsException failure) {
+        return failure.code() == Code.EACCES
+                ? "see whether 'varve admin identities' lists either machine as revoked or expired, and have that one join again."
+                : "start it; if it runs, check that its host name resolves here and that no firewall closes its port.";
+    }
+
+    private static long clock(Metrics metrics) {
+        return (long) metrics.getValuesOrThrow(MetricValues.CLOCK);
+    }
+}

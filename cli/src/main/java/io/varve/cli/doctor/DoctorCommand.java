@@ -1,0 +1,44 @@
+package io.varve.cli.doctor;
+
+import io.varve.cli.common.ConfOption;
+import io.varve.cli.common.Sentences;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+
+@Command(
+        description = {
+            "Check FUSE, limits, disks, certificates, reachability and clocks, from this machine.",
+            "Says how to mend what is amiss, and changes nothing. Fails if it finds a fault."
+        })
+public final class DoctorCommand implements Callable<Integer> {
+    @Mixin
+    private ConfOption conf = new ConfOption();
+
+    @Override
+    public Integer call() throws IOException {
+        Findings findings = new Findings();
+        findings.check("FUSE", MachineChecks::fuse);
+        findings.check("limits", MachineChecks::limits);
+        findings.check("configuration", this::checkCluster);
+        if (findings.faults() > 0) {
+            throw FsException.of(Code.EIO, "Found %s.", Sentences.count(findings.faults(), "fault"));
+        }
+        return 0;
+    }
+
+    private void checkCluster(Findings findings) throws IOException {
+        Config config = conf.load();
+        findings.well("%s is for cluster %s.".formatted(config.file(), config.get(Setting.CLUSTER_ID)));
+        findings.check("disks", new DiskChecks(config));
+        findings.check("certificates", new CertificateChecks(config));
+        ClusterChecks cluster = new ClusterChecks(config);
+        findings.check("reachability", cluster::reachability);
+        findings.check("clocks", cluster::clocks);
+    }
+}

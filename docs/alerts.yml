@@ -1,0 +1,62 @@
+# Example Prometheus rules for Varve; see monitoring.md.
+groups:
+  - name: varve
+    rules:
+      - alert: VarveHasNoLeader
+        expr: max by (job) (varve_cluster_has_leader) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: No meta server leads, so nothing can be opened or written. Start more than half of them.
+      - alert: VarveDataUnavailable
+        expr: max by (job) (varve_cluster_chunks_unavailable) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $value }} chunks have no sound copy on a server that is up. 'varve fsck' names the files."
+      - alert: VarveNotWritable
+        expr: max by (job) (varve_cluster_writable) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: Writes are refused. 'varve status' says why.
+      - alert: VarveMetaServerDown
+        expr: varve_cluster_meta_server_up == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: The meta server at {{ $labels.address }} is down.
+      - alert: VarveChunkServerDown
+        expr: varve_cluster_chunk_server_up == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.server }} on {{ $labels.host }} is down. Start it, or decommission it."
+      - alert: VarveRepairIsStuck
+        expr: varve_cluster_chunks_at_risk > 0 and delta(varve_cluster_chunks_at_risk[15m]) >= 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $value }} chunks have too few copies, and the number is not falling. Add a server or make room."
+      - alert: VarveLowOnSpace
+        expr: varve_cluster_available_bytes < 0.1 * varve_cluster_total_bytes
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Less than a tenth of the room for files is left.
+      - alert: VarveDaemonIsUnwell
+        expr: up{job="varve"} == 0 or varve_healthy == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer or cannot work. Run 'varve doctor' there."
+      - alert: VarveDiskLost
+        expr: varve_chunk_disks < max_over_time(varve_chunk_disks[1d])
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} has taken a disk out of service. 'varve status' says which."
+      - alert: VarveDamageFound
+        expr: increase(varve_chunk_damage_reports_total[1h]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} has found damaged copies. They are replaced unaided, but check its disks."

@@ -1,0 +1,81 @@
+package io.varve.nativetest.web;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.varve.nativetest.harness.Await;
+import io.varve.nativetest.harness.Project;
+import io.varve.nativetest.harness.Result;
+import io.varve.nativetest.harness.Shell;
+import io.varve.protocol.config.Setting;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Test;
+
+/** Health, metrics and the doctor. */
+class MonitoringTest {
+    private final WebCluster web = WebCluster.shared();
+    private final Shell shell = web.shellInNewDirectory();
+
+    @Test
+    void everyDaemonTellsStrangersOnlyThatItIsWellAndMembersItsMetrics() throws IOException {
+        shell.ok("""
+                echo some > f
+                openssl pkcs12 -in $DIR/keys/node.p12 -passin pass: -nomacver -nodes -out $SCRATCH/member.pem
+                openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=node:local \\
+                  -keyout $SCRATCH/foreign.key -out $SCRATCH/foreign.pem
+                """);
+        Map<String, String> metrics = Map.of(
+                "meta-1", "varve_meta_changes_count ",
+                "chunk-1", "varve_chunk_appended_bytes_total ",
+                "compute-1", "varve_compute_slots ",
+                "web-1", "varve_cluster_chunks_at_risk 0.0");
+        for (String daemon : metrics.keySet()) {
+            Shell at = shell.with("AT", web.cluster.config().section(daemon).get(Setting.HTTP));
+            String curl = "curl -s --cacert $DIR/keys/ca.pem https://$AT/metrics ";
+            Await.until(daemon + " is well", () -> at.ok("curl -s $AT/health").equals("ok\n"));
+            assertThat(at.ok(curl + "--cert $SCRATCH/member.pem")).contains("varve_healthy 1.0", metrics.get(daemon));
+            assertThat(at.ok("curl -s $AT/metrics; " + curl + "; " + curl
+                            + "--cert $SCRATCH/foreign.pem --key $SCRATCH/foreign.key || true"))
+                    .contains("Metrics are for members")
+                    .doesNotContain("varve_");
+        }
+    }
+
+    @Test
+    void theAlertRulesNameOnlyClusterMetricsThatExist() throws IOException {
+        String served = web.send("GET /metrics", web.token).body();
+        String rules = Files.readString(Project.root().resolve("docs/alerts.yml"));
+        assertThat(Pattern.compile("varve_cluster_\\w+")
+                        .matcher(rules)
+                        .results()
+                        .map(match -> match.group()))
+                .isNotEmpty()
+                .allMatch(name -> served.contains("# TYPE " + name + " gauge"));
+    }
+
+    @Test
+    void theDoctorFindsNoFaultInASoundCluster() {
+        assertThat(shell.ok("varve doctor"))
+                .contains("FUSE", "limits", "disks", "certificates", "All 4 servers accept", "within 5 s of the leader")
+                .doesNotContain("FAULT");
+    }
+
+    @Test
+    void theDoctorNamesEachFaultAndItsMend() {
+        Result result = shell.run("""
+                cd $SCRATCH; mkdir sick; cp -r $DIR/varve.conf $DIR/keys sick
+                chmod 644 sick/keys/node.p12
+                printf '[chunk-9]\\nlisten = 127.0.0.1:1\\ndata = /dev/shm\\n' >> sick/varve.conf
+                ulimit -n 1000
+                varve doctor --conf sick/varve.conf
+                """);
+        assertThat(result.sentence()).isEqualTo("Found 3 faults.");
+        assertThat(result.text())
+                .containsPattern("may open only 1000 files.\n +To mend it: raise nofile")
+                .containsPattern("/dev/shm is tmpfs, which a reboot empties.\n +To mend it: stop the server")
+                .containsPattern("Anyone on this machine may read the credential .*\n +To mend it: run 'chmod 600'")
+                .containsPattern("chunk-9: Cannot reach 127.0.0.1:1 .*\n +To mend it: start it");
+    }
+}

@@ -1,0 +1,168 @@
+package io.varve.web.cluster;
+
+import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.meta.LeaderFinder;
+import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.rpc.Service;
+import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MetaRequest;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** Asks the leader how the cluster is, seldom unless someone is looking, and remembers the last hour. */
+public final class ClusterWatch implements AutoCloseable {
+    private static final Duration IDLE_PAUSE = Duration.ofSeconds(10);
+    private static final Duration WATCHED_PAUSE = Duration.ofSeconds(2);
+    private static final Duration WATCHED_FOR = Duration.ofSeconds(20);
+    private static final Duration PATIENCE = Duration.ofSeconds(4);
+    private static final Duration HISTORY = Duration.ofHours(1);
+    private static final MetaRequest PROBE =
+            MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()).build();
+    private static final MetaRequest STATUS =
+            MetaRequest.newBuilder().setStatus(Empty.getDefaultInstance()).build();
+
+    private final LeaderFinder finder;
+    private final Thread thread = Threads.named("varve-watch").newThread(this::run);
+    private final Deque<Sample> samples = new ArrayDeque<>();
+    private @Nullable Connection leader;
+    private volatile Report report = new Report(null, 0, "The web daemon is looking for the leader.", 0);
+    private long askedNanos = System.nanoTime() - IDLE_PAUSE.toNanos();
+    private long watchedUntilNanos = System.nanoTime();
+
+    /**
+     * What is known of the cluster.
+     *
+     * @param status the last that came, if any has
+     * @param outage why there is no newer one; null while the leader answers
+     * @param repairTotal the most chunks that have been short of copies since none were
+     */
+    public record Report(
+            @Nullable ClusterStatus status,
+            long millis,
+            @Nullable String outage,
+            long repairTotal) {
+        public @Nullable ClusterStatus current() {
+            return outage == null ? status : null;
+        }
+    }
+
+    public ClusterWatch(LeaderFinder finder) {
+        this.finder = finder;
+    }
+
+    public void start() {
+        thread.start();
+    }
+
+    public Report latest() {
+        return report;
+    }
+
+    /** For a viewer. The first in a while waits a moment for a new report. */
+    public synchronized Report fresh() throws FsException {
+        boolean wasIdle = System.nanoTime() - watchedUntilNanos > 0;
+        watchedUntilNanos = System.nanoTime() + WATCHED_FOR.toNanos();
+        if (wasIdle && (report.outage() != null || System.nanoTime() - askedNanos > WATCHED_PAUSE.toNanos())) {
+            notifyAll();
+            Report old = report;
+            long deadline = System.nanoTime() + WATCHED_PAUSE.toNanos();
+            while (report.equals(old) && System.nanoTime() - deadline < 0) {
+                waitUntil(deadline);
+            }
+        }
+        return report;
+    }
+
+    public synchronized List<Sample> samplesAfter(long millis) {
+        return samples.stream().filter(sample -> sample.millis() > millis).toList();
+    }
+
+    @Override
+    public void close() {
+        thread.interrupt();
+    }
+
+    private void run() {
+        while (true) {
+            try {
+                awaitTurn();
+                record(ask());
+            } catch (FsException e) {
+                if (e.code() == Code.EINTR) {
+                    return;
+                }
+                recordOutage(e.getMessage());
+            }
+        }
+    }
+
+    private synchronized void awaitTurn() throws FsException {
+        while (System.nanoTime() - dueNanos() < 0) {
+            waitUntil(dueNanos());
+        }
+        askedNanos = System.nanoTime();
+    }
+
+    private long dueNanos() {
+        boolean eager = System.nanoTime() - watchedUntilNanos < 0 || report.outage() != null;
+        return askedNanos + (eager ? WATCHED_PAUSE : IDLE_PAUSE).toNanos();
+    }
+
+    private ClusterStatus ask() throws FsException {
+        if (leader != null) {
+            try {
+                return ask(leader);
+            } catch (FsException e) {
+                leader.close();
+                leader = null;
+                if (e.code() == Code.EINTR) {
+                    throw e;
+                }
+            }
+        }
+        leader = finder.connect(Service.NONE, PATIENCE);
+        return ask(leader);
+    }
+
+    private ClusterStatus ask(Connection connection) throws FsException {
+        // The answer to a probe names the identities that are revoked, whose logins must end.
+        finder.learn(Waits.await(connection.call(PROBE, MetaReply.parser(), PATIENCE))
+                .getLeadership());
+        return Waits.await(connection.call(STATUS, MetaReply.parser(), PATIENCE))
+                .getStatus();
+    }
+
+    private synchronized void record(ClusterStatus status) {
+        long now = System.currentTimeMillis();
+        ClusterStatus before = report.current();
+        if (before != null) {
+            samples.add(Sample.between(before, status, now, (now - report.millis()) / 1000.0));
+        }
+        samples.removeIf(sample -> sample.millis() < now - HISTORY.toMillis() || sample.millis() > now);
+        long atRisk = status.getChunksAtRisk();
+        report = new Report(status, now, null, atRisk == 0 ? 0 : Math.max(atRisk, report.repairTotal()));
+        notifyAll();
+    }
+
+    private synchronized void recordOutage(String sentence) {
+        report = new Report(report.status(), report.millis(), sentence, report.repairTotal());
+        notifyAll();
+    }
+
+    private void waitUntil(long deadlineNanos) throws FsException {
+        try {
+            TimeUnit.NANOSECONDS.timedWait(this, deadlineNanos - System.nanoTime());
+        } catch (InterruptedException e) {
+            throw FsException.interrupted();
+        }
+    }
+}

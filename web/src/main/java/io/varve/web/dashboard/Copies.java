@@ -1,0 +1,74 @@
+package io.varve.web.dashboard;
+
+import io.varve.client.api.VarveFile;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Layout;
+import io.varve.protocol.wire.LocatedExtent;
+import io.varve.protocol.wire.Server;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * Which servers hold which parts of a file.
+ *
+ * @param surveyed how far from the start the ranges go; short of the size only for a file of very many parts
+ */
+record Copies(long size, long surveyed, List<Holder> servers, List<Range> ranges) {
+    private static final int MAX_RANGES = 2000;
+    private static final int MAX_CALLS = 200;
+
+    record Holder(String name, String host, String rack) {}
+
+    /** The copies are indexes into the servers. Doubtful ones are damaged, or on a server that is down. */
+    record Range(long start, long end, Set<Integer> sound, Set<Integer> doubtful, int wanted) {
+        boolean goesOnAs(Range next) {
+            return end == next.start
+                    && sound.equals(next.sound)
+                    && doubtful.equals(next.doubtful)
+                    && wanted == next.wanted;
+        }
+    }
+
+    static Copies of(VarveFile file) throws FsException {
+        long size = file.statAtOpen().size();
+        List<Server> servers = new ArrayList<>();
+        Deque<Range> ranges = new ArrayDeque<>();
+        long at = 0;
+        for (int calls = 0; at < size && calls < MAX_CALLS && ranges.size() < MAX_RANGES; calls++) {
+            Layout layout = file.locate(at, size - at);
+            layout.getServersList().stream()
+                    .filter(server -> !servers.contains(server))
+                    .forEachOrdered(servers::add);
+            for (LocatedExtent extent : layout.getExtentsList()) {
+                List<Integer> copies = extent.getCopiesList().stream()
+                        .map(copy -> servers.indexOf(layout.getServers(copy)))
+                        .toList();
+                Range range = new Range(
+                        extent.getFileOffset(),
+                        extent.getFileOffset()
+                                + extent.getToken().getEnd()
+                                - extent.getToken().getStart(),
+                        Set.copyOf(copies.subList(0, extent.getSoundCopies())),
+                        Set.copyOf(copies.subList(extent.getSoundCopies(), copies.size())),
+                        extent.getWantedCopies());
+                if (!ranges.isEmpty() && ranges.getLast().goesOnAs(range)) {
+                    range = new Range(
+                            ranges.removeLast().start(), range.end(), range.sound(), range.doubtful(), range.wanted());
+                }
+                ranges.add(range);
+            }
+            // It goes no further where the file has shrunk.
+            at = layout.getEnd() > at ? layout.getEnd() : size;
+        }
+        return new Copies(
+                size,
+                Math.min(at, size),
+                servers.stream()
+                        .map(server -> new Holder(server.getName(), server.getHost(), server.getRack()))
+                        .toList(),
+                List.copyOf(ranges));
+    }
+}

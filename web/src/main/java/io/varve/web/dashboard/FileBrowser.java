@@ -1,0 +1,126 @@
+package io.varve.web.dashboard;
+
+import com.google.protobuf.ByteString;
+import io.varve.client.api.VarveFile;
+import io.varve.client.model.Access;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.DirectoryPage;
+import io.varve.client.model.Stat;
+import io.varve.client.model.UserNames;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Rename;
+import io.varve.protocol.wire.SetAttributes;
+import io.varve.web.files.Download;
+import io.varve.web.files.Upload;
+import io.varve.web.files.UserFiles;
+import io.varve.web.http.Exchange;
+import io.varve.web.http.Target;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+
+/** The file browser's calls on one path. Names go to the page percent-encoded, which keeps every byte. */
+record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
+    record Entry(
+            String name,
+            String type,
+            long size,
+            int mode,
+            String owner,
+            String group,
+            long modified,
+            int copies,
+            String target,
+            boolean readOnly) {}
+
+    record Page(Entry self, List<Entry> entries, boolean last) {}
+
+    /** A file is a page with no entries. */
+    void list() throws IOException {
+        Stat stat = user.files().stat(path);
+        DirectoryPage page = stat.isDirectory()
+                ? user.list(path, stat, exchange.target().bytes("after"))
+                : new DirectoryPage(List.of(), true);
+        List<Entry> entries = page.entries().stream()
+                .map(entry -> entry(entry.name(), Objects.requireNonNull(entry.stat())))
+                .toList();
+        exchange.sendJson(200, new Page(entry(path.name(), stat), entries, page.last()));
+    }
+
+    void content() throws IOException {
+        Download.send(exchange, user, path, 0, exchange.target().number("length", 0, Long.MAX_VALUE, Long.MAX_VALUE));
+    }
+
+    void copies() throws IOException {
+        try (VarveFile file = user.files().open(path, Access.READ)) {
+            exchange.sendJson(200, Copies.of(file));
+        }
+    }
+
+    void upload() throws IOException {
+        new Upload(user, path, exchange.target().flag("overwrite")).receive(exchange, null, usual -> usual);
+        done();
+    }
+
+    void makeDirectory() throws IOException {
+        if (exchange.target().flag("parents")) {
+            user.files().createDirectories(path);
+        } else {
+            user.files().createDirectory(path, 0777);
+        }
+        done();
+    }
+
+    void rename() throws IOException {
+        user.files().rename(path, UserFiles.path(exchange.target().required("to")), Rename.Mode.NO_REPLACE);
+        done();
+    }
+
+    void trash() throws IOException {
+        user.existingLink(path);
+        user.home().trash().take(path);
+        done();
+    }
+
+    void delete() throws IOException {
+        user.existingLink(path);
+        user.deleteTree(path);
+        done();
+    }
+
+    void permissions() throws IOException {
+        Target target = exchange.target();
+        SetAttributes.Builder change = UserFiles.ownership(target.text("owner"), target.text("group"));
+        if (target.has("mode")) {
+            change.setMode(target.octal("mode"));
+        }
+        if (target.has("copies")) {
+            change.setReplication((int) target.number("copies", 1, Limits.REPLICATION, 0));
+        }
+        user.change(path, change);
+        done();
+    }
+
+    private void done() {
+        exchange.sendJson(200, Map.of());
+    }
+
+    private static Entry entry(ByteString name, Stat stat) {
+        Attributes inode = stat.attributes();
+        return new Entry(
+                Target.encode(name),
+                stat.isDirectory() ? "directory" : stat.isRegular() ? "file" : stat.isSymlink() ? "symlink" : "special",
+                stat.size(),
+                inode.getMode() & Modes.PERMISSIONS,
+                UserNames.user(inode.getUid()),
+                UserNames.group(inode.getGid()),
+                TimeUnit.NANOSECONDS.toMillis(inode.getMtimeNanos()),
+                inode.getReplication(),
+                Target.encode(inode.getSymlinkTarget()),
+                inode.getReadOnly());
+    }
+}

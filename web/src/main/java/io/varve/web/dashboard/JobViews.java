@@ -1,0 +1,105 @@
+package io.varve.web.dashboard;
+
+import com.google.common.base.Ascii;
+import com.google.common.collect.Lists;
+import com.google.common.collect.Maps;
+import io.varve.client.model.UserNames;
+import io.varve.compute.api.JobClient;
+import io.varve.compute.wire.AttemptSpan;
+import io.varve.compute.wire.JobRecord;
+import io.varve.compute.wire.JobStatus;
+import io.varve.compute.wire.PhaseStatus;
+import io.varve.web.http.Target;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** Jobs, as the page takes them. Times are in milliseconds since 1970, and an end of zero is yet to come. */
+final class JobViews {
+    private JobViews() {}
+
+    record Phase(int tasks, int done, int running, double progress) {}
+
+    record Job(
+            String id,
+            String name,
+            String user,
+            String state,
+            String output,
+            long start,
+            long end,
+            Phase maps,
+            Phase reduces) {}
+
+    record Listing(long now, List<Job> jobs) {}
+
+    record Span(String phase, int index, String host, long start, long end, String outcome) {}
+
+    record Log(String attempt, String outcome, String text) {}
+
+    /** Counters are strings, since a page's numbers have only 53 bits. */
+    record Details(
+            long now,
+            Job job,
+            String failure,
+            String failureLog,
+            Map<String, String> counters,
+            List<Span> timeline,
+            long timelineLeftOut,
+            List<Log> logs,
+            long logsLeftOut) {}
+
+    static Listing list(JobClient jobs) throws IOException {
+        return new Listing(
+                System.currentTimeMillis(),
+                Lists.reverse(jobs.list()).stream().map(JobViews::job).toList());
+    }
+
+    static Details details(JobClient jobs, String id) throws IOException {
+        JobRecord record = jobs.logs(id);
+        JobStatus status = record.getStatus();
+        return new Details(
+                System.currentTimeMillis(),
+                job(status),
+                status.getFailure(),
+                status.getFailureStderr().toStringUtf8(),
+                new TreeMap<>(Maps.transformValues(status.getCountersMap(), String::valueOf)),
+                record.getTimelineList().stream().map(JobViews::span).toList(),
+                record.getTimelineLeftOut(),
+                record.getLogsList().stream()
+                        .map(log -> new Log(
+                                log.getAttempt(),
+                                log.getOutcome(),
+                                log.getStderr().toStringUtf8()))
+                        .toList(),
+                record.getLogsLeftOut());
+    }
+
+    private static Job job(JobStatus job) {
+        return new Job(
+                job.getId(),
+                job.getName(),
+                UserNames.user(job.getUid()),
+                Ascii.toLowerCase(job.getState().name()),
+                Target.encode(job.getOutput()),
+                job.getSubmittedMillis(),
+                job.getEndedMillis(),
+                phase(job.getMaps()),
+                phase(job.getReduces()));
+    }
+
+    private static Phase phase(PhaseStatus phase) {
+        return new Phase(phase.getTasks(), phase.getDone(), phase.getRunning(), phase.getProgress());
+    }
+
+    private static Span span(AttemptSpan span) {
+        return new Span(
+                span.getTask().getReduce() ? "reduce" : "map",
+                span.getTask().getIndex(),
+                span.getHost(),
+                span.getStartMillis(),
+                span.getEndMillis(),
+                Ascii.toLowerCase(span.getOutcome().name()));
+    }
+}

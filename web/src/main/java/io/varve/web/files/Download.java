@@ -1,0 +1,62 @@
+package io.varve.web.files;
+
+import com.google.protobuf.ByteString;
+import io.netty.buffer.ByteBuf;
+import io.varve.client.api.VarveFile;
+import io.varve.client.model.Access;
+import io.varve.client.model.ClusterPath;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Code;
+import io.varve.web.http.Exchange;
+import io.varve.web.http.Target;
+import java.io.IOException;
+
+/** Sends a file's bytes in a way that no browser will run. */
+public final class Download {
+    private static final int PIECE_BYTES = 256 << 10;
+
+    private Download() {}
+
+    /** The range stops at the file's end. A failure part of the way leaves the answer shorter than its stated length. */
+    public static void send(Exchange exchange, UserFiles user, ClusterPath path, long offset, long length)
+            throws IOException {
+        try (VarveFile file = user.files().open(path, Access.READ)) {
+            long size = file.statAtOpen().size();
+            if (offset > size) {
+                throw FsException.of(Code.ERANGE, "%s has %d bytes, so there is no offset %d.", path, size, offset);
+            }
+            long end = offset + Math.min(length, size - offset);
+            file.stopReadAheadAt(end);
+            // Before the head, so that a file which cannot be read at all gets a proper refusal.
+            ByteBuf first = read(file, path, offset, end);
+            long at = offset + first.readableBytes();
+            exchange.with(
+                            "Content-Disposition",
+                            "attachment; filename*=UTF-8''"
+                                    + Target.encode(
+                                            ByteString.copyFromUtf8(path.name().toStringUtf8())))
+                    .begin("application/octet-stream", end - offset);
+            exchange.stream(first);
+            while (at < end) {
+                ByteBuf piece = read(file, path, at, end);
+                at += piece.readableBytes();
+                exchange.stream(piece);
+            }
+            exchange.end();
+        }
+    }
+
+    private static ByteBuf read(VarveFile file, ClusterPath path, long offset, long end) throws FsException {
+        int length = (int) Math.min(PIECE_BYTES, end - offset);
+        ByteBuf piece = Transport.BUFFERS.directBuffer(length);
+        try {
+            if (length > 0 && file.read(offset, piece.nioBuffer(0, length)) < length) {
+                throw FsException.of(Code.EIO, "%s was cut short while it was being read.", path);
+            }
+            return piece.writerIndex(length).retain();
+        } finally {
+            piece.release();
+        }
+    }
+}

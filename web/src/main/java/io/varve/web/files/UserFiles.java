@@ -1,0 +1,100 @@
+package io.varve.web.files;
+
+import com.google.protobuf.ByteString;
+import io.varve.client.api.Home;
+import io.varve.client.api.Trees;
+import io.varve.client.api.VarveClient;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.api.VarveFs;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.DirectoryPage;
+import io.varve.client.model.Stat;
+import io.varve.client.model.UserNames;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.SetAttributes;
+import io.varve.web.http.Refusal;
+import org.jspecify.annotations.Nullable;
+
+/** The file system with one user's rights, which the meta server checks at every call. */
+public record UserFiles(Caller user, VarveFiles files, long blockSize) {
+    public static UserFiles of(VarveClient client, Caller user) {
+        return new UserFiles(user, new VarveFiles(client.as(user), Limits.ROOT_INODE), client.blockSize());
+    }
+
+    /** Refuses "..", so that a request acts on nothing but what it spells out. */
+    public static ClusterPath path(ByteString bytes) throws Refusal {
+        ClusterPath path = ClusterPath.of(bytes);
+        if (!bytes.startsWith(ByteString.copyFromUtf8("/")) || path.names().contains(ByteString.copyFromUtf8(".."))) {
+            throw new Refusal(
+                    400, "A path must start with '/' and have no '..' in it, unlike '%s'.", bytes.toStringUtf8());
+        }
+        return path;
+    }
+
+    public VarveFs fs() {
+        return files.fs();
+    }
+
+    public Home home() {
+        return new Home(files, UserNames.user(user.getUid()), user.getUid());
+    }
+
+    /** A symlink is not followed. */
+    public Stat existingLink(ClusterPath path) throws FsException {
+        Stat stat = files.findLink(path);
+        if (stat == null) {
+            throw FsException.of(Code.ENOENT, "%s: No such file or directory.", path);
+        }
+        return stat;
+    }
+
+    /** Null if it, or a directory above it, is absent. A symlink is not followed. */
+    public @Nullable Stat find(ClusterPath path) throws FsException {
+        try {
+            return files.findLink(path);
+        } catch (FsException e) {
+            if (e.code() == Code.ENOENT || e.code() == Code.ENOTDIR) {
+                return null;
+            }
+            throw e;
+        }
+    }
+
+    /** A page whose entries all have their attributes. */
+    public DirectoryPage list(ClusterPath path, Stat directory, ByteString after) throws FsException {
+        DirectoryPage page = fs().list(directory.handle(), after, true);
+        if (page.entries().stream().anyMatch(entry -> entry.stat() == null)) {
+            throw FsException.of(Code.EACCES, "%s: Permission denied.", path);
+        }
+        return page;
+    }
+
+    public void change(ClusterPath path, SetAttributes.Builder change) throws FsException {
+        fs().setAttributes(change.setInode(files.stat(path).handle()).build());
+    }
+
+    /** An empty name leaves that one as it is. */
+    public static SetAttributes.Builder ownership(String owner, String group) throws Refusal {
+        SetAttributes.Builder change = SetAttributes.newBuilder();
+        if (!owner.isEmpty()) {
+            change.setUid(
+                    UserNames.uid(owner).orElseThrow(() -> new Refusal(400, "There is no user called '%s'.", owner)));
+        }
+        if (!group.isEmpty()) {
+            change.setGid(
+                    UserNames.gid(group).orElseThrow(() -> new Refusal(400, "There is no group called '%s'.", group)));
+        }
+        return change;
+    }
+
+    /** As {@code rm -r}, for good. */
+    public void deleteTree(ClusterPath path) throws FsException {
+        if (path.isRoot()) {
+            throw FsException.of(Code.EINVAL, "The root cannot be removed.");
+        }
+        Trees.delete(fs(), files.stat(path.parent()).handle(), path.name());
+    }
+}

@@ -1,0 +1,126 @@
+package io.varve.web.http;
+
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.handler.codec.http.HttpObject;
+import io.netty.handler.codec.http.HttpRequest;
+import io.netty.util.ReferenceCountUtil;
+import java.io.IOException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Hands a connection's requests to a worker, one at a time. All of it runs on the event loop. */
+final class HttpConnection extends ChannelInboundHandlerAdapter {
+    private static final Logger LOG = LoggerFactory.getLogger(HttpConnection.class);
+    /** For the last answer to leave and the next request's head to arrive. */
+    private static final long IDLE_LIMIT_SECONDS = 60;
+
+    private final Channel channel;
+    private final Inbox inbox;
+    private final HttpServer.Handler handler;
+    private final Executor workers;
+    private boolean busy;
+    private boolean working;
+    private @Nullable Future<?> closing;
+
+    HttpConnection(Channel channel, HttpServer.Handler handler, Executor workers) {
+        this.channel = channel;
+        this.handler = handler;
+        this.workers = workers;
+        inbox = new Inbox(channel);
+        startIdleTimer();
+    }
+
+    @Override
+    public void channelRead(ChannelHandlerContext context, Object message) {
+        inbox.add((HttpObject) message);
+        next();
+    }
+
+    @Override
+    public void channelInactive(ChannelHandlerContext context) {
+        stopIdleTimer();
+        inbox.end();
+        if (!working) {
+            inbox.clear();
+        }
+    }
+
+    @Override
+    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+        LOG.debug("Closing {}: {}", channel.remoteAddress(), cause.toString());
+        context.close();
+    }
+
+    private void next() {
+        HttpRequest request = busy ? null : inbox.pollRequest();
+        if (request == null) {
+            return;
+        }
+        busy = true;
+        working = true;
+        stopIdleTimer();
+        Exchange exchange = new Exchange(channel, request, inbox);
+        ReferenceCountUtil.release(request);
+        try {
+            workers.execute(() -> {
+                try {
+                    serve(exchange);
+                } finally {
+                    if (!channel.eventLoop().isShuttingDown()) {
+                        channel.eventLoop().execute(() -> finish(exchange));
+                    }
+                }
+            });
+        } catch (RejectedExecutionException e) {
+            exchange.sendText(503, "The server is busy; try again.");
+            finish(exchange);
+        }
+    }
+
+    private void serve(Exchange exchange) {
+        try {
+            exchange.requireWellFormed();
+            handler.handle(exchange);
+        } catch (Refusal refusal) {
+            exchange.sendText(refusal.status(), String.valueOf(refusal.getMessage()));
+        } catch (IOException | RuntimeException e) {
+            // Without the URL, which may hold a token.
+            LOG.error("A request failed", e);
+            exchange.sendText(500, "The request failed; the server's log says why.");
+        }
+    }
+
+    private void finish(Exchange exchange) {
+        working = false;
+        if (!channel.isActive()) {
+            inbox.clear();
+            return;
+        }
+        startIdleTimer();
+        exchange.lastWrite().addListener(written -> {
+            if (written.isSuccess() && exchange.leavesConnectionUsable()) {
+                busy = false;
+                next();
+            } else {
+                channel.close();
+            }
+        });
+    }
+
+    private void startIdleTimer() {
+        closing = channel.eventLoop().schedule(() -> channel.close(), IDLE_LIMIT_SECONDS, TimeUnit.SECONDS);
+    }
+
+    private void stopIdleTimer() {
+        if (closing != null) {
+            closing.cancel(false);
+        }
+    }
+}

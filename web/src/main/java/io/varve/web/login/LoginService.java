@@ -1,0 +1,70 @@
+package io.varve.web.login;
+
+import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.Call;
+import io.varve.protocol.rpc.Service;
+import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.Code;
+import io.varve.web.wire.Grant;
+import io.varve.web.wire.WebRequest;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.concurrent.ThreadPoolExecutor;
+
+/** Grants links and tokens over Varve's own transport, where the kernel or a certificate says who asks. */
+public final class LoginService implements Service, AutoCloseable {
+    private static final int MAX_WAITING = 256;
+
+    private final ThreadPoolExecutor writer = Threads.pool("varve-login", 1);
+    private final Logins logins;
+    private final String url;
+
+    public LoginService(Logins logins, String url) {
+        this.logins = logins;
+        this.url = url;
+    }
+
+    @Override
+    public void handle(Call call) throws FsException {
+        WebRequest request = call.header(WebRequest.parser());
+        if (writer.getQueue().size() >= MAX_WAITING) {
+            throw FsException.of(Code.EBUSY, "The web daemon is busy; try again.");
+        }
+        writer.execute(() -> {
+            try {
+                answer(call, request);
+            } catch (IOException | RuntimeException e) {
+                call.fail(e);
+            }
+        });
+    }
+
+    @Override
+    public void close() {
+        writer.shutdown();
+    }
+
+    private void answer(Call call, WebRequest request) throws IOException {
+        Caller user = call.peer().actingAs(request.getCaller());
+        long sponsor = call.peer().identity();
+        if (request.getForAnother()) {
+            call.peer().requireNode();
+        }
+        Grant.Builder grant = Grant.newBuilder().setUrl(url);
+        switch (request.getOpCase()) {
+            case LINK ->
+                call.reply(grant.setSecret(logins.newLink(user, sponsor)).build());
+            case TOKEN_SECONDS ->
+                call.reply(
+                        grant.setSecret(logins.newToken(user, sponsor, Duration.ofSeconds(request.getTokenSeconds())))
+                                .build());
+            case URL -> call.reply(grant.build());
+            case LOG_OUT -> {
+                logins.endAllOf(user);
+                call.reply();
+            }
+            default -> throw FsException.of(Code.MALFORMED, "This web daemon does not know that request.");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+package io.varve.web.webhdfs;
+
+import io.varve.client.api.VarveFile;
+import io.varve.client.model.Access;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.Stat;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.SetAttributes;
+import io.varve.web.files.Download;
+import io.varve.web.files.Upload;
+import io.varve.web.files.UserFiles;
+import io.varve.web.http.Exchange;
+import io.varve.web.http.Refusal;
+import io.varve.web.http.Target;
+import java.io.IOException;
+import java.util.Map;
+
+/** The operations that move bytes. Clients expect a redirect to a data node first, so they get one to this server. */
+record Contents(Exchange exchange, UserFiles user, ClusterPath path) {
+    void open() throws IOException {
+        Target target = exchange.target();
+        long offset = target.number("offset", 0, Long.MAX_VALUE, 0);
+        long length = target.number("length", 0, Long.MAX_VALUE, Long.MAX_VALUE);
+        requireFile();
+        if (isSecondStep()) {
+            Download.send(exchange, user, path, offset, length);
+        } else {
+            user.files().open(path, Access.READ).close();
+            redirect();
+        }
+    }
+
+    void create(int chunkServers) throws IOException {
+        Target target = exchange.target();
+        int copies = (int) target.number("replication", 1, Limits.REPLICATION, 0);
+        Upload.Mode mode = Changes.mode(target);
+        Upload upload = new Upload(user, path, target.flag("overwrite"));
+        if (!target.has("createparent") || target.flag("createparent")) {
+            user.files().createDirectories(path.parent());
+        }
+        if (!isSecondStep()) {
+            redirect();
+            return;
+        }
+        // Hadoop's client asks for three copies unless told otherwise, however few servers there are.
+        upload.receive(exchange, mode, usual -> copies == 0 ? usual : Math.min(copies, Math.max(usual, chunkServers)));
+        String url = exchange.url();
+        String location = url.substring(0, url.indexOf('?')).replaceFirst(WebHdfs.PREFIX, "");
+        exchange.with("Location", location.replaceFirst("^http(s?)", "$1webhdfs"))
+                .sendNothing(201);
+    }
+
+    void append() throws IOException {
+        requireFile();
+        try (VarveFile file = user.files().open(path, Access.WRITE)) {
+            if (!isSecondStep()) {
+                redirect();
+                return;
+            }
+            exchange.receive(file::append);
+        }
+        exchange.sendNothing(200);
+    }
+
+    void truncate() throws IOException {
+        exchange.target().required("newlength");
+        long length = exchange.target().number("newlength", 0, Long.MAX_VALUE, 0);
+        if (length > requireFile().size()) {
+            throw new Refusal(400, "%s is shorter than %d bytes.", path, length);
+        }
+        user.change(path, SetAttributes.newBuilder().setSize(length));
+        exchange.sendJson(200, Map.of("boolean", true));
+    }
+
+    private Stat requireFile() throws FsException {
+        Stat stat = Questions.existing(user, path);
+        if (!stat.isRegular()) {
+            throw FsException.of(Code.ENOENT, "Path is not a file: %s", path);
+        }
+        return stat;
+    }
+
+    /** The parameter is the one that HttpFS takes for going straight to the bytes. */
+    private boolean isSecondStep() throws Refusal {
+        return exchange.target().flag("data");
+    }
+
+    private void redirect() throws Refusal {
+        // In front, because the first of two values counts.
+        String location = exchange.url().replaceFirst("\\?", "?data=true&");
+        if (exchange.target().flag("noredirect")) {
+            exchange.sendJson(200, Map.of("Location", location));
+        } else {
+            exchange.with("Location", location).sendNothing(307);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+package io.varve.web.webhdfs;
+
+import com.google.common.base.Ascii;
+import com.google.protobuf.ByteString;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.UserNames;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import io.varve.web.files.UserFiles;
+import io.varve.web.http.Exchange;
+import io.varve.web.http.Refusal;
+import io.varve.web.http.Target;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.OptionalInt;
+
+/** Hadoop's REST API. */
+public final class WebHdfs {
+    public static final String PREFIX = "/webhdfs/v1";
+
+    private WebHdfs() {}
+
+    public static void serve(Exchange exchange, UserFiles user, int chunkServers) throws IOException {
+        Target target = exchange.target();
+        String below = target.path().substring(PREFIX.length());
+        ClusterPath path =
+                UserFiles.path(ByteString.copyFrom(below.isEmpty() ? "/" : below, StandardCharsets.ISO_8859_1));
+        if (target.has("doas")
+                && !UserNames.uid(target.text("doas"))
+                        .equals(OptionalInt.of(user.user().getUid()))) {
+            throw new Refusal(
+                    403, "A token acts only as its own user; root can make others with 'varve web token --user'.");
+        }
+        Questions ask = new Questions(exchange, user, path);
+        Changes change = new Changes(exchange, user, path);
+        Contents contents = new Contents(exchange, user, path);
+        String operation = Ascii.toUpperCase(target.required("op").toStringUtf8());
+        switch (exchange.method() + " " + operation) {
+            case "GET OPEN" -> contents.open();
+            case "PUT CREATE" -> contents.create(chunkServers);
+            case "POST APPEND" -> contents.append();
+            case "POST TRUNCATE" -> contents.truncate();
+            case "GET GETFILESTATUS" -> ask.status(true);
+            case "GET GETFILELINKSTATUS" -> ask.status(false);
+            case "GET LISTSTATUS" -> ask.list();
+            case "GET LISTSTATUS_BATCH" -> ask.listPage();
+            case "GET GETCONTENTSUMMARY" -> ask.summary("ContentSummary");
+            case "GET GETQUOTAUSAGE" -> ask.summary("QuotaUsage");
+            case "GET GETFILEBLOCKLOCATIONS" -> ask.blocks();
+            case "GET GETSTATUS" -> ask.space();
+            case "GET GETSERVERDEFAULTS" -> ask.defaults();
+            case "GET GETHOMEDIRECTORY" ->
+                exchange.sendJson(200, Map.of("Path", user.home().path().toString()));
+            case "GET GETTRASHROOT" ->
+                exchange.sendJson(200, Map.of("Path", user.home().trashPath().toString()));
+            case "PUT MKDIRS" -> change.makeDirectories();
+            case "PUT RENAME" -> change.rename();
+            case "DELETE DELETE" -> change.delete();
+            case "PUT CREATESYMLINK" -> change.symlink();
+            case "PUT SETPERMISSION" -> change.permission();
+            case "PUT SETOWNER" -> change.owner();
+            case "PUT SETREPLICATION" -> change.replication();
+            case "PUT SETTIMES" -> change.times();
+            case "PUT CREATESNAPSHOT" -> change.createSnapshot();
+            case "PUT RENAMESNAPSHOT" -> change.renameSnapshot();
+            case "DELETE DELETESNAPSHOT" -> change.deleteSnapshot();
+            default ->
+                throw FsException.of(
+                        Code.EOPNOTSUPP,
+                        "Varve's WebHDFS has no operation %s for %s requests.",
+                        operation,
+                        exchange.method());
+        }
+    }
+}

@@ -1,0 +1,39 @@
+// Calls to the web daemon. The login is kept where only this origin can read it, and is never sent unasked.
+
+const KEY = 'varve.login';
+
+export const login = {
+  get: () => localStorage.getItem(KEY),
+  set: token => localStorage.setItem(KEY, token),
+  forget: () => localStorage.removeItem(KEY),
+};
+
+export class Failure extends Error {
+  constructor(status, sentence) {
+    super(sentence ?? 'The web daemon does not answer.');
+    this.status = status;
+  }
+}
+
+/** The values must be percent-encoded already, as paths always are. */
+export function address(call, parameters = {}) {
+  const query = Object.entries(parameters).filter(([, value]) => value != null).map(pair => pair.join('='));
+  return `/api/${call}?${query.join('&')}`;
+}
+
+export async function request(method, call, parameters, token = login.get()) {
+  const response = await fetch(address(call, parameters), {method, headers: {Authorization: `Bearer ${token}`}})
+    .catch(() => Promise.reject(new Failure(0)));
+  if (response.ok) {
+    return response;
+  }
+  if (response.status === 401 && token === login.get()) {
+    login.forget();
+    dispatchEvent(new Event('loggedout'));
+  }
+  const body = await response.json().catch(() => ({error: `The web daemon answered ${response.status}.`}));
+  throw new Failure(response.status, body.error);
+}
+
+export const get = async (call, parameters) => (await request('GET', call, parameters)).json();
+export const post = async (call, parameters) => (await request('POST', call, parameters)).json();

@@ -1,0 +1,39 @@
+export const number = value => value.toLocaleString('en');
+export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
+export const rounded = value => number(Number(value.toPrecision(value < 1 ? 2 : 3)));
+
+export function bytes(value) {
+  const power = Math.max(0, Math.floor(Math.log2(Math.max(1, value)) / 10));
+  const scaled = value / 1024 ** power;
+  return `${power && scaled < 1000 ? rounded(scaled) : Math.round(scaled)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'][power]}`;
+}
+
+export function duration(millis) {
+  const seconds = Math.max(0, millis) / 1000;
+  if (seconds < 60) {
+    return `${Number(seconds.toFixed(seconds < 10 ? 2 : 1))} s`;
+  }
+  const [size, unit, partSize, partUnit] =
+    seconds < 3600 ? [60, 'min', 1, 's'] : seconds < 86400 ? [3600, 'h', 60, 'min'] : [86400, 'd', 3600, 'h'];
+  const part = Math.floor(seconds % size / partSize);
+  return `${Math.floor(seconds / size)} ${unit}${part ? ` ${part} ${partUnit}` : ''}`;
+}
+
+const DATE = new Intl.DateTimeFormat(undefined, {dateStyle: 'medium', timeStyle: 'short', hourCycle: 'h23'});
+export const date = millis => DATE.format(millis);
+export const clock = (millis, timeStyle = 'short') => new Date(millis).toLocaleTimeString(undefined, {timeStyle, hourCycle: 'h23'});
+
+/** As ls prints it, less the type. */
+export function permissions(mode) {
+  return [6, 3, 0].map((shift, who) => {
+    const bits = mode >> shift;
+    const run = mode & (0o4000 >> who) ? (who === 2 ? 'Tt' : 'Ss') : '-x';
+    return '-r'[bits >> 2 & 1] + '-w'[bits >> 1 & 1] + run[bits & 1];
+  }).join('');
+}
+
+/** The least of 1, 2 and 5 times a power of ten that reaches the value. */
+export function roundStep(value) {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * [1, 2, 5, 10].find(factor => factor * power >= value);
+}

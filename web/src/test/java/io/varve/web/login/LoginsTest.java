@@ -1,0 +1,93 @@
+package io.varve.web.login;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.google.protobuf.ByteString;
+import io.varve.protocol.wire.Caller;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.HashSet;
+import java.util.Set;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class LoginsTest {
+    private static final Caller ADA = Caller.newBuilder().setUid(1000).build();
+    private static final Caller BEN = Caller.newBuilder().setUid(1001).build();
+    private static final Duration DAY = Duration.ofDays(1);
+
+    private final Set<Long> revoked = new HashSet<>();
+    private Instant now = Instant.EPOCH;
+    private Path folder;
+    private Logins logins;
+
+    @BeforeEach
+    void start(@TempDir Path temporary) throws IOException {
+        folder = temporary;
+        restart();
+    }
+
+    @Test
+    void linksLoginsAndTokensEachEndAtTheirTime() throws IOException {
+        ByteString late = logins.newLink(ADA, 0);
+        ByteString browser = logins.open(logins.newLink(ADA, 0));
+        ByteString token = logins.newToken(ADA, 0, DAY);
+
+        now = Instant.EPOCH.plus(Logins.LINK_LIFE);
+        assertThat(logins.open(late)).isNull();
+        assertThat(logins.find(browser)).isNotNull();
+        now = Instant.EPOCH.plus(Logins.BROWSER_LIFE);
+        assertThat(logins.find(browser)).isNull();
+        assertThat(logins.find(token)).isNotNull();
+        now = Instant.EPOCH.plus(DAY);
+        assertThat(logins.find(token)).isNull();
+    }
+
+    @Test
+    void aRestartKeepsTokensAndLogoutsAndTheDiskHoldsNoSecret() throws IOException {
+        ByteString kept = logins.newToken(ADA, 0, DAY);
+        ByteString ended = logins.newToken(BEN, 0, DAY);
+        logins.endAllOf(BEN);
+        restart();
+
+        assertThat(logins.find(kept).getUser()).isEqualTo(ADA);
+        assertThat(logins.find(ended)).isNull();
+        assertThat(Files.readString(folder.resolve(Secrets.hash(kept)), StandardCharsets.ISO_8859_1))
+                .doesNotContain(kept.toString(StandardCharsets.ISO_8859_1));
+    }
+
+    @Test
+    void revokingAnIdentityEndsAllThatItWasGranted() throws IOException {
+        ByteString link = logins.newLink(ADA, 7);
+        ByteString browser = logins.open(logins.newLink(ADA, 7));
+        ByteString token = logins.newToken(ADA, 7, DAY);
+        ByteString fromElsewhere = logins.newToken(ADA, 8, DAY);
+        revoked.add(7L);
+
+        assertThat(logins.open(link)).isNull();
+        assertThat(logins.find(browser)).isNull();
+        assertThat(logins.find(token)).isNull();
+        assertThat(logins.find(fromElsewhere)).isNotNull();
+    }
+
+    @Test
+    void oneUsersTokensAreLimitedAndPushOutNothing() throws IOException {
+        ByteString first = logins.newToken(ADA, 0, DAY);
+        for (int i = 1; i < Logins.MAX_PER_USER; i++) {
+            logins.newToken(ADA, 0, DAY);
+        }
+        assertThatThrownBy(() -> logins.newToken(ADA, 0, DAY)).hasMessageContaining("which is the limit");
+        assertThat(logins.find(first)).isNotNull();
+        assertThat(logins.find(logins.newToken(BEN, 0, DAY))).isNotNull();
+    }
+
+    private void restart() throws IOException {
+        logins = new Logins(folder, () -> now, revoked::contains);
+    }
+}
