@@ -5,6 +5,7 @@ import io.varve.meta.leader.Group;
 import io.varve.meta.stored.Batch;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Member;
@@ -75,6 +76,8 @@ public final class RaftGroupServer implements Group, AutoCloseable {
         self = peer(member);
         Parameters parameters = new Parameters();
         GrpcConfigKeys.TLS.setConf(parameters, new GrpcTlsConfig(tls.keys(), tls.trustNodes(), true));
+        GrpcConfigKeys.Server.setServicesCustomizer(
+                parameters, (builder, services) -> builder.intercept(new RevokedPeers(Revocations.of(cluster))));
         server = RaftServer.newBuilder()
                 .setServerId(self.getId())
                 .setGroup(RaftGroup.valueOf(groupId, founder ? List.of(self) : List.of()))
