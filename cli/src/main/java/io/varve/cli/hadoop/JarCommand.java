@@ -1,5 +1,6 @@
 package io.varve.cli.hadoop;
 
+import com.google.common.collect.Lists;
 import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Mounts;
@@ -12,17 +13,18 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.Stack;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.IModelTransformer;
+import picocli.CommandLine.IParameterConsumer;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.ArgSpec;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Parameters;
 
 @Command(
         name = "jar",
         description = "Run an unchanged Hadoop job jar, as 'hadoop jar' does.",
-        modelTransformer = JarCommand.RestIsTheJars.class,
         footer = {"", "A word count:", "  varve job jar hadoop-mapreduce-examples.jar wordcount /books /counts"})
 public final class JarCommand implements Callable<Integer> {
     private static final Set<String> TAKING_LOCAL_FILES = Set.of("-conf", "-files", "-archives", "-libjars", "-file");
@@ -30,17 +32,17 @@ public final class JarCommand implements Callable<Integer> {
     @Mixin
     private ConfOption conf = new ConfOption();
 
-    @Parameters(index = "0", paramLabel = "JAR", description = "A file on this machine. Varve's options go before it.")
-    private String jar = "";
-
     @Parameters(
-            index = "1..*",
-            paramLabel = "ARGUMENT",
-            description = "The main class, unless the jar names one, and then its arguments.")
-    private List<String> arguments = new ArrayList<>();
+            paramLabel = "JAR [CLASS] ARGUMENT...",
+            hideParamSyntax = true,
+            arity = "1..*",
+            parameterConsumer = RestOfLine.class,
+            description = "A jar on this machine, its main class unless it names one, and that class's arguments.")
+    private List<String> words = new ArrayList<>();
 
     @Override
     public Integer call() throws IOException {
+        String jar = words.get(0);
         if (!new File(jar).isFile()) {
             throw FsException.of(Code.ENOENT, "%s is not a file on this machine.", jar);
         }
@@ -53,7 +55,7 @@ public final class JarCommand implements Callable<Integer> {
         Mounts mounts = Mounts.read();
         List<String> changed = new ArrayList<>();
         String previous = "";
-        for (String argument : arguments) {
+        for (String argument : words.subList(1, words.size())) {
             ClusterPath mounted = argument.startsWith("/") && !TAKING_LOCAL_FILES.contains(previous)
                     ? mounts.mountedPath(config, argument)
                     : null;
@@ -63,11 +65,13 @@ public final class JarCommand implements Callable<Integer> {
         return changed;
     }
 
-    static final class RestIsTheJars implements IModelTransformer {
+    /** Options after the jar are the jar's own. */
+    static final class RestOfLine implements IParameterConsumer {
         @Override
-        public CommandSpec transform(CommandSpec command) {
-            command.parser().stopAtPositional(true);
-            return command;
+        @SuppressWarnings("JdkObsolete") // The interface has it so.
+        public void consumeParameters(Stack<String> line, ArgSpec parameter, CommandSpec command) {
+            parameter.setValue(List.copyOf(Lists.reverse(line)));
+            line.clear();
         }
     }
 }
