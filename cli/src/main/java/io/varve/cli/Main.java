@@ -16,6 +16,7 @@ import io.varve.cli.hadoop.ClasspathCommand;
 import io.varve.cli.inspect.FsckCommand;
 import io.varve.cli.inspect.StatusCommand;
 import io.varve.cli.job.JobCommand;
+import io.varve.cli.job.MapCommand;
 import io.varve.cli.manual.ManualCommand;
 import io.varve.cli.setup.InitCommand;
 import io.varve.cli.setup.JoinCommand;
@@ -50,6 +51,7 @@ public final class Main {
             "snapshot",
             "quota",
             "watch",
+            "map",
             "job",
             "status",
             "fsck",
@@ -94,6 +96,7 @@ public final class Main {
             case "snapshot" -> new SnapshotCommand();
             case "quota" -> new QuotaCommand();
             case "watch" -> new WatchCommand();
+            case "map" -> new MapCommand();
             case "job" -> new JobCommand();
             case "status" -> new StatusCommand();
             case "fsck" -> new FsckCommand();
