@@ -35,7 +35,9 @@ record DiskChecks(Config config) implements Findings.Check {
         boolean any = false;
         for (String name : config.sectionNames()) {
             Optional<Role> role = Role.ofSection(name);
-            if (role.isEmpty() || !isHere(config.section(name).get(Setting.LISTEN))) {
+            if (role.isEmpty()
+                    || config.section(name).written(Setting.DATA) == null
+                    || !isHere(config.section(name).get(Setting.LISTEN))) {
                 continue;
             }
             any = true;

@@ -86,11 +86,6 @@ public final class Mount implements Daemon {
         return mount;
     }
 
-    /** Where the options ask for metrics and health to be served; empty for nowhere. */
-    public static String httpAddress(String options) throws FsException {
-        return MountOptions.parse(options).http();
-    }
-
     /** Unmounts whatever Varve mounts are there, whether live, frozen or dead. Anything else is left alone. */
     public static void clear(Path mountPoint) throws FsException {
         MountPoint point = MountPoint.of(mountPoint);

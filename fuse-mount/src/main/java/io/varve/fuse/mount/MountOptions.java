@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * @param http where to serve metrics and health; empty for nowhere
  * @param flags for the kernel, such as "ro"
  */
-record MountOptions(
+public record MountOptions(
         @Nullable DriverName driver,
         ClusterPath subdir,
         @Nullable Duration clusterWait,
@@ -51,7 +51,7 @@ record MountOptions(
         JNR_FUSE
     }
 
-    static MountOptions parse(String text) throws FsException {
+    public static MountOptions parse(String text) throws FsException {
         DriverName driver = null;
         ClusterPath subdir = ClusterPath.ROOT;
         Duration clusterWait = null;
