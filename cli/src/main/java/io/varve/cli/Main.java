@@ -10,6 +10,7 @@ import io.varve.cli.daemon.MetaServerCommand;
 import io.varve.cli.daemon.MountCommand;
 import io.varve.cli.directory.QuotaCommand;
 import io.varve.cli.directory.SnapshotCommand;
+import io.varve.cli.doctor.DoctorCommand;
 import io.varve.cli.fs.FsCommand;
 import io.varve.cli.fs.FsEntry;
 import io.varve.cli.hadoop.ClasspathCommand;
@@ -21,6 +22,7 @@ import io.varve.cli.manual.ManualCommand;
 import io.varve.cli.setup.InitCommand;
 import io.varve.cli.setup.JoinCommand;
 import io.varve.cli.watch.WatchCommand;
+import io.varve.cli.web.WebCommand;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -55,11 +57,13 @@ public final class Main {
             "job",
             "status",
             "fsck",
+            "doctor",
             "admin",
             "classpath",
             "meta-server",
             "chunk-server",
-            "compute");
+            "compute",
+            "web");
 
     private Main() {}
 
@@ -105,6 +109,8 @@ public final class Main {
             case "meta-server" -> new MetaServerCommand();
             case "chunk-server" -> new ChunkServerCommand();
             case "compute" -> new ComputeCommand();
+            case "web" -> new WebCommand();
+            case "doctor" -> new DoctorCommand();
             default -> throw new IllegalArgumentException(name);
         };
     }

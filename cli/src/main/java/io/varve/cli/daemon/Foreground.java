@@ -6,6 +6,8 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Waits;
+import io.varve.web.monitor.Monitor;
+import java.io.Closeable;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -33,7 +35,8 @@ public final class Foreground {
         Logger log = LoggerFactory.getLogger("varve");
         Duration closeLimit = config.get(Setting.CLUSTER_WAIT).plus(CLOSE_MARGIN);
         try (daemon;
-                HostAgent agent = new HostAgent(config)) {
+                HostAgent agent = new HostAgent(config);
+                Closeable monitor = Monitor.start(config, daemon)) {
             try {
                 log.info("{}{}", name, READY);
                 ServiceManager.ready();

@@ -2,7 +2,9 @@ package io.varve.cli.daemon;
 
 import io.varve.cli.common.ConfOption;
 import io.varve.fuse.mount.Mount;
+import io.varve.fuse.mount.MountOptions;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -62,7 +64,10 @@ public final class MountCommand implements Callable<Integer> {
             if (log != null || !pidFile.equals(NO_FILE)) {
                 throw FsException.of(Code.EINVAL, "--log and --pid-file do not go with --foreground.");
             }
-            Foreground.run("The mount at " + target, config, () -> Mount.start(config, target, joined));
+            Foreground.run(
+                    "The mount at " + target,
+                    config.with(Setting.HTTP, MountOptions.parse(joined).http()),
+                    () -> Mount.start(config, target, joined));
             return 0;
         }
         Path output = log != null ? log.toAbsolutePath() : Files.createTempFile("varve-mount", ".log");

@@ -1,5 +1,6 @@
 package io.varve.meta.server;
 
+import com.codahale.metrics.MetricRegistry;
 import com.google.common.base.Throwables;
 import com.google.common.io.Closer;
 import com.google.protobuf.ByteString;
@@ -34,6 +35,7 @@ import java.security.SecureRandom;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -128,6 +130,19 @@ public final class MetaServer implements Daemon {
     @Override
     public CompletableFuture<Void> stopped() {
         return stopped;
+    }
+
+    @Override
+    public MetricRegistry metrics() {
+        return maintenance.metrics();
+    }
+
+    @Override
+    public Optional<String> trouble() {
+        if (!group.knowsLeader()) {
+            return Optional.of("It knows of no leader.");
+        }
+        return maintenance.isLowOnSpace() ? Optional.of("Its disk is full.") : Optional.empty();
     }
 
     @Override
