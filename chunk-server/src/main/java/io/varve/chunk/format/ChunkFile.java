@@ -9,6 +9,7 @@ import io.netty.util.ReferenceCounted;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.SharedCopy;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -188,6 +189,18 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
         return scanned.count() == index.count()
                 && IntStream.range(0, index.count())
                         .allMatch(i -> scanned.get(i).equals(index.get(i)));
+    }
+
+    public SharedCopy describeFrames(Path path) {
+        SharedCopy.Builder shared =
+                SharedCopy.newBuilder().setPath(path.toAbsolutePath().toString());
+        IntStream.range(0, index.count())
+                .mapToObj(index::get)
+                .filter(frame -> !frame.isGone())
+                .forEach(frame -> shared.addOffsets(frame.offset())
+                        .addLengths(frame.length())
+                        .addPositions(frame.checksumPosition()));
+        return shared.build();
     }
 
     /** False if the file has been closed. */

@@ -25,8 +25,6 @@ public record FileKey(UUID cluster, long chunk, long marker) {
     /** "VARVECHK" */
     private static final long MAGIC = 0x5641_5256_4543_484bL;
 
-    private static final long SCRAMBLE = 0x9e37_79b9_7f4a_7c15L;
-
     ByteBuffer fileHeader() {
         ByteBuffer header = ByteBuffer.allocate(FILE_HEADER_BYTES)
                 .putLong(MAGIC)
@@ -81,7 +79,7 @@ public record FileKey(UUID cluster, long chunk, long marker) {
 
     /** Its own inverse. It keeps a block that the disk returns from the wrong place, checksum and all, from passing. */
     int mask(int checksum, long blockOffset) {
-        return checksum ^ (int) (((chunk * SCRAMBLE + blockOffset) * SCRAMBLE) >>> Integer.SIZE);
+        return Checksums.mask(checksum, chunk, blockOffset);
     }
 
     /** A checksum that holds only in this chunk's file, and at this position. */

@@ -18,6 +18,7 @@ import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
+import io.varve.protocol.wire.SharedCopy;
 import java.nio.channels.FileChannel;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -67,6 +68,12 @@ final class DataService implements Service {
             }
             case READ -> read(call, request.getRead());
             case CHECK -> check(call, request.getCheck().getToken());
+            case SHARE -> share(call, request.getShare());
+            case READ_IN_PLACE -> {
+                call.peer().requireNode();
+                readBytes.mark(request.getReadInPlace());
+                call.reply();
+            }
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that request.");
         }
     }
@@ -137,6 +144,18 @@ final class DataService implements Service {
                     }
                     return read.getLength();
                 })));
+    }
+
+    /** The file shows the whole chunk, with other users' bytes in it. */
+    private void share(Call call, ChunkToken token) throws FsException {
+        call.peer().requireNode();
+        tokens.check(token, false, token.getStart(), 0);
+        Calls.runOn(
+                store.catalog().require(token.getChunk()).disk().readers(),
+                call,
+                () -> call.reply(store.<SharedCopy>read(
+                        token.getChunk(),
+                        open -> open.file().describeFrames(open.copy().path()))));
     }
 
     private void check(Call call, ChunkToken token) throws FsException {

@@ -42,11 +42,13 @@ public final class ChunkReader {
 
     private final ConnectionPool connections;
     private final Suspects suspects;
+    private final LocalCopies localCopies = new LocalCopies();
     private final Set<Suspicion> checking = ConcurrentHashMap.newKeySet();
     private final String host;
     private final String rack;
     private final Meter localBytes;
     private final Meter remoteBytes;
+    private final Meter inPlaceBytes;
     private final Meter damagedReads;
 
     private record Suspicion(long server, long chunk) {}
@@ -59,6 +61,7 @@ public final class ChunkReader {
         this.rack = rack;
         localBytes = metrics.meter("client.read_local_bytes");
         remoteBytes = metrics.meter("client.read_remote_bytes");
+        inPlaceBytes = metrics.meter("client.read_in_place_bytes");
         damagedReads = metrics.meter("client.damaged_reads");
     }
 
@@ -72,8 +75,35 @@ public final class ChunkReader {
                 .thenCompose(connection -> connection.call(request, Empty.parser(), Duration.ofMinutes(2)));
     }
 
-    /** The caller releases the bytes. Those that came from this host are added to the counter. */
-    CompletableFuture<ByteBuf> read(
+    /**
+     * Asks a server at once, unless the bytes can be read in place when they are needed. Those that come from this host
+     * are added to the counter.
+     */
+    RangeFetch.Part read(
+            Layout layout, LocatedExtent extent, long fileOffset, int length, boolean ahead, AtomicLong local) {
+        long chunkOffset = extent.getToken().getStart() + fileOffset - extent.getFileOffset();
+        LocalCopy copy = localCopies.find(extent.getToken().getChunk());
+        if (copy == null || (ahead && !copy.isCached(chunkOffset + length - 1))) {
+            return new RangeFetch.Part(fileOffset, length, () -> fetch(layout, extent, chunkOffset, length, local))
+                    .start();
+        }
+        return new RangeFetch.Part(fileOffset, length, () -> {
+            ByteBuf bytes = copy.read(chunkOffset, length);
+            if (bytes == null) {
+                return fetch(layout, extent, chunkOffset, length, local);
+            }
+            inPlaceBytes.mark(length);
+            count(length, copy.onThisHost, local);
+            return CompletableFuture.completedFuture(bytes);
+        });
+    }
+
+    private void count(int bytes, boolean onThisHost, AtomicLong local) {
+        (onThisHost ? localBytes : remoteBytes).mark(bytes);
+        local.addAndGet(onThisHost ? bytes : 0);
+    }
+
+    private CompletableFuture<ByteBuf> fetch(
             Layout layout, LocatedExtent extent, long chunkOffset, int length, AtomicLong local) {
         Set<Long> slow = suspects.current();
         List<Integer> sound = extent.getCopiesList().subList(0, extent.getSoundCopies());
@@ -125,8 +155,10 @@ public final class ChunkReader {
                     .build();
             CompletableFuture<Reply<ReadReply>> attempt = connections
                     .get(server.getAddress(), READ_LANE)
-                    .thenCompose(connection ->
-                            connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT));
+                    .thenCompose(connection -> {
+                        localCopies.reading(connection, token, distance(server) == 0);
+                        return connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT);
+                    });
             attempt.whenComplete((reply, thrown) -> {
                 if (thrown != null) {
                     failed(server, FsException.from(thrown));
@@ -161,9 +193,7 @@ public final class ChunkReader {
                         FsException.of(Code.CHUNK_DAMAGED, "A copy of chunk %016x is damaged.", token.getChunk()));
                 return;
             }
-            boolean near = distance(server) == 0;
-            (near ? localBytes : remoteBytes).mark(length);
-            local.addAndGet(near ? length : 0);
+            count(length, distance(server) == 0, local);
             if (!result.complete(
                     payload.slice((int) (offset - reply.header().getPieces(0).getOffset()), length))) {
                 payload.release();

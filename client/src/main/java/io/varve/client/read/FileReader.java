@@ -134,7 +134,7 @@ public final class FileReader implements AutoCloseable {
                 fetch = known.getValue();
                 fetch.retain();
             } else {
-                fetch = start(file, offset, Math.min(end, offset + FRAME), () -> {});
+                fetch = start(file, offset, Math.min(end, offset + FRAME), false);
             }
             long upTo = Math.min(end, fetch.end);
             streakBytes += upTo - offset;
@@ -157,7 +157,7 @@ public final class FileReader implements AutoCloseable {
         while (at < limit && chunks.readAhead.tryTake(this)) {
             RangeFetch fetch;
             try {
-                fetch = start(file, at, Math.min(end, (at / FRAME + 1) * FRAME), chunks.readAhead::giveBack);
+                fetch = start(file, at, Math.min(end, (at / FRAME + 1) * FRAME), true);
             } catch (FsException e) {
                 // The read that needs these bytes will meet the failure itself.
                 chunks.readAhead.giveBack();
@@ -176,7 +176,7 @@ public final class FileReader implements AutoCloseable {
     }
 
     /** The fetch ends early where its stretch of the extent map does, or the file, which may have shrunk. */
-    private RangeFetch start(Attributes file, long offset, long wantedEnd, Runnable onRelease) throws FsException {
+    private RangeFetch start(Attributes file, long offset, long wantedEnd, boolean isAhead) throws FsException {
         LayoutCache.Stretch stretch = layouts.at(offset, file.getVersion());
         Layout layout = stretch.layout();
         long end = Math.min(wantedEnd, Math.min(stretch.size(), layout.getEnd()));
@@ -186,13 +186,10 @@ public final class FileReader implements AutoCloseable {
             long first = Math.max(offset, extent.getFileOffset());
             long last = Math.min(end, extent.getFileOffset() + range.getEnd() - range.getStart());
             if (first < last) {
-                long chunkOffset = range.getStart() + first - extent.getFileOffset();
-                int length = (int) (last - first);
-                parts.add(new RangeFetch.Part(
-                        first, length, chunks.read(layout, extent, chunkOffset, length, localBytes)));
+                parts.add(chunks.read(layout, extent, first, (int) (last - first), isAhead, localBytes));
             }
         }
-        return new RangeFetch(end, stretch.version(), parts, onRelease);
+        return new RangeFetch(end, stretch.version(), parts, isAhead ? chunks.readAhead::giveBack : () -> {});
     }
 
     private static void dropAhead(Map<Long, RangeFetch> fetches) {

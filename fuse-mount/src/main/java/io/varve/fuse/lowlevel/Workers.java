@@ -22,7 +22,7 @@ final class Workers {
     /** With all of them busy, requests wait in the kernel, where their callers can be killed unaided. */
     private static final int MAX_THREADS = FileLocks.MAX_WAITS + 500;
     /** The kernel deals requests out in turn, and more readers than this only cool the processor's caches. */
-    private static final int MAX_READERS = 4;
+    private static final int MAX_READERS = 2;
 
     private static final Duration IDLE_LIMIT = Duration.ofSeconds(30);
     /** Room for a struct fuse_buf of any version. */

@@ -13,7 +13,14 @@ public final class Checksums {
     /** The most that one frame holds, and that one read asks for. */
     public static final int MAX_FRAME_BYTES = 1 << 20;
 
+    private static final long SCRAMBLE = 0x9e3779b97f4a7c15L;
+
     private Checksums() {}
+
+    /** Turns a checksum into its stored form, and back. The stored form holds only at this place of this chunk. */
+    public static int mask(int checksum, long chunk, long blockOffset) {
+        return checksum ^ (int) (((chunk * SCRAMBLE + blockOffset) * SCRAMBLE) >>> Integer.SIZE);
+    }
 
     public static int blocks(int length) {
         return (length + BLOCK_BYTES - 1) / BLOCK_BYTES;
