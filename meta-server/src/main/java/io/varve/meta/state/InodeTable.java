@@ -16,9 +16,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Inodes, the pages of their maps, and the set of orphans: inodes with no name that a client may still have open. */
 public final class InodeTable implements Pages, InodeView {
+    private static final int RECENT = 256;
+
     final Table records;
     final Table pageRecords;
     private final SnapshotTable snapshots;
+    /** One change reads the same few inodes many times over, so the latest are kept parsed. */
+    private final @Nullable Inode[] recent = new Inode[RECENT];
+
+    private final long[] recentIds = new long[RECENT];
     private boolean hasHadQuotas;
     private long lastInode;
     private long lastPage;
@@ -36,8 +42,12 @@ public final class InodeTable implements Pages, InodeView {
 
     @Override
     public @Nullable Inode find(long id) {
-        ByteString record = records.get(id);
-        return record == null ? null : Stored.parse(Inode.parser(), record);
+        int slot = Math.floorMod(id, RECENT);
+        if (recentIds[slot] != id) {
+            ByteString record = records.get(id);
+            keepRecent(id, record == null ? null : Stored.parse(Inode.parser(), record));
+        }
+        return recent[slot];
     }
 
     /** Every change starts here, and none may reach into a snapshot. */
@@ -57,7 +67,9 @@ public final class InodeTable implements Pages, InodeView {
     public void store(long id, Inode.Builder inode) {
         hasHadQuotas |= inode.getBelow().getNameQuota() != 0 || inode.getBelow().getByteQuota() != 0;
         snapshots.keepOld(Past.inodeKey(id), records, id);
-        records.put(id, inode.build().toByteString());
+        Inode built = inode.build();
+        records.put(id, built.toByteString());
+        keepRecent(id, built);
     }
 
     public long newInodeNumber() {
@@ -97,6 +109,7 @@ public final class InodeTable implements Pages, InodeView {
         PagedMap.destroy(this, inode.getXattrs());
         snapshots.keepOld(Past.inodeKey(id), records, id);
         records.remove(id);
+        keepRecent(id, null);
         orphans = PagedMap.remove(this, orphans, Longs.toByteArray(id));
     }
 
@@ -120,6 +133,11 @@ public final class InodeTable implements Pages, InodeView {
     public void remove(long number) {
         snapshots.keepOld(Past.pageKey(number), pageRecords, number);
         pageRecords.remove(number);
+    }
+
+    private void keepRecent(long id, @Nullable Inode inode) {
+        recentIds[Math.floorMod(id, RECENT)] = id;
+        recent[Math.floorMod(id, RECENT)] = inode;
     }
 
     void save(Superblock.Builder block) {
