@@ -46,7 +46,7 @@ public final class ExtentMap {
      * Makes [start, end) hold these extents, which are in order and within it, and holes around them. Returns how many
      * bytes it held before.
      */
-    static long replace(Pages pages, Inode.Builder file, long start, long end, List<Extent> extents) {
+    public static long replace(Pages pages, Inode.Builder file, long start, long end, List<Extent> extents) {
         // The neighbours are rewritten too: they may be cut, or merge with what is new.
         List<Extent> before = new ArrayList<>();
         List<Extent> after = new ArrayList<>();

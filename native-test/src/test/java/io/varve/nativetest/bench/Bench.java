@@ -23,7 +23,9 @@ import picocli.CommandLine.Option;
 public final class Bench implements Callable<Integer> {
     private static final String START = "start";
 
-    private static final String VARVE_COMMANDS = """
+    static final Path EXAMPLES = Project.root().resolve("native-test/target/jobs/hadoop-mapreduce-examples.jar");
+
+    static final String VARVE_COMMANDS = """
             fs() { varve fs "$@"; }
             stream() { varve job stream "$@"; }
             examples() { varve job jar "$EXAMPLES" "$@"; }""";
@@ -88,7 +90,7 @@ public final class Bench implements Callable<Integer> {
             Shell shell = cluster.shell()
                     .within(Duration.ofMinutes(20))
                     .with("RESOURCES", Project.root().resolve("native-test/src/test/resources/bench"))
-                    .with("EXAMPLES", Project.root().resolve("native-test/target/jobs/hadoop-mapreduce-examples.jar"));
+                    .with("EXAMPLES", EXAMPLES);
             Path local = Files.createDirectory(cluster.scratch().resolve("local"));
             List<Contender> contenders = new ArrayList<>(List.of(
                     new Contender(Contender.VARVE, shell.with("AT", cluster.mnt()), VARVE_COMMANDS),

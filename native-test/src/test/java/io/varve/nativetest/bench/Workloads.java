@@ -24,6 +24,9 @@ final class Workloads {
 
     private static final String NO_OUTPUT = "fs -rm -r -f -skipTrash /out";
 
+    static final String VALIDATE_SORT =
+            "examples teravalidate /out /report; [ \"$(fs -cat '/report/part-*' | cut -f 1)\" = checksum ]";
+
     static final List<Workload> ALL = List.of(
             new Workload("large", Kind.MOUNT, LARGE, "", writeAndRead(""), "rm $AT/large*"),
             new Workload(
@@ -113,7 +116,7 @@ final class Workloads {
                                     "Terasort of 1 GB",
                                     NO_OUTPUT + " /report",
                                     "examples terasort /tera /out",
-                                    "examples teravalidate /out /report; [ \"$(fs -cat '/report/part-*' | cut -f 1)\" = checksum ]")
+                                    VALIDATE_SORT)
                             .limitedBy("", "sort -o $AT/sorted records; sync $AT/sorted")),
                     NO_OUTPUT + " /tera"),
             new Workload(
