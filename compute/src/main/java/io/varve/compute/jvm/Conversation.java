@@ -4,6 +4,7 @@ import com.google.common.base.Ascii;
 import com.google.common.io.Closer;
 import com.google.protobuf.MessageLite;
 import io.varve.compute.job.Counters;
+import io.varve.compute.job.JobLimits;
 import io.varve.compute.shuffle.ShuffleFetcher;
 import io.varve.compute.sort.OpaqueRun;
 import io.varve.compute.sort.RunFile;
@@ -18,6 +19,8 @@ import io.varve.compute.wire.TaskDone;
 import io.varve.compute.wire.TaskEvent;
 import io.varve.compute.wire.TaskOrder;
 import io.varve.compute.wire.TaskProgress;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
 import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.io.EOFException;
@@ -36,7 +39,8 @@ import org.jspecify.annotations.Nullable;
  * through the pipes: the daemon opens no file that the user could have put in place.
  */
 final class Conversation implements Closeable {
-    private static final int MAX_COUNTERS = 1000;
+    private static final int MAX_COUNTERS = JobLimits.JOB_COUNTERS;
+    private static final int MAX_ACTIVITY_CHARACTERS = 200;
     private static final int MAX_COUNTER_CHARACTERS = 512;
     private static final int MAX_SENTENCE_CHARACTERS = 1000;
 
@@ -99,7 +103,9 @@ final class Conversation implements Closeable {
                 }
                 case FAILURE -> {
                     String sentence = Ascii.truncate(event.getFailure().getSentence(), MAX_SENTENCE_CHARACTERS, "...");
-                    throw event.getFailure().getHopeless() ? new HopelessTask(sentence) : new IOException(sentence);
+                    throw event.getFailure().getHopeless()
+                            ? new HopelessTask(sentence)
+                            : FsException.of(Code.EIO, "%s", sentence);
                 }
                 case EVENT_NOT_SET -> throw malformed();
             }
@@ -137,6 +143,7 @@ final class Conversation implements Closeable {
             throw new HopelessTask("A task may have %d counters, with names of up to %d characters."
                     .formatted(MAX_COUNTERS, MAX_COUNTER_CHARACTERS));
         }
+        task.describeActivity(Ascii.truncate(progress.getActivity(), MAX_ACTIVITY_CHARACTERS, "..."));
         task.advance(progress.getShare() > 0 ? progress.getShare() : 0, progress.getCountersMap());
     }
 
@@ -189,6 +196,6 @@ final class Conversation implements Closeable {
     }
 
     private static IOException malformed() {
-        return new IOException("The task's JVM said something that makes no sense.");
+        return FsException.of(Code.EIO, "The task's JVM said something that makes no sense.");
     }
 }

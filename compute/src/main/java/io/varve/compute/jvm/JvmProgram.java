@@ -8,6 +8,7 @@ import io.varve.compute.task.TaskProgram;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Launch;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Map;
@@ -47,7 +48,7 @@ public final class JvmProgram implements TaskProgram {
             jvm.end();
             throw Thread.currentThread().isInterrupted()
                     ? FsException.interrupted()
-                    : new IOException(jvm.causeOfDeath());
+                    : FsException.of(Code.EIO, "%s", jvm.causeOfDeath());
         } finally {
             if (kept) {
                 jvms.keep(kind, jvm);

@@ -1,5 +1,6 @@
 package io.varve.compute.jvm;
 
+import com.google.common.collect.Iterables;
 import com.google.common.io.ByteStreams;
 import io.varve.client.api.FileStreams;
 import io.varve.client.api.VarveClient;
@@ -9,8 +10,6 @@ import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Split;
-import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Code;
 import java.io.BufferedInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -23,6 +22,8 @@ import org.jspecify.annotations.Nullable;
 public final class StagingFolder {
     public static final int MAX_SPLIT_BYTES = 1024;
 
+    private static final int MAX_HOSTS = 10;
+
     private final VarveFiles files;
     private final ClusterPath splits;
 
@@ -33,7 +34,7 @@ public final class StagingFolder {
 
     /** They say only where a map should run and what to call it. A task finds its real split by its number. */
     public void saveSplits(List<Split> described) throws IOException {
-        requireFew(described.size());
+        JobLimits.checkSplits(described.size());
         try (OutputStream out = FileStreams.writing(files.create(splits, 0600), 0)) {
             for (Split split : described) {
                 split.writeDelimitedTo(out);
@@ -45,8 +46,8 @@ public final class StagingFolder {
         try (InputStream in = new BufferedInputStream(files.newInputStream(splits))) {
             List<Split> found = new ArrayList<>();
             for (Split split = next(in); split != null; split = next(in)) {
-                found.add(split);
-                requireFew(found.size());
+                found.add(essentials(split));
+                JobLimits.checkSplits(found.size());
             }
             return found;
         }
@@ -56,9 +57,14 @@ public final class StagingFolder {
         return Split.parseDelimitedFrom(ByteStreams.limit(in, MAX_SPLIT_BYTES));
     }
 
-    private static void requireFew(int splits) throws FsException {
-        if (splits > JobLimits.MAPS) {
-            throw FsException.of(Code.E2BIG, "A job has at most %d splits.", JobLimits.MAPS);
-        }
+    /** The user wrote it, and the scheduler will hold it in memory. */
+    private static Split essentials(Split split) {
+        return Split.newBuilder()
+                .setPath(split.getPath())
+                .setOffset(split.getOffset())
+                .setLength(split.getLength())
+                .addAllHosts(Iterables.limit(split.getHostsList(), MAX_HOSTS))
+                .addAllRacks(Iterables.limit(split.getRacksList(), MAX_HOSTS))
+                .build();
     }
 }

@@ -157,6 +157,7 @@ final class TaskJvm {
             Process child = sandbox.start(folder, owner, SCRIPT);
             started.complete(child);
             try {
+                sandbox.limitMemory(child, memoryBytes);
                 watch(child);
             } catch (IOException | InterruptedException e) {
                 breach = e.getMessage();
@@ -164,7 +165,9 @@ final class TaskJvm {
                 synchronized (this) {
                     retired = true;
                 }
-                sandbox.end(child);
+                if (sandbox.end(child)) {
+                    breach = tooMuchMemory();
+                }
                 Uninterruptibles.getUninterruptibly(child.onExit());
             }
             passOnStderr(child);
@@ -185,12 +188,15 @@ final class TaskJvm {
                 checkedNanos = System.nanoTime();
                 sandbox.requireRoom();
                 if (child.descendants().mapToLong(TaskProcess::residentBytes).sum() > memoryBytes) {
-                    throw new IOException(("The task used more than its %s of memory; see mapreduce.map.memory.mb and"
-                                    + " mapreduce.reduce.memory.mb.")
-                            .formatted(Units.describe(memoryBytes)));
+                    throw new IOException(tooMuchMemory());
                 }
             }
         }
+    }
+
+    private String tooMuchMemory() {
+        return "The task used more than its %s of memory; see mapreduce.map.memory.mb and mapreduce.reduce.memory.mb."
+                .formatted(Units.describe(memoryBytes));
     }
 
     private synchronized boolean isWanted() throws IOException {

@@ -12,17 +12,18 @@ import org.apache.hadoop.security.UserGroupInformation;
 public final class JobJvm {
     private static final String LOG = "org.slf4j.simpleLogger.";
     /** The job's own messages and its progress are shown, and Hadoop's account of its inner workings is not. */
-    private static final Map<String, String> LOGGING = Map.of(
-            "defaultLogLevel", "info",
-            "showThreadName", "false",
-            "showShortLogName", "true",
-            "log.varve", "warn",
-            "log.org.apache.hadoop", "warn",
-            "log.org.apache.hadoop.examples", "info",
-            "log.org.apache.hadoop.mapred.Task", "error",
-            "log.org.apache.hadoop.mapreduce.Job", "info",
-            "log.org.apache.hadoop.mapreduce.JobResourceUploader", "error",
-            "log.org.apache.hadoop.util.NativeCodeLoader", "error");
+    private static final Map<String, String> LOGGING = Map.ofEntries(
+            Map.entry("defaultLogLevel", "info"),
+            Map.entry("showThreadName", "false"),
+            Map.entry("showShortLogName", "true"),
+            Map.entry("log.varve", "warn"),
+            Map.entry("log.org.apache.hadoop", "warn"),
+            Map.entry("log.org.apache.hadoop.examples", "info"),
+            Map.entry("log.org.apache.hadoop.mapred.Task", "error"),
+            Map.entry("log.org.apache.hadoop.mapreduce.Job", "info"),
+            Map.entry("log.org.apache.hadoop.mapreduce.JobResourceUploader", "error"),
+            Map.entry("log.org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter", "error"),
+            Map.entry("log.org.apache.hadoop.util.NativeCodeLoader", "error"));
 
     private JobJvm() {}
 

@@ -15,7 +15,6 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.reflect.Constructor;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** The compute daemon that started this JVM. Any of a task's threads may talk to it. */
@@ -40,9 +39,8 @@ final class Daemon {
         PIPES.send(event.build());
     }
 
-    static void progress(double share, Map<String, Long> counters) throws IOException {
-        send(TaskEvent.newBuilder()
-                .setProgress(TaskProgress.newBuilder().setShare(share).putAllCounters(counters)));
+    static void progress(TaskProgress.Builder progress) throws IOException {
+        send(TaskEvent.newBuilder().setProgress(progress));
     }
 
     static void handOver(MapSorter<?, ?> output) throws IOException {

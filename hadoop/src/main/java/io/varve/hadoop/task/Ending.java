@@ -2,10 +2,10 @@ package io.varve.hadoop.task;
 
 import io.varve.compute.task.HopelessTask;
 import io.varve.compute.wire.HadoopJob;
+import io.varve.compute.wire.TaskProgress;
 import io.varve.hadoop.job.Committer;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.util.Map;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.TaskAttemptID;
 import org.apache.hadoop.mapreduce.JobStatus;
@@ -56,7 +56,7 @@ final class Ending {
 
     private static void progress() {
         try {
-            Daemon.progress(0, Map.of());
+            Daemon.progress(TaskProgress.newBuilder());
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -7,6 +7,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.compute.task.HopelessTask;
 import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.TaskOrder;
+import io.varve.compute.wire.TaskProgress;
 import io.varve.hadoop.job.Committer;
 import io.varve.hadoop.job.StagedFiles;
 import java.io.DataInputStream;
@@ -14,7 +15,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.net.URLClassLoader;
 import java.sql.SQLException;
-import java.util.Map;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
@@ -116,7 +116,7 @@ final class StagedJob {
         task.localizeConfiguration(conf);
         task.setConf(conf);
         FileSystem.clearStatistics();
-        Daemon.progress(0, Map.of());
+        Daemon.progress(TaskProgress.newBuilder());
         try {
             task.run(conf, Umbilical.of(ledger, attempt.getTaskID().toString()));
             // As at the end of a JVM, files that the task left open are saved.

@@ -3,6 +3,7 @@ package io.varve.hadoop.task;
 import com.google.common.reflect.AbstractInvocationHandler;
 import com.google.common.reflect.Reflection;
 import io.varve.client.api.VarveFile;
+import io.varve.compute.wire.TaskProgress;
 import io.varve.hadoop.job.CounterNames;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -42,7 +43,10 @@ final class Umbilical extends AbstractInvocationHandler {
             case "statusUpdate", "commitPending" -> {
                 // Without a status it is a mere ping, which a task that hangs sends too.
                 if (arguments[1] instanceof TaskStatus status) {
-                    Daemon.progress(status.getProgress(), CounterNames.flatten(status.getCounters()));
+                    Daemon.progress(TaskProgress.newBuilder()
+                            .setShare(status.getProgress())
+                            .setActivity(status.getStateString())
+                            .putAllCounters(CounterNames.flatten(status.getCounters())));
                 }
                 AMFeedback feedback = new AMFeedback();
                 feedback.setTaskFound(true);

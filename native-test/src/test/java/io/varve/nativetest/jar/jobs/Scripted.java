@@ -1,0 +1,156 @@
+package io.varve.nativetest.jar.jobs;
+
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.StandardOpenOption;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.mapreduce.Job;
+import org.apache.hadoop.mapreduce.JobContext;
+import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.Mapper;
+import org.apache.hadoop.mapreduce.OutputCommitter;
+import org.apache.hadoop.mapreduce.TaskAttemptContext;
+import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.mapreduce.lib.output.TextOutputFormat;
+import org.apache.hadoop.util.GenericOptionsParser;
+
+/**
+ * IN OUT: each line of input tells a map what to do, and the map emits what it saw. The committer notes its steps in
+ * the local file {@code -Dsteps}, and each waits while that file's name plus the step's exists.
+ */
+public final class Scripted {
+    private Scripted() {}
+
+    public static void main(String[] given) throws Exception {
+        GenericOptionsParser line = new GenericOptionsParser(new Configuration(), given);
+        Job job = Job.getInstance(line.getConfiguration(), "scripted");
+        job.setJarByClass(Scripted.class);
+        FileInputFormat.addInputPath(job, new Path(line.getRemainingArgs()[0]));
+        FileOutputFormat.setOutputPath(job, new Path(line.getRemainingArgs()[1]));
+        job.setMapperClass(Obeying.class);
+        job.setOutputKeyClass(Text.class);
+        job.setOutputValueClass(Text.class);
+        job.setOutputFormatClass(Noting.class);
+        System.exit(job.waitForCompletion(false) ? 0 : 1);
+    }
+
+    private static void waitWhile(String file) throws InterruptedException {
+        while (Files.exists(java.nio.file.Path.of(file))) {
+            Thread.sleep(50);
+        }
+    }
+
+    public static final class Obeying extends Mapper<LongWritable, Text, Text, Text> {
+        private static int tasksSeen;
+
+        @Override
+        protected void setup(Context context) {
+            tasksSeen++;
+        }
+
+        @Override
+        protected void map(LongWritable offset, Text line, Context context) throws IOException, InterruptedException {
+            String[] words = line.toString().split(" ", 2);
+            String argument = words[words.length - 1];
+            String seen = switch (words[0]) {
+                case "statics" -> Integer.toString(tasksSeen);
+                case "jvm" -> System.getProperty("user.dir");
+                case "shell" -> shell(argument);
+                case "attempt" -> Integer.toString(context.getTaskAttemptID().getId());
+                case "system-class" -> systemClass();
+                case "wait" -> {
+                    waitWhile(argument);
+                    yield "";
+                }
+                case "throw" -> {
+                    System.out.println("about to fail");
+                    throw new IllegalStateException(argument);
+                }
+                case "exit" -> {
+                    System.exit(0);
+                    yield "";
+                }
+                case "values" -> {
+                    Text value = new Text(new byte[1 << 20]);
+                    for (int i = 0; i < Integer.parseInt(argument); i++) {
+                        context.write(new Text("one key"), value);
+                    }
+                    yield "";
+                }
+                default -> "";
+            };
+            context.write(new Text(words[0]), new Text(seen.isEmpty() ? argument : seen));
+        }
+
+        private static String shell(String command) throws IOException {
+            Process process = new ProcessBuilder("bash", "-c", command).start();
+            return new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8)
+                    .strip()
+                    .replace('\n', ' ');
+        }
+
+        /** Some of Hadoop's own classes look for a job's classes in this way. */
+        private static String systemClass() throws IOException {
+            try {
+                return Class.forName(OldApi.class.getName(), false, Job.class.getClassLoader())
+                        .getSimpleName();
+            } catch (ClassNotFoundException e) {
+                throw new IOException(e);
+            }
+        }
+    }
+
+    public static final class Noting extends TextOutputFormat<Text, Text> {
+        @Override
+        public synchronized OutputCommitter getOutputCommitter(TaskAttemptContext task) throws IOException {
+            return new FileOutputCommitter(getOutputPath(task), task) {
+                @Override
+                public void setupJob(JobContext job) throws IOException {
+                    super.setupJob(job);
+                    note(job, "setupJob");
+                }
+
+                @Override
+                public void commitTask(TaskAttemptContext attempt) throws IOException {
+                    super.commitTask(attempt);
+                    note(attempt, "commitTask");
+                }
+
+                @Override
+                public void commitJob(JobContext job) throws IOException {
+                    super.commitJob(job);
+                    note(job, "commitJob");
+                }
+
+                @Override
+                public void abortJob(JobContext job, JobStatus.State state) throws IOException {
+                    super.abortJob(job, state);
+                    note(job, "abortJob-" + state);
+                }
+            };
+        }
+
+        private static void note(JobContext job, String step) throws IOException {
+            String file = job.getConfiguration().get("steps");
+            if (file != null) {
+                Object uid = Files.getAttribute(java.nio.file.Path.of("/proc/self"), "unix:uid");
+                Files.writeString(
+                        java.nio.file.Path.of(file),
+                        step + " " + uid + "\n",
+                        StandardOpenOption.CREATE,
+                        StandardOpenOption.APPEND);
+                try {
+                    waitWhile(file + "." + step);
+                } catch (InterruptedException e) {
+                    throw new IOException(e);
+                }
+            }
+        }
+    }
+}
