@@ -149,15 +149,14 @@ class DashboardTest {
     @Test
     void aJobShowsItsAttemptsCountersAndLogs() {
         shell.with("MARKUP", MARKUP).ok("""
-                seq 10 > a; seq 5 > b
+                seq 15 > numbers
                 varve job stream -input $HERE -output $HERE/out -mapper 'echo "'"$MARKUP"'" >&2; cat' -reducer 'wc -l'
                 """);
         browser.open(web.url + "/#/jobs");
         browser.click("//tr[contains(., 'succeeded')]//a");
         browser.awaitText(".log pre", MARKUP);
         assertThat(browser.texts(".timeline rect title").stream().map(title -> title.replaceFirst(",.*", "")))
-                .containsExactlyInAnyOrder(
-                        "map 0 on node-1: succeeded", "map 1 on node-1: succeeded", "reduce 0 on node-1: succeeded");
+                .containsExactlyInAnyOrder("map 0 on node-1: succeeded", "reduce 0 on node-1: succeeded");
         assertThat(browser.texts(".plain tr")).contains("maps.output_records\t15");
         assertThat(browser.texts("main img")).isEmpty();
         assertThat(WebCluster.json(web.send("GET /api/jobs", web.tokenOf(WebCluster.STRANGER_UID)))

@@ -21,6 +21,7 @@ final class WebCluster {
     private static final HttpClient CLIENT =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
     private static WebCluster shared;
+    private static boolean tried;
 
     final LocalCluster cluster;
     final String url;
@@ -36,6 +37,10 @@ final class WebCluster {
     /** It has one chunk server, and goes when the JVM ends. */
     static synchronized WebCluster shared() {
         if (shared == null) {
+            assertThat(tried)
+                    .as("the web cluster failed to start for an earlier test")
+                    .isFalse();
+            tried = true;
             LocalCluster cluster = LocalCluster.prepare();
             cluster.upWithWeb("--chunk-servers 1 --block-size 1M");
             shared = new WebCluster(cluster);

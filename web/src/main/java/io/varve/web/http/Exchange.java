@@ -253,7 +253,10 @@ public final class Exchange {
         } else if (modern) {
             headers.set("Transfer-Encoding", "chunked");
         }
-        headers.set("Content-Type", type);
+        // Hadoop's client, known by this header, needs no type; and its shaded jars of 3.5.0 fail on parsing any.
+        if (!request.headers().contains("X-Hadoop-Accept-EZ")) {
+            headers.set("Content-Type", type);
+        }
         return new DefaultHttpResponse(HttpVersion.HTTP_1_1, HttpResponseStatus.valueOf(status), headers);
     }
 
