@@ -198,12 +198,12 @@ public final class Mount implements Daemon {
         return root.handle();
     }
 
-    /** The kernel reads 128 KiB at a time unless root says otherwise. */
+    /** The kernel reads 128 KiB at a time unless root says otherwise. With several calls under way, they use all cores. */
     private static void raiseReadAhead(String device) {
         try {
             Files.writeString(
                     Path.of("/sys/class/bdi", device, "read_ahead_kb"),
-                    Integer.toString(LowLevelDriver.MAX_IO_BYTES >> 10),
+                    Integer.toString(4 * LowLevelDriver.MAX_IO_BYTES / 1024),
                     StandardOpenOption.WRITE);
         } catch (IOException e) {
             LOG.debug("The kernel's read-ahead stays as it is: {}", e.toString());
