@@ -1,10 +1,15 @@
 package io.varve.cli.job;
 
+import com.google.protobuf.ByteString;
+import io.varve.cli.hadoop.HadoopStreaming;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -33,8 +38,42 @@ final class HadoopHandover {
         if (flags.totalOrder) {
             throw FsException.of(Code.EOPNOTSUPP, "-totalOrder cannot be used in a job that needs Java classes.");
         }
-        throw FsException.of(
-                Code.EOPNOTSUPP, "This job needs Java classes; run Hadoop's streaming jar with 'varve job jar'.");
+        List<String> arguments = new ArrayList<>();
+        BiConsumer<String, @Nullable Object> add = (flag, value) -> {
+            if (value != null && !value.equals("")) {
+                arguments.addAll(List.of(flag, value.toString()));
+            }
+        };
+        flags.properties.forEach((key, value) -> add.accept("-D", key + "=" + value));
+        add.accept("-files", String.join(",", flags.files));
+        add.accept("-archives", String.join(",", flags.archives));
+        add.accept("-libjars", String.join(",", flags.libraries));
+        for (ByteString input : paths.inputs(flags.inputs)) {
+            // Hadoop takes it for a list of patterns once more.
+            add.accept("-input", text(input).replaceAll("[\\\\*?\\[\\]{}]", "\\\\$0"));
+        }
+        add.accept("-output", text(paths.resolve(flags.output).toBytes()));
+        flags.singleFiles.forEach(file -> add.accept("-file", file));
+        flags.variables.forEach((name, value) -> add.accept("-cmdenv", name + "=" + value));
+        add.accept("-mapper", flags.mapper);
+        add.accept("-combiner", flags.combiner);
+        add.accept("-reducer", flags.reducer);
+        add.accept("-numReduceTasks", flags.reduces);
+        add.accept("-inputformat", flags.inputFormat);
+        add.accept("-outputformat", flags.outputFormat);
+        add.accept("-partitioner", flags.partitioner);
+        add.accept("-inputreader", flags.inputReader);
+        add.accept("-io", flags.io);
+        arguments.addAll(flags.lazyOutput ? List.of("-lazyOutput") : List.of());
+        arguments.addAll(flags.background ? List.of("-background") : List.of());
+        return HadoopStreaming.run(config, arguments);
+    }
+
+    private static String text(ByteString path) throws FsException {
+        if (!path.isValidUtf8()) {
+            throw FsException.of(Code.EINVAL, "Hadoop cannot name %s, which is not UTF-8.", path.toStringUtf8());
+        }
+        return path.toStringUtf8();
     }
 
     private static boolean isOther(String role, @Nullable String name, Set<String> stock) throws FsException {

@@ -4,7 +4,14 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.common.base.Splitter;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
+import com.google.common.primitives.Bytes;
 import com.google.protobuf.ByteString;
+import io.varve.compute.codec.Codecs;
+import io.varve.compute.task.HopelessTask;
+import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Layout;
@@ -12,16 +19,26 @@ import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Server;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.Chars;
 import net.jqwik.api.constraints.IntRange;
+import net.jqwik.api.constraints.Size;
 import net.jqwik.api.constraints.StringLength;
+import org.apache.commons.compress.compressors.bzip2.BZip2CompressorOutputStream;
+import org.apache.commons.compress.compressors.lz4.FramedLZ4CompressorOutputStream;
+import org.apache.commons.compress.compressors.snappy.FramedSnappyCompressorOutputStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 class SplitsTest {
     private static final int MIB = 1 << 20;
@@ -40,6 +57,134 @@ class SplitsTest {
         String text = random.ints(5, 0, 700_000).mapToObj("x"::repeat).collect(Collectors.joining("\n"));
 
         assertReadsWhole(text, 1000 + random.nextInt(600_000));
+    }
+
+    @Property(seed = "3", tries = 150)
+    void anySplitSizeYieldsEveryRecordOfJoinedBzip2FilesOnce(
+            @ForAll @Size(min = 1, max = 4) List<@Chars({'\n', '\r', 'a', 0xFF}) @StringLength(max = 12) String> texts,
+            @ForAll @IntRange(min = 1, max = 120) int splitBytes)
+            throws IOException {
+        ByteArrayOutputStream stored = new ByteArrayOutputStream();
+        for (String text : texts) {
+            stored.write(compress(Codec.BZIP2, text));
+        }
+
+        assertReadsWhole(String.join("", texts), stored.toByteArray(), Codec.BZIP2, splitBytes);
+    }
+
+    @Property(seed = "4", tries = 4)
+    void bzip2IsCutBetweenBlocksEvenWhenTheyHoldTheirOwnMark(@ForAll long seed) throws IOException {
+        // A block lists the bytes that it uses as bits, and these make that list spell the mark of a block.
+        String letters = "BCGIOQSTWZ]^acfgiklo\n";
+        Random random = new Random(seed);
+        StringBuilder text = new StringBuilder();
+        // No letter twice running, since the length of a run would count as one more byte.
+        for (int letter = 0; text.length() < 350_000; letter += 1 + random.nextInt(letters.length() - 1)) {
+            text.append(letters.charAt(letter % letters.length()));
+        }
+        ByteArrayOutputStream stored = new ByteArrayOutputStream();
+        try (OutputStream out = new BZip2CompressorOutputStream(stored, 1)) {
+            out.write(text.toString().getBytes(ISO_8859_1));
+        }
+        String bits = new BigInteger(1, stored.toByteArray()).toString(2);
+        String mark = "00" + Long.toBinaryString(0x314159265359L);
+
+        assertThat(Splitter.on(mark).splitToList(bits))
+                .as("four blocks, with two marks each")
+                .hasSize(9);
+        // The first cut falls between the first block's two marks.
+        assertReadsWhole(
+                text.toString(), stored.toByteArray(), Codec.BZIP2, List.of(0L, 8L, 90_000L + random.nextInt(60_000)));
+        assertReadsWhole(text.toString(), stored.toByteArray(), Codec.BZIP2, 5000 + random.nextInt(60_000));
+    }
+
+    @Property(seed = "5", tries = 300)
+    void smallFilesShareSplitsAndNoLineIsJoinedToTheNextFiles(
+            @ForAll @Size(max = 12) List<@Chars({'\n', '\r', 'a'}) @StringLength(max = 8) String> texts,
+            @ForAll @IntRange(min = 32, max = 100) int splitBytes)
+            throws IOException {
+        List<Split> splits = new ArrayList<>();
+        SmallFiles small = new SmallFiles(splitBytes, splits);
+        for (String text : texts) {
+            small.add(file(text.length()).toBuilder()
+                    .setLength(text.length())
+                    .setPath(ByteString.copyFromUtf8(text))
+                    .build());
+        }
+        small.finish();
+        ByteArrayOutputStream all = new ByteArrayOutputStream();
+        for (Split split : splits) {
+            SplitReader reader = new SplitReader(piece -> source(piece.getPath().toByteArray()), split);
+            reader.copyTo(all);
+            assertThat(reader.bytesRead()).isEqualTo(reader.totalBytes()).isLessThanOrEqualTo(splitBytes);
+        }
+
+        assertThat(all.toString(ISO_8859_1))
+                .isEqualTo(texts.stream().map(SplitsTest::ended).collect(Collectors.joining()));
+        assertThat(splits.size()).isLessThanOrEqualTo((texts.size() + 3) / 4);
+    }
+
+    @Property(seed = "6", tries = 300)
+    void splitsThatAreCountedInLinesHoldSoManyEach(
+            @ForAll @Chars({'\n', 'a'}) @StringLength(max = 20) String text,
+            @ForAll @IntRange(min = 1, max = 4) int lines)
+            throws IOException {
+        byte[] bytes = text.getBytes(ISO_8859_1);
+        List<Split> splits = new ArrayList<>();
+        LineCutter.cut(source(bytes), file(bytes.length), lines, splits);
+        List<List<String>> found = new ArrayList<>();
+        for (Split split : splits) {
+            found.add(read(bytes, split).lines().toList());
+        }
+
+        assertThat(found).isEqualTo(Lists.partition(text.lines().toList(), lines));
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"GZIP", "BZIP2", "ZSTD", "LZ4", "SNAPPY", "DEFLATE"})
+    void aCompressedFileIsReadWholeAndOneThatIsCutAnywhereIsNamed(Codec codec) throws IOException {
+        String large = IntStream.range(0, 50_000).mapToObj(Integer::toString).collect(Collectors.joining("\n"));
+        assertReadsWhole(large, compress(codec, large), codec, FileCutter.UNCUT);
+        assertReadsWhole("", compress(codec, ""), codec, FileCutter.UNCUT);
+
+        assertEveryCutIsNamed(codec, compress(codec, "one\ntwo\none\ntwo\none\ntwo\n"));
+    }
+
+    @Test
+    void theFramesOfLz4sAndSnappysOwnToolsAreReadToo() throws IOException {
+        String text = "one\ntwo\n".repeat(9);
+        ByteArrayOutputStream lz4 = new ByteArrayOutputStream();
+        ByteArrayOutputStream snappy = new ByteArrayOutputStream();
+        for (OutputStream out :
+                List.of(new FramedLZ4CompressorOutputStream(lz4), new FramedSnappyCompressorOutputStream(snappy))) {
+            out.write(text.getBytes(ISO_8859_1));
+            out.close();
+        }
+
+        assertReadsWhole(text, lz4.toByteArray(), Codec.LZ4, FileCutter.UNCUT);
+        assertReadsWhole(text, snappy.toByteArray(), Codec.SNAPPY, FileCutter.UNCUT);
+        assertEveryCutIsNamed(Codec.LZ4, lz4.toByteArray());
+        assertThatThrownBy(() ->
+                        readAll(Arrays.copyOf(snappy.toByteArray(), snappy.size() - 1), Codec.SNAPPY, FileCutter.UNCUT))
+                .hasMessageStartingWith("The input /in is truncated");
+    }
+
+    @Test
+    void damageToABzip2FileNeverLosesABlockInSilence() throws IOException {
+        byte[] sound =
+                Bytes.concat(compress(Codec.BZIP2, "a\n"), compress(Codec.BZIP2, "b\n"), compress(Codec.BZIP2, "c\n"));
+        int found = 0;
+        for (int i = 0; i < sound.length; i++) {
+            byte[] damaged = sound.clone();
+            damaged[i] ^= 0x10;
+            try {
+                assertThat(readAll(damaged, Codec.BZIP2, 20)).isEqualTo("a\nb\nc\n");
+            } catch (HopelessTask e) {
+                found++;
+            }
+        }
+
+        assertThat(found).isGreaterThan(sound.length / 2);
     }
 
     @Test
@@ -71,28 +216,77 @@ class SplitsTest {
         assertThat(splits).isEmpty();
     }
 
+    private static void assertEveryCutIsNamed(Codec codec, byte[] stored) {
+        for (int length = 0; length < stored.length; length++) {
+            byte[] cut = Arrays.copyOf(stored, length);
+            assertThatThrownBy(
+                            () -> readAll(cut, codec, codec == Codec.BZIP2 ? 9 : FileCutter.UNCUT), "cut at " + length)
+                    .hasMessageStartingWith("The input /in is truncated");
+        }
+    }
+
     private static void assertReadsWhole(String text, int splitBytes) throws IOException {
-        List<Split> splits = new ArrayList<>();
-        new FileCutter(file(text.length()), splitBytes, splits).finish();
-        byte[] bytes = text.getBytes(ISO_8859_1);
+        assertReadsWhole(text, text.getBytes(ISO_8859_1), Codec.PLAIN, splitBytes);
+    }
+
+    private static void assertReadsWhole(String text, byte[] stored, Codec codec, long splitBytes) throws IOException {
+        assertThat(readAll(stored, codec, splitBytes)).isEqualTo(ended(text));
+    }
+
+    private static void assertReadsWhole(String text, byte[] stored, Codec codec, List<Long> starts)
+            throws IOException {
         StringBuilder all = new StringBuilder();
-        for (Split split : splits) {
-            String lines = read(bytes, split);
-            assertThat(lines.isEmpty() || lines.endsWith("\n")).isTrue();
+        for (int i = 0; i < starts.size(); i++) {
+            long end = Iterables.get(starts, i + 1, (long) stored.length);
+            String lines = read(
+                    stored,
+                    file(stored.length).toBuilder()
+                            .setCodec(codec)
+                            .setOffset(starts.get(i))
+                            .setLength(end - starts.get(i))
+                            .build());
+            assertThat(lines).isNotEmpty();
             all.append(lines);
         }
-        assertThat(all.toString()).isEqualTo(text.isEmpty() || text.endsWith("\n") ? text : text + "\n");
+        assertThat(all.toString()).isEqualTo(ended(text));
+    }
+
+    private static String readAll(byte[] stored, Codec codec, long splitBytes) throws IOException {
+        List<Split> splits = new ArrayList<>();
+        new FileCutter(file(stored.length).toBuilder().setCodec(codec).build(), splitBytes, splits).finish();
+        StringBuilder all = new StringBuilder();
+        for (Split split : splits) {
+            String lines = read(stored, split);
+            assertThat(lines).isEqualTo(ended(lines));
+            all.append(lines);
+        }
+        return all.toString();
+    }
+
+    private static String ended(String text) {
+        return text.isEmpty() || text.endsWith("\n") ? text : text + "\n";
+    }
+
+    private static byte[] compress(Codec codec, String text) throws IOException {
+        ByteArrayOutputStream stored = new ByteArrayOutputStream();
+        try (OutputStream out = Codecs.encoding(codec, stored)) {
+            out.write(text.getBytes(ISO_8859_1));
+        }
+        return stored.toByteArray();
     }
 
     private static String read(byte[] file, Split split) throws IOException {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
-        SplitReader.Source source = (offset, target) -> {
+        new SplitReader(piece -> source(file), split).copyTo(out);
+        return out.toString(ISO_8859_1);
+    }
+
+    private static SplitReader.Source source(byte[] file) {
+        return (offset, target) -> {
             int count = (int) Math.min(target.remaining(), file.length - offset);
             target.put(file, (int) offset, count);
             return count;
         };
-        new SplitReader(piece -> source, split).copyTo(out);
-        return out.toString(ISO_8859_1);
     }
 
     private static Split file(long bytes) {

@@ -11,6 +11,7 @@ import io.varve.protocol.wire.Code;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
@@ -109,6 +110,22 @@ class CommandTest {
         assertThat(ProcessHandle.allProcesses()
                         .map(process -> process.info().commandLine().orElse("")))
                 .noneMatch(line -> line.contains(seconds));
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "touch f; ln -s $KEPT link",
+                "mkdir -p a/b; ln -s $KEPT a/link",
+                "rm -r .varve; ln -s $KEPT .varve"
+            })
+    void aTasksFolderGoesWithItAndWhatItLinkedToStays(String command, @TempDir Path kept) throws IOException {
+        Files.createFile(kept.resolve("rules.sh"));
+
+        run("pwd; KEPT=" + kept + "; " + command, TWO_LINES);
+
+        assertThat(Path.of(stdout.toString(UTF_8).strip())).isAbsolute().doesNotExist();
+        assertThat(kept.resolve("rules.sh")).exists();
     }
 
     @Test

@@ -58,11 +58,16 @@ final class FakeCluster {
 
     /** Each split is given as its hosts, with spaces between. */
     static Job job(String id, int uid, int reduces, List<String> splits) {
-        JobPlan.Builder plan = JobPlan.newBuilder()
-                .setSpec(JobSpec.newBuilder()
+        return job(
+                JobSpec.newBuilder()
                         .setId(id)
                         .setReduces(reduces)
-                        .setOwner(Caller.newBuilder().setUid(uid)));
+                        .setOwner(Caller.newBuilder().setUid(uid)),
+                splits);
+    }
+
+    static Job job(JobSpec.Builder spec, List<String> splits) {
+        JobPlan.Builder plan = JobPlan.newBuilder().setSpec(spec);
         for (String hosts : splits) {
             Split.Builder split = plan.addSplitsBuilder()
                     .setPath(ByteString.copyFromUtf8("/in"))

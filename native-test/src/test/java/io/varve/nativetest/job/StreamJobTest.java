@@ -34,8 +34,7 @@ class StreamJobTest {
                 cat whole/part-* | sort | cmp - expected
                 """);
 
-        assertThat(shell.run("ls -A whole").lines())
-                .containsExactly("_SUCCESS", "part-00000", "part-00001", "part-00002", "part-00003", "part-00004");
+        assertThat(shell.run("ls -A whole").lines()).containsExactly("_SUCCESS", "part-00000");
     }
 
     @Test
@@ -65,18 +64,18 @@ class StreamJobTest {
 
     @Test
     void anExistingOutputOrUnreadableInputIsRefusedAndNothingChanges() {
-        shell.ok("mkdir out; echo x | tee in | gzip > in.GZ");
+        shell.ok("mkdir out; echo x | tee in | gzip > in.ZIP");
 
         assertThat(shell.run("varve job stream -input in -output out -mapper cat")
                         .sentence())
                 .startsWith("The output " + directory + "/out already exists");
-        assertThat(shell.run("varve job stream -input in.GZ -output new -mapper cat")
+        assertThat(shell.run("varve job stream -input in.ZIP -output new -mapper cat")
                         .sentence())
-                .contains("in.GZ is compressed (gzip)");
-        assertThat(shell.run("varve job stream -D a.b=c -input in -output new -mapper cat")
+                .contains("in.ZIP is a .zip file");
+        assertThat(shell.run("varve job stream -D mapreduce.b=c -input in -output new -mapper cat")
                         .sentence())
-                .isEqualTo("The property a.b is not supported.");
-        assertThat(shell.run("ls -A . out").lines()).containsExactly(".:", "in", "in.GZ", "out", "", "out:");
+                .isEqualTo("The property mapreduce.b is not supported.");
+        assertThat(shell.run("ls -A . out").lines()).containsExactly(".:", "in", "in.ZIP", "out", "", "out:");
     }
 
     @Test

@@ -84,7 +84,8 @@ class WordCountTest {
     @Order(2)
     void killingAWorkerAChunkServerAndTheSchedulerLeavesTheOutputUnchanged() throws IOException {
         // The maps of the file's last fifth wait at a gate, so the job is certain to be half done.
-        try (Shell.Running job = cluster.shell().start(COUNT + """
+        try (Shell.Running map = startBlockedMap();
+                Shell.Running job = cluster.shell().start(COUNT + """
                 -output /harmed -cmdenv GATE=$SCRATCH/gate -cmdenv LATE=$(($(stat -c %s text) * 4 / 5)) -mapper '
                     until ((mapreduce_map_input_start < LATE)) || [ -e $GATE ]; do sleep 0.2; done
                     grep -oE "[A-Za-z]+"'
@@ -92,6 +93,7 @@ class WordCountTest {
             Await.until("most maps are done", () -> {
                 JobStatus status = Iterables.getLast(jobs.list());
                 return status.getState() == JobStatus.State.RUNNING
+                        && status.getReduces().getTasks() > 0
                         && status.getMaps().getDone() > status.getMaps().getTasks() / 2;
             });
             String scheduler = scheduler();
@@ -111,6 +113,7 @@ class WordCountTest {
             cluster.shell().ok("touch gate");
 
             job.await().ok();
+            map.await().ok();
             assertThat(jobs.status(id, Duration.ZERO).getCountersMap())
                     .containsKey(Counters.ADOPTED_ATTEMPTS)
                     .containsEntry(
@@ -120,6 +123,17 @@ class WordCountTest {
         assertThat(cluster.shell().run("ls -A $MNT").lines()).noneMatch(name -> name.startsWith("."));
         assertThat(computeDaemons().filter(name -> cluster.process(name).isRunning()))
                 .allMatch(name -> metric(name, "compute.map_outputs") == 0);
+    }
+
+    /** Its reader waits at the gate, so it is in mid-print, with outputs on every daemon. */
+    private static Shell.Running startBlockedMap() {
+        Shell.Running map =
+                cluster.shell().start("varve map cat /text | { until [ -e gate ]; do sleep 0.2; done; cmp - text; }");
+        Await.until("it has run ahead", () -> {
+            JobStatus status = Iterables.getLast(jobs.list());
+            return status.getOutput().isEmpty() && status.getMaps().getDone() > 2 * SERVERS;
+        });
+        return map;
     }
 
     private static Stream<String> computeDaemons() {
