@@ -32,7 +32,7 @@ final class Browser implements AutoCloseable {
     private final Shell.Running driver;
     private String address;
 
-    /** Downloads go to the folder. */
+    /** All its files go below the folder, and downloads into {@code downloads} there. */
     Browser(Shell shell, Path folder) {
         driver = shell.with("HOME", folder).with("TMPDIR", folder).start("exec chromedriver --port=0");
         try {
@@ -61,7 +61,13 @@ final class Browser implements AutoCloseable {
             }
             Map<String, Object> wanted = Map.of(
                     "goog:chromeOptions",
-                            Map.of("args", flags, "prefs", Map.of("download.default_directory", folder.toString())),
+                            Map.of(
+                                    "args",
+                                    flags,
+                                    "prefs",
+                                    Map.of(
+                                            "download.default_directory",
+                                            folder.resolve("downloads").toString())),
                     "goog:loggingPrefs", Map.of("browser", "SEVERE"));
             address += "/"
                     + post("", Map.of("capabilities", Map.of("alwaysMatch", wanted)))

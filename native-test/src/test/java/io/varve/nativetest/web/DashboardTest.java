@@ -118,7 +118,7 @@ class DashboardTest {
         browser.click("//tr[contains(., 'data')]//button[@title = 'Download']");
         Await.until(
                 "the download is whole",
-                () -> outside.run("cmp tree/data $LOCAL/data").exitCode() == 0);
+                () -> outside.run("cmp tree/data $LOCAL/downloads/data").exitCode() == 0);
     }
 
     @Test

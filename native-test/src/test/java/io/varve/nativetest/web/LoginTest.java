@@ -2,6 +2,7 @@ package io.varve.nativetest.web;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
 import io.varve.web.login.Secrets;
@@ -94,6 +95,26 @@ class LoginTest {
 
         asUser.ok(varve + "web logout");
         assertThat(web.send("GET /api/me", token).statusCode()).isEqualTo(401);
+        assertThat(web.send("GET /api/me", web.token).statusCode()).isEqualTo(200);
+    }
+
+    @Test
+    void revokingALaptopEndsItsToken() {
+        String token = shell.cd(web.cluster.scratch())
+                .ok("""
+                $(varve admin invite --user bea:4003:4003) --conf bea/varve.conf --name laptop >&2
+                sed -i '/^local-sockets/d; 1i local-sockets = false' bea/varve.conf
+                varve web token --conf bea/varve.conf --server %s
+                """.formatted(web.cluster.address("web-1")))
+                .strip();
+        assertThat(WebCluster.json(web.send("GET /api/me", token)).get("name").getAsString())
+                .isEqualTo("4003");
+
+        shell.ok("varve admin revoke bea@laptop");
+
+        Await.until(
+                "the token has ended",
+                () -> web.send("GET /api/overview", token).statusCode() == 401);
         assertThat(web.send("GET /api/me", web.token).statusCode()).isEqualTo(200);
     }
 

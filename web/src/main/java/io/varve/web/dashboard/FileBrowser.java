@@ -68,7 +68,7 @@ record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
 
     void makeDirectory() throws IOException {
         if (exchange.target().flag("parents")) {
-            user.files().createDirectories(path);
+            user.makeDirectories(path);
         } else {
             user.files().createDirectory(path, 0777);
         }

@@ -12,6 +12,7 @@ import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.SetAttributes;
@@ -30,6 +31,9 @@ public record UserFiles(Caller user, VarveFiles files, long blockSize) {
         if (!bytes.startsWith(ByteString.copyFromUtf8("/")) || path.names().contains(ByteString.copyFromUtf8(".."))) {
             throw new Refusal(
                     400, "A path must start with '/' and have no '..' in it, unlike '%s'.", bytes.toStringUtf8());
+        }
+        if (path.names().size() > Limits.DEPTH + 1) {
+            throw new Refusal(400, "A path has at most %d directories in it.", Limits.DEPTH);
         }
         return path;
     }
@@ -61,6 +65,29 @@ public record UserFiles(Caller user, VarveFiles files, long blockSize) {
             }
             throw e;
         }
+    }
+
+    /** As {@code mkdir -p}, with one look-up for each name, however deep the path. */
+    public Stat makeDirectories(ClusterPath path) throws FsException {
+        Stat reached = files.stat(ClusterPath.ROOT);
+        for (int depth = 1; depth <= path.names().size(); depth++) {
+            ByteString name = path.names().get(depth - 1);
+            Stat next = fs().find(reached.handle(), name);
+            try {
+                next = next != null ? next : fs().make(reached.handle(), name, Modes.DIRECTORY | 0777, 022, 0);
+            } catch (FsException e) {
+                if (e.code() != Code.EEXIST) {
+                    throw FsException.of(e.code(), "%s: %s", path, e.getMessage());
+                }
+            }
+            reached = next != null && next.isDirectory()
+                    ? next
+                    : files.stat(new ClusterPath(path.names().subList(0, depth)));
+            if (!reached.isDirectory()) {
+                throw FsException.of(Code.ENOTDIR, "%s: Not a directory.", path);
+            }
+        }
+        return reached;
     }
 
     /** A page whose entries all have their attributes. */

@@ -45,7 +45,7 @@ record Changes(Exchange exchange, UserFiles user, ClusterPath path) {
     void makeDirectories() throws IOException {
         Upload.Mode mode = Objects.requireNonNullElse(mode(exchange.target()), new Upload.Mode(0777, 022));
         if (user.find(path) == null) {
-            Stat parent = user.files().createDirectories(path.parent());
+            Stat parent = user.makeDirectories(path.parent());
             try {
                 user.fs().make(parent.handle(), path.name(), Modes.DIRECTORY | mode.permissions(), mode.umask(), 0);
             } catch (FsException e) {
@@ -93,7 +93,7 @@ record Changes(Exchange exchange, UserFiles user, ClusterPath path) {
     void symlink() throws IOException {
         ByteString target = exchange.target().required("destination");
         Stat parent = exchange.target().flag("createparent")
-                ? user.files().createDirectories(path.parent())
+                ? user.makeDirectories(path.parent())
                 : user.files().stat(path.parent());
         user.fs().symlink(parent.handle(), path.name(), target);
         exchange.sendNothing(200);

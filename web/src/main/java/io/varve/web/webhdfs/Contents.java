@@ -38,7 +38,7 @@ record Contents(Exchange exchange, UserFiles user, ClusterPath path) {
         Upload.Mode mode = Changes.mode(target);
         Upload upload = new Upload(user, path, target.flag("overwrite"));
         if (!target.has("createparent") || target.flag("createparent")) {
-            user.files().createDirectories(path.parent());
+            user.makeDirectories(path.parent());
         }
         if (!isSecondStep()) {
             redirect();

@@ -41,7 +41,7 @@ export function chart({title, series, format, least, binary = false, filled = fa
     const right = width - MARGIN.right;
     const x = millis => MARGIN.left + (right - MARGIN.left) * (millis - start) / (end - start);
     const y = value => MARGIN.top + (HEIGHT - MARGIN.top - MARGIN.bottom) * (1 - value / top);
-    const step = end - start > 600_000 ? 900_000 : 60_000;
+    const step = 60_000 * roundStep(Math.max(1, (end - start) / 360_000));
     const ticks = [];
     for (let tick = Math.ceil(start / step) * step; x(tick) < right - 12; tick += step) {
       ticks.push(svg('text', {x: x(tick), y: HEIGHT - 5, 'text-anchor': 'middle'}, clock(tick)));

@@ -71,7 +71,7 @@ async function copies(path) {
 }
 
 function loading(title, content) {
-  const body = h('div', h('p.quiet', 'Loading…'));
+  const body = h('div.stack', h('p.quiet', 'Loading…'));
   content.then(nodes => update(body, nodes), failure => update(body, problem(failure.message)));
   return card(title, body);
 }

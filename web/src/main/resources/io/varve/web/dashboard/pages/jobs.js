@@ -63,16 +63,17 @@ export function job(main, signal, id) {
   main.append(top, bottom);
   let details;
   function draw() {
-    const {job: it, now, failure, failureLog, timelineLeftOut} = details;
+    const {job: it, now, failure, failureLog, activities, timelineLeftOut} = details;
     const output = it.output && tidy(it.output.replaceAll('%2F', '/'));
     update(top,
       h('div.heading', h('h1.crumbs', h('a', {href: '#/jobs'}, 'Jobs'), h('span', title(it))), state(it), h('span.grow'),
         it.state === 'running' && h('button.danger', {onclick: () => kill(it)}, 'Kill')),
       failure && h('section.card', problem(printable(failure)), failureLog && h('pre', printableLines(failureLog))),
       h('section.card', facts([
-        ['User', it.user], ['Submitted', date(it.start)], ['Time', elapsed(it, now)],
+        ['Job', it.id], ['User', it.user], ['Submitted', date(it.start)], ['Time', elapsed(it, now)],
         output && ['Output', it.state === 'succeeded' ? h('a', {href: link(output)}, shown(output)) : shown(output)],
-        phase('Maps', it.maps, 'accent'), phase('Reduces', it.reduces, 'ochre')])),
+        phase('Maps', it.maps, 'accent'), phase('Reduces', it.reduces, 'ochre')]),
+        activities.map(line => h('p.quiet', printable(line)))),
       card('Task timeline',
         details.timeline.length ? timeline(details, top.clientWidth - CARD_PADDING) : h('p.quiet', 'No attempts are on record.'),
         timelineLeftOut > 0 && h('p.quiet', `${count(timelineLeftOut, 'more attempt')} ran, but went unrecorded.`)));

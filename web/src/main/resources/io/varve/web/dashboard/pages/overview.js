@@ -56,7 +56,7 @@ function tiles(health) {
   const used = 1 - health.availableBytes / Math.max(1, health.totalBytes);
   const up = servers => `${servers.filter(server => server.up).length} of ${servers.length}`;
   return h('div.tiles',
-    tile('Room for files', [bytes(health.availableBytes), h('small', ` of ${bytes(health.totalBytes)}`)], meter(used, fullness(used))),
+    tile('Room for files', [bytes(health.availableBytes), h('small', ` free of ${bytes(health.totalBytes)}`)], meter(used, fullness(used))),
     tile('Files and directories', number(health.inodes), h('p.quiet', `in ${count(health.chunks, 'chunk')}`)),
     tile('Chunk servers up', up(health.chunkServers), h('p.quiet', `and ${up(health.metaServers)} meta servers`)),
     tile('Clients', number(health.clients), h('p.quiet', 'mounts, programs and daemons')));
@@ -89,7 +89,11 @@ export function overview(main, signal) {
   let span = SPANS[0][1];
   let samples = [];
   let report = {now: Date.now()};
-  const plot = () => charts.forEach(each => each.show(samples, report.now - span, report.now));
+  function plot() {
+    // A young daemon's short history is spread over the whole width.
+    const start = Math.max(report.now - span, Math.min(report.now - 60_000, samples[0]?.millis ?? report.now));
+    charts.forEach(each => each.show(samples, start, report.now));
+  }
   const choices = SPANS.map(([label, length]) => h('label', h('input', {
     type: 'radio', name: 'span', checked: length === span, onchange() {
       span = length;
