@@ -18,6 +18,10 @@ import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -65,16 +69,20 @@ public final class JoinCommand implements Callable<Integer> {
 
         Enrolling done = Enrolling.run(server.toString(), token, host.name(), host.address());
         TrustReply reply = done.reply();
-        int members = Setting.META_SERVERS
-                .parse(reply.getSettingsOrThrow(Setting.META_SERVERS.key()))
-                .size();
-        if (!options.hasRoles() && members >= USUAL_META_SERVERS) {
+        Set<String> members =
+                new LinkedHashSet<>(Setting.META_SERVERS.parse(reply.getSettingsOrThrow(Setting.META_SERVERS.key())));
+        if (!options.hasRoles() && members.size() >= USUAL_META_SERVERS) {
             host = host.without(Role.META);
         }
+        if (host.roles().contains(Role.META)) {
+            members.add(host.listen(Role.META));
+        }
+        Map<String, String> shared = new HashMap<>(reply.getSettingsMap());
+        shared.put(Setting.META_SERVERS.key(), String.join(", ", members));
         Services services = new Services(host);
         saveKeys(done, keys.resolve("node.p12"));
         services.handOver(keys);
-        DurableFiles.replaceReadable(file, ConfText.ofHost(host, reply.getSettingsMap(), reply.getWebDaemonsMap()));
+        DurableFiles.replaceReadable(file, ConfText.ofHost(host, shared, reply.getWebDaemonsMap()));
         System.out.printf("%s has joined the cluster; its configuration is %s.%n", host.name(), file);
         services.start(options.starts());
     }

@@ -32,12 +32,14 @@ public final class AuditLog implements AutoCloseable {
     private static final int MAX_QUEUED = 32 << 10;
     private static final int ENTRIES_PER_WRITE = 512;
     private static final long PAUSE_MILLIS = 100;
+    private static final int STRANGERS_PER_MINUTE = 30;
 
     private final Path folder;
     private final long keepBytes;
     private final BooleanSupplier lowOnSpace;
     private final BlockingQueue<AuditEntry> queue = new ArrayBlockingQueue<>(MAX_QUEUED);
     private final AtomicLong lost = new AtomicLong();
+    private final AtomicLong strangers = new AtomicLong();
     private final ScheduledExecutorService timer = Threads.timer("varve-audit");
 
     /** Nothing is written while the disk is low on space, which the metadata needs more. */
@@ -47,11 +49,15 @@ public final class AuditLog implements AutoCloseable {
         this.lowOnSpace = lowOnSpace;
         if (isOn()) {
             timer.scheduleWithFixedDelay(this::flush, PAUSE_MILLIS, PAUSE_MILLIS, TimeUnit.MILLISECONDS);
+            timer.scheduleWithFixedDelay(this::countStrangers, 1, 1, TimeUnit.MINUTES);
         }
     }
 
-    /** For one who was turned away before making any call. */
+    /** For one who had no valid certificate. Only so many are logged, or anyone could push the history out. */
     public void turnedAway(String from, String reason) {
+        if (strangers.incrementAndGet() > STRANGERS_PER_MINUTE) {
+            return;
+        }
         add(new AuditEntry(
                 System.currentTimeMillis(),
                 "connect",
@@ -67,7 +73,10 @@ public final class AuditLog implements AutoCloseable {
     @Override
     public void close() {
         timer.shutdown();
-        flush();
+        if (isOn()) {
+            countStrangers();
+            flush();
+        }
     }
 
     boolean isOn() {
@@ -78,6 +87,10 @@ public final class AuditLog implements AutoCloseable {
         if (isOn() && !queue.offer(entry)) {
             lost.incrementAndGet();
         }
+    }
+
+    private void countStrangers() {
+        lost.addAndGet(Math.max(0, strangers.getAndSet(0) - STRANGERS_PER_MINUTE));
     }
 
     private synchronized void flush() {

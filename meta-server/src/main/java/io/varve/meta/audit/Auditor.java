@@ -62,12 +62,14 @@ public final class Auditor {
         Deed deed = describe(request);
         long uid = uid(call, request);
         boolean rename = request.hasRename();
+        // The gate logs a bad token itself, with the stranger's address and within its limit.
+        boolean relayed = request.getTrust().hasEnrol() && call.peer().node();
         call.whenAnswered(failure -> {
             // A success is answered under the lock.
             if (failure == null && rename) {
                 paths.forget();
             }
-            if (failure == null ? !PathNames.isSystem(deed.path()) : REFUSALS.contains(failure.getCode())) {
+            if (failure == null ? !PathNames.isSystem(deed.path()) : !relayed && REFUSALS.contains(failure.getCode())) {
                 add(call, uid, deed, failure);
             }
         });

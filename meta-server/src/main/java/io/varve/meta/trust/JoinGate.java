@@ -24,7 +24,6 @@ import java.util.function.BiConsumer;
 
 /** All that a guest can reach, on any meta server: it carries a request to join to the leader. */
 public final class JoinGate implements Service, AutoCloseable {
-    private static final int MAX_REQUEST_BYTES = 2048;
     private static final int MAX_WAITING = 16;
     private static final Duration PATIENCE = Duration.ofSeconds(20);
     /** What should be the same on every host. */
@@ -53,9 +52,6 @@ public final class JoinGate implements Service, AutoCloseable {
 
     @Override
     public void handle(Call call) throws FsException {
-        if (call.bytes() > MAX_REQUEST_BYTES) {
-            throw FsException.of(Code.E2BIG, "A request to join holds at most %d bytes.", MAX_REQUEST_BYTES);
-        }
         Enrolment request = call.header(Enrolment.parser());
         if (!places.tryAcquire()) {
             throw FsException.of(Code.EBUSY, "Too many are joining at once; try again.");

@@ -2,6 +2,7 @@ package io.varve.meta.audit;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.protobuf.ByteString;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -19,7 +20,8 @@ class AuditLogTest {
     void theFilesStayWithinTheirLimitAndKeepTheNewest() {
         try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false)) {
             for (int i = 0; i < 30_000; i++) {
-                log.turnedAway("peer " + i, "No.");
+                log.add(new AuditEntry(
+                        0, "remove", 1, "peer " + i, 0, ByteString.copyFromUtf8("/f"), ByteString.EMPTY, "", null));
             }
         }
 
@@ -27,7 +29,18 @@ class AuditLogTest {
                         .mapToLong(File::length)
                         .sum())
                 .isBetween(KEEP_BYTES / 2, KEEP_BYTES);
-        assertThat(folder.resolve("audit.log")).content().endsWith("from=\"peer 29999\" reason=\"No.\"\n");
+        assertThat(folder.resolve("audit.log")).content().endsWith("from=\"peer 29999\" path=\"/f\"\n");
+    }
+
+    @Test
+    void strangersCannotPushTheHistoryOut() {
+        try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false)) {
+            for (int i = 0; i < 30_000; i++) {
+                log.turnedAway("peer", "No.");
+            }
+        }
+
+        assertThat(folder.resolve("audit.log")).content().hasLineCount(31).contains(" op=lost entries=29970\n");
     }
 
     @Test

@@ -26,6 +26,7 @@ import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Enrolment;
 import io.varve.protocol.wire.Invitation;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
@@ -116,6 +117,18 @@ class JoiningTest {
             for (String server : List.of("meta-1", "chunk-1", "compute-1")) {
                 refused(Code.EACCES, () -> Waits.await(connect(guest, server).call(status, MetaReply.parser(), LIMIT)));
             }
+        }
+    }
+
+    @Test
+    void aGuestThatSendsMuchIsCutOff() throws IOException {
+        JoinToken unknown =
+                JoinToken.random(false, Certificates.read(cluster.config().caCertificate()));
+        Enrolment large = Enrolment.newBuilder().setName("n".repeat(100_000)).build();
+        try (Transport guest = new Transport(overTls(cluster.config()), TlsIdentity.asGuest(unknown))) {
+            Connection gate = connect(guest, "meta-1");
+
+            refused(Code.UNREACHABLE, () -> Waits.await(gate.call(large, MetaReply.parser(), LIMIT)));
         }
     }
 

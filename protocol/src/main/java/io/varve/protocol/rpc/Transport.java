@@ -45,6 +45,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
@@ -198,7 +199,8 @@ public final class Transport implements AutoCloseable {
     }
 
     private void refuse(Channel channel, String name, Throwable failure) {
-        String reason = Throwables.getRootCause(failure).toString();
+        Throwable cause = Throwables.getRootCause(failure);
+        String reason = Objects.requireNonNullElse(cause.getMessage(), cause.toString());
         LOG.warn("Refused {}: {}", name, reason);
         onRefusal.accept(name, reason);
         // Not at once: the alert that tells the peer why has yet to be written.
