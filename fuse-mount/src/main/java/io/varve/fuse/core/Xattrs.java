@@ -14,13 +14,17 @@ public final class Xattrs {
     private static final int XATTR_REPLACE = 2;
     private static final ByteString TERMINATOR = ByteString.copyFrom(new byte[1]);
 
+    /** Made once: this is the answer before each write, and twice for each line of {@code ls -l}. */
+    @SuppressWarnings("StaticAssignmentOfThrowable")
+    private static final FsException ABSENT = FsException.of(Code.ENODATA, "There is no attribute of that name.");
+
     private Xattrs() {}
 
     /** A room of zero asks only for the size. */
     public static ByteString get(Call call, Handle inode, ByteString name, long room) throws FsException {
         ByteString value = call.fs().getXattr(inode, name);
         if (value == null) {
-            throw FsException.of(Code.ENODATA, "There is no attribute of that name.");
+            throw ABSENT;
         }
         return fitting(value, room);
     }
