@@ -1,6 +1,7 @@
 package io.varve.hadoop.submit;
 
 import com.google.common.base.Splitter;
+import com.google.common.base.Throwables;
 import io.varve.client.model.UserNames;
 import io.varve.hadoop.job.ClassPath;
 import io.varve.hadoop.job.JobJvm;
@@ -100,7 +101,8 @@ public final class JarMain {
 
     /** Trouble with files is the user's to mend, and gets a sentence. Anything else is for the jar's author. */
     private static void fail(Throwable failure) {
-        boolean plain = failure instanceof IOException && failure.getMessage() != null && failure.getCause() == null;
+        boolean plain = failure.getMessage() != null
+                && Throwables.getCausalChain(failure).stream().allMatch(IOException.class::isInstance);
         if (!plain) {
             failure.printStackTrace();
         }

@@ -68,7 +68,8 @@ final class JobSpecs {
             environment.putAll(conf.getPropsWithPrefix(key + "."));
         }
         return JvmSettings.newBuilder()
-                .setOptions(conf.get(optionsKey, conf.get("mapred.child.java.opts", "")))
+                .setOptions(conf.get(optionsKey, conf.get("mapred.child.java.opts", ""))
+                        .replace("<LOG_DIR>", "tmp"))
                 .putAllEnvironment(environment)
                 .build();
     }

@@ -43,8 +43,12 @@ final class Staging {
             submitter.home.require();
             return uri(submitter.home.path().child(AREA));
         }
-        ClusterPath parent = JobFolder.parentFor(submitter.files, inCluster(new Path(output)));
-        return uri(parent.child(".varve-" + JobLimits.newId()));
+        String name = ".varve-" + JobLimits.newId();
+        ClusterPath area = JobFolder.parentFor(
+                        submitter.files, inCluster(new Path(output)).child(name))
+                .child(name);
+        submitter.deleteUnlessSubmitted(area);
+        return uri(area);
     }
 
     JobSpec submit(JobID id, Path submitted, Credentials credentials) throws IOException {

@@ -7,6 +7,7 @@ import io.varve.client.api.ClusterAdmin;
 import io.varve.client.api.Home;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFiles;
+import io.varve.client.model.ClusterPath;
 import io.varve.client.model.UserNames;
 import io.varve.compute.api.JobClient;
 import io.varve.compute.job.JobStore;
@@ -45,6 +46,7 @@ final class Submitter {
 
     private final Config config;
     private final Set<String> running = ConcurrentHashMap.newKeySet();
+    private final Set<ClusterPath> unusedFolders = ConcurrentHashMap.newKeySet();
     private final Cache<String, JobStatus> ended =
             CacheBuilder.newBuilder().maximumSize(ENDED_JOBS_KEPT).build();
 
@@ -64,7 +66,7 @@ final class Submitter {
     static void connect(Config config, String user) throws IOException {
         Submitter submitter = new Submitter(config, user);
         submitter.hasHome();
-        ShutdownHookManager.get().addShutdownHook(submitter::nameRunningJobs, FileSystem.SHUTDOWN_HOOK_PRIORITY + 1);
+        ShutdownHookManager.get().addShutdownHook(submitter::exit, FileSystem.SHUTDOWN_HOOK_PRIORITY + 1);
         current = submitter;
     }
 
@@ -89,8 +91,23 @@ final class Submitter {
         }
     }
 
+    /** Hadoop's client makes a staging area and never removes it. */
+    void deleteUnlessSubmitted(ClusterPath folder) {
+        unusedFolders.add(folder);
+    }
+
     void submit(JobSpec job) throws IOException {
-        jobs.submitStaged(job);
+        ClusterPath folder = ClusterPath.of(job.getHadoop().getFolder());
+        // Meanwhile the job may be running, and must not lose its folder to a signal.
+        boolean own = unusedFolders.remove(folder);
+        try {
+            jobs.submitStaged(job);
+        } catch (IOException e) {
+            if (own) {
+                unusedFolders.add(folder);
+            }
+            throw e;
+        }
         running.add(job.getId());
     }
 
@@ -140,7 +157,14 @@ final class Submitter {
         return racks;
     }
 
-    private void nameRunningJobs() {
+    private void exit() {
+        for (ClusterPath folder : unusedFolders) {
+            try {
+                files.deleteTree(folder);
+            } catch (IOException e) {
+                tell(folder + " cannot be deleted: " + e.getMessage());
+            }
+        }
         running.forEach(id -> tell("%1$s goes on without this command; 'varve job kill %1$s' ends it.".formatted(id)));
     }
 

@@ -169,10 +169,12 @@ final class TaskFiles {
         return folder;
     }
 
+    /** Returns where the file can be found. As on YARN, the first to claim a name has it. */
     private static Path link(String name, Path target) throws IOException {
         Path link = WORK.resolve(name).normalize();
         if (!link.startsWith(WORK) || Files.exists(link, LinkOption.NOFOLLOW_LINKS)) {
-            throw new HopelessTask("A cached file cannot be called " + name + ": that name is taken; add #NAME to it.");
+            System.err.println("A cached file gets no link, since its name is taken: " + name);
+            return target;
         }
         Files.createDirectories(link.resolveSibling("."));
         return Files.createSymbolicLink(link, target.normalize());

@@ -51,11 +51,13 @@ class ExamplesTest {
     @Test
     @Tag("long")
     void sortOrdersRandomRecordsAcrossItsParts() {
+        // The example names its partition file only after the job has copied the configuration, so -D must do it.
         shell.ok(RUN + """
                 randomtextwriter -Dmapreduce.randomtextwriter.totalbytes=2000000 \\
                     -Dmapreduce.randomtextwriter.bytespermap=1000000 $D/random
                 """ + RUN + """
-                sort -r 3 -outKey org.apache.hadoop.io.Text -outValue org.apache.hadoop.io.Text \\
+                sort -Dmapreduce.totalorderpartitioner.path=$D/random/_sortPartitioning \\
+                    -r 3 -outKey org.apache.hadoop.io.Text -outValue org.apache.hadoop.io.Text \\
                     -outFormat org.apache.hadoop.mapreduce.lib.output.TextOutputFormat -totalOrder 0.5 100 2 $D/random $D/out
                 cat out/part-r-0000[012] | cut -f 1 | sort -c
                 cmp <(varve fs -text "$D/random/part-*" | sort) <(sort out/part-*)

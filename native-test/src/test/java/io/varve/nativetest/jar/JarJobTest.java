@@ -159,7 +159,7 @@ class JarJobTest {
         assertThat(shell.run("echo 'shell head -c 600M /dev/zero | { tail; sleep 60; } | sleep 60' > in/one; " + once
                                 + "-Dmapreduce.map.memory.mb=256 $D/in $D/out")
                         .stderr())
-                .contains("used more than its 256 MiB of memory");
+                .contains("used more than its 256.0 MiB of memory");
         assertThat(shell.ok("ls -A")).isEqualTo("in\n");
     }
 
