@@ -1,5 +1,7 @@
 package io.varve.cli.web;
 
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Spec;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.daemon.Role;
 import io.varve.client.model.UserNames;
@@ -31,12 +33,15 @@ final class LoginOptions {
             description = "For root and the cluster's own user: act for someone else.")
     private @Nullable String user;
 
+    @Spec(Spec.Target.MIXEE)
+    private CommandSpec command = CommandSpec.create();
+
     interface Question {
         String put(LoginClient client) throws FsException;
     }
 
     String ask(Question question) throws FsException {
-        Config config = conf.load();
+        Config config = load();
         String reason = "";
         for (String address : addresses(config)) {
             try (LoginClient client = connect(config, address)) {
@@ -56,7 +61,7 @@ final class LoginOptions {
 
     /** Each daemon keeps its own logins, so one that is out of reach is a failure, though not one that spares the others. */
     void logOutEverywhere() throws FsException {
-        Config config = conf.load();
+        Config config = load();
         FsException failure = null;
         for (String address : addresses(config)) {
             try (LoginClient client = connect(config, address)) {
@@ -68,6 +73,14 @@ final class LoginOptions {
         if (failure != null) {
             throw failure;
         }
+    }
+
+    /** An option before the subcommand is the daemon's, and ignoring it could give a way into the wrong cluster. */
+    private Config load() throws FsException {
+        if (!command.parent().commandLine().getParseResult().matchedOptions().isEmpty()) {
+            throw FsException.of(Code.EINVAL, "Put the options after '%s'.", command.qualifiedName());
+        }
+        return conf.load();
     }
 
     private LoginClient connect(Config config, String address) throws FsException {

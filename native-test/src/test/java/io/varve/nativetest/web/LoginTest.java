@@ -47,6 +47,7 @@ class LoginTest {
     @Test
     void aLinkWorksOnceAndLoggingOutEndsItsLoginAndItsDownloads() {
         shell.ok("echo hello > f");
+        assertThat(shell.run("varve web --conf other.conf login").sentence()).contains("after 'varve web login'");
         String link = shell.ok("varve web login").strip().replace(web.url + "/#login=", "");
         assertThat(web.send("GET /api/me", link).statusCode()).isEqualTo(401);
         String login =
