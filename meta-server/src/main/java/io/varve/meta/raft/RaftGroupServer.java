@@ -33,6 +33,7 @@ import org.apache.ratis.grpc.GrpcTlsConfig;
 import org.apache.ratis.proto.RaftProtos.ServerRpcProto;
 import org.apache.ratis.protocol.ClientId;
 import org.apache.ratis.protocol.Message;
+import org.apache.ratis.protocol.RaftClientAsynchronousProtocol;
 import org.apache.ratis.protocol.RaftClientReply;
 import org.apache.ratis.protocol.RaftClientRequest;
 import org.apache.ratis.protocol.RaftGroup;
@@ -60,6 +61,8 @@ public final class RaftGroupServer implements Group, AutoCloseable {
     private final AtomicLong callIds = new AtomicLong();
     /** Ratis takes its own locks and calls back, so it is never entered while the state's lock is held. */
     private final ExecutorService submitter = Threads.pool("varve-log", 1);
+
+    private final PeerLinks links = new PeerLinks();
 
     private final ExecutorService reconfigurer = Threads.pool("varve-members", 1);
     private volatile RaftServer.@Nullable Division division;
@@ -102,22 +105,25 @@ public final class RaftGroupServer implements Group, AutoCloseable {
     public void start() throws IOException {
         server.start();
         division = server.getDivision(groupId);
+        links.start(division);
     }
 
     @Override
     public CompletableFuture<?> append(Batch batch) {
         return send(
                 submitter,
-                () -> server.submitClientRequestAsync(RaftClientRequest.newBuilder()
-                        .setClientId(clientId)
-                        .setServerId(self.getId())
-                        .setGroupId(groupId)
-                        .setCallId(callIds.incrementAndGet())
-                        .setType(RaftClientRequest.writeRequestType())
-                        .setMessage(Message.valueOf(
-                                org.apache.ratis.thirdparty.com.google.protobuf.UnsafeByteOperations.unsafeWrap(
-                                        batch.toByteArray())))
-                        .build()));
+                // The server's own entrance would pass it to yet another thread.
+                () -> ((RaftClientAsynchronousProtocol) Objects.requireNonNull(division))
+                        .submitClientRequestAsync(RaftClientRequest.newBuilder()
+                                .setClientId(clientId)
+                                .setServerId(self.getId())
+                                .setGroupId(groupId)
+                                .setCallId(callIds.incrementAndGet())
+                                .setType(RaftClientRequest.writeRequestType())
+                                .setMessage(Message.valueOf(
+                                        org.apache.ratis.thirdparty.com.google.protobuf.UnsafeByteOperations.unsafeWrap(
+                                                batch.toByteArray())))
+                                .build()));
     }
 
     /** Has Ratis take note of the newest checkpoint, and drop the log before it. */
@@ -186,6 +192,7 @@ public final class RaftGroupServer implements Group, AutoCloseable {
 
     @Override
     public void close() throws IOException {
+        links.close();
         submitter.shutdownNow();
         reconfigurer.shutdownNow();
         server.close();
