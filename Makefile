@@ -1,6 +1,8 @@
 MVN := mvn -B --no-transfer-progress
 SCRIPTS := bin/varve .ci/run systemd/mount.varve $(wildcard scripts/* systemd/debian/p* compute/src/main/resources/io/varve/compute/process/*.sh)
-# The folder that holds moosefs.sh, for `make bench`.
+TEST_JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java -cp 'native-test/target/test-classes:cli/target/lib/*'
+# For the benchmarks: the workloads to run, and the folder that holds moosefs.sh and hadoop.sh.
+ONLY ?=
 PEERS ?=
 ROUNDS ?= 5
 # For `make torture`; the seed is random unless given.
@@ -11,7 +13,7 @@ KINDS ?=
 PREFIX ?= /usr/local
 DESTDIR ?=
 
-.PHONY: jars build run install deb dist test test-long test-systemd ecosystem lint format bench torture clean
+.PHONY: jars build run install deb dist test test-long test-systemd ecosystem lint format bench bench-scale torture clean
 .NOTPARALLEL:
 
 jars:
@@ -58,15 +60,23 @@ format:
 	$(MVN) -q spotless:apply
 
 bench:
-	@scripts/install-missing build mount $(if $(PEERS),peers)
+	@scripts/install-missing build mount test $(if $(PEERS),peers)
 	$(MVN) -q -DskipTests package
-	scripts/as-root $(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java -cp 'native-test/target/test-classes:cli/target/lib/*' \
-		io.varve.nativetest.bench.Bench --rounds $(ROUNDS) $(if $(PEERS),--peers '$(PEERS)')
+	@scripts/archive-classes
+	scripts/as-root $(TEST_JAVA) io.varve.nativetest.bench.Bench \
+		--rounds $(ROUNDS) $(if $(PEERS),--peers '$(PEERS)') $(if $(ONLY),--only $(ONLY))
+
+bench-scale:
+	@scripts/install-missing build mount
+	$(MVN) -q -DskipTests package
+	@scripts/archive-classes
+	scripts/as-root $(TEST_JAVA) @bin/jvm.options io.varve.nativetest.bench.Scale $(if $(ONLY),--only $(ONLY))
 
 torture:
 	@scripts/install-missing build mount test
 	$(MVN) -q -DskipTests package
-	scripts/as-root unshare --net --mount java -XX:TieredStopAtLevel=1 -cp 'native-test/target/test-classes:cli/target/lib/*' \
+	@scripts/archive-classes
+	scripts/as-root unshare --net --mount $(TEST_JAVA) -XX:TieredStopAtLevel=1 \
 		io.varve.nativetest.torture.Torture --faults $(FAULTS) $(if $(SEED),--seed $(SEED)) $(if $(KINDS),--kinds $(KINDS))
 
 clean:
