@@ -138,7 +138,10 @@ final class Clients {
 
     void tick() {
         for (ClientLink link : List.copyOf(byConnection.values())) {
-            if (!link.connection.isOpen() && world.hasPassed(LEASE_AND_MARGIN, link.renewedNanos)) {
+            if ((link.caching || !link.connection.isOpen()) && world.hasPassed(LEASE_AND_MARGIN, link.renewedNanos)) {
+                // A frozen client's connection stays open. Once it is closed, the client can only return with an empty
+                // cache.
+                link.connection.close();
                 byConnection.remove(link.connection);
                 link.cacheGone.complete(null);
             }
