@@ -1,5 +1,6 @@
 package io.varve.compute.jvm;
 
+import io.varve.compute.job.JobLimits;
 import io.varve.compute.schedule.Job;
 import io.varve.compute.schedule.Scheduler;
 import io.varve.compute.wire.AttemptLog;
@@ -9,9 +10,11 @@ import io.varve.compute.wire.JobRecord;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.Split;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.Executor;
 import java.util.function.BiConsumer;
 
 /**
@@ -19,15 +22,32 @@ import java.util.function.BiConsumer;
  * of one task, which is retried and adopted like any other. Belongs to the scheduler's thread.
  */
 public final class JobEndings {
-    private static final String SUFFIX = "-end";
+    /** The counter by which an abort says that it has come too late. */
+    public static final String FOUND_COMMITTED = "ending:found-committed";
+
+    /** How long an abort is safe from those who keep asking for its job to be killed. */
+    private static final Duration ABORT_GRACE = Duration.ofSeconds(30);
 
     private final Scheduler scheduler;
+    private final Executor later;
     private final BiConsumer<JobSpec, JobRecord> onSettled;
-    private final Map<String, Map.Entry<JobSpec, JobRecord>> underWay = new HashMap<>();
+    private final Map<String, UnderWay> byJob = new HashMap<>();
+
+    private record UnderWay(JobSpec job, JobRecord outcome, Job ending, long startNanos) {
+        boolean isCommit() {
+            return outcome.getStatus().getState() == JobStatus.State.SUCCEEDED;
+        }
+    }
+
+    /** The executor runs things on the scheduler's thread, once that is out of the scheduler. */
+    public JobEndings(Scheduler scheduler, Executor later, BiConsumer<JobSpec, JobRecord> onSettled) {
+        this.scheduler = scheduler;
+        this.later = later;
+        this.onSettled = onSettled;
+    }
 
     public JobEndings(Scheduler scheduler, BiConsumer<JobSpec, JobRecord> onSettled) {
-        this.scheduler = scheduler;
-        this.onSettled = onSettled;
+        this(scheduler, Runnable::run, onSettled);
     }
 
     public static boolean isOne(JobSpec job) {
@@ -44,43 +64,63 @@ public final class JobEndings {
         scheduler.recover(endingOf(job, outcome));
     }
 
+    /** Turns the job's commit into an abort, or gives up an abort that has had its time. */
+    public void kill(String id) {
+        UnderWay under = byJob.get(id);
+        if (under != null && (under.isCommit() || System.nanoTime() - under.startNanos() > ABORT_GRACE.toNanos())) {
+            scheduler.kill(under.ending());
+        }
+    }
+
     public void ended(Job ending) {
-        Map.Entry<JobSpec, JobRecord> job =
-                Objects.requireNonNull(underWay.remove(ending.spec().getId()));
-        JobRecord result = ending.record();
-        JobRecord.Builder record = job.getValue().toBuilder();
-        boolean commit = record.getStatus().getState() == JobStatus.State.SUCCEEDED;
-        String name = commit ? "the job's commit" : "the job's abort";
-        for (AttemptLog log : result.getLogsList()) {
+        String id = ending.spec().getId();
+        UnderWay under = Objects.requireNonNull(byJob.remove(id.substring(0, id.lastIndexOf('-'))));
+        String name = under.isCommit() ? "the job's commit" : "the job's abort";
+        JobRecord.Builder record = under.outcome().toBuilder();
+        JobRecord ended = ending.record();
+        for (AttemptLog log : ended.getLogsList()) {
             record.addLogs(log.toBuilder().setAttempt(name));
         }
-        if (commit && result.getStatus().getState() != JobStatus.State.SUCCEEDED) {
-            record.getStatusBuilder()
-                    .setState(JobStatus.State.FAILED)
-                    .setFailure(result.getStatus().getFailure().replaceFirst("^map 0( \\(.*?\\))?", name))
-                    .setFailureStderr(result.getStatus().getFailureStderr());
+        JobStatus result = ended.getStatus();
+        JobStatus.Builder status = record.getStatusBuilder();
+        if (result.containsCounters(FOUND_COMMITTED)) {
+            status.setState(JobStatus.State.SUCCEEDED).clearFailure().clearFailureStderr();
+        } else if (result.getState() != JobStatus.State.SUCCEEDED && under.isCommit()) {
+            status.setState(result.getState())
+                    .setFailure(result.getFailure().replaceFirst("^map 0( \\(.*?\\))?", name))
+                    .setFailureStderr(result.getFailureStderr());
+            later.execute(() -> start(under.job(), record.build()));
+            return;
+        } else if (result.getState() != JobStatus.State.SUCCEEDED) {
+            status.setFailure(status.getFailure() + " (Its output could not be cleaned up.)");
         }
-        onSettled.accept(job.getKey(), record.build());
+        onSettled.accept(under.job(), record.build());
     }
 
     private Job endingOf(JobSpec job, JobRecord outcome) {
+        HadoopJob.Ending kind = switch (outcome.getStatus().getState()) {
+            case SUCCEEDED -> HadoopJob.Ending.COMMIT;
+            case KILLED -> HadoopJob.Ending.ABORT_KILLED;
+            default -> HadoopJob.Ending.ABORT_FAILED;
+        };
         // The job's own limits are meant for its maps and reduces.
-        JobSpec.Builder ending = job.toBuilder()
-                .setId(job.getId() + SUFFIX)
-                .setReduces(0)
-                .clearMaxFailures()
-                .clearSilenceMillis();
-        ending.getHadoopBuilder()
-                .setEnding(
-                        switch (outcome.getStatus().getState()) {
-                            case SUCCEEDED -> HadoopJob.Ending.COMMIT;
-                            case KILLED -> HadoopJob.Ending.ABORT_KILLED;
-                            default -> HadoopJob.Ending.ABORT_FAILED;
-                        });
-        underWay.put(ending.getId(), Map.entry(job, outcome));
-        return new Job(JobPlan.newBuilder()
-                .setSpec(ending)
+        JobSpec.Builder spec = job.toBuilder().setReduces(0).clearMaxFailures().clearSilenceMillis();
+        spec.getHadoopBuilder().setEnding(kind);
+        if (kind == HadoopJob.Ending.COMMIT) {
+            spec.setId(job.getId() + "-commit");
+        } else {
+            // The job may have failed because no JVM can start with its settings.
+            spec.setId(job.getId() + "-abort")
+                    .setMapMemoryBytes(Math.max(job.getMapMemoryBytes(), JobLimits.DEFAULT_MEMORY_BYTES))
+                    .getHadoopBuilder()
+                    .getMapJvmBuilder()
+                    .clearOptions();
+        }
+        Job ending = new Job(JobPlan.newBuilder()
+                .setSpec(spec)
                 .addSplits(Split.getDefaultInstance())
                 .build());
+        byJob.put(job.getId(), new UnderWay(job, outcome, ending, System.nanoTime()));
+        return ending;
     }
 }

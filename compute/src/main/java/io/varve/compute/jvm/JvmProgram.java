@@ -7,9 +7,11 @@ import io.varve.compute.task.TaskHost;
 import io.varve.compute.task.TaskProgram;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Launch;
+import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Map;
 
@@ -37,7 +39,7 @@ public final class JvmProgram implements TaskProgram {
 
     private void run(TaskContext task) throws IOException {
         JobSpec job = task.launch().getJob();
-        TaskJvms.Kind kind = kindOf(task.launch());
+        TaskJvms.Kind kind = kindOf(task);
         Duration silence =
                 job.getSilenceMillis() == 0 ? JobLimits.DEFAULT_SILENCE : Duration.ofMillis(job.getSilenceMillis());
         TaskJvm jvm = jvms.take(kind, new TaskJvm.Use(Thread.currentThread(), task.stderr(), silence));
@@ -61,10 +63,17 @@ public final class JvmProgram implements TaskProgram {
         }
     }
 
-    private TaskJvms.Kind kindOf(Launch launch) {
+    private TaskJvms.Kind kindOf(TaskContext task) throws IOException {
+        Launch launch = task.launch();
         JobSpec job = launch.getJob();
         boolean reduce = launch.getTask().getReduce();
         long asked = reduce ? job.getReduceMemoryBytes() : job.getMapMemoryBytes();
+        if (asked > host.slotMemoryBytes()) {
+            task.stderr()
+                    .write("The job asks for %s of memory, but a task on this host may have only %s.\n"
+                            .formatted(Units.describe(asked), Units.describe(host.slotMemoryBytes()))
+                            .getBytes(StandardCharsets.UTF_8));
+        }
         return new TaskJvms.Kind(
                 job.getOwner(),
                 job.getHadoop().getFolder(),

@@ -1,5 +1,6 @@
 package io.varve.hadoop.fs;
 
+import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveClient;
 import io.varve.protocol.config.Config;
 import java.io.IOException;
@@ -11,10 +12,15 @@ public final class ClusterAccess {
     private ClusterAccess() {}
 
     /** The client that this JVM's file systems share. It stays connected until the JVM exits. */
-    public static VarveClient connect(Config config) throws IOException {
+    public static VarveClient connect(Config config, ClientOptions options) throws IOException {
         SharedClient shared = SharedClient.join(config);
-        VarveClient client = shared.acquire(config);
+        VarveClient client = shared.acquire(config, options);
         ShutdownHookManager.get().addShutdownHook(shared::release, FileSystem.SHUTDOWN_HOOK_PRIORITY);
         return client;
+    }
+
+    /** Makes durable all that has been written to files that are still open. */
+    public static void syncOpenFiles() throws IOException {
+        SharedClient.syncAllStreams();
     }
 }

@@ -1,6 +1,7 @@
 package io.varve.hadoop.fs;
 
 import com.google.common.io.Closer;
+import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveClient;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
@@ -63,9 +64,14 @@ final class SharedClient {
     }
 
     /** To be matched by {@link #release}. */
-    synchronized VarveClient acquire(Config config) throws FsException {
+    VarveClient acquire(Config config) throws FsException {
+        return acquire(config, ClientOptions.DEFAULT);
+    }
+
+    /** The options count only if there is no client yet. */
+    synchronized VarveClient acquire(Config config, ClientOptions options) throws FsException {
         if (client == null) {
-            client = VarveClient.connect(config);
+            client = VarveClient.connect(config, options);
         }
         uses++;
         return client;
@@ -85,6 +91,16 @@ final class SharedClient {
     void forget(Closeable stream) {
         if (streams.remove(stream) != null) {
             release();
+        }
+    }
+
+    static void syncAllStreams() throws IOException {
+        for (SharedClient shared : BY_FILE.values()) {
+            for (Closeable stream : shared.streams.keySet()) {
+                if (stream instanceof VarveOutputStream out) {
+                    out.hsync();
+                }
+            }
         }
     }
 

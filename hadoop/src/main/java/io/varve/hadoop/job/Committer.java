@@ -1,6 +1,8 @@
 package io.varve.hadoop.job;
 
 import java.io.IOException;
+import java.util.Arrays;
+import java.util.Set;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
@@ -19,6 +21,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A job's OutputCommitter, of either API, for the steps that Hadoop's tasks do not take themselves. */
 public final class Committer {
+    private static final Set<Class<?>> FOR_FILES =
+            Set.of(FileOutputCommitter.class, org.apache.hadoop.mapred.FileOutputCommitter.class);
+
     private final JobConf conf;
     private final TaskAttemptContext task;
     private final JobContext job;
@@ -39,11 +44,8 @@ public final class Committer {
         }
     }
 
-    /** Returns whether that has made the output folder. */
-    public boolean setUpJob() throws IOException {
-        boolean existed = outputExists();
+    public void setUpJob() throws IOException {
         committer.setupJob(job);
-        return !existed && outputExists();
     }
 
     public void abortTask() throws IOException {
@@ -54,28 +56,30 @@ public final class Committer {
         committer.commitJob(job);
     }
 
-    /** After a commit that was cut short. Returns false if this committer cannot go on from there. */
-    public boolean prepareToCommitAgain() throws IOException {
-        if (committer.isCommitJobRepeatable(job)) {
-            return true;
+    /** Hadoop's own committers can, whatever they say, unless the job has added steps of its own to theirs. */
+    public boolean canCommitAgain() throws IOException {
+        Class<?> type = committer.getClass();
+        while (type != null && !FOR_FILES.contains(type) && !addsToCommit(type)) {
+            type = type.getSuperclass();
         }
+        return (type != null && FOR_FILES.contains(type)) || committer.isCommitJobRepeatable(job);
+    }
+
+    /** Hadoop's own committers rename whatever is still pending, and trip only over what their last steps have done. */
+    public void prepareToCommitAgain() throws IOException {
         Path output = output();
-        if (output == null
-                || !(committer instanceof FileOutputCommitter
-                        || committer instanceof org.apache.hadoop.mapred.FileOutputCommitter)) {
-            return false;
+        if (output != null && FOR_FILES.stream().anyMatch(type -> type.isInstance(committer))) {
+            FileSystem fs = output.getFileSystem(conf);
+            fs.delete(new Path(output, FileOutputCommitter.SUCCEEDED_FILE_NAME), false);
+            fs.mkdirs(FileOutputCommitter.getJobAttemptPath(job, output));
         }
-        // It renames whatever is still pending, and trips only over what its last steps have done.
-        FileSystem fs = output.getFileSystem(conf);
-        fs.delete(new Path(output, FileOutputCommitter.SUCCEEDED_FILE_NAME), false);
-        return fs.mkdirs(FileOutputCommitter.getJobAttemptPath(job, output));
     }
 
     /** An empty folder that the job made would only keep it from being run again. */
     public void abortJob(JobStatus.State state, boolean madeOutput) throws IOException {
         committer.abortJob(job, state);
         Path output = output();
-        if (madeOutput && output != null && outputExists()) {
+        if (madeOutput && output != null && output.getFileSystem(conf).exists(output)) {
             FileSystem fs = output.getFileSystem(conf);
             if (!fs.listStatusIterator(output).hasNext()) {
                 fs.delete(output, false);
@@ -87,9 +91,9 @@ public final class Committer {
         return FileOutputFormat.getOutputPath(job);
     }
 
-    private boolean outputExists() throws IOException {
-        Path output = output();
-        return output != null && output.getFileSystem(conf).exists(output);
+    private static boolean addsToCommit(Class<?> type) {
+        return Arrays.stream(type.getDeclaredMethods())
+                .anyMatch(method -> method.getName().matches("commitJob|commitJobInternal|cleanupJob"));
     }
 
     /** Committers of the old API ask it for a Progressable, and those of the new one see whether it is one. */

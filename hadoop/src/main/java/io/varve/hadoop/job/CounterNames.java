@@ -1,23 +1,35 @@
 package io.varve.hadoop.job;
 
+import com.google.common.collect.ImmutableBiMap;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.mapred.Counters;
 import org.apache.hadoop.mapreduce.FileSystemCounter;
+import org.apache.hadoop.mapreduce.TaskCounter;
+import org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputFormatCounter;
 
 /** Hadoop's counters among Varve's, where they are called {@code GROUP:NAME}. */
 public final class CounterNames {
+    /** Hadoop's own groups get short names and lose their zeros, since the scheduler keeps them for every task. */
+    private static final ImmutableBiMap<String, String> SHORT = ImmutableBiMap.of(
+            TaskCounter.class.getName(), "task",
+            FileSystemCounter.class.getName(), "fs",
+            FileInputFormatCounter.class.getName(), "input",
+            FileOutputFormatCounter.class.getName(), "output");
+
+    private static final String ESCAPE = "%";
+
     private CounterNames() {}
 
     public static Map<String, Long> flatten(Counters counters) {
         Map<String, Long> flat = new HashMap<>();
         for (Counters.Group group : counters) {
-            // A JVM remembers every file system that an earlier task used.
-            boolean keepZeros = !group.getName().equals(FileSystemCounter.class.getName());
-            String prefix = group.getName().replace("%", "%25").replace(":", "%3A") + ":";
+            String own = SHORT.get(group.getName());
+            String prefix = own != null ? own : escaped(group.getName());
             for (Counters.Counter counter : group) {
-                if (keepZeros || counter.getValue() != 0) {
-                    flat.put(prefix + counter.getName(), counter.getValue());
+                if (own == null || counter.getValue() != 0) {
+                    flat.put(prefix + ":" + counter.getName(), counter.getValue());
                 }
             }
         }
@@ -30,10 +42,22 @@ public final class CounterNames {
         flat.forEach((name, value) -> {
             int colon = name.indexOf(':');
             if (colon >= 0) {
-                String group = name.substring(0, colon).replace("%3A", ":").replace("%25", "%");
-                counters.findCounter(group, name.substring(colon + 1)).setValue(value);
+                String group = name.substring(0, colon);
+                counters.findCounter(SHORT.inverse().getOrDefault(group, unescaped(group)), name.substring(colon + 1))
+                        .setValue(value);
             }
         });
         return counters;
+    }
+
+    /** A job's group that has one of the short names gets a mark after it. */
+    private static String escaped(String group) {
+        return SHORT.containsValue(group)
+                ? group + ESCAPE
+                : group.replace(ESCAPE, "%25").replace(":", "%3A");
+    }
+
+    private static String unescaped(String group) {
+        return group.replaceFirst(ESCAPE + "$", "").replace("%3A", ":").replace("%25", ESCAPE);
     }
 }

@@ -21,9 +21,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Sorts and combines what a map emits. Each time the buffer is full it becomes a run for each partition. The runs are
- * not merged here: a partition is its runs, each after its length, and the reduce merges those of all maps at once.
+ * not merged here: a partition is its runs, each after a header, and the reduce merges those of all maps at once.
  */
 public final class MapSorter<K, V> implements Closeable {
+    /** A run's length, and that of its largest record. */
+    private static final int RUN_HEADER_BYTES = Long.BYTES + Integer.BYTES;
+
     private static final int MIB_SHIFT = 20;
     private static final int MAX_BUFFER_BYTES = 1 << 30;
 
@@ -103,7 +106,7 @@ public final class MapSorter<K, V> implements Closeable {
         }
         List<Long> lengths = runs.stream()
                 .map(partition -> partition.stream()
-                        .mapToLong(run -> Long.BYTES + run.length())
+                        .mapToLong(run -> RUN_HEADER_BYTES + run.length())
                         .sum())
                 .toList();
         lengths.forEach(reporter.getCounter(TaskCounter.MAP_OUTPUT_MATERIALIZED_BYTES)::increment);
@@ -115,7 +118,10 @@ public final class MapSorter<K, V> implements Closeable {
         byte[] piece = new byte[Run.PIECE_BYTES];
         for (List<Run> partition : runs) {
             for (Run run : partition) {
-                out.write(ByteBuffer.allocate(Long.BYTES).putLong(run.length()).array());
+                out.write(ByteBuffer.allocate(RUN_HEADER_BYTES)
+                        .putLong(run.length())
+                        .putInt(run.largestRecord())
+                        .array());
                 for (long done = 0; done < run.length(); done += piece.length) {
                     int count = (int) Math.min(piece.length, run.length() - done);
                     run.source().readFully(run.offset() + done, piece, 0, count);
@@ -128,10 +134,10 @@ public final class MapSorter<K, V> implements Closeable {
     /** The runs in one partition as {@link #writeTo} wrote it. */
     public static List<Run> runsOf(Run.Source partition, long length) throws IOException {
         List<Run> found = new ArrayList<>();
-        ByteBuffer header = ByteBuffer.allocate(Long.BYTES);
-        for (long at = 0; at < length; at += Long.BYTES + header.getLong(0)) {
-            partition.readFully(at, header.array(), 0, Long.BYTES);
-            found.add(new Run(partition, at + Long.BYTES, header.getLong(0)));
+        ByteBuffer header = ByteBuffer.allocate(RUN_HEADER_BYTES);
+        for (long at = 0; at < length; at += RUN_HEADER_BYTES + header.getLong(0)) {
+            partition.readFully(at, header.array(), 0, RUN_HEADER_BYTES);
+            found.add(new Run(partition, at + RUN_HEADER_BYTES, header.getLong(0), header.getInt(Long.BYTES)));
         }
         return found;
     }

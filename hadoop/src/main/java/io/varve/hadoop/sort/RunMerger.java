@@ -1,6 +1,5 @@
 package io.varve.hadoop.sort;
 
-import com.google.common.collect.Lists;
 import java.io.EOFException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -48,13 +47,12 @@ public final class RunMerger implements RawKeyValueIterator {
     public static RunMerger of(List<Run> runs, RawComparator<?> comparator, long memoryBytes, Progressable reporter)
             throws IOException {
         KeyOrder order = new KeyOrder(comparator);
-        int fanIn = (int) Math.max(2, Math.min(Integer.MAX_VALUE, memoryBytes / Run.PIECE_BYTES));
-        List<Run> left = runs;
+        List<List<Run>> groups = groups(runs, memoryBytes);
         SpillFile file = null;
-        while (left.size() > fanIn) {
+        while (groups.size() > 1) {
             SpillFile pass = new SpillFile();
             List<Run> fewer = new ArrayList<>();
-            for (List<Run> group : Lists.partition(left, fanIn)) {
+            for (List<Run> group : groups) {
                 pass.addAll(new RunMerger(group, order, reporter, null));
                 fewer.add(pass.endRun());
             }
@@ -62,9 +60,26 @@ public final class RunMerger implements RawKeyValueIterator {
                 file.close();
             }
             file = pass;
-            left = fewer;
+            groups = groups(fewer, memoryBytes);
         }
-        return new RunMerger(left, order, reporter, file);
+        return new RunMerger(groups.get(0), order, reporter, file);
+    }
+
+    /** Neighbours that can be read together, and two at the least. */
+    static List<List<Run>> groups(List<Run> runs, long memoryBytes) {
+        List<List<Run>> groups = new ArrayList<>();
+        int start = 0;
+        long needed = 0;
+        for (int i = 0; i < runs.size(); i++) {
+            needed += runs.get(i).memoryBytes();
+            if (needed > memoryBytes && i - start >= 2) {
+                groups.add(runs.subList(start, i));
+                start = i;
+                needed = runs.get(i).memoryBytes();
+            }
+        }
+        groups.add(runs.subList(start, runs.size()));
+        return groups;
     }
 
     @Override

@@ -17,6 +17,7 @@ final class SpillFile implements Closeable {
     private long runStart;
     private int recordStart;
     private int keyEnd;
+    private int largestRecord;
 
     SpillFile() throws IOException {
         Path path = Files.createTempFile("spill", "");
@@ -42,6 +43,7 @@ final class SpillFile implements Closeable {
     void endRecord() throws IOException {
         pending.setInt(recordStart, keyEnd - recordStart - Run.HEADER_BYTES);
         pending.setInt(recordStart + Integer.BYTES, pending.size - keyEnd);
+        largestRecord = Math.max(largestRecord, pending.size - recordStart);
         recordStart = pending.size;
         if (recordStart >= Run.PIECE_BYTES) {
             flush();
@@ -64,7 +66,8 @@ final class SpillFile implements Closeable {
     /** The records since the last run. */
     Run endRun() throws IOException {
         flush();
-        Run run = new Run(this::read, runStart, written - runStart);
+        Run run = new Run(this::read, runStart, written - runStart, largestRecord);
+        largestRecord = 0;
         runStart = written;
         return run;
     }

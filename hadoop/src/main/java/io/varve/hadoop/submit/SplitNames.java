@@ -64,16 +64,17 @@ final class SplitNames {
 
     private static Split.Builder name(Object split) {
         if (split instanceof FileSplit file) {
-            return named(file.getPath()).setOffset(file.getStart());
+            return named(shown(file.getPath())).setOffset(file.getStart());
         }
         if (split instanceof org.apache.hadoop.mapred.FileSplit file) {
-            return named(file.getPath()).setOffset(file.getStart());
+            return named(shown(file.getPath())).setOffset(file.getStart());
         }
         return named(String.valueOf(split));
     }
 
-    private static Split.Builder named(Path file) {
-        return named(String.valueOf(file).replaceFirst("^varve:/+", "/"));
+    /** A path in the cluster goes without its scheme. */
+    static String shown(Path file) {
+        return String.valueOf(file).replaceFirst("^varve:/(?!/)", "/");
     }
 
     private static Split.Builder named(String name) {

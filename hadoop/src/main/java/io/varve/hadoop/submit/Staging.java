@@ -1,11 +1,13 @@
 package io.varve.hadoop.submit;
 
+import com.google.protobuf.ByteString;
 import io.varve.client.model.ClusterPath;
 import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.jvm.StagingFolder;
 import io.varve.compute.wire.JobSpec;
 import io.varve.hadoop.job.Committer;
+import io.varve.hadoop.job.OutputFolder;
 import io.varve.hadoop.job.StagedFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -75,18 +77,28 @@ final class Staging {
                 credentials.writeTokenStorageToStream(out);
             }
         }
-        return setUpAndStart(
-                job,
-                new Committer(conf, new TaskAttemptID(id.getJtIdentifier(), id.getId(), TaskType.MAP, 0, 0), () -> {}));
+        return setUpAndStart(job, conf, id);
     }
 
-    private JobSpec setUpAndStart(JobSpec.Builder job, Committer committer) throws IOException {
+    /** Should the job get no further than its folder. */
+    void expect(JobID id) throws IOException {
+        if (submitter.hasHome()) {
+            submitter.deleteUnlessSubmitted(submitter.home.path().child(AREA).child(id.toString()));
+        }
+    }
+
+    private JobSpec setUpAndStart(JobSpec.Builder job, JobConf conf, JobID id) throws IOException {
+        Committer committer =
+                new Committer(conf, new TaskAttemptID(id.getJtIdentifier(), id.getId(), TaskType.MAP, 0, 0), () -> {});
         Path output = committer.output();
         if (output != null) {
-            job.setOutput(inCluster(output).toBytes());
+            job.setOutput(ByteString.copyFromUtf8(SplitNames.shown(output)));
         }
-        boolean madeOutput = committer.setUpJob();
-        job.getHadoopBuilder().setMadeOutput(madeOutput);
+        OutputFolder folder = new OutputFolder(submitter.files, conf);
+        boolean existed = folder.exists();
+        committer.setUpJob();
+        boolean madeOutput = !existed && folder.exists();
+        folder.describeIn(job.getHadoopBuilder().setMadeOutput(madeOutput));
         try {
             submitter.submit(job.build());
         } catch (FsException e) {

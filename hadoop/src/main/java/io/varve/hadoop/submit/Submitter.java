@@ -55,7 +55,7 @@ final class Submitter {
 
     private Submitter(Config config, String name) throws IOException {
         this.config = config;
-        client = ClusterAccess.connect(config);
+        client = ClusterAccess.connect(config, ClientOptions.DEFAULT);
         user = UserNames.caller(name);
         files = new VarveFiles(client.as(user), Limits.ROOT_INODE);
         home = new Home(files, name, user.getUid());
@@ -91,7 +91,7 @@ final class Submitter {
         }
     }
 
-    /** Hadoop's client makes a staging area and never removes it. */
+    /** At exit. Hadoop's client never removes a staging area, nor a job's folder if it is stopped by a signal. */
     void deleteUnlessSubmitted(ClusterPath folder) {
         unusedFolders.add(folder);
     }

@@ -46,8 +46,10 @@ final class VarveClientProtocol implements ClientProtocol {
     }
 
     @Override
-    public JobID getNewJobID() {
-        return JobIds.inHadoop(JobLimits.newId());
+    public JobID getNewJobID() throws IOException {
+        JobID id = JobIds.inHadoop(JobLimits.newId());
+        staging.expect(id);
+        return id;
     }
 
     @Override

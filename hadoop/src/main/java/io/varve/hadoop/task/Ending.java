@@ -1,9 +1,11 @@
 package io.varve.hadoop.task;
 
+import io.varve.compute.jvm.JobEndings;
 import io.varve.compute.task.HopelessTask;
 import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.TaskProgress;
 import io.varve.hadoop.job.Committer;
+import io.varve.hadoop.job.OutputFolder;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import org.apache.hadoop.mapred.JobConf;
@@ -14,44 +16,59 @@ import org.apache.hadoop.mapreduce.JobStatus;
 final class Ending {
     private final Ledger ledger;
     private final HadoopJob job;
+    private final OutputFolder output;
     private final Committer committer;
 
-    Ending(Ledger ledger, HadoopJob job, JobConf conf, TaskAttemptID standIn) throws IOException {
+    Ending(Ledger ledger, HadoopJob job, OutputFolder output, JobConf conf, TaskAttemptID standIn) throws IOException {
         this.ledger = ledger;
         this.job = job;
+        this.output = output;
         committer = new Committer(conf, standIn, Ending::progress);
     }
 
     void run() throws IOException {
         if (ledger.has(Ledger.COMMITTED)) {
-            return;
+            Daemon.progress(TaskProgress.newBuilder().putCounters(JobEndings.FOUND_COMMITTED, 1));
+        } else if (job.getEnding() == HadoopJob.Ending.COMMIT) {
+            commit();
+        } else {
+            abort();
         }
-        boolean first = ledger.add(Ledger.ENDING);
-        if (job.getEnding() != HadoopJob.Ending.COMMIT) {
-            abort(job.getEnding() == HadoopJob.Ending.ABORT_KILLED ? JobStatus.State.KILLED : JobStatus.State.FAILED);
-            return;
-        }
-        try {
-            if (!first && (ledger.has(Ledger.ABORTED) || !committer.prepareToCommitAgain())) {
+    }
+
+    /** If it fails for good, the scheduler orders an abort. */
+    private void commit() throws IOException {
+        boolean again = ledger.has(Ledger.ENDING);
+        output.requireAsSetUp(job, !again);
+        if (again) {
+            if (ledger.has(Ledger.ABORTED) || !committer.canCommitAgain()) {
                 throw new HopelessTask("It was cut short, and the job's OutputCommitter cannot repeat it.");
             }
+            committer.prepareToCommitAgain();
+        }
+        ledger.add(Ledger.ENDING);
+        try {
             committer.commitJob();
         } catch (IOException | RuntimeException | Error e) {
-            try {
-                abort(JobStatus.State.FAILED);
-            } catch (IOException | RuntimeException also) {
-                e.addSuppressed(also);
+            if (committer.canCommitAgain()) {
+                throw e;
             }
             e.printStackTrace();
-            throw e instanceof HopelessTask hopeless ? hopeless : new HopelessTask(e.toString());
+            throw new HopelessTask(e.toString());
         }
         ledger.add(Ledger.COMMITTED);
     }
 
-    private void abort(JobStatus.State state) throws IOException {
+    private void abort() throws IOException {
         // First, so that nobody commits what is left.
         ledger.add(Ledger.ABORTED);
-        committer.abortJob(state, job.getMadeOutput());
+        ledger.add(Ledger.ENDING);
+        // A folder that has taken the output's place may be another job's.
+        if (output.isAsSetUp(job) || !output.exists()) {
+            committer.abortJob(
+                    job.getEnding() == HadoopJob.Ending.ABORT_KILLED ? JobStatus.State.KILLED : JobStatus.State.FAILED,
+                    job.getMadeOutput());
+        }
     }
 
     private static void progress() {

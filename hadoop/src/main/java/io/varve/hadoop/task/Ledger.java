@@ -7,6 +7,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Lock;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a job's attempts must agree on, kept as empty files in its folder so that it outlives any daemon. A commit happens
@@ -20,6 +21,8 @@ final class Ledger {
     static final String ABORTED = "aborted";
     /** A task has failed for want of a class, so none is given a class loader of its own any more. */
     static final String PLAIN_CLASS_PATH = "plain-class-path";
+
+    private static volatile @Nullable VarveFile locked;
 
     private final VarveFiles files;
     private final ClusterPath folder;
@@ -67,10 +70,31 @@ final class Ledger {
                             .setLast(Long.MAX_VALUE)
                             .build(),
                     true);
+            locked = file;
+            // Fails if the lock has gone already.
+            file.sync();
             return file;
         } catch (FsException e) {
             file.close();
             throw e;
+        }
+    }
+
+    /**
+     * The client tells of a lost lock before it begins a new session. A committer that went on in that one could delete
+     * what its successor has committed, so the JVM stops dead.
+     */
+    static void haltIfLockIsLost(long staleInode) {
+        VarveFile file = locked;
+        try {
+            if (file != null && file.statAtOpen().inode() == staleInode) {
+                file.sync();
+            }
+        } catch (FsException e) {
+            if (e.code() == Code.SESSION_EXPIRED) {
+                System.err.println("This task was out of touch for so long that it lost its turn to commit.");
+                Runtime.getRuntime().halt(1);
+            }
         }
     }
 

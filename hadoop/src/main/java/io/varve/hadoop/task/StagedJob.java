@@ -9,6 +9,7 @@ import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.TaskOrder;
 import io.varve.compute.wire.TaskProgress;
 import io.varve.hadoop.job.Committer;
+import io.varve.hadoop.job.OutputFolder;
 import io.varve.hadoop.job.StagedFiles;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -41,11 +42,15 @@ final class StagedJob {
     private final JobConf staged = new JobConf(false);
     private final Path jobFile;
     private final JobID id;
+    private final HadoopJob job;
+    private final VarveFiles cluster;
     private final Ledger ledger;
     private final TaskFiles files;
     private TaskSplitMetaInfo @Nullable [] splits;
 
     StagedJob(VarveFiles cluster, HadoopJob job) throws IOException {
+        this.cluster = cluster;
+        this.job = job;
         ClusterPath folder = ClusterPath.of(job.getFolder());
         ClusterPath file = ClusterPath.of(job.getJobFile());
         jobFile = new Path("varve", null, file.toString());
@@ -69,7 +74,7 @@ final class StagedJob {
         staged.setLong(
                 MRJobConfig.TASK_PROGRESS_REPORT_INTERVAL,
                 timeout > 0 ? Math.min(REPORT_MILLIS, timeout / REPORTS_PER_TIMEOUT + 1) : REPORT_MILLIS);
-        files = new TaskFiles(staged);
+        files = new TaskFiles(staged, job.getEnding() == HadoopJob.Ending.NONE);
     }
 
     /** Returns whether the JVM can take another task. */
@@ -117,8 +122,11 @@ final class StagedJob {
         task.setConf(conf);
         FileSystem.clearStatistics();
         Daemon.progress(TaskProgress.newBuilder());
+        OutputFolder output = new OutputFolder(cluster, conf);
+        output.requireAsSetUp(job, true);
         try {
-            task.run(conf, Umbilical.of(ledger, attempt.getTaskID().toString()));
+            task.run(
+                    conf, Umbilical.of(ledger, attempt.getTaskID().toString(), () -> output.requireAsSetUp(job, true)));
             // As at the end of a JVM, files that the task left open are saved.
             FileSystem.closeAll();
             return true;
@@ -135,12 +143,18 @@ final class StagedJob {
         }
     }
 
-    private void end(HadoopJob job) throws IOException {
+    private void end(HadoopJob ending) throws IOException {
         JobConf conf = confWith(files.classPath().joinSystemLoader());
         conf.set(MRJobConfig.ID, id.toString());
         ledger.nextAttempt(id.toString());
         try (VarveFile lock = ledger.lock(id.toString())) {
-            new Ending(ledger, job, conf, new TaskAttemptID(new TaskID(id, TaskType.MAP, 0), 0)).run();
+            new Ending(
+                            ledger,
+                            ending,
+                            new OutputFolder(cluster, conf),
+                            conf,
+                            new TaskAttemptID(new TaskID(id, TaskType.MAP, 0), 0))
+                    .run();
         }
     }
 

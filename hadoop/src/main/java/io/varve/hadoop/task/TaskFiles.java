@@ -35,12 +35,19 @@ final class TaskFiles {
     private static final Path CACHE = WORK.resolve(".varve/cache");
 
     private final JobConf conf;
+    private final boolean asSubmitted;
     private final ClassPath classPath = new ClassPath();
     private final Set<Path> given;
     private int copies;
 
-    /** Fetches them, and tells the configuration where they are. */
-    TaskFiles(JobConf conf) throws IOException {
+    /**
+     * Fetches them, and tells the configuration where they are.
+     *
+     * @param asSubmitted whether they must be unchanged. A job's commit takes what is there, since its reduces may have
+     *     rewritten one for the next job
+     */
+    TaskFiles(JobConf conf, boolean asSubmitted) throws IOException {
+        this.asSubmitted = asSubmitted;
         this.conf = conf;
         conf.set(MRConfig.LOCAL_DIR, TEMPORARY.toString());
         conf.set(MRJobConfig.JOB_LOCAL_DIR, TEMPORARY.toString());
@@ -120,10 +127,13 @@ final class TaskFiles {
                 return fs.listStatus(path.getParent());
             }
             FileStatus status = fs.getFileStatus(path);
-            if (timestamp == 0 || status.getModificationTime() == timestamp) {
+            if (!asSubmitted || timestamp == 0 || status.getModificationTime() == timestamp) {
                 return new FileStatus[] {status};
             }
         } catch (FileNotFoundException e) {
+            if (!asSubmitted) {
+                return new FileStatus[0];
+            }
             throw new HopelessTask("The cached file " + path + " has gone since the job was submitted.");
         }
         throw new HopelessTask("The cached file " + path + " has changed since the job was submitted.");

@@ -1,6 +1,7 @@
 package io.varve.hadoop.task;
 
 import com.google.common.base.Throwables;
+import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.UserNames;
 import io.varve.compute.task.HopelessTask;
@@ -35,11 +36,12 @@ public final class TaskMain {
         JobJvm.setUpLogging();
         try {
             serve(arguments[0]);
-        } catch (HopelessTask e) {
-            fail(String.valueOf(e.getMessage()), true);
         } catch (Exception | Error e) {
-            e.printStackTrace();
             Throwable cause = Throwables.getRootCause(e);
+            if (cause instanceof HopelessTask) {
+                fail(String.valueOf(cause.getMessage()), true);
+            }
+            e.printStackTrace();
             String hint = cause instanceof OutOfMemoryError
                     ? "; see mapreduce.map.memory.mb and mapreduce.reduce.memory.mb."
                     : "";
@@ -63,7 +65,10 @@ public final class TaskMain {
             return;
         }
         Config config = Config.find(null).section(section);
-        VarveFiles cluster = ClusterAccess.connect(config).files();
+        VarveFiles cluster = ClusterAccess.connect(
+                        config,
+                        new ClientOptions(ClientOptions.DEFAULT.connectLimit(), false, Ledger::haltIfLockIsLost))
+                .files();
         JobJvm.addDefaults(config);
         JobJvm.logIn(UserNames.user(LocalUsers.self().getUid()));
         StagedJob job = new StagedJob(cluster, order.getJob());

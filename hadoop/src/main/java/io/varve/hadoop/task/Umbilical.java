@@ -4,6 +4,7 @@ import com.google.common.reflect.AbstractInvocationHandler;
 import com.google.common.reflect.Reflection;
 import io.varve.client.api.VarveFile;
 import io.varve.compute.wire.TaskProgress;
+import io.varve.hadoop.fs.ClusterAccess;
 import io.varve.hadoop.job.CounterNames;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 final class Umbilical extends AbstractInvocationHandler {
     private final Ledger ledger;
     private final String task;
+    private final Check outputCheck;
     private @Nullable VarveFile commitLock;
 
     /** Another attempt has committed this task's output. */
@@ -27,13 +29,18 @@ final class Umbilical extends AbstractInvocationHandler {
         private static final long serialVersionUID = 1;
     }
 
-    private Umbilical(Ledger ledger, String task) {
+    interface Check {
+        void run() throws IOException;
+    }
+
+    private Umbilical(Ledger ledger, String task, Check outputCheck) {
+        this.outputCheck = outputCheck;
         this.ledger = ledger;
         this.task = task;
     }
 
-    static TaskUmbilicalProtocol of(Ledger ledger, String task) {
-        return Reflection.newProxy(TaskUmbilicalProtocol.class, new Umbilical(ledger, task));
+    static TaskUmbilicalProtocol of(Ledger ledger, String task, Check outputCheck) {
+        return Reflection.newProxy(TaskUmbilicalProtocol.class, new Umbilical(ledger, task, outputCheck));
     }
 
     @Override
@@ -68,11 +75,14 @@ final class Umbilical extends AbstractInvocationHandler {
     /** Its failures are unchecked, since Hadoop would try again after others. */
     private void awaitTurnToCommit() {
         try {
+            // After the commit, no other attempt could make up for a write that fails.
+            ClusterAccess.syncOpenFiles();
             VarveFile lock = ledger.lock(task);
             if (ledger.has(task + "." + Ledger.COMMITTED) || ledger.has(Ledger.ENDING)) {
                 lock.close();
                 throw new Beaten();
             }
+            outputCheck.run();
             commitLock = lock;
         } catch (IOException e) {
             throw new UncheckedIOException(e);

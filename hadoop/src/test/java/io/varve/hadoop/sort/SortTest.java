@@ -5,10 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Function;
+import net.jqwik.api.Example;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.apache.hadoop.io.BytesWritable;
@@ -32,6 +34,15 @@ class SortTest {
         check(random, chaining, any -> new IntWritable(any.nextInt() >> any.nextInt(Integer.SIZE)));
         check(random, chaining, any -> new LongWritable(any.nextLong() >> any.nextInt(Long.SIZE)));
         check(random, chaining, any -> new DoubleWritable(any.nextInt(100) - 50));
+    }
+
+    @Example
+    void runsOfLargeRecordsAreMergedAFewAtATime() {
+        Run large = new Run((offset, target, at, length) -> {}, 0, 100 << 20, 5 << 20);
+
+        assertThat(RunMerger.groups(Collections.nCopies(200, large), 50 << 20))
+                .hasSize(20)
+                .allMatch(group -> group.size() == 10);
     }
 
     /** Keys that share long beginnings, end in zeros, and have lengths on both sides of a varint's first byte. */

@@ -11,6 +11,7 @@ import io.varve.compute.wire.JobStatus;
 import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Shell;
+import io.varve.nativetest.harness.TestProcess;
 import io.varve.nativetest.harness.Unchecked;
 import io.varve.protocol.config.Setting;
 import java.io.IOException;
@@ -87,8 +88,7 @@ class JarFaultsTest {
 
         Await.until("the job ends", Duration.ofMinutes(2), () -> latest().getState() != JobStatus.State.RUNNING);
         assertThat(latest().getState()).isEqualTo(JobStatus.State.SUCCEEDED);
-        assertThat(jobs.status(id, Duration.ZERO).getCountersMap())
-                .containsEntry("org.apache.hadoop.mapreduce.TaskCounter:MAP_INPUT_RECORDS", 8001L);
+        assertThat(jobs.status(id, Duration.ZERO).getCountersMap()).containsEntry("task:MAP_INPUT_RECORDS", 8001L);
         shell.ok("cat in/* | awk '{print $1 \"\\t\" $NF}' | sort | cmp - out/part-r-00000");
         assertThat(shell.ok("ls -A out; cat $LOCAL/steps; ls -A $MNT/user/root/.staging"))
                 .isEqualTo("_SUCCESS\npart-r-00000\nsetupJob 0\ncommitTask 0\ncommitJob 0\n");
@@ -97,10 +97,9 @@ class JarFaultsTest {
     @Test
     void commitsThatAreCutShortAreCompleted() {
         shell.ok("echo one > in/one; touch $LOCAL/steps.commitTask $LOCAL/steps.commitJob");
-        try (Shell.Running driver = shell.start(JOB)) {
+        try (Shell.Running driver = shell.start(with("-Drepeatable=true"))) {
             for (String step : List.of("commitTask", "commitJob")) {
-                Await.until(
-                        step, () -> shell.run("grep " + step + " $LOCAL/steps").exitCode() == 0);
+                awaitStep(step);
                 DAEMONS.forEach(name -> cluster.process(name).kill());
                 shell.ok("rm $LOCAL/steps." + step);
                 cluster.up();
@@ -116,11 +115,70 @@ class JarFaultsTest {
     void aStragglerIsOvertakenAndOnlyOneAttemptCommits() {
         shell.ok("echo attempt > in/fast; printf '%s\\n' attempt \"shell mkdir $LOCAL/first && sleep 600\" > in/slow");
 
-        shell.ok(JOB.replace("-Dsteps", "-Dmapreduce.job.reduces=0 -Dsteps"));
+        shell.ok(with("-Dmapreduce.job.reduces=0"));
 
         assertThat(shell.ok("grep -h attempt out/part-* | sort")).isEqualTo("attempt\t0\nattempt\t1\n");
         assertThat(shell.ok("ls -A out; grep -c commitTask $LOCAL/steps"))
                 .isEqualTo("_SUCCESS\npart-m-00000\npart-m-00001\n2\n");
+    }
+
+    @Test
+    void aCommitThatMustNotBeRepeatedIsNot() {
+        shell.ok("echo one > in/one; touch $LOCAL/steps.commitJob");
+        try (Shell.Running driver = shell.start(JOB)) {
+            awaitStep("commitJob");
+            shell.ok("kill -9 " + committer() + "; rm $LOCAL/steps.commitJob");
+
+            assertThat(driver.await().stderr()).contains("OutputCommitter cannot repeat it");
+        }
+        assertThat(shell.ok("grep -c commitJob $LOCAL/steps")).isEqualTo("1\n");
+    }
+
+    @Test
+    void aCommitterThatHasLostItsLockDoesNothingMore() {
+        shell.ok("echo one > in/one; touch $LOCAL/steps.start");
+        try (Shell.Running driver = shell.start(with("-Drepeatable=true -Dnote.start=true"))) {
+            awaitStep("start");
+            ProcessHandle frozen = ProcessHandle.of(committer()).orElseThrow();
+            TestProcess daemon = DAEMONS.stream()
+                    .map(cluster::process)
+                    .filter(process -> ProcessHandle.of(process.pid())
+                            .orElseThrow()
+                            .descendants()
+                            .anyMatch(frozen::equals))
+                    .findAny()
+                    .orElseThrow();
+            daemon.freeze();
+            try {
+                shell.ok("kill -STOP " + frozen.pid() + "; rm $LOCAL/steps.start");
+                driver.await().ok();
+                // With something to commit again, which it would rename over the real part.
+                shell.ok("mkdir -p out/_temporary/0/task; echo stale > out/_temporary/0/task/part-r-00000");
+                shell.ok("kill -CONT " + frozen.pid());
+                Await.until("it has stopped", () -> !frozen.isAlive());
+            } finally {
+                daemon.thaw();
+            }
+        }
+        assertThat(shell.ok("cat out/part-r-00000; grep -c commitJob $LOCAL/steps"))
+                .isEqualTo("one\tone\n1\n");
+    }
+
+    private static String with(String options) {
+        return JOB.replace("-Dsteps", options + " -Dsteps");
+    }
+
+    private void awaitStep(String step) {
+        Await.until(step, () -> shell.run("grep " + step + " $LOCAL/steps").exitCode() == 0);
+    }
+
+    /** The JVM that took the last step. */
+    private long committer() {
+        return Long.parseLong(shell.ok("""
+                for pid in $(pgrep -f 'task[.]TaskMain'); do
+                    if [ "$(readlink /proc/$pid/cwd)" = "$(cat $LOCAL/steps.folder)" ]; then echo $pid; fi
+                done
+                """).strip());
     }
 
     private static JobStatus latest() throws IOException {

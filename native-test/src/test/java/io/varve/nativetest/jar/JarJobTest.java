@@ -185,6 +185,44 @@ class JarJobTest {
 
     @Test
     @Tag("long")
+    void aJobWhoseOutputIsReplacedFailsAndLeavesTheNewFolderAlone() {
+        try (Shell.Running driver =
+                shell.start("touch $LOCAL/gate; echo \"wait $LOCAL/gate\" > in/one; " + SCRIPTED + "$D/in $D/out")) {
+            Await.until("it has started", () -> driver.soFar().stderr().contains("job-"));
+            shell.ok("rm -r out; mkdir -p out/_temporary/0; rm $LOCAL/gate");
+
+            assertThat(driver.await().stderr()).contains("/out was removed or replaced while the job ran.");
+        }
+        assertThat(shell.ok("find out")).isEqualTo("out\nout/_temporary\nout/_temporary/0\n");
+    }
+
+    @Test
+    @Tag("long")
+    void aJobIsCommittedThoughItRewroteACachedFileAndAbortedThoughItsJvmCannotStart() {
+        shell.ok(
+                "echo old > means; echo \"shell echo new > $PWD/means\" > in/one; " + SCRIPTED
+                        + "-Dmapreduce.job.cache.files=$D/means -Dmapreduce.job.reduces=0 -Dmapreduce.job.jvm.numtasks=1 $D/in $D/out");
+        Result typo = shell.run(SCRIPTED + "-Dmapreduce.map.java.opts=-Xtypo $D/in $D/never");
+
+        assertThat(typo.stderr()).contains("Unrecognized option: -Xtypo");
+        assertThat(shell.ok("cat means; ls; ls out")).isEqualTo("new\nin\nmeans\nout\n_SUCCESS\npart-m-00000\n");
+    }
+
+    @Test
+    @Tag("long")
+    void aCommitThatHangsCanBeKilled() {
+        try (Shell.Running driver = shell.start("echo one > in/one; touch $LOCAL/steps.start; " + SCRIPTED
+                + "-Dsteps=$LOCAL/steps -Dnote.start=true $D/in $D/out")) {
+            Await.until("it commits", () -> shell.run("grep start $LOCAL/steps").exitCode() == 0);
+            shell.ok("varve job kill " + Jars.idIn(driver.soFar()));
+
+            assertThat(driver.await().exitCode()).isEqualTo(1);
+        }
+        assertThat(shell.ok("ls -A; tail -n 1 $LOCAL/steps")).isEqualTo("in\nabortJob-KILLED 0\n");
+    }
+
+    @Test
+    @Tag("long")
     void oneKeyMayHoldTenTimesATasksMemory() {
         shell.within(Duration.ofMinutes(5)).ok("for n in 1 2; do echo 'values 1000' > in/$n; done; " + SCRIPTED + """
                         -Dmapreduce.map.memory.mb=200 -Dmapreduce.reduce.memory.mb=200 \\

@@ -36,7 +36,7 @@ public final class Scripted {
         job.setMapperClass(Obeying.class);
         job.setOutputKeyClass(Text.class);
         job.setOutputValueClass(Text.class);
-        job.setOutputFormatClass(Noting.class);
+        job.setOutputFormatClass(job.getConfiguration().get("steps") == null ? TextOutputFormat.class : Noting.class);
         System.exit(job.waitForCompletion(false) ? 0 : 1);
     }
 
@@ -123,7 +123,15 @@ public final class Scripted {
                 }
 
                 @Override
+                public boolean isCommitJobRepeatable(JobContext job) {
+                    return job.getConfiguration().getBoolean("repeatable", false);
+                }
+
+                @Override
                 public void commitJob(JobContext job) throws IOException {
+                    if (job.getConfiguration().getBoolean("note.start", false)) {
+                        note(job, "start");
+                    }
                     super.commitJob(job);
                     note(job, "commitJob");
                 }
@@ -139,6 +147,7 @@ public final class Scripted {
         private static void note(JobContext job, String step) throws IOException {
             String file = job.getConfiguration().get("steps");
             if (file != null) {
+                Files.writeString(java.nio.file.Path.of(file + ".folder"), System.getProperty("user.dir"));
                 Object uid = Files.getAttribute(java.nio.file.Path.of("/proc/self"), "unix:uid");
                 Files.writeString(
                         java.nio.file.Path.of(file),
