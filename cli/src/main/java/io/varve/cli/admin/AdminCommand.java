@@ -3,6 +3,7 @@ package io.varve.cli.admin;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.daemon.Role;
 import io.varve.cli.daemon.ServerOptions;
+import io.varve.cli.setup.Services;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.meta.server.MetaServer;
 import io.varve.protocol.config.Config;
@@ -67,11 +68,12 @@ public final class AdminCommand {
             throws IOException {
         Config config = server.load(Role.META);
         Path backup = file.toRealPath();
-        if (hasLeader(config)) {
+        if (Files.exists(config.credential()) && hasLeader(config)) {
             throw FsException.of(
                     Code.EBUSY, "The cluster's meta servers are running; stop them all before you restore a backup.");
         }
         MetaServer.restore(config, backup);
+        Services.handOver(config);
         System.out.printf(
                 "Restored %s. Start the cluster and check it with 'varve fsck'; no space is reclaimed until you run"
                         + " 'varve admin resume-reclaiming'.%n",

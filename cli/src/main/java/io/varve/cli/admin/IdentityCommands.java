@@ -157,8 +157,13 @@ final class IdentityCommands {
                 "A host's meta server leaves the group, and its chunks are copied again from the other hosts."
             })
     static final class Revoke implements Callable<Integer> {
-        @Parameters(paramLabel = "NAME", description = "A host, USER, USER@MACHINE, or an identity's number.")
+        @Parameters(
+                paramLabel = "NAME",
+                description = "A host, USER, USER@MACHINE, an identity's number, or an unused token.")
         private String name = "";
+
+        @Option(names = "--force", description = "Take a number from the audit log that the cluster does not list.")
+        private boolean force;
 
         @Mixin
         private ConfOption conf = new ConfOption();
@@ -166,16 +171,22 @@ final class IdentityCommands {
         @Override
         public Integer call() throws IOException {
             try (ClusterAdmin admin = conf.admin()) {
-                List<Identity> revoked = admin.trust(TrustRequest.newBuilder().setRevoke(name.strip()))
-                        .getIdentitiesList();
+                List<Identity> revoked = admin.trust(request()).getIdentitiesList();
                 revoked.forEach(identity -> System.out.printf(
                         "Revoked %s (%s).%n",
                         Sentences.printable(identity.getName()), Revocations.spell(identity.getId())));
                 if (revoked.isEmpty()) {
-                    System.out.println("That user had not joined yet; the token no longer works.");
+                    System.out.println("The token was unused, and no longer works.");
                 }
             }
             return 0;
+        }
+
+        private TrustRequest.Builder request() throws FsException {
+            return JoinToken.looksLikeOne(name)
+                    ? TrustRequest.newBuilder()
+                            .setCancel(JoinToken.digest(JoinToken.parse(name).secret()))
+                    : TrustRequest.newBuilder().setRevoke(name.strip()).setForce(force);
         }
     }
 }

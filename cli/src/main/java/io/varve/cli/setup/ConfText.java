@@ -29,6 +29,9 @@ final class ConfText {
             if (role == Role.META) {
                 text.append("raft-port = ").append(host.raftPort()).append('\n');
             }
+            if (role == Role.COMPUTE) {
+                text.append("system-tasks = false  # true lets root on any host run anything as root here\n");
+            }
             text.append("data = ")
                     .append(host.folders(role).stream().map(Path::toString).collect(Collectors.joining(", ")))
                     .append(role == Role.CHUNK ? "  # one folder for each disk, with commas between them\n" : "\n");

@@ -5,6 +5,7 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
 import io.varve.protocol.identity.JoinToken;
@@ -15,9 +16,11 @@ import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Enrolment;
 import io.varve.protocol.wire.TrustReply;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.security.KeyPair;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.UUID;
 
 /** Trades a token for a certificate. The key is made here and never leaves. */
@@ -25,7 +28,17 @@ record Enrolling(Credential credential, TrustReply reply) {
     private static final Duration CALL_LIMIT = Duration.ofSeconds(30);
     private static final int TRIES = 3;
 
-    static Enrolling run(String server, JoinToken token, String name, String address) throws FsException {
+    /** May refuse the cluster with that id, before the token is spent. */
+    interface ClusterCheck {
+        void check(String cluster) throws IOException;
+    }
+
+    static Enrolling run(String server, JoinToken token, String name, String address) throws IOException {
+        return run(server, token, name, address, cluster -> {});
+    }
+
+    static Enrolling run(String server, JoinToken token, String name, String address, ClusterCheck check)
+            throws IOException {
         KeyPair pair = Certificates.newKeyPair();
         Enrolment request = Enrolment.newBuilder()
                 .setSecret(token.secret())
@@ -39,6 +52,8 @@ record Enrolling(Credential credential, TrustReply reply) {
         try (Transport transport = new Transport(stranger, TlsIdentity.asGuest(token))) {
             for (int tries = 1; ; tries++) {
                 try (Connection gate = connect(transport, server)) {
+                    check.check(CertificateAuthority.clusterOf(
+                            Objects.requireNonNull(gate.peer().certificate())));
                     TrustReply reply = Waits.await(gate.call(request, TrustReply.parser(), CALL_LIMIT));
                     return new Enrolling(
                             new Credential(pair.getPrivate(), Certificates.parse(reply.getCertificate())), reply);

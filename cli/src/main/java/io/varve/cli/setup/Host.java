@@ -8,6 +8,7 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
@@ -15,6 +16,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Properties;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -57,13 +59,29 @@ record Host(
                     throw FsException.of(Code.EINVAL, "%s overlaps another data folder; each needs its own.", folder);
                 }
                 seen.add(folder);
-                requireUsable(folder);
+                requireUsable(role, folder);
             }
             requireFree(port(role));
             requireFree(port(role) + 1);
         }
         if (roles.contains(Role.META)) {
             requireFree(raftPort());
+        }
+    }
+
+    /** A host that has been installed anew keeps its chunks, if they are this cluster's. */
+    void requireNoDataButOf(String cluster) throws IOException {
+        for (Role role : roles) {
+            for (Path folder : folders(role)) {
+                String owner = label(folder).getProperty("cluster", cluster);
+                if (!owner.equals(cluster)) {
+                    throw FsException.of(
+                            Code.ENOTEMPTY,
+                            "%s holds the data of another Varve cluster, %s; join that one, or choose another folder.",
+                            folder,
+                            owner);
+                }
+            }
         }
     }
 
@@ -106,17 +124,38 @@ record Host(
         }
     }
 
-    private static void requireUsable(Path folder) throws IOException {
+    private static void requireUsable(Role role, Path folder) throws IOException {
         if (!folder.toString().matches("[^,#\"\\p{Cc}]*[^,#\"\\p{Cc}\\h]")) {
             throw FsException.of(Code.EINVAL, "A data folder's path cannot hold a comma, a quote or a #: %s.", folder);
         }
-        if (Files.exists(folder)) {
+        Properties label = label(folder);
+        if (!label.isEmpty()) {
+            // A meta server's folder is of no use to a host that has left the group.
+            if (role == Role.META || !role.command().equals(label.getProperty("role"))) {
+                throw FsException.of(
+                        Code.ENOTEMPTY,
+                        "%s holds the data of a Varve %s, which may be the only copy; move it away, or choose another folder.",
+                        folder,
+                        label.getProperty("role"));
+            }
+        } else if (Files.exists(folder)) {
             try (Stream<Path> entries = Files.list(folder)) {
                 if (entries.anyMatch(entry -> !entry.endsWith("lost+found"))) {
                     throw FsException.of(Code.ENOTEMPTY, "%s holds files; a new server needs an empty folder.", folder);
                 }
             }
         }
+    }
+
+    /** Empty if the folder has none. */
+    private static Properties label(Path folder) throws IOException {
+        Properties label = new Properties();
+        if (Files.exists(folder.resolve("varve.label"))) {
+            try (InputStream in = Files.newInputStream(folder.resolve("varve.label"))) {
+                label.load(in);
+            }
+        }
+        return label;
     }
 
     private static String word(Role role) {

@@ -25,6 +25,7 @@ import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
@@ -57,6 +58,15 @@ public final class InitCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         Path file = options.conf(true);
         Config blank = Config.blank(file);
+        Path draft = Path.of(file + ".founding");
+        if (Files.exists(draft) && !Files.exists(file)) {
+            throw FsException.of(
+                    Code.EEXIST,
+                    "The last 'varve init' did not finish, and nothing was stored; delete %s, the meta server's folder that"
+                            + " it names and %s, and run it again.",
+                    draft,
+                    blank.credential().resolveSibling(""));
+        }
         for (Path earlier : List.of(file, blank.credential())) {
             if (Files.exists(earlier)) {
                 throw FsException.of(
@@ -69,12 +79,12 @@ public final class InitCommand implements Callable<Integer> {
         }
         Map<String, String> shared = shared(blank, host);
         host.check();
+        host.requireNoDataButOf(Objects.requireNonNull(shared.get(Setting.CLUSTER_ID.key())));
         Services services = new Services(host);
 
         Path keys = blank.credential().resolveSibling("");
         Host.makeOpenFolder(keys);
         host.makeFolders();
-        Path draft = Path.of(file + ".founding");
         DurableFiles.replaceReadable(draft, ConfText.ofHost(host, shared, Map.of()));
         List<JoinToken> tokens = found(host, Config.load(draft), keys);
         services.handOver(keys);

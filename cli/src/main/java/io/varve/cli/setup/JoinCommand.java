@@ -67,7 +67,7 @@ public final class JoinCommand implements Callable<Integer> {
         Path keys = writableKeys(Config.blank(file));
         host.makeFolders();
 
-        Enrolling done = Enrolling.run(server.toString(), token, host.name(), host.address());
+        Enrolling done = Enrolling.run(server.toString(), token, host.name(), host.address(), host::requireNoDataButOf);
         TrustReply reply = done.reply();
         Set<String> members =
                 new LinkedHashSet<>(Setting.META_SERVERS.parse(reply.getSettingsOrThrow(Setting.META_SERVERS.key())));

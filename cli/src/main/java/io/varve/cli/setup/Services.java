@@ -1,11 +1,15 @@
 package io.varve.cli.setup;
 
+import com.google.common.collect.Iterables;
+import com.google.common.io.MoreFiles;
 import io.varve.cli.common.Polling;
 import io.varve.cli.common.Programs;
 import io.varve.cli.daemon.Role;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -14,16 +18,16 @@ import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.nio.file.attribute.UserPrincipal;
 import java.nio.file.attribute.UserPrincipalNotFoundException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Hands a host's servers to their user and to systemd, if its configuration is the one that the units read. */
-final class Services {
+public final class Services {
     private static final String USER = "varve";
     private static final Duration JOIN_LIMIT = Duration.ofMinutes(2);
     /** The units hide these from the servers. */
@@ -57,12 +61,29 @@ final class Services {
         List<Path> trees = new ArrayList<>(List.of(keys));
         host.roles().stream().filter(role -> role != Role.COMPUTE).forEach(role -> trees.addAll(host.folders(role)));
         for (Path tree : trees) {
-            try (Stream<Path> paths = Files.walk(tree.toRealPath())) {
-                for (Path path : paths.toList()) {
-                    Files.getFileAttributeView(path, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS)
-                            .setOwner(user);
-                }
+            give(tree, user);
+        }
+    }
+
+    /** For what root has restored: the servers' user gets it, if it is for the units. */
+    public static void handOver(Config server) throws IOException {
+        // Only init and join write the name of the host at the top; a hand-made cluster may run as anyone.
+        if (server.file().normalize().equals(Config.SYSTEM_FILE)
+                && LocalUsers.self().getUid() == 0
+                && Config.load(server.file()).written(Setting.HOST) != null) {
+            Path keys = server.credential().resolveSibling("");
+            Files.setPosixFilePermissions(keys, PosixFilePermissions.fromString("rwxr-xr-x"));
+            for (Path tree : Iterables.concat(server.dataFolders(), List.of(keys))) {
+                give(tree, serviceUser());
             }
+        }
+    }
+
+    private static void give(Path tree, UserPrincipal owner) throws IOException {
+        // Each folder after its content, which its new owner could otherwise swap for links.
+        for (Path path : MoreFiles.fileTraverser().depthFirstPostOrder(tree.toRealPath())) {
+            Files.getFileAttributeView(path, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS)
+                    .setOwner(owner);
         }
     }
 

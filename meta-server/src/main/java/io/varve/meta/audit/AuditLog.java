@@ -5,14 +5,12 @@ import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.StandardOpenOption;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
@@ -28,14 +26,18 @@ import org.slf4j.LoggerFactory;
  */
 public final class AuditLog implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(AuditLog.class);
-    private static final int FILES = 8;
+    /** What one user may add in a minute is this part of the whole. The rest of theirs goes to files of its own. */
+    private static final int SHARES = 256;
+
     private static final int MAX_QUEUED = 32 << 10;
     private static final int ENTRIES_PER_WRITE = 512;
     private static final long PAUSE_MILLIS = 100;
     private static final int STRANGERS_PER_MINUTE = 30;
 
-    private final Path folder;
-    private final long keepBytes;
+    private final RotatingFile main;
+    private final RotatingFile busy;
+    private final long allowance;
+    private final Map<Long, Long> spentByUid = new HashMap<>();
     private final BooleanSupplier lowOnSpace;
     private final BlockingQueue<AuditEntry> queue = new ArrayBlockingQueue<>(MAX_QUEUED);
     private final AtomicLong lost = new AtomicLong();
@@ -44,12 +46,13 @@ public final class AuditLog implements AutoCloseable {
 
     /** Nothing is written while the disk is low on space, which the metadata needs more. */
     public AuditLog(Path folder, long keepBytes, BooleanSupplier lowOnSpace) {
-        this.folder = folder;
-        this.keepBytes = keepBytes;
+        main = new RotatingFile(folder, "audit.log", keepBytes / 2);
+        busy = new RotatingFile(folder, "busy.log", keepBytes / 2);
+        allowance = keepBytes / SHARES;
         this.lowOnSpace = lowOnSpace;
         if (isOn()) {
             timer.scheduleWithFixedDelay(this::flush, PAUSE_MILLIS, PAUSE_MILLIS, TimeUnit.MILLISECONDS);
-            timer.scheduleWithFixedDelay(this::countStrangers, 1, 1, TimeUnit.MINUTES);
+            timer.scheduleWithFixedDelay(this::endMinute, 1, 1, TimeUnit.MINUTES);
         }
     }
 
@@ -74,13 +77,13 @@ public final class AuditLog implements AutoCloseable {
     public void close() {
         timer.shutdown();
         if (isOn()) {
-            countStrangers();
+            endMinute();
             flush();
         }
     }
 
     boolean isOn() {
-        return keepBytes > 0;
+        return allowance > 0;
     }
 
     void add(AuditEntry entry) {
@@ -89,7 +92,8 @@ public final class AuditLog implements AutoCloseable {
         }
     }
 
-    private void countStrangers() {
+    private synchronized void endMinute() {
+        spentByUid.clear();
         lost.addAndGet(Math.max(0, strangers.getAndSet(0) - STRANGERS_PER_MINUTE));
     }
 
@@ -97,12 +101,7 @@ public final class AuditLog implements AutoCloseable {
         List<AuditEntry> entries = new ArrayList<>();
         while (queue.drainTo(entries, ENTRIES_PER_WRITE) > 0 || lost.get() > 0) {
             long missed = lost.getAndSet(0);
-            StringBuilder lines = new StringBuilder();
-            if (missed > 0) {
-                lines.append("time=%s op=lost entries=%d\n".formatted(Instant.now(), missed));
-            }
-            entries.forEach(entry -> entry.appendTo(lines));
-            if (lowOnSpace.getAsBoolean() || !append(lines.toString().getBytes(StandardCharsets.UTF_8))) {
+            if (lowOnSpace.getAsBoolean() || !write(missed, entries)) {
                 lost.addAndGet(missed + entries.size());
                 return;
             }
@@ -110,31 +109,31 @@ public final class AuditLog implements AutoCloseable {
         }
     }
 
-    private boolean append(byte[] lines) {
-        try {
-            long size = file(0).toFile().length();
-            if (size == 0) {
-                Files.createDirectories(folder);
-            } else if (size + lines.length > keepBytes / FILES) {
-                rotate();
+    private boolean write(long missed, List<AuditEntry> entries) {
+        StringBuilder lines = new StringBuilder();
+        StringBuilder surplus = new StringBuilder();
+        if (missed > 0) {
+            lines.append("time=%s op=lost entries=%d\n".formatted(Instant.now(), missed));
+        }
+        for (AuditEntry entry : entries) {
+            long spent = spentByUid.getOrDefault(entry.uid(), 0L);
+            if (spent > allowance) {
+                entry.appendTo(surplus);
+                continue;
             }
-            Files.write(file(0), lines, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+            int start = lines.length();
+            entry.appendTo(lines);
+            if (spentByUid.merge(entry.uid(), (long) lines.length() - start, Long::sum) > allowance) {
+                lines.append("time=%s op=busy uid=%d\n".formatted(Instant.ofEpochMilli(entry.millis()), entry.uid()));
+            }
+        }
+        try {
+            main.append(lines);
+            busy.append(surplus);
             return true;
         } catch (IOException e) {
             LOG.warn("Cannot write the audit log: {}", e.toString());
             return false;
         }
-    }
-
-    private void rotate() throws IOException {
-        for (int age = FILES - 2; age >= 0; age--) {
-            if (Files.exists(file(age))) {
-                Files.move(file(age), file(age + 1), StandardCopyOption.ATOMIC_MOVE);
-            }
-        }
-    }
-
-    private Path file(int age) {
-        return folder.resolve(age == 0 ? "audit.log" : "audit.log." + age);
     }
 }

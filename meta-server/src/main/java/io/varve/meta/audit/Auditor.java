@@ -9,6 +9,7 @@ import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Failure;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SnapshotChange;
 import io.varve.protocol.wire.TrustRequest;
@@ -86,7 +87,8 @@ public final class Auditor {
     static ByteString clipped(ByteString name) {
         return name.size() <= Limits.NAME_BYTES
                 ? name
-                : ByteString.copyFrom(name.substring(0, Limits.NAME_BYTES).toByteArray());
+                : ByteString.copyFrom(name.substring(0, Limits.NAME_BYTES).toByteArray())
+                        .concat(ByteString.copyFromUtf8("..."));
     }
 
     private void add(Call call, long uid, Deed deed, @Nullable Failure failure) {
@@ -135,7 +137,7 @@ public final class Auditor {
             case REMOVE -> new Deed("remove", paths.of(request.getRemove().getName()));
             case RENAME ->
                 new Deed(
-                        "rename",
+                        request.getRename().getMode() == Rename.Mode.EXCHANGE ? "exchange" : "rename",
                         paths.of(request.getRename().getFrom()),
                         paths.of(request.getRename().getTo()),
                         "");
@@ -195,6 +197,7 @@ public final class Auditor {
                         "vouch",
                         Integer.toUnsignedString(request.getVouch().getUser().getUid()));
             case REVOKE -> Deed.about("revoke", request.getRevoke());
+            case CANCEL -> Deed.about("cancel-token", "");
             case LIST -> Deed.about("identities", "");
             case RENEW, OP_NOT_SET -> Deed.about("renew", "");
         };

@@ -15,7 +15,7 @@ final class PathNames {
     private static final ByteString SYSTEM = ByteString.copyFromUtf8("<system>");
     private static final ByteString SLASH = ByteString.copyFromUtf8("/");
     /** A longer path starts with the number of one of its directories. */
-    private static final int MAX_BYTES = 4096;
+    private static final int MAX_BYTES = 1024;
 
     private static final int MAX_REMEMBERED = 4096;
 

@@ -11,6 +11,7 @@ import io.varve.meta.upkeep.Upkeep;
 import io.varve.meta.upkeep.World;
 import io.varve.protocol.daemon.MetricValues;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
@@ -56,6 +57,7 @@ final class Desk {
         backups = new Backups(housing);
         watchers = new Watchers(world);
         registrar = new Registrar(world, group, housing.config());
+        registrar.recall(Revocations.of(housing.cluster()));
         auditor = new Auditor(housing.audit(), world.state());
         questions = housing.metrics().meter("meta.questions");
     }
@@ -128,7 +130,10 @@ final class Desk {
 
     private void serve(Call call, MetaRequest request) throws FsException {
         switch (request.getOpCase()) {
-            case PROBE -> call.reply(leadership());
+            case PROBE -> {
+                registrar.notice(call.peer());
+                call.reply(leadership());
+            }
             case ATTACH -> {
                 clients.attach(call, request);
                 changes.retryParked();

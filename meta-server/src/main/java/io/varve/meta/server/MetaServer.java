@@ -36,6 +36,7 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -56,6 +57,7 @@ public final class MetaServer implements Daemon {
     private final RaftGroupServer group;
     private final Maintenance maintenance;
     private final Settings settings;
+    private final TlsIdentity identity;
     private volatile boolean closing;
 
     private MetaServer(Config config, Closer resources) throws IOException {
@@ -66,11 +68,8 @@ public final class MetaServer implements Daemon {
         folder.check();
         replica = new Replica(folder.cluster, folder.shelf, this::fail);
         replica.load();
-        TlsIdentity identity = TlsIdentity.load(config);
-        TrustTable trust = replica.trust();
-        if (trust != null) {
-            Founding.renewIfExpired(identity, trust.authority());
-        }
+        identity = TlsIdentity.load(config);
+        followTrust(replica, identity, folder.cluster);
         group = new RaftGroupServer(
                 folder.cluster,
                 folder.member(),
@@ -108,6 +107,7 @@ public final class MetaServer implements Daemon {
                 MetaState state = CheckpointFile.read(backup, folder.cluster)) {
             state.sessions.all().forEach(session -> state.endSession(session.getId()));
             state.acknowledgeRollback(nowNanos());
+            Founding.replaceLostKeys(config, state.trust);
             folder.found(state);
         }
     }
@@ -215,12 +215,21 @@ public final class MetaServer implements Daemon {
         try {
             replica.tick(group, state -> new Leader(replica.lock, state, group, maintenance, settings, this::fail));
             maintenance.tick();
-            TrustTable trust = replica.trust();
-            if (trust != null) {
-                Revocations.of(folder.cluster).addAll(trust.revoked());
-            }
+            followTrust(replica, identity, folder.cluster);
         } catch (RuntimeException e) {
             fail(e);
+        }
+    }
+
+    private static void followTrust(Replica replica, TlsIdentity identity, UUID cluster) {
+        TrustTable trust = replica.trust();
+        if (trust != null) {
+            Revocations.of(cluster).addAll(trust.revoked());
+            try {
+                Founding.renewIfInvalid(identity, trust);
+            } catch (IOException e) {
+                LOG.warn("Cannot save a new certificate: {}", e.toString());
+            }
         }
     }
 

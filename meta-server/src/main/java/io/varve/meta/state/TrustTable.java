@@ -65,11 +65,8 @@ public final class TrustTable {
         }
         long forgotten = nowMillis - REMEMBERED_MILLIS;
         invitations.values().removeIf(invitation -> invitation.getExpiresMillis() < forgotten);
-        // A host stays until it is revoked, since a meta server can outlive its certificate.
-        identities
-                .values()
-                .removeIf(identity -> identity.getExpiresMillis() < forgotten
-                        && (identity.getRevoked() || identity.getAddress().isEmpty()));
+        // Hosts and the revoked stay, since a meta server can outlive its certificate.
+        identities.values().removeIf(identity -> identity.getExpiresMillis() < forgotten && !isKept(identity));
         put(change);
     }
 
@@ -83,8 +80,10 @@ public final class TrustTable {
     private void check(Invitation invitation, long nowMillis) throws FsException {
         Invitation known = invitations.get(invitation.getDigest());
         if (known != null && known.getUsedBy() != 0 && known.getUsedBy() != invitation.getUsedBy()) {
-            throw FsException.of(
-                    Code.EACCES, "That token has been used already; 'varve admin invite' makes a new one.");
+            throw usedAlready();
+        }
+        if (known != null && known.getUsedBy() != invitation.getUsedBy() && known.getExpiresMillis() < nowMillis) {
+            throw FsException.of(Code.EACCES, "That token has expired; 'varve admin invite' makes a new one.");
         }
         long remembered = invitations.values().stream()
                 .filter(each -> each.getExpiresMillis() >= nowMillis - REMEMBERED_MILLIS)
@@ -103,13 +102,19 @@ public final class TrustTable {
             if (known.getRevoked()) {
                 throw FsException.of(Code.EACCES, "The identity %s has been revoked.", known.getName());
             }
+            if (!known.getName().equals(identity.getName())
+                    || !known.getSubject().equals(identity.getSubject())
+                    || !known.getAddress().equals(identity.getAddress())) {
+                throw usedAlready();
+            }
             return;
         }
         List<Identity> current = identities.values().stream()
-                .filter(each -> each.getExpiresMillis() > nowMillis)
+                .filter(each -> each.getExpiresMillis() > nowMillis || each.getRevoked())
                 .toList();
         if (current.size() >= MAX_IDENTITIES) {
-            throw FsException.of(Code.ENOSPC, "A cluster has at most %d identities.", MAX_IDENTITIES);
+            throw FsException.of(
+                    Code.ENOSPC, "A cluster has at most %d identities, the revoked ones included.", MAX_IDENTITIES);
         }
         for (Identity other : current) {
             if (!identity.getAddress().isEmpty()
@@ -124,6 +129,14 @@ public final class TrustTable {
                         other.getAddress());
             }
         }
+    }
+
+    private static boolean isKept(Identity identity) {
+        return identity.getRevoked() || !identity.getAddress().isEmpty();
+    }
+
+    private static FsException usedAlready() {
+        return FsException.of(Code.EACCES, "That token has been used already; 'varve admin invite' makes a new one.");
     }
 
     private void put(Trust change) {

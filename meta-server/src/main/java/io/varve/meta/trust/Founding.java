@@ -2,13 +2,17 @@ package io.varve.meta.trust;
 
 import com.google.common.net.HostAndPort;
 import com.google.protobuf.ByteString;
+import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Trust;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
+import io.varve.protocol.identity.CertificateAuthority.Terms;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
+import io.varve.protocol.identity.HostNames;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.wire.Identity;
@@ -16,6 +20,7 @@ import io.varve.protocol.wire.Invitation;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.SecureRandom;
 import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.time.Instant;
@@ -40,11 +45,41 @@ public final class Founding {
         return trust.build();
     }
 
-    /** Without this, meta servers that have all been off until their certificates expired could elect no leader. */
-    public static void renewIfExpired(TlsIdentity own, ByteString authority) throws IOException {
-        if (!authority.isEmpty() && Certificates.expiry(own.certificate()).isBefore(Instant.now())) {
-            own.renew(CertificateAuthority.parse(authority).renew(own.certificate(), STOPGAP_LIFE));
+    /**
+     * Without this, meta servers that have all been off until their certificates expired could elect no leader. It also
+     * undoes what it did while the clock was wrong.
+     */
+    public static void renewIfInvalid(TlsIdentity own, TrustTable trust) throws IOException {
+        X509Certificate certificate = own.certificate();
+        if (!Certificates.isValid(certificate, Instant.now())
+                && !trust.authority().isEmpty()
+                && !trust.revoked().contains(Certificates.identity(certificate))) {
+            own.renew(CertificateAuthority.parse(trust.authority()).renew(certificate, STOPGAP_LIFE));
         }
+    }
+
+    /** Gives a host that has only a backup its keys. Whichever host had its address is revoked. */
+    public static void replaceLostKeys(Config config, TrustTable trust) throws IOException {
+        if (Files.exists(config.credential()) || trust.authority().isEmpty()) {
+            return;
+        }
+        CertificateAuthority authority = CertificateAuthority.parse(trust.authority());
+        String name = HostNames.name(config.host());
+        String address = HostAndPort.fromString(config.get(Setting.LISTEN)).getHost();
+        DurableFiles.createFolders(config.credential().resolveSibling(""));
+        if (!Files.exists(config.caCertificate())) {
+            CertificateAuthority.publish(authority.certificate(), config.caCertificate());
+        }
+        authority.issue(
+                Terms.ofNode(new SecureRandom().nextLong(), name, address, config.get(Setting.CERTIFICATE_LIFE)),
+                config.credential());
+        Trust.Builder lost = Trust.newBuilder();
+        trust.identities().stream()
+                .filter(identity -> identity.getAddress().equals(address)
+                        || identity.getName().equals(name))
+                .forEach(identity -> lost.addIdentities(identity.toBuilder().setRevoked(true)));
+        trust.apply(lost.build(), System.currentTimeMillis());
+        trust.apply(trust(config, List.of()), System.currentTimeMillis());
     }
 
     /** Empty if the CA's key does not lie beside its certificate. */
@@ -63,6 +98,7 @@ public final class Founding {
                 .setId(Certificates.identity(certificate))
                 .setName(subject.replaceFirst("^node:", ""))
                 .setSubject(subject)
+                .setAddress(Certificates.hosts(certificate).stream().findFirst().orElse(""))
                 .setExpiresMillis(Certificates.expiry(certificate).toEpochMilli());
     }
 }

@@ -17,6 +17,7 @@ import io.varve.protocol.identity.CertificateAuthority.Terms;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.HostNames;
 import io.varve.protocol.identity.JoinToken;
+import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
@@ -39,6 +40,7 @@ import java.util.Locale;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The leader as the cluster's CA. A certificate leaves only once the log knows of it, so that it can be revoked. */
@@ -59,6 +61,33 @@ public final class Registrar {
         table = world.state().trust;
     }
 
+    /** Enters the revocations that this host has heard of and the metadata lacks, as it does after a restore. */
+    public void recall(Revocations heard) {
+        Trust.Builder change = Trust.newBuilder();
+        for (long id : heard.all()) {
+            Identity identity = knownOrBare(id);
+            if (!identity.getRevoked()) {
+                change.addIdentities(identity.toBuilder().setRevoked(true));
+            }
+        }
+        if (change.getIdentitiesCount() > 0) {
+            world.log().submit(Command.newBuilder().setTrust(change));
+        }
+    }
+
+    /** Enters one who joined after the backup that was restored, so that they are listed and can be revoked. */
+    public void notice(Peer peer) {
+        X509Certificate certificate = peer.certificate();
+        if (certificate != null
+                && table.identity(peer.identity()) == null
+                && Certificates.isEverRenewed(certificate)
+                && Certificates.life(certificate).compareTo(PASS_LIFE) > 0) {
+            world.log()
+                    .submit(Command.newBuilder()
+                            .setTrust(Trust.newBuilder().addIdentities(Founding.identityOf(certificate))));
+        }
+    }
+
     public void handle(Call call, TrustRequest request) throws FsException {
         if (!request.hasRenew()) {
             call.peer().requireNode();
@@ -68,7 +97,8 @@ public final class Registrar {
             case ENROL -> enrol(call, request.getEnrol());
             case RENEW -> renew(call, Certificates.parse(request.getRenew()));
             case VOUCH -> vouch(call, request.getVouch());
-            case REVOKE -> revoke(call, request.getRevoke());
+            case REVOKE -> revoke(call, request.getRevoke(), request.getForce());
+            case CANCEL -> cancel(call, request.getCancel());
             case LIST -> reply(call, TrustReply.newBuilder().addAllIdentities(table.identities()));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "This meta server does not know that request.");
         }
@@ -153,8 +183,25 @@ public final class Registrar {
                 holding(authority().certify(Terms.ofUser(host, request.getUser(), PASS_LIFE), request.getPublicKey())));
     }
 
-    private void revoke(Call call, String name) throws FsException {
-        List<Identity> targets = named(name);
+    private void cancel(Call call, ByteString digest) throws FsException {
+        Invitation invitation = table.invitation(digest);
+        if (invitation == null || invitation.getUsedBy() != 0) {
+            throw FsException.of(
+                    Code.ENOENT,
+                    "That token %s.",
+                    invitation == null
+                            ? "is mistyped, or expired long ago"
+                            : "has been used; revoke " + Revocations.spell(invitation.getUsedBy()));
+        }
+        submit(call, Trust.newBuilder().addInvitations(expired(invitation)), TrustReply.newBuilder());
+    }
+
+    private Invitation.Builder expired(Invitation invitation) {
+        return invitation.toBuilder().setExpiresMillis(Math.min(now() - 1, invitation.getExpiresMillis()));
+    }
+
+    private void revoke(Call call, String name, boolean force) throws FsException {
+        List<Identity> targets = named(name, force);
         // On the Unix socket, the caller is on this very host.
         long caller = call.peer().identity() != 0
                 ? call.peer().identity()
@@ -162,18 +209,13 @@ public final class Registrar {
         if (targets.stream().anyMatch(target -> target.getId() == caller)) {
             throw FsException.of(Code.EINVAL, "A host cannot revoke itself; do that on another.");
         }
-        // As long as any certificate that it may have, even one that a restored backup does not know.
-        long until =
-                now() + config.get(Setting.CERTIFICATE_LIFE).plus(PASS_LIFE).toMillis();
         Trust.Builder change = Trust.newBuilder();
-        targets.forEach(target -> change.addIdentities(
-                target.toBuilder().setRevoked(true).setExpiresMillis(Math.max(until, target.getExpiresMillis()))));
+        targets.forEach(target -> change.addIdentities(target.toBuilder().setRevoked(true)));
         table.invitations().stream()
                 .filter(invitation -> invitation.hasUser()
                         && invitation.getUsedBy() == 0
-                        && invitation.getUserName().equals(name))
-                .forEach(invitation -> change.addInvitations(
-                        invitation.toBuilder().setExpiresMillis(Math.min(now() - 1, invitation.getExpiresMillis()))));
+                        && invitation.getUserName().equalsIgnoreCase(name))
+                .forEach(invitation -> change.addInvitations(expired(invitation)));
         if (targets.isEmpty() && change.getInvitationsCount() == 0) {
             throw FsException.of(Code.ENOENT, "No identity is called '%s'; 'varve admin identities' lists them.", name);
         }
@@ -196,22 +238,32 @@ public final class Registrar {
         });
     }
 
-    private List<Identity> named(String name) {
+    private List<Identity> named(String name, boolean force) throws FsException {
         if (name.matches("\\p{XDigit}{16}")) {
             long id = HexFormat.fromHexDigitsToLong(name);
-            Identity known = table.identity(id);
-            return List.of(
-                    known != null
-                            ? known
-                            : Identity.newBuilder()
-                                    .setId(id)
-                                    .setName(Revocations.spell(id))
-                                    .setExpiresMillis(now() + CertificateAuthority.LIFETIME.toMillis())
-                                    .build());
+            return force || table.identity(id) != null ? List.of(knownOrBare(id)) : List.of();
         }
         String wanted = name.toLowerCase(Locale.ROOT);
         List<Identity> exact = matching(known -> known.equals(wanted));
-        return exact.isEmpty() ? matching(known -> known.startsWith(wanted + "@")) : exact;
+        List<Identity> machines = matching(known -> known.startsWith(wanted + "@"));
+        if (!exact.isEmpty() && !machines.isEmpty()) {
+            throw FsException.of(
+                    Code.EINVAL, "'%s' is both a host and a user; give a number from 'varve admin identities'.", name);
+        }
+        // One that was entered after a restore is named by its subject, user:UID:GID.
+        List<String> sameUid = machines.stream()
+                .map(machine -> machine.getSubject().replaceFirst("^(user:[0-9]+:).*", "$1"))
+                .toList();
+        return Stream.of(exact, machines, matching(known -> sameUid.stream().anyMatch(known::startsWith)))
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    private Identity knownOrBare(long id) {
+        Identity known = table.identity(id);
+        return known != null
+                ? known
+                : Identity.newBuilder().setId(id).setName(Revocations.spell(id)).build();
     }
 
     private List<Identity> matching(Predicate<String> lowerCaseName) {

@@ -17,7 +17,7 @@ class AuditLogTest {
     Path folder;
 
     @Test
-    void theFilesStayWithinTheirLimitAndKeepTheNewest() {
+    void aBusyUserStaysWithinTheLimitAndPushesOutOnlyTheirOwnSurplus() {
         try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false)) {
             for (int i = 0; i < 30_000; i++) {
                 log.add(new AuditEntry(
@@ -28,8 +28,12 @@ class AuditLogTest {
         assertThat(Arrays.stream(folder.toFile().listFiles())
                         .mapToLong(File::length)
                         .sum())
-                .isBetween(KEEP_BYTES / 2, KEEP_BYTES);
-        assertThat(folder.resolve("audit.log")).content().endsWith("from=\"peer 29999\" path=\"/f\"\n");
+                .isBetween(KEEP_BYTES / 4, KEEP_BYTES);
+        assertThat(folder.resolve("audit.log"))
+                .content()
+                .contains("from=\"peer 0\"")
+                .endsWith(" op=busy uid=1\n");
+        assertThat(folder.resolve("busy.log")).content().endsWith("from=\"peer 29999\" path=\"/f\"\n");
     }
 
     @Test

@@ -19,6 +19,7 @@ class InstallTest {
         shell = cluster.shell()
                 .with("TOP", Project.root())
                 .with("OPT", cluster.scratch().resolve("staged/opt/v"));
+        shell.ok("mkdir -p $OPT/lib/varve/data; echo mine >$OPT/lib/varve/data/file");
         shell.ok("umask 077; PREFIX=/opt/v DESTDIR=$SCRATCH/staged \"$TOP\"/scripts/install");
     }
 
@@ -36,6 +37,11 @@ class InstallTest {
                 COMP_WORDS=(varve admin rev) COMP_CWORD=2 COMP_LINE='varve admin rev'
                 _complete_varve; echo "${COMPREPLY[@]}"
                 """)).isEqualTo("revoke\n");
+    }
+
+    @Test
+    void whatItDidNotPutThereStays() {
+        assertThat(shell.ok("cat $OPT/lib/varve/data/file")).isEqualTo("mine\n");
     }
 
     @Test

@@ -84,6 +84,42 @@ class HostsTest {
                 """)).isEqualTo("Revoked box1\n3\nrenewed\nexpired\nrenewed\nRevoked box4\n2\n");
     }
 
+    @Tag("long")
+    @Test
+    void aBackupAndTheChunkDisksAreEnoughToBringAClusterBack() {
+        assertThat(run("""
+                set_up 1 init --roles meta --replication 1
+                start 1 meta-server
+                await 'at 1 status'
+                set_up 2 join 127.0.0.1 "$(token 1)" --roles chunk --disk disk
+                start 2 chunk-server
+                echo kept | VARVE_CONF=$(conf 2) varve fs -put - /file
+                at 1 admin backup backup
+                at 3 $(at 1 admin invite --user ada:1001:1001 | cut -d ' ' -f 2-) --name late >/dev/null
+                sed -i '1i local-sockets = false' "$(conf 3)"
+                stop 1 meta-server; stop 2 chunk-server
+                rm -r box1/keys box1/meta box2
+
+                at 1 admin restore backup >/dev/null
+                start 1 meta-server
+                await 'at 3 status'
+                at 1 admin revoke box2 >/dev/null
+                set_up 2 $(at 1 admin invite | cut -d ' ' -f 3-) --roles chunk --disk disk
+                start 2 chunk-server
+                VARVE_CONF=$(conf 2) varve fs -cat /file
+                at 1 admin identities | awk '{ print $2, $3 }'
+                at 4 init --address 127.0.0.4 --disk disk 2>&1 | grep -o 'another Varve cluster' || true
+                """).lines())
+                .containsExactly(
+                        "kept",
+                        "box1 revoked",
+                        "box2 revoked",
+                        "box1 valid",
+                        "user:1001:1001 valid",
+                        "box2 valid",
+                        "another Varve cluster");
+    }
+
     private static String run(String script) {
         try (LocalCluster folder = LocalCluster.prepare()) {
             Shell shell = folder.shell().within(Duration.ofMinutes(8)).with("SCRIPT", HOSTS + script);

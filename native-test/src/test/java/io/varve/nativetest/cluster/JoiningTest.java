@@ -98,6 +98,28 @@ class JoiningTest {
     }
 
     @Test
+    void aSpentTokenDoesNotRenameItsIdentityAndACancelledOneIsDead() throws IOException {
+        JoinToken spent = JoinToken.parse(inviteUser("dee"));
+        JoinToken ofUser = JoinToken.parse(inviteUser("dee"));
+        JoinToken ofHost = invite(Invitation.newBuilder().setExpiresMillis(60_000));
+        ByteString key =
+                ByteString.copyFrom(Certificates.newKeyPair().getPublic().getEncoded());
+        try (ClusterAdmin admin = new ClusterAdmin(cluster.config(), LIMIT)) {
+            admin.trust(enrol(spent, key, "laptop"));
+            admin.trust(enrol(spent, key, "laptop"));
+            refused(Code.EACCES, () -> admin.trust(enrol(spent, key, "disguise")));
+
+            admin.trust(TrustRequest.newBuilder().setRevoke("DEE"));
+            admin.trust(TrustRequest.newBuilder().setCancel(JoinToken.digest(ofHost.secret())));
+
+            for (JoinToken dead : List.of(spent, ofUser, ofHost)) {
+                refused(Code.EACCES, () -> admin.trust(enrol(dead, key, "laptop")));
+            }
+            refused(Code.ENOENT, () -> admin.trust(TrustRequest.newBuilder().setRevoke("0123456789abcdef")));
+        }
+    }
+
+    @Test
     void aTokensSecretIsNotShownToAnotherCluster() throws IOException {
         JoinToken real = invite(Invitation.newBuilder().setExpiresMillis(60_000));
         JoinToken foreign = new JoinToken(false, real.secret(), real.secret());
@@ -235,6 +257,15 @@ class JoiningTest {
             admin.trust(TrustRequest.newBuilder().setInvite(invitation.setDigest(JoinToken.digest(token.secret()))));
         }
         return token;
+    }
+
+    private static TrustRequest.Builder enrol(JoinToken token, ByteString key, String name) {
+        return TrustRequest.newBuilder()
+                .setEnrol(Enrolment.newBuilder()
+                        .setSecret(token.secret())
+                        .setPublicKey(key)
+                        .setName(name)
+                        .setAddress("127.0.0.8"));
     }
 
     private static String inviteUser(String name) throws IOException {

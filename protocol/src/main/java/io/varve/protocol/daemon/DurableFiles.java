@@ -4,11 +4,14 @@ import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.PosixFileAttributeView;
+import java.nio.file.attribute.PosixFileAttributes;
+import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.util.List;
 import java.util.Objects;
 
 /** Changes to local files that survive a power cut. */
@@ -27,7 +30,8 @@ public final class DurableFiles {
     private static void replace(Path file, byte[] content, Finish finish) throws IOException {
         Path draft = Files.createTempFile(folderOf(file), "." + file.getFileName(), ".tmp");
         try {
-            Files.write(draft, content);
+            // Root does this in a folder of the servers' user, who must not be able to steer it with a link.
+            Files.write(draft, content, StandardOpenOption.WRITE, LinkOption.NOFOLLOW_LINKS);
             finish.apply(draft);
             publish(draft, file);
         } finally {
@@ -40,17 +44,24 @@ public final class DurableFiles {
         replace(
                 file,
                 text.getBytes(StandardCharsets.UTF_8),
-                draft -> Files.setPosixFilePermissions(draft, PosixFilePermissions.fromString("rw-r--r--")));
+                draft -> attributes(draft).setPermissions(PosixFilePermissions.fromString("rw-r--r--")));
     }
 
     /** Like {@link #replace}, but the file keeps its owner and mode, even if root does this. */
     public static void rewrite(Path file, byte[] content) throws IOException {
-        Path real = file.toRealPath();
-        replace(real, content, draft -> {
-            for (String attribute : List.of("unix:mode", "unix:uid", "unix:gid")) {
-                Files.setAttribute(draft, attribute, Files.getAttribute(real, attribute));
+        PosixFileAttributes old = Files.readAttributes(file, PosixFileAttributes.class);
+        replace(file, content, draft -> {
+            attributes(draft).setPermissions(old.permissions());
+            attributes(draft).setOwner(old.owner());
+            // Only where it matters, since the owner may not be in the file's group.
+            if (old.permissions().contains(PosixFilePermission.GROUP_READ)) {
+                attributes(draft).setGroup(old.group());
             }
         });
+    }
+
+    private static PosixFileAttributeView attributes(Path file) {
+        return Files.getFileAttributeView(file, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS);
     }
 
     /** Syncs a finished draft and gives it its final name. */

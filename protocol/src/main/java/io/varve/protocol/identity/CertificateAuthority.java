@@ -46,6 +46,7 @@ public final class CertificateAuthority {
     public static final String KEY_FILE = "ca.p12";
     public static final Duration LIFETIME = Duration.ofDays(20 * 365);
 
+    private static final String NAME = "Varve ";
     private static final SecureRandom RANDOM = new SecureRandom();
 
     private final Credential own;
@@ -60,7 +61,7 @@ public final class CertificateAuthority {
             return new Terms(
                     identity,
                     Subjects.ofNode(name),
-                    Stream.of(name, address, "localhost", "127.0.0.1")
+                    Stream.of(address, name, "localhost", "127.0.0.1")
                             .distinct()
                             .toList(),
                     life);
@@ -78,7 +79,7 @@ public final class CertificateAuthority {
     /** Writes {@code ca.pem}, which anyone may read, and {@code ca.p12} into the folder. */
     public static CertificateAuthority create(Path folder, UUID cluster) throws IOException {
         Files.createDirectories(folder);
-        Credential own = selfSigned("Varve " + cluster, true);
+        Credential own = selfSigned(NAME + cluster, true);
         own.create(folder.resolve(KEY_FILE));
         publish(own.certificate(), folder.resolve("ca.pem"));
         return new CertificateAuthority(own);
@@ -104,6 +105,11 @@ public final class CertificateAuthority {
             writer.writeObject(certificate);
         }
         DurableFiles.replaceReadable(file, pem.toString());
+    }
+
+    /** The id of the cluster whose CA has issued the certificate. */
+    public static String clusterOf(X509Certificate certificate) {
+        return certificate.getIssuerX500Principal().getName().replaceFirst("^CN=" + NAME, "");
     }
 
     static Credential guest() throws FsException {
@@ -142,15 +148,9 @@ public final class CertificateAuthority {
 
     /** The same identity, subject, hosts and key, from now on. */
     public X509Certificate renew(X509Certificate old, Duration life) throws FsException {
-        try {
-            var names = old.getSubjectAlternativeNames();
-            List<String> hosts = names == null
-                    ? List.of()
-                    : names.stream().map(name -> (String) name.get(1)).toList();
-            return sign(new Terms(Certificates.identity(old), Subjects.of(old), hosts, life), old.getPublicKey());
-        } catch (GeneralSecurityException e) {
-            throw FsException.of(Code.MALFORMED, "The certificate's host names cannot be read.");
-        }
+        return sign(
+                new Terms(Certificates.identity(old), Subjects.of(old), Certificates.hosts(old), life),
+                old.getPublicKey());
     }
 
     private X509Certificate sign(Terms terms, PublicKey subjectKey) throws FsException {

@@ -15,6 +15,7 @@ import java.security.cert.X509Certificate;
 import java.security.spec.ECGenParameterSpec;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 
 /** What Varve reads from a certificate. This needs only the JDK, so that every client can use it. */
 public final class Certificates {
@@ -34,6 +35,22 @@ public final class Certificates {
 
     public static Instant expiry(X509Certificate certificate) {
         return certificate.getNotAfter().toInstant();
+    }
+
+    public static boolean isValid(X509Certificate certificate, Instant now) {
+        return !now.isBefore(certificate.getNotBefore().toInstant()) && now.isBefore(expiry(certificate));
+    }
+
+    /** A node's address comes first. */
+    public static List<String> hosts(X509Certificate certificate) {
+        try {
+            var names = certificate.getSubjectAlternativeNames();
+            return names == null
+                    ? List.of()
+                    : names.stream().map(name -> String.valueOf(name.get(1))).toList();
+        } catch (CertificateException e) {
+            throw new IllegalStateException("The CA has signed names that cannot be read.", e);
+        }
     }
 
     public static Duration life(X509Certificate certificate) {

@@ -8,6 +8,7 @@ import java.nio.file.attribute.FileTime;
 import java.security.Principal;
 import java.security.PrivateKey;
 import java.security.cert.X509Certificate;
+import java.time.Instant;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.X509ExtendedKeyManager;
 import org.jspecify.annotations.Nullable;
@@ -58,6 +59,9 @@ final class CurrentKeys extends X509ExtendedKeyManager {
     /** It is used from now on even if it cannot be saved. */
     void renew(X509Certificate certificate) throws IOException {
         Credential old = current();
+        if (!Certificates.isValid(certificate, Instant.now())) {
+            throw new IOException("The new certificate is not valid now, so this clock or the leader's is wrong.");
+        }
         if (certificate.getPublicKey().equals(old.certificate().getPublicKey())) {
             Credential renewed = new Credential(old.key(), certificate);
             hold(renewed);

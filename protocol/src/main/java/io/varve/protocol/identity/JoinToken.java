@@ -25,9 +25,13 @@ public record JoinToken(boolean forUser, ByteString fingerprint, ByteString secr
         return new JoinToken(forUser, fingerprint(authority), ByteString.copyFrom(secret));
     }
 
+    public static boolean looksLikeOne(String typed) {
+        return tidy(typed).matches("(host|user)-[a-z2-7]{" + LETTERS + "}");
+    }
+
     public static JoinToken parse(String typed) throws FsException {
-        String text = CharMatcher.whitespace().removeFrom(typed).toLowerCase(Locale.ROOT);
-        if (!text.matches("(host|user)-[a-z2-7]{" + LETTERS + "}")) {
+        String text = tidy(typed);
+        if (!looksLikeOne(text)) {
             throw FsException.of(
                     Code.EINVAL,
                     "That is not a join token, which is 'host-' or 'user-' and %d letters and digits; copy it again.",
@@ -51,6 +55,10 @@ public record JoinToken(boolean forUser, ByteString fingerprint, ByteString secr
     public String toString() {
         return (forUser ? "user-" : "host-")
                 + SPELLING.encode(fingerprint.concat(secret).toByteArray());
+    }
+
+    private static String tidy(String typed) {
+        return CharMatcher.whitespace().removeFrom(typed).toLowerCase(Locale.ROOT);
     }
 
     private static ByteString fingerprint(X509Certificate authority) {

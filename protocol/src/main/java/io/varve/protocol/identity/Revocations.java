@@ -39,6 +39,10 @@ public final class Revocations {
         return HexFormat.of().toHexDigits(identity);
     }
 
+    public List<Long> all() {
+        return List.copyOf(revoked);
+    }
+
     public boolean contains(long identity) {
         return revoked.contains(identity);
     }

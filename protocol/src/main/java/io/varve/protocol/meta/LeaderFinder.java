@@ -68,9 +68,13 @@ public final class LeaderFinder {
                 for (String address : members) {
                     CompletableFuture<Connection> last = probes.get(address);
                     if (last != null && last.isCompletedExceptionally()) {
-                        reason = FsException.from(
+                        FsException failure = FsException.from(
                                 last.handle((none, thrown) -> thrown).join());
-                        refusals += reason.code() == Code.EACCES ? 1 : 0;
+                        refusals += failure.code() == Code.EACCES ? 1 : 0;
+                        // A refusal says more than that another member is down.
+                        if (failure.code() == Code.EACCES || reason.code() != Code.EACCES) {
+                            reason = failure;
+                        }
                         probes.remove(address);
                     }
                 }
