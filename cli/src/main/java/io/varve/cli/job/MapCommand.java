@@ -41,6 +41,9 @@ public final class MapCommand implements Callable<Integer> {
     @Option(names = "--whole-files", description = "Give each file to one task, as it is stored.")
     private boolean wholeFiles;
 
+    @Option(names = "--no-combine", description = "Let no small files share a split.")
+    private boolean noCombine;
+
     @Option(names = "--output", paramLabel = "DIR", description = "Store the result in this new folder.")
     private @Nullable String output;
 
@@ -89,7 +92,7 @@ public final class MapCommand implements Callable<Integer> {
                         "--timeout", timeout, text -> Units.duration(text).toMillis()));
         job.getSplittingBuilder()
                 .setWholeFiles(wholeFiles)
-                .setCombine(!wholeFiles && Combining.isSafe(command, List.of()));
+                .setCombine(!wholeFiles && !noCombine && Combining.isSafe(command, List.of()));
         job.getStreamingBuilder().setMode(Streaming.Mode.JOIN).setMapper(JobText.command(command));
         if (reducer != null) {
             job.setReduces(1).getStreamingBuilder().setReducer(JobText.command(reducer));
