@@ -20,6 +20,9 @@ import java.util.concurrent.TimeUnit;
 
 /** A running command: fed, drained and held to its limits. */
 public final class TaskProcess {
+    private static final int STDIN = 0;
+    private static final int STDOUT = 1;
+    private static final int STDERR = 2;
     private static final int PIPE_BYTES = 64 << 10;
     private static final long CHECK_MILLIS = 250;
     private static final Duration STOP_LIMIT = Duration.ofSeconds(5);
@@ -58,8 +61,8 @@ public final class TaskProcess {
         try {
             sandbox.limitMemory(process, allowance.memoryBytes());
             pump(() -> feed(feed));
-            pump(() -> drain(process.getInputStream(), stdout));
-            pump(() -> drain(process.getErrorStream(), stderr));
+            pump(() -> drain(process.getInputStream(), STDOUT, stdout));
+            pump(() -> drain(process.getErrorStream(), STDERR, stderr));
             while (!process.waitFor(CHECK_MILLIS, TimeUnit.MILLISECONDS)) {
                 checkPumps(allowance);
                 checkMemory(allowance);
@@ -110,14 +113,24 @@ public final class TaskProcess {
         }
     }
 
-    private void drain(InputStream from, OutputStream to) throws IOException {
+    private void drain(InputStream from, int descriptor, OutputStream to) throws IOException {
+        long moved = 0;
         byte[] buffer = new byte[PIPE_BYTES];
         try (from) {
             for (int count = from.read(buffer); count >= 0; count = from.read(buffer)) {
                 to.write(buffer, 0, count);
-                activeNanos = System.nanoTime();
+                moved = moved(descriptor, moved, count);
             }
         }
+    }
+
+    /** Takes note of traffic through a pipe, and returns how much there has been. */
+    private long moved(int descriptor, long before, int count) {
+        activeNanos = System.nanoTime();
+        if (before < PipeSize.WORTH_IT_BYTES && before + count >= PipeSize.WORTH_IT_BYTES) {
+            PipeSize.enlarge(process, descriptor);
+        }
+        return before + count;
     }
 
     private void checkBroken() throws IOException {
@@ -165,6 +178,8 @@ public final class TaskProcess {
     }
 
     private final class Stdin extends OutputStream {
+        private long fed;
+
         @Override
         public void write(int value) throws IOException {
             write(new byte[] {(byte) value}, 0, 1);
@@ -175,8 +190,9 @@ public final class TaskProcess {
             try {
                 // In small steps, so that a command that reads slowly is seen to be reading.
                 for (int done = 0; done < length; done += PIPE_BYTES) {
-                    process.getOutputStream().write(bytes, offset + done, Math.min(PIPE_BYTES, length - done));
-                    activeNanos = System.nanoTime();
+                    int count = Math.min(PIPE_BYTES, length - done);
+                    process.getOutputStream().write(bytes, offset + done, count);
+                    fed = moved(STDIN, fed, count);
                 }
             } catch (IOException e) {
                 throw new StoppedReading();

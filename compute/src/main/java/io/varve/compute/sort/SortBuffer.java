@@ -94,18 +94,37 @@ final class SortBuffer {
         Deque<Tie> ties = new ArrayDeque<>(List.of(new Tie(first, end, 0)));
         while (!ties.isEmpty()) {
             Tie tie = ties.pop();
+            int depth = firstDifference(tie);
+            if (depth < 0) {
+                continue;
+            }
             for (int i = tie.from(); i < tie.to(); i++) {
-                entries[i] = entry((int) (entries[i] & NUMBER_MASK), tie.depth());
+                entries[i] = entry((int) (entries[i] & NUMBER_MASK), depth);
             }
             Arrays.sort(entries, tie.from(), tie.to());
             for (int from = tie.from(); from < tie.to(); ) {
                 int to = endOfTie(from, tie.to());
                 if (to - from > 1 && ((entries[from] >>> NUMBER_BITS) & ((1 << LENGTH_BITS) - 1)) == KEY_GOES_ON) {
-                    ties.push(new Tie(from, to, tie.depth() + DIGIT_BYTES));
+                    ties.push(new Tie(from, to, depth + DIGIT_BYTES));
                 }
                 from = to;
             }
         }
+    }
+
+    /** Skips what all the keys share, which repeated keys and long prefixes make worth it. -1 if they are equal. */
+    private int firstDifference(Tie tie) {
+        int first = (int) (entries[tie.from()] & NUMBER_MASK);
+        int from = starts[first] + tie.depth();
+        int to = starts[first] + keyLengths[first];
+        int shared = Integer.MAX_VALUE;
+        for (int i = tie.from() + 1; i < tie.to() && shared > 0; i++) {
+            int other = (int) (entries[i] & NUMBER_MASK);
+            int differs = Arrays.mismatch(
+                    data, from, to, data, starts[other] + tie.depth(), starts[other] + keyLengths[other]);
+            shared = differs < 0 ? shared : Math.min(shared, differs);
+        }
+        return shared == Integer.MAX_VALUE ? -1 : tie.depth() + shared;
     }
 
     private long entry(int record, int depth) {
