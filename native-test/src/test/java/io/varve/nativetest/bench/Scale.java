@@ -79,7 +79,7 @@ public final class Scale implements Callable<Integer> {
         cluster.down();
         ManyFiles.write(cluster.scratch().resolve("backup"), cluster.config().get(Setting.CLUSTER_ID), files);
         Shell shell = cluster.shell().within(LIMIT);
-        shell.ok("rm -r $DIR/meta-1 $DIR/chunk-1; varve admin restore backup; rm backup");
+        shell.ok("rm -r $DIR/meta-1 $DIR/chunk-1; varve admin restore backup --name meta-1; rm backup");
         shell.with("VARVE_JAVA_OPTS", FIXED_HEAP).ok("varve cluster up $DIR");
         for (int members : List.of(1, 3)) {
             Shell fixed = shell.with("VARVE_JAVA_OPTS", FIXED_HEAP);
