@@ -64,6 +64,7 @@ public final class Scale implements Callable<Integer> {
     }
 
     private static void idle(LocalCluster cluster) throws InterruptedException {
+        cluster.upWithWeb("");
         Thread.sleep(20_000);
         String ticks = "{ sum += $14 + $15 } END { print sum }";
         long before = total(cluster, "stat", ticks);
