@@ -66,7 +66,8 @@ public final class Coordinator implements AutoCloseable {
     private final Scheduler scheduler = new Scheduler(System::nanoTime, new SecureRandom()::nextLong, this::ended);
     private final Workers workers = new Workers(scheduler, loop);
     private final Printers printers = new Printers(scheduler);
-    private final JobEndings endings = new JobEndings(scheduler, this::finish);
+    private final JobEndings endings =
+            new JobEndings(scheduler, step -> loop.execute(() -> orResign(step::run)), this::finish);
     private final Map<String, LiveJob> live = new LinkedHashMap<>();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
 
@@ -189,6 +190,7 @@ public final class Coordinator implements AutoCloseable {
                 find(call, user, request.getKill(), JobRecord::getStatus, (entry, job) -> {
                     watch(call, entry, job, MAX_WATCH_MILLIS);
                     scheduler.kill(job);
+                    endings.kill(job.spec().getId());
                 });
             default -> throw FsException.of(Code.MALFORMED, "This compute daemon does not know that request.");
         }
