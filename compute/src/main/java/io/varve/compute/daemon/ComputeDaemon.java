@@ -71,7 +71,7 @@ public final class ComputeDaemon implements Daemon {
                     DataFolder.open(config.dataFolders().get(0), "compute", FORMAT, config.get(Setting.CLUSTER_ID));
             resources.register(data::close);
             scratch = emptyScratch(data.path());
-            sandbox = new Sandbox(data.path());
+            sandbox = new Sandbox(data.path(), config.get(Setting.SYSTEM_TASKS));
             mapOutputs = new MapOutputs(scratch, metrics);
             resources.register(mapOutputs::close);
             transport = new Transport(config);

@@ -4,6 +4,7 @@ import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.compute.job.ScratchSpace;
 import io.varve.protocol.identity.LocalUsers;
+import io.varve.protocol.identity.SystemAccounts;
 import io.varve.protocol.wire.Caller;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -33,6 +34,7 @@ public final class Sandbox {
     private static final Duration HELPER_LIMIT = Duration.ofSeconds(30);
     private static final boolean ROOT = LocalUsers.self().getUid() == 0;
 
+    private final boolean systemTasks;
     private final Path parent;
     private final String prefix;
     private final List<String> namespace;
@@ -41,10 +43,21 @@ public final class Sandbox {
 
     /** Deletes the task folders that an earlier daemon with this data folder left. */
     public Sandbox(Path data) throws IOException {
-        this(data, true, ControlGroups.ofThisProcess());
+        this(data, true);
+    }
+
+    /** Without system tasks, it starts nothing as root, as a system user or in a system group. */
+    public Sandbox(Path data, boolean systemTasks) throws IOException {
+        this(data, systemTasks, true, ControlGroups.ofThisProcess());
     }
 
     Sandbox(Path data, boolean tryNamespace, @Nullable ControlGroups controlGroups) throws IOException {
+        this(data, true, tryNamespace, controlGroups);
+    }
+
+    private Sandbox(Path data, boolean systemTasks, boolean tryNamespace, @Nullable ControlGroups controlGroups)
+            throws IOException {
+        this.systemTasks = systemTasks;
         this.controlGroups = controlGroups;
         if (ROOT) {
             Files.setPosixFilePermissions(data, PosixFilePermissions.fromString("rwx--x--x"));
@@ -76,7 +89,8 @@ public final class Sandbox {
     }
 
     /** The process is killed if the calling thread ends. */
-    public Process start(Path folder, Caller owner, String script) throws IOException {
+    public Process start(Path folder, Caller submitter, String script) throws IOException {
+        Caller owner = systemTasks || !ROOT ? submitter : SystemAccounts.exclude(submitter);
         boolean switching = ROOT || owner.getUid() != LocalUsers.self().getUid();
         // Absolute, or the search could find a shipped file of that name and run it as the daemon.
         List<String> command = new ArrayList<>(List.of("/usr/bin/setsid"));
