@@ -101,8 +101,8 @@ final class Maintenance implements Housing, AutoCloseable {
             purgeAgainAfterBytes = Long.MAX_VALUE;
             group.purgeLog();
         }
-        // Replaying a byte of log costs several times what loading a byte of checkpoint does.
-        if (replica.loggedBytes() - loggedAtCheckpoint > Math.max(MIN_LOG_BYTES, checkpointBytes / 8)
+        // Replaying a byte of log costs about a hundred times what loading a byte of checkpoint does.
+        if (replica.loggedBytes() - loggedAtCheckpoint > Math.max(MIN_LOG_BYTES, checkpointBytes / 64)
                 && System.nanoTime() - failedNanos > PAUSE_AFTER_FAILURE.toNanos()
                 && !checkpointDue.getAndSet(true)) {
             inBackground(this::checkpoint).whenComplete((file, failure) -> {
