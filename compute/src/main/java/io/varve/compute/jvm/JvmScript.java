@@ -25,8 +25,8 @@ final class JvmScript {
             %s
             options=%s
             eval "options=($options)" || exit
-            %s -XX:MaxRAM=%d -XX:MaxRAMPercentage=70 -XX:InitialRAMPercentage=25 "-Djava.io.tmpdir=$TMPDIR" \\
-              %s "${options[@]}" %s %s %d<&0 %d>&1 </dev/null >&2 &
+            %s -XX:MaxRAM=%d -XX:MaxRAMPercentage=70 -XX:InitialRAMPercentage=25 -XX:+UseTransparentHugePages \\
+              "-Djava.io.tmpdir=$TMPDIR" %s "${options[@]}" %s %s %d<&0 %d>&1 </dev/null >&2 &
             wait $!
             """;
 

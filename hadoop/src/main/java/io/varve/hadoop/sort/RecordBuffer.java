@@ -14,15 +14,16 @@ import org.apache.hadoop.util.QuickSort;
  * A map's records in memory, sorted stably by partition and key.
  *
  * <p>Where keys are expected to repeat, a record whose key has been seen is chained to that key's last record, and only
- * the heads of the chains are sorted.
+ * the heads of the chains are sorted. One that also repeats the last value is only counted.
  */
 final class RecordBuffer {
-    /** A record is these three numbers, its key unless it is chained, and its value. */
+    /** A record is these four numbers, its key unless it is chained, and its value. */
     private static final int NEXT = 0;
 
     private static final int KEY_LENGTH = 4;
     private static final int VALUE_LENGTH = 8;
-    private static final int HEADER_BYTES = 12;
+    private static final int REPEATS = 12;
+    private static final int HEADER_BYTES = 16;
     private static final int NONE = -1;
     private static final int INDEX_BYTES_PER_CHAIN = 48;
     private static final int FIRST_CHAINS = 1024;
@@ -30,6 +31,8 @@ final class RecordBuffer {
     private static final int NUMBER_BITS = 31;
 
     private static final int FEW_ENTRIES = 8;
+    private static final int FETCHED_AHEAD = 32;
+    private static final int CACHE_LINE_BYTES = 64;
 
     private final KeyOrder order;
     private final int budgetBytes;
@@ -77,9 +80,13 @@ final class RecordBuffer {
         data.setInt(record + NEXT, NONE);
         data.setInt(record + KEY_LENGTH, keyLength);
         data.setInt(record + VALUE_LENGTH, valueLength);
+        data.setInt(record + REPEATS, 0);
         int chain = chaining ? findOrEnter(keyStart, keyLength, partition) : NONE;
         if (chain == NONE) {
             addChain(record, partition);
+        } else if (repeats(tails[chain], valueLength)) {
+            data.setInt(tails[chain] + REPEATS, Bytes.intAt(data.array, tails[chain] + REPEATS) + 1);
+            data.size = record;
         } else {
             System.arraycopy(data.array, keyEnd, data.array, keyStart, valueLength);
             data.size -= keyLength;
@@ -143,6 +150,15 @@ final class RecordBuffer {
         }
         table[slot] = ((long) hash << Integer.SIZE) | (chains + 1);
         return NONE;
+    }
+
+    /** Whether the newest value is that of an earlier record, which can count it. */
+    private boolean repeats(int earlier, int valueLength) {
+        byte[] bytes = data.array;
+        int value = earlier + HEADER_BYTES + keyLength(earlier);
+        return Bytes.intAt(bytes, earlier + VALUE_LENGTH) == valueLength
+                && Bytes.intAt(bytes, earlier + REPEATS) < Integer.MAX_VALUE
+                && Arrays.equals(bytes, keyEnd, keyEnd + valueLength, bytes, value, value + valueLength);
     }
 
     private void addChain(int record, int partition) {
@@ -249,6 +265,10 @@ final class RecordBuffer {
         private int entry;
         private int head = NONE;
         private int record = NONE;
+        private int repeatsLeft;
+
+        @SuppressWarnings("UnusedVariable") // Storing it keeps the compiler from dropping the reads.
+        private int fetched;
 
         Records(int from, int to) {
             entry = from;
@@ -257,12 +277,35 @@ final class RecordBuffer {
 
         @Override
         public boolean next() {
+            if (repeatsLeft > 0) {
+                repeatsLeft--;
+                return true;
+            }
             record = record == NONE ? NONE : Bytes.intAt(data.array, record + NEXT);
-            if (record == NONE && entry < end) {
+            if (record == NONE) {
+                if (entry == end) {
+                    return false;
+                }
+                if (entry % FETCHED_AHEAD == 0) {
+                    fetchAhead();
+                }
                 head = heads[chainAt(entry++)];
                 record = head;
             }
-            return record != NONE;
+            repeatsLeft = Bytes.intAt(data.array, record + REPEATS);
+            return true;
+        }
+
+        /** Sorted records lie all over the buffer. The processor waits for many of them as long as for one. */
+        private void fetchAhead() {
+            byte[] bytes = data.array;
+            int last = bytes.length - 1;
+            int sum = 0;
+            for (int i = entry; i < Math.min(end, entry + FETCHED_AHEAD); i++) {
+                int at = heads[chainAt(i)];
+                sum += bytes[at] + bytes[Math.min(last, at + CACHE_LINE_BYTES)] + bytes[Math.min(last, at + 2 * CACHE_LINE_BYTES)];
+            }
+            fetched = sum;
         }
 
         @Override

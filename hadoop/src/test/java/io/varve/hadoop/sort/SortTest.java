@@ -66,7 +66,7 @@ class SortTest {
         List<List<Run>> runs = List.of(new ArrayList<>(), new ArrayList<>(), new ArrayList<>());
         try (SpillFile file = new SpillFile()) {
             for (int left = random.nextInt(3000); left >= 0; left--) {
-                byte[] value = new byte[random.nextInt(2000) == 0 ? 3 * Run.PIECE_BYTES : random.nextInt(8)];
+                byte[] value = new byte[random.nextInt(2000) == 0 ? 3 * Run.PIECE_BYTES : random.nextInt(3)];
                 random.nextBytes(value);
                 Entry<K> entry = new Entry<>(random.nextInt(PARTITIONS), keys.apply(random), new BytesWritable(value));
                 given.add(entry);
