@@ -46,10 +46,6 @@ public final class JobEndings {
         this.onSettled = onSettled;
     }
 
-    public JobEndings(Scheduler scheduler, BiConsumer<JobSpec, JobRecord> onSettled) {
-        this(scheduler, Runnable::run, onSettled);
-    }
-
     public static boolean isOne(JobSpec job) {
         return job.getHadoop().getEnding() != HadoopJob.Ending.NONE;
     }

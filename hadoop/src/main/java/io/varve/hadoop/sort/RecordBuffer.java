@@ -303,7 +303,9 @@ final class RecordBuffer {
             int sum = 0;
             for (int i = entry; i < Math.min(end, entry + FETCHED_AHEAD); i++) {
                 int at = heads[chainAt(i)];
-                sum += bytes[at] + bytes[Math.min(last, at + CACHE_LINE_BYTES)] + bytes[Math.min(last, at + 2 * CACHE_LINE_BYTES)];
+                sum += bytes[at]
+                        + bytes[Math.min(last, at + CACHE_LINE_BYTES)]
+                        + bytes[Math.min(last, at + 2 * CACHE_LINE_BYTES)];
             }
             fetched = sum;
         }
