@@ -8,6 +8,7 @@ import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.stream.Stream;
@@ -41,15 +42,29 @@ final class HadoopHandover {
         List<String> arguments = new ArrayList<>();
         BiConsumer<String, @Nullable Object> add = (flag, value) -> {
             if (value != null && !value.equals("")) {
-                arguments.addAll(List.of(flag, value.toString()));
+                arguments.addAll(List.of(flag, StockClasses.fullName(value.toString())));
             }
         };
-        flags.properties.forEach((key, value) -> add.accept("-D", key + "=" + value));
+        Map<String, String> properties = new JobProperties(flags.properties).all();
+        // Hadoop heeds these options only when their classes are named.
+        if (properties.containsKey(JobProperties.ORDER)) {
+            properties.putIfAbsent(JobProperties.COMPARATOR, "KeyFieldBasedComparator");
+        }
+        boolean byFields = properties.containsKey(JobProperties.PARTITION)
+                || properties.containsKey(JobProperties.PARTITION_FIELDS);
+        for (String key : List.of(JobProperties.COMPARATOR, JobProperties.CODEC)) {
+            properties.computeIfPresent(key, (ignored, name) -> StockClasses.fullName(name));
+        }
+        properties.forEach((key, value) -> add.accept("-D", key + "=" + value));
         add.accept("-files", String.join(",", flags.files));
         add.accept("-archives", String.join(",", flags.archives));
         add.accept("-libjars", String.join(",", flags.libraries));
         for (ByteString input : paths.inputs(flags.inputs)) {
-            // Hadoop takes it for a list of patterns once more.
+            // Hadoop takes it for a list of patterns once more, and has no way to escape a comma.
+            if (text(input).contains(",")) {
+                throw FsException.of(
+                        Code.EINVAL, "Hadoop cannot name %s, which has a comma; give its folder.", text(input));
+            }
             add.accept("-input", text(input).replaceAll("[\\\\*?\\[\\]{}]", "\\\\$0"));
         }
         add.accept("-output", text(paths.resolve(flags.output).toBytes()));
@@ -61,7 +76,8 @@ final class HadoopHandover {
         add.accept("-numReduceTasks", flags.reduces);
         add.accept("-inputformat", flags.inputFormat);
         add.accept("-outputformat", flags.outputFormat);
-        add.accept("-partitioner", flags.partitioner);
+        add.accept(
+                "-partitioner", flags.partitioner == null && byFields ? "KeyFieldBasedPartitioner" : flags.partitioner);
         add.accept("-inputreader", flags.inputReader);
         add.accept("-io", flags.io);
         arguments.addAll(flags.lazyOutput ? List.of("-lazyOutput") : List.of());

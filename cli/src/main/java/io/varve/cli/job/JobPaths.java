@@ -60,8 +60,17 @@ final class JobPaths {
     private Set<ByteString> matches(String pattern) throws IOException {
         Set<ByteString> matches = new TreeSet<>(ByteString.unsignedLexicographicalComparator());
         for (String alternative : Glob.alternatives(pattern)) {
-            List<ClusterPath> reached = List.of(ClusterPath.ROOT);
-            for (ByteString name : resolve(alternative).names()) {
+            if (alternative.isEmpty()) {
+                continue;
+            }
+            // The folders before the first wildcard may lead through a mount, whose own names are no patterns.
+            int start = alternative.lastIndexOf('/') + 1;
+            while (start > 0 && Glob.hasWildcard(alternative.substring(0, start))) {
+                start = alternative.lastIndexOf('/', start - 2) + 1;
+            }
+            List<ClusterPath> reached = List.of(resolve(Glob.unescape(alternative.substring(0, start)) + "."));
+            for (ByteString name : ClusterPath.of(Arguments.bytes(alternative.substring(start)))
+                    .names()) {
                 reached = children(reached, name);
             }
             reached.forEach(path -> matches.add(path.toBytes()));

@@ -1,5 +1,6 @@
 package io.varve.cli.job;
 
+import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import io.varve.cli.common.Arguments;
 import io.varve.compute.wire.JobSpec;
@@ -16,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 final class JobProperties {
     static final String REDUCES = "mapreduce.job.reduces";
     static final String COMPARATOR = "mapreduce.job.output.key.comparator.class";
+    static final String ORDER = "mapreduce.partition.keycomparator.options";
+    static final String PARTITION = "mapreduce.partition.keypartitioner.options";
+    static final String PARTITION_FIELDS = "num.key.fields.for.partition";
     static final String CODEC = "mapreduce.output.fileoutputformat.compress.codec";
 
     private static final int MIB_SHIFT = 20;
@@ -41,8 +45,8 @@ final class JobProperties {
             Map.entry("mapred.map.tasks.speculative.execution", "mapreduce.map.speculative"),
             Map.entry("mapred.reduce.tasks.speculative.execution", "mapreduce.reduce.speculative"),
             Map.entry("mapred.output.key.comparator.class", COMPARATOR),
-            Map.entry("mapred.text.key.comparator.options", "mapreduce.partition.keycomparator.options"),
-            Map.entry("mapred.text.key.partitioner.options", "mapreduce.partition.keypartitioner.options"),
+            Map.entry("mapred.text.key.comparator.options", ORDER),
+            Map.entry("mapred.text.key.partitioner.options", PARTITION),
             Map.entry("map.output.key.field.separator", "mapreduce.map.output.key.field.separator"),
             Map.entry("mapred.textoutputformat.separator", "mapreduce.output.textoutputformat.separator"),
             Map.entry("mapred.output.compress", "mapreduce.output.fileoutputformat.compress"),
@@ -61,11 +65,10 @@ final class JobProperties {
     }
 
     /** Those that any job has. */
-    void applyTo(JobSpec.Builder job, long blockBytes) throws FsException {
+    void applyTo(JobSpec.Builder job) throws FsException {
         job.setName(text("mapreduce.job.name", job.getName()));
-        job.setSplitBytes(Math.max(
-                number("mapreduce.input.fileinputformat.split.maxsize", 1, 15, blockBytes),
-                number("mapreduce.input.fileinputformat.split.minsize", 0, 15, 0)));
+        job.setSplitBytes(number("mapreduce.input.fileinputformat.split.maxsize", 1, 19, 0));
+        job.getSplittingBuilder().setLeastBytes(number("mapreduce.input.fileinputformat.split.minsize", 0, 19, 0));
         job.setMapMemoryBytes(number("mapreduce.map.memory.mb", 1, 9, 0) << MIB_SHIFT);
         job.setReduceMemoryBytes(number("mapreduce.reduce.memory.mb", 1, 9, 0) << MIB_SHIFT);
         long timeout = number("mapreduce.task.timeout", 0, 12, -1);
@@ -80,6 +83,11 @@ final class JobProperties {
             throw FsException.of(
                     Code.EOPNOTSUPP, "mapreduce.input.fileinputformat.input.dir.recursive cannot be false.");
         }
+    }
+
+    /** Under their present names. */
+    Map<String, String> all() {
+        return new LinkedHashMap<>(values);
     }
 
     /** As Hadoop does, with an underscore for all but letters and digits. */
@@ -134,7 +142,9 @@ final class JobProperties {
         String value = find(key);
         if (value == null) {
             return absent;
-        } else if (!value.matches("[0-9]{1," + digits + "}") || Long.parseLong(value) < least) {
+        }
+        Long number = value.matches("[0-9]{1," + digits + "}") ? Longs.tryParse(value) : null;
+        if (number == null || number < least) {
             throw FsException.of(
                     Code.EINVAL,
                     "%s must be a whole number from %d, of at most %d digits, not '%s'.",
@@ -143,6 +153,6 @@ final class JobProperties {
                     digits,
                     value);
         }
-        return Long.parseLong(value);
+        return number;
     }
 }

@@ -90,10 +90,11 @@ public final class MapCommand implements Callable<Integer> {
                 .setReduceMemoryBytes(memoryBytes)
                 .setSilenceMillis(amount(
                         "--timeout", timeout, text -> Units.duration(text).toMillis()));
-        job.getSplittingBuilder()
-                .setWholeFiles(wholeFiles)
-                .setCombine(!wholeFiles && !noCombine && Combining.isSafe(command, List.of()));
-        job.getStreamingBuilder().setMode(Streaming.Mode.JOIN).setMapper(JobText.command(command));
+        job.getSplittingBuilder().setWholeFiles(wholeFiles).setCombine(!wholeFiles && !noCombine);
+        job.getStreamingBuilder()
+                .setMode(Streaming.Mode.JOIN)
+                .setMapper(JobText.command(command))
+                .setPerFile(command.contains("map_input_"));
         if (reducer != null) {
             job.setReduces(1).getStreamingBuilder().setReducer(JobText.command(reducer));
         }

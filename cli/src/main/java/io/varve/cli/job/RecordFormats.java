@@ -72,17 +72,15 @@ final class RecordFormats {
 
     void keyFields(String partitioner) throws FsException {
         ByteString separator = properties.separator("mapreduce.map.output.key.field.separator");
-        String orderKey = "mapreduce.partition.keycomparator.options";
-        String partitionKey = "mapreduce.partition.keypartitioner.options";
-        long leading = properties.number("num.key.fields.for.partition", 1, 6, 0);
-        String order = properties.text(orderKey, "");
-        String partition = leading > 0 ? "-k1," + leading : properties.text(partitionKey, "");
+        long leading = properties.number(JobProperties.PARTITION_FIELDS, 1, 6, 0);
+        String order = properties.text(JobProperties.ORDER, "");
+        String partition = leading > 0 ? "-k1," + leading : properties.text(JobProperties.PARTITION, "");
         // Hadoop would pass over options without their class in silence, and sort or partition by the whole key.
         if (!order.isBlank()) {
-            commands.setOrder(KeyOptions.parse(orderKey, order, separator));
+            commands.setOrder(KeyOptions.parse(JobProperties.ORDER, order, separator));
         }
         if (partitioner.equals("KeyFieldBasedPartitioner") || (partitioner.isEmpty() && !partition.isBlank())) {
-            commands.setPartition(KeyOptions.parse(partitionKey, partition, separator));
+            commands.setPartition(KeyOptions.parse(JobProperties.PARTITION, partition, separator));
         }
     }
 

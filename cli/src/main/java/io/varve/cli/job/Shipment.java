@@ -25,7 +25,6 @@ final class Shipment {
     private final VarveFiles files;
     private final JobPaths paths;
     private final List<Content> contents = new ArrayList<>();
-    private final List<Source> plainFiles = new ArrayList<>();
 
     /** A file that can be read more than once. */
     interface Source {
@@ -42,10 +41,6 @@ final class Shipment {
     /** In the order of the job's names. */
     List<Content> contents() {
         return contents;
-    }
-
-    List<Source> plainFiles() {
-        return plainFiles;
     }
 
     /** Takes PATH or PATH#NAME. */
@@ -85,7 +80,6 @@ final class Shipment {
             contents.add(out -> Archives.repack(path, source, out));
             return;
         }
-        plainFiles.add(source);
         contents.add(out -> {
             try (InputStream in = source.open()) {
                 in.transferTo(out);

@@ -4,6 +4,7 @@ import io.varve.compute.wire.Codec;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The classes of Hadoop's whose work streaming jobs do without Hadoop. */
@@ -29,6 +30,18 @@ final class StockClasses {
 
     static boolean isHadoops(String name) {
         return HADOOPS.matcher(name).matches();
+    }
+
+    /** A stock class with its package, in the old API that streaming uses; any other name as it is. */
+    static String fullName(String name) {
+        if (CODECS.containsKey(name)) {
+            return "org.apache.hadoop.io.compress." + name;
+        } else if (name.matches("(KeyValue)?TextInputFormat|TextOutputFormat")) {
+            return "org.apache.hadoop.mapred." + name;
+        }
+        boolean stock = Stream.of(INPUT_FORMATS, OUTPUT_FORMATS, PARTITIONERS, COMPARATORS, IDENTITIES)
+                .anyMatch(names -> names.contains(name));
+        return stock ? "org.apache.hadoop.mapred.lib." + name : name;
     }
 
     /** One of Hadoop's classes without its package; any other name as it is, and none as empty. */

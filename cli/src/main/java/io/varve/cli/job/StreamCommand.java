@@ -45,12 +45,8 @@ final class StreamCommand implements Callable<Integer> {
             if (needsHadoop) {
                 return HadoopHandover.run(config, flags, paths);
             }
-            JobSpec.Builder job = describe(properties, client.blockSize());
+            JobSpec.Builder job = describe(properties);
             Shipment shipment = ship(new Shipment(job, client.files(), paths));
-            boolean combine = StockClasses.shortName(flags.inputFormat).equals("CombineTextInputFormat")
-                    || (job.getArchivesCount() == 0
-                            && Combining.isSafe(Objects.toString(flags.mapper, ""), shipment.plainFiles()));
-            job.getSplittingBuilder().setCombine(properties.flag("varve.input.combine", combine));
             properties.refuseUnread();
             job.addAllInputs(paths.inputs(flags.inputs))
                     .setOutput(paths.resolve(flags.output).toBytes());
@@ -72,13 +68,13 @@ final class StreamCommand implements Callable<Integer> {
         return flags.background ? run.leaveRunning() : run.toEnd();
     }
 
-    private JobSpec.Builder describe(JobProperties properties, long blockBytes) throws FsException {
+    private JobSpec.Builder describe(JobProperties properties) throws FsException {
         long reduces = properties.number(JobProperties.REDUCES, 0, 9, 1);
         JobSpec.Builder job = JobSpec.newBuilder()
                 .setName(JobText.nameFor(Objects.toString(flags.mapper, "sort")))
                 .setReduces("NONE".equals(flags.reducer) ? 0 : flags.reduces != null ? flags.reduces : (int) reduces)
                 .setLazyOutput(flags.lazyOutput);
-        properties.applyTo(job, blockBytes);
+        properties.applyTo(job);
         boolean aggregate = "aggregate".equalsIgnoreCase(flags.reducer);
         Streaming.Builder commands = job.getStreamingBuilder()
                 .setMapper(command(flags.mapper))
@@ -89,6 +85,11 @@ final class StreamCommand implements Callable<Integer> {
                 .putEnvironment("mapreduce_job_user_name", Arguments.bytes(System.getProperty("user.name")))
                 .putAllEnvironment(properties.asVariables());
         flags.variables.forEach((name, value) -> commands.putEnvironment(name, Arguments.bytes(value)));
+        job.getSplittingBuilder().setCombine(properties.flag("varve.input.combine", true));
+        // A mapper may ask for its file's name or skip its header, unless it is known not to.
+        commands.setPerFile(!commands.getMapper().isEmpty()
+                && !"cat".equals(flags.mapper)
+                && !StockClasses.shortName(flags.inputFormat).equals("CombineTextInputFormat"));
         RecordFormats formats = new RecordFormats(properties, job);
         formats.input(StockClasses.shortName(flags.inputFormat));
         formats.separators();

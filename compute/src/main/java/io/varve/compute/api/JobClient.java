@@ -32,6 +32,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -46,7 +47,7 @@ public final class JobClient implements AutoCloseable {
     private final ConnectionPool connections;
     private final Duration patience;
     private final Caller user;
-    private volatile @Nullable String scheduler;
+    private final AtomicReference<@Nullable String> scheduler;
 
     /** The client stays the caller's to close. */
     public JobClient(Config config, VarveClient client) throws FsException {
@@ -56,6 +57,7 @@ public final class JobClient implements AutoCloseable {
         transport = new Transport(config);
         connections = new ConnectionPool(transport);
         user = LocalUsers.self();
+        scheduler = new AtomicReference<>();
     }
 
     private JobClient(JobClient shared, Caller user) {
@@ -173,8 +175,9 @@ public final class JobClient implements AutoCloseable {
     <T> T call(ComputeRequest.Builder request, Parser<T> parser) throws IOException {
         Long lostNanos = null;
         while (true) {
-            String address = scheduler != null ? scheduler : store.schedulerAddress();
-            scheduler = address;
+            String known = scheduler.get();
+            String address = known != null ? known : store.schedulerAddress();
+            scheduler.set(address);
             String trouble = "None has ever run in this cluster.";
             try {
                 if (address != null) {
@@ -186,7 +189,7 @@ public final class JobClient implements AutoCloseable {
                 }
                 trouble = e.getMessage();
             }
-            scheduler = null;
+            scheduler.set(null);
             lostNanos = lostNanos != null ? lostNanos : Long.valueOf(System.nanoTime());
             if (System.nanoTime() - lostNanos > patience.toNanos()) {
                 throw FsException.of(

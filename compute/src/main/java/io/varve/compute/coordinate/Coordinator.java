@@ -186,14 +186,21 @@ public final class Coordinator implements AutoCloseable {
                         JobRecord::getStatus,
                         (entry, job) -> watch(call, entry, job, waitMillis));
             }
-            case KILL ->
-                find(call, user, request.getKill(), JobRecord::getStatus, (entry, job) -> {
-                    watch(call, entry, job, MAX_WATCH_MILLIS);
-                    scheduler.kill(job);
-                    endings.kill(job.spec().getId());
-                });
+            case KILL -> kill(call, user, request.getKill());
             default -> throw FsException.of(Code.MALFORMED, "This compute daemon does not know that request.");
         }
+    }
+
+    private void kill(Call call, Caller user, String id) throws FsException {
+        if (maySee(user, 0) && keeper.recovered(id)) {
+            answerOn(historians, call, () -> call.reply(keeper.giveUp(id)));
+            return;
+        }
+        find(call, user, id, JobRecord::getStatus, (entry, job) -> {
+            watch(call, entry, job, MAX_WATCH_MILLIS);
+            scheduler.kill(job);
+            endings.kill(id);
+        });
     }
 
     private void submit(Call call, JobSpec spec) throws FsException {
@@ -230,7 +237,7 @@ public final class Coordinator implements AutoCloseable {
                 if (keeper.record(spec.getId()) != null) {
                     throw new AlreadyEnded();
                 }
-                JobPlan plan = keeper.plan(spec);
+                JobPlan plan = keeper.plan(spec, workers.slots());
                 Job job = new Job(plan);
                 if (!Waits.await(loop.submit(() -> reserve(entry, job.weight())))) {
                     throw FsException.of(
@@ -265,11 +272,13 @@ public final class Coordinator implements AutoCloseable {
     }
 
     private void recover(Job job) {
+        if (!keeper.recovered(job.spec().getId())) {
+            return;
+        }
         LiveJob entry = new LiveJob(job.uid());
         entry.tasks = job.weight();
         entry.admitted.complete(job);
         live.put(job.spec().getId(), entry);
-        keeper.recovered(job.spec().getId());
         JobRecord outcome = keeper.takeOutcome(job.spec().getId());
         if (outcome == null) {
             scheduler.recover(job);

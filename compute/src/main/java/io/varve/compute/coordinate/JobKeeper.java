@@ -54,7 +54,7 @@ final class JobKeeper {
         this.lock = lock;
     }
 
-    JobPlan plan(JobSpec job) throws IOException {
+    JobPlan plan(JobSpec job, int slots) throws IOException {
         long submittedMillis = System.currentTimeMillis();
         long splitBytes = job.getSplitBytes() == 0 ? client.blockSize() : job.getSplitBytes();
         return JobPlan.newBuilder()
@@ -62,7 +62,7 @@ final class JobKeeper {
                 .addAllSplits(
                         job.hasHadoop()
                                 ? new StagingFolder(client, job).splits()
-                                : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes))
+                                : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes, slots))
                 .setSubmittedMillis(submittedMillis)
                 .build();
     }
@@ -101,8 +101,16 @@ final class JobKeeper {
         return unfinished;
     }
 
-    void recovered(String id) {
-        unrecovered.remove(id);
+    /** Returns false if it has been recovered or given up already. */
+    boolean recovered(String id) {
+        return unrecovered.remove(id);
+    }
+
+    /** For a job whose plan cannot be read, which also hides its owner and its folder. */
+    JobStatus giveUp(String id) throws IOException {
+        lock.awaitSafe();
+        store.deletePlan(id);
+        return JobStatus.newBuilder().setId(id).setState(JobStatus.State.KILLED).build();
     }
 
     /** For a recovered Hadoop job that was being committed or aborted; null for any other. */
@@ -136,17 +144,29 @@ final class JobKeeper {
                 recoveredOutcomes.put(id, outcome);
             }
             return Optional.of(job);
-        } else if (folder.isPublished() || folder.isAbandoned()) {
+        } else {
+            String obstacle = obstacle(folder);
+            if (obstacle == null) {
+                return Optional.of(job);
+            }
             JobRecord.Builder ended = job.record().toBuilder();
             // Finishing finds out that a published job has succeeded after all.
-            ended.getStatusBuilder()
-                    .setState(JobStatus.State.FAILED)
-                    .setFailure("It failed or was killed just as the scheduler was lost.");
+            ended.getStatusBuilder().setState(JobStatus.State.FAILED).setFailure(obstacle);
             finish(plan.getSpec(), ended.build());
-        } else {
-            return Optional.of(job);
         }
         return Optional.empty();
+    }
+
+    /** Why a recovered job cannot go on, or null. */
+    private static @Nullable String obstacle(JobFolder folder) throws IOException {
+        try {
+            return folder.isPublished() || folder.isAbandoned()
+                    ? "It failed or was killed just as the scheduler was lost."
+                    : null;
+        } catch (FsException e) {
+            rethrowIfCutOff(e);
+            return "A new scheduler cannot reach its folder: " + e.getMessage();
+        }
     }
 
     /** Publishes or abandons the output. Fails only if this daemon is out of touch, and another must do it. */

@@ -46,6 +46,13 @@ final class Workers {
         return members.size();
     }
 
+    /** Any thread may ask. */
+    int slots() {
+        return members.values().stream()
+                .mapToInt(member -> member.worker.slots())
+                .sum();
+    }
+
     void join(Connection connection, Join join) throws FsException {
         if (members.containsKey(connection) || join.getWorker().getSlots() <= 0) {
             throw FsException.of(Code.MALFORMED, "A daemon joins once, with at least one slot.");
@@ -72,7 +79,11 @@ final class Workers {
             throw Coordinator.notScheduling();
         }
         member.heardNanos = System.nanoTime();
-        scheduler.report(member.worker, reports.getAttemptsList());
+        if (reports.getRestOfJoin()) {
+            scheduler.adopt(member.worker, reports.getAttemptsList());
+        } else {
+            scheduler.report(member.worker, reports.getAttemptsList());
+        }
     }
 
     /** Completes when the job's processes and map outputs are gone from every daemon that still answers. */

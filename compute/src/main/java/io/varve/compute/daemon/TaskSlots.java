@@ -2,6 +2,7 @@ package io.varve.compute.daemon;
 
 import com.codahale.metrics.Gauge;
 import com.codahale.metrics.MetricRegistry;
+import com.google.common.collect.Iterables;
 import io.varve.compute.jvm.JvmProgram;
 import io.varve.compute.jvm.TaskJvms;
 import io.varve.compute.stream.StreamingProgram;
@@ -36,6 +37,7 @@ import org.jspecify.annotations.Nullable;
 /** Runs the attempts that the scheduler orders, and remembers them for the scheduler after it. */
 final class TaskSlots implements Service, AutoCloseable {
     private static final Duration REPORT_LIMIT = Duration.ofSeconds(15);
+    private static final int PAGE_BYTES = 4 << 20;
     private static final Duration STOP_LIMIT = Duration.ofSeconds(10);
 
     private final TaskHost host;
@@ -73,11 +75,14 @@ final class TaskSlots implements Service, AutoCloseable {
     /** Reports go to this connection from now on, and orders are taken only from it. */
     synchronized CompletableFuture<Empty> join(Connection connection) {
         scheduler = connection;
-        return send(ComputeRequest.newBuilder()
-                .setJoin(Join.newBuilder()
-                        .setWorker(info)
-                        .addAllAttempts(succeeded.values())
-                        .addAllAttempts(progress())));
+        List<List<AttemptReport>> pages = Pages.of(Iterables.concat(progress(), succeeded.values()), PAGE_BYTES);
+        CompletableFuture<Empty> joined = send(ComputeRequest.newBuilder()
+                .setJoin(Join.newBuilder().setWorker(info).addAllAttempts(pages.get(0))));
+        for (List<AttemptReport> page : pages.subList(1, pages.size())) {
+            send(ComputeRequest.newBuilder()
+                    .setReport(Reports.newBuilder().setRestOfJoin(true).addAllAttempts(page)));
+        }
+        return joined;
     }
 
     synchronized CompletableFuture<Empty> heartbeat() {
@@ -148,7 +153,9 @@ final class TaskSlots implements Service, AutoCloseable {
         }
         boolean success = result.getState() == AttemptReport.State.SUCCEEDED;
         if (success) {
-            succeeded.put(result.getAttempt(), result.toBuilder().clearStderr().build());
+            succeeded.put(
+                    result.getAttempt(),
+                    result.toBuilder().clearStderr().clearActivity().build());
         }
         metrics.meter(success ? "compute.tasks_succeeded" : "compute.tasks_failed")
                 .mark();

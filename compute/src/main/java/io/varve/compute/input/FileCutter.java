@@ -25,6 +25,7 @@ final class FileCutter {
 
     private final Split file;
     private final long splitBytes;
+    private final long leastBytes;
     private final long sliverBytes;
     private final List<Split> splits;
     private final Map<Place, Long> bytesAt = new LinkedHashMap<>();
@@ -34,9 +35,10 @@ final class FileCutter {
     private record Place(String host, String rack) {}
 
     /** Adds to the given splits. With {@link #UNCUT} as their size, the file is one. */
-    FileCutter(Split file, long splitBytes, List<Split> splits) {
+    FileCutter(Split file, long usualBytes, long leastBytes, List<Split> splits) {
         this.file = file;
-        this.splitBytes = splitBytes;
+        splitBytes = Math.max(usualBytes, leastBytes);
+        this.leastBytes = leastBytes;
         this.splits = splits;
         sliverBytes =
                 splitBytes == UNCUT ? UNCUT : Math.max(1, Math.min(MAX_SLIVER_BYTES, splitBytes / SLIVERS_PER_SPLIT));
@@ -51,7 +53,9 @@ final class FileCutter {
                     .map(layout::getServers)
                     .map(server -> new Place(server.getHost(), server.getRack()))
                     .collect(Collectors.toSet());
-            if (!places.equals(lastPlaces) && offset - start >= sliverBytes && offset < file.getFileBytes()) {
+            if (!places.equals(lastPlaces)
+                    && offset - start >= Math.max(sliverBytes, leastBytes)
+                    && offset < file.getFileBytes()) {
                 cutAt(offset);
             }
             lastPlaces = places;

@@ -1,5 +1,6 @@
 package io.varve.compute.input;
 
+import com.google.common.collect.Lists;
 import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
 import java.util.ArrayList;
@@ -69,6 +70,18 @@ final class SmallFiles {
         splits.add(split.build());
         files.clear();
         bytes = 0;
+    }
+
+    /** Cuts up combined splits so that none has more files than that. */
+    static List<Split> withAtMost(int files, List<Split> splits) {
+        return splits.stream()
+                .flatMap(split -> Lists.partition(SplitReader.piecesOf(split), files).stream()
+                        .map(group -> withoutPlaces(group.get(0))
+                                .addAllHosts(split.getHostsList())
+                                .addAllRacks(split.getRacksList())
+                                .addAllMore(group.subList(1, group.size()))
+                                .build()))
+                .toList();
     }
 
     private boolean fits(Split file) {

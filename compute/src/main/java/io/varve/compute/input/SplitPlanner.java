@@ -45,15 +45,19 @@ public final class SplitPlanner {
         smallFiles = new SmallFiles(splitBytes, splits);
     }
 
-    public static List<Split> plan(VarveFiles files, JobSpec job, long splitBytes) throws IOException {
+    public static List<Split> plan(VarveFiles files, JobSpec job, long splitBytes, int slots) throws IOException {
         SplitPlanner planner = new SplitPlanner(files, splitBytes, job.getSplitting());
         for (ByteString input : job.getInputsList()) {
             ClusterPath path = ClusterPath.of(input);
             planner.add(path, files.stat(path), 0);
         }
         planner.smallFiles.finish();
-        JobLimits.checkSplits(planner.splits.size());
-        return sample(planner.splits, job.getSplitting().getSample());
+        // A process for each file can take long however small the file, so such work is spread over all the slots.
+        List<Split> splits = job.getStreaming().getPerFile()
+                ? SmallFiles.withAtMost(planner.fileCount / Math.max(1, slots) + 1, planner.splits)
+                : planner.splits;
+        JobLimits.checkSplits(splits.size());
+        return sample(splits, job.getSplitting().getSample());
     }
 
     private void add(ClusterPath path, Stat stat, int depth) throws IOException {
@@ -113,7 +117,7 @@ public final class SplitPlanner {
         try (VarveFile file = open(path, listed)) {
             Split whole =
                     listed.toBuilder().setFileBytes(file.statAtOpen().size()).build();
-            FileCutter cutter = new FileCutter(whole, size, into);
+            FileCutter cutter = new FileCutter(whole, size, splitting.getLeastBytes(), into);
             for (long at = 0; at < whole.getFileBytes(); ) {
                 Layout layout = file.locate(at, whole.getFileBytes() - at);
                 if (layout.getEnd() <= at) {

@@ -73,22 +73,38 @@ public final class SplitReader {
     }
 
     private interface Copy {
-        void run(Source source, Split piece, StoredBytes stored) throws IOException;
+        void run(Source source, StoredBytes stored) throws IOException;
     }
 
     public SplitReader(Opener opener, Split split) {
         this.opener = opener;
-        pieces = Stream.concat(Stream.of(split), split.getMoreList().stream()).toList();
+        pieces = piecesOf(split);
         totalBytes = pieces.stream().mapToLong(Split::getLength).sum();
+    }
+
+    static List<Split> piecesOf(Split split) {
+        return Stream.concat(Stream.of(split.toBuilder().clearMore().build()), split.getMoreList().stream())
+                .toList();
     }
 
     public static SplitReader of(VarveFs fs, Split split) {
         return new SplitReader(piece -> open(fs, piece), split);
     }
 
-    /** A file's last line is given a newline if it has none. */
+    /** The split's files, or its one range of a file. */
+    public List<Split> pieces() {
+        return pieces;
+    }
+
     public void copyTo(OutputStream out) throws IOException {
-        forEachPiece((source, piece, stored) -> {
+        for (Split piece : pieces) {
+            copyTo(piece, out);
+        }
+    }
+
+    /** A file's last line is given a newline if it has none. */
+    public void copyTo(Split piece, OutputStream out) throws IOException {
+        read(piece, (source, stored) -> {
             if (piece.getCodec() == Codec.BZIP2) {
                 Bzip2Blocks blocks =
                         decode(piece, () -> new Bzip2Blocks(stored, piece.getOffset() == 0, piece.getLength()));
@@ -106,9 +122,9 @@ public final class SplitReader {
         });
     }
 
-    /** The split's bytes, and nothing else. */
-    public void copyStoredTo(OutputStream out) throws IOException {
-        forEachPiece((source, piece, stored) -> {
+    /** The piece's bytes, and nothing else. */
+    public void copyStoredTo(Split piece, OutputStream out) throws IOException {
+        read(piece, (source, stored) -> {
             for (int count = stored.read(buffer); count >= 0; count = stored.read(buffer)) {
                 out.write(buffer, 0, count);
             }
@@ -128,19 +144,16 @@ public final class SplitReader {
         return localBytes;
     }
 
-    private void forEachPiece(Copy copy) throws IOException {
-        for (Split piece : pieces) {
-            try (Source source = opener.open(piece)) {
-                long end =
-                        piece.getCodec() == Codec.PLAIN ? piece.getOffset() + piece.getLength() : piece.getFileBytes();
-                StoredBytes stored = new StoredBytes(source, piece, piece.getOffset(), end);
-                long earlier = bytesRead();
-                bytesRead = () -> earlier + Math.min(piece.getLength(), stored.position() - piece.getOffset());
-                try {
-                    copy.run(source, piece, stored);
-                } finally {
-                    localBytes = localBytesRead() + Math.min(source.localBytes(), bytesRead() - earlier);
-                }
+    private void read(Split piece, Copy copy) throws IOException {
+        try (Source source = opener.open(piece)) {
+            long end = piece.getCodec() == Codec.PLAIN ? piece.getOffset() + piece.getLength() : piece.getFileBytes();
+            StoredBytes stored = new StoredBytes(source, piece, piece.getOffset(), end);
+            long earlier = bytesRead();
+            bytesRead = () -> earlier + Math.min(piece.getLength(), stored.position() - piece.getOffset());
+            try {
+                copy.run(source, stored);
+            } finally {
+                localBytes = localBytesRead() + Math.min(source.localBytes(), bytesRead() - earlier);
             }
         }
     }

@@ -1,5 +1,8 @@
 package io.varve.compute.job;
 
+import com.google.common.collect.Interner;
+import com.google.common.collect.Interners;
+
 /** The names of a job's built-in counters. Those of tasks count each task once, however often it ran. */
 public final class Counters {
     public static final String LOCAL_MAPS = "maps.data_local";
@@ -17,5 +20,12 @@ public final class Counters {
     public static final String SPECULATIVE_ATTEMPTS = "attempts.speculative";
     public static final String ADOPTED_ATTEMPTS = "attempts.adopted";
 
+    private static final Interner<String> NAMES = Interners.newWeakInterner();
+
     private Counters() {}
+
+    /** The one copy of a name that every task of a job may hold. */
+    public static String shared(String name) {
+        return NAMES.intern(name);
+    }
 }

@@ -145,7 +145,8 @@ public final class TaskProcess {
         if (Duration.ofNanos(System.nanoTime() - activeNanos).compareTo(allowance.silence()) > 0) {
             throw FsException.of(
                     Code.EIO,
-                    "The command neither read nor wrote for %d ms, the limit that mapreduce.task.timeout sets.",
+                    "The command neither read nor wrote for %d ms, the limit that mapreduce.task.timeout sets, or"
+                            + " --timeout in 'varve map'.",
                     allowance.silence().toMillis());
         }
     }
@@ -160,7 +161,7 @@ public final class TaskProcess {
         return FsException.of(
                 Code.EIO,
                 "The command used more than its %s of memory; see mapreduce.map.memory.mb and"
-                        + " mapreduce.reduce.memory.mb.",
+                        + " mapreduce.reduce.memory.mb, or --memory in 'varve map'.",
                 Units.describe(allowance.memoryBytes()));
     }
 

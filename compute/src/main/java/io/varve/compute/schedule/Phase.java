@@ -1,5 +1,6 @@
 package io.varve.compute.schedule;
 
+import io.varve.compute.job.Counters;
 import io.varve.compute.wire.AttemptSpan.Outcome;
 import io.varve.compute.wire.PhaseStatus;
 import java.time.Duration;
@@ -8,6 +9,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** A job's maps, or its reduces. */
@@ -72,7 +74,9 @@ final class Phase {
 
     void won(Attempt attempt, long nowNanos) {
         attempt.task.winner = attempt;
-        attempt.task.counters = Map.copyOf(attempt.latest.getCountersMap());
+        attempt.task.counters = attempt.latest.getCountersMap().entrySet().stream()
+                .collect(Collectors.toUnmodifiableMap(
+                        counter -> Counters.shared(counter.getKey()), Map.Entry::getValue));
         done++;
         // One that had finished before it was adopted says nothing about how long tasks take.
         if (nowNanos != attempt.startNanos) {

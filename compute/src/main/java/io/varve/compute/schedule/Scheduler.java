@@ -102,11 +102,15 @@ public final class Scheduler {
         assign();
     }
 
-    /** Adopts what the worker has done and is doing, where that is still of use. */
     public void join(Worker worker, List<AttemptReport> attempts) {
         workers.add(worker);
         jobs.values().forEach(this::updateHosts);
-        attempts.forEach(report -> adopt(worker, report));
+        adopt(worker, attempts);
+    }
+
+    /** Takes on what a worker that has joined has done and is doing, where that is still of use. */
+    public void adopt(Worker worker, List<AttemptReport> attempts) {
+        attempts.forEach(report -> adoptOne(worker, report));
         attempts.stream()
                 .map(AttemptReport::getJob)
                 .distinct()
@@ -185,7 +189,7 @@ public final class Scheduler {
         job.reduces.waiting.setHosts(hosts, !settled);
     }
 
-    private void adopt(Worker worker, AttemptReport report) {
+    private void adoptOne(Worker worker, AttemptReport report) {
         Job job = jobs.get(report.getJob());
         if (job == null) {
             return;
@@ -308,7 +312,7 @@ public final class Scheduler {
     }
 
     private void assign() {
-        int slots = workers.stream().mapToInt(worker -> worker.info.getSlots()).sum();
+        int slots = workers.stream().mapToInt(Worker::slots).sum();
         jobs.values().forEach(job -> job.releaseAhead(slots));
         boolean launched = !jobs.isEmpty();
         while (launched) {

@@ -25,6 +25,10 @@ public final class Worker {
         return info.getAddress();
     }
 
+    public int slots() {
+        return info.getSlots();
+    }
+
     boolean canRun(Job job) {
         return !info.hasOnlyUid() || info.getOnlyUid() == job.uid();
     }

@@ -42,11 +42,15 @@ public final class KeySample implements LineStream.Sink {
 
     /** The printed job that samples this one. */
     public static JobSpec.Builder jobFor(JobSpec.Builder job) {
+        ByteString reduces = ByteString.copyFromUtf8(Integer.toString(job.getReduces()));
         JobSpec.Builder sample =
                 job.clone().setName("A sample of keys").setPrinted(true).setReduces(0);
         sample.getSplittingBuilder()
                 .setSample(Math.max(LEAST_SPLITS, Math.min(MOST_SPLITS, SPLITS_PER_PART * job.getReduces())));
-        sample.getStreamingBuilder().setMode(Streaming.Mode.SAMPLE);
+        sample.getStreamingBuilder()
+                .setMode(Streaming.Mode.SAMPLE)
+                .putEnvironment("mapreduce_job_reduces", reduces)
+                .putEnvironment("mapred_reduce_tasks", reduces);
         return sample;
     }
 

@@ -1,6 +1,7 @@
 package io.varve.compute.stream;
 
 import com.google.protobuf.ByteString;
+import io.varve.compute.input.SplitReader;
 import io.varve.compute.job.JobFolder.Content;
 import io.varve.compute.sort.Sorter;
 import io.varve.compute.task.HopelessTask;
@@ -8,6 +9,7 @@ import io.varve.compute.task.TaskContext;
 import io.varve.compute.task.TaskProgram;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.KeyEnd;
+import io.varve.compute.wire.Split;
 import io.varve.compute.wire.Streaming;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -22,6 +24,8 @@ public final class StreamingProgram implements TaskProgram {
     private static final int NOT_FOUND = 127;
 
     private final Streaming job;
+    /** One for all the commands of the attempt, which is what its limit is for. */
+    private @Nullable Reporter reporter;
 
     public StreamingProgram(Streaming job) {
         this.job = job;
@@ -30,7 +34,7 @@ public final class StreamingProgram implements TaskProgram {
     @Override
     public void map(TaskContext task) throws IOException {
         JobSpec spec = task.launch().getJob();
-        Content output = piped(task, "mapper", job.getMapper(), input(task));
+        Content output = mapped(task);
         if (job.getMode() == Streaming.Mode.SAMPLE) {
             KeySample sample = new KeySample(job);
             forEachLine(task, output, sample);
@@ -60,11 +64,23 @@ public final class StreamingProgram implements TaskProgram {
         }
     }
 
-    private Content input(TaskContext task) {
-        if (task.launch().getJob().getSplitting().getWholeFiles()) {
-            return out -> task.split().copyStoredTo(out);
+    private Content mapped(TaskContext task) {
+        SplitReader split = task.split();
+        if (!job.getPerFile()) {
+            return piped(task, "mapper", job.getMapper(), task.launch().getSplit(), input(task, split, split::copyTo));
         }
-        Content lines = out -> task.split().copyTo(out);
+        return out -> {
+            for (Split file : split.pieces()) {
+                Content lines = input(task, split, stdin -> split.copyTo(file, stdin));
+                piped(task, "mapper", job.getMapper(), file, lines).writeTo(out);
+            }
+        };
+    }
+
+    private Content input(TaskContext task, SplitReader split, Content lines) {
+        if (task.launch().getJob().getSplitting().getWholeFiles()) {
+            return out -> split.copyStoredTo(task.launch().getSplit(), out);
+        }
         return job.getOffsetSeparator().isEmpty() ? separated(task, lines, job.getInputKey()) : numbered(task, lines);
     }
 
@@ -99,15 +115,22 @@ public final class StreamingProgram implements TaskProgram {
         return out -> records.forEach(record -> LineCollector.writeLine(job, record, out));
     }
 
-    /** Except when outputs are joined as bytes, what comes out is whole lines. */
     private Content piped(TaskContext task, String role, ByteString command, Content input) {
+        return piped(task, role, command, task.launch().getSplit(), input);
+    }
+
+    /** Except when outputs are joined as bytes, what comes out is whole lines. */
+    private Content piped(TaskContext task, String role, ByteString command, Split source, Content input) {
         if (command.isEmpty()) {
             return input;
         }
         return out -> {
             WholeLines stdout = new WholeLines(out);
-            Reporter stderr = new Reporter(task.stderr(), task::count, task::describeActivity);
-            int status = task.runCommand(command, TaskVariables.of(task.launch()), input::writeTo, stdout, stderr);
+            Reporter stderr =
+                    reporter != null ? reporter : new Reporter(task.stderr(), task::count, task::describeActivity);
+            reporter = stderr;
+            int status =
+                    task.runCommand(command, TaskVariables.of(task.launch(), source), input::writeTo, stdout, stderr);
             stderr.flush();
             boolean joined = job.getMode() == Streaming.Mode.JOIN;
             String name = joined ? "command" : role;
@@ -115,7 +138,10 @@ public final class StreamingProgram implements TaskProgram {
                 throw new HopelessTask("The %s's program is missing or cannot be run (status %d)%s."
                         .formatted(name, status, joined ? "" : "; -files ships a local one"));
             } else if (status != 0 && !job.getIgnoreExitStatus()) {
-                throw FsException.of(Code.EIO, "The %s exited with status %d.", name, status);
+                String file = source.getMoreCount() == task.launch().getSplit().getMoreCount()
+                        ? ""
+                        : " on " + source.getPath().toStringUtf8();
+                throw FsException.of(Code.EIO, "The %s exited with status %d%s.", name, status, file);
             } else if (!joined) {
                 stdout.endLine();
             }

@@ -14,7 +14,7 @@ final class TaskVariables {
 
     private TaskVariables() {}
 
-    static Map<String, ByteString> of(Launch launch) {
+    static Map<String, ByteString> of(Launch launch, Split split) {
         TaskVariables task = new TaskVariables();
         JobSpec job = launch.getJob();
         boolean map = !launch.getTask().getReduce();
@@ -37,7 +37,6 @@ final class TaskVariables {
                 "attempt_" + id + "_" + Long.toUnsignedString(launch.getAttempt()),
                 "mapreduce_task_attempt_id",
                 "mapred_task_id");
-        Split split = launch.getSplit();
         if (map && split.getMoreCount() == 0) {
             task.set(split.getPath(), "mapreduce_map_input_file", "map_input_file");
             task.set(split.getOffset(), "mapreduce_map_input_start", "map_input_start");

@@ -105,7 +105,7 @@ public final class TaskContext {
     /** For a program that keeps its own count. The share is from 0 to 1. */
     public void advance(double share, Map<String, Long> counted) {
         progress = () -> share;
-        counters.putAll(counted);
+        counted.forEach((name, value) -> counters.put(Counters.shared(name), value));
     }
 
     /** Runs the attempt, and says how it ended. */
@@ -148,7 +148,7 @@ public final class TaskContext {
 
     /** Adds to one of the job's own counters. */
     public void count(String name, long amount) {
-        counters.merge(name, amount, Long::sum);
+        counters.merge(Counters.shared(name), amount, Long::sum);
     }
 
     public void describeActivity(String text) {

@@ -39,6 +39,7 @@ import org.apache.commons.compress.compressors.snappy.FramedSnappyCompressorOutp
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SplitsTest {
     private static final int MIB = 1 << 20;
@@ -197,7 +198,7 @@ class SplitsTest {
     @Test
     void splitsEndWhereTheBytesMoveToOtherHosts() throws IOException {
         List<Split> splits = new ArrayList<>();
-        FileCutter cutter = new FileCutter(file(35 * MIB), 16 * MIB, splits);
+        FileCutter cutter = new FileCutter(file(35 * MIB), 16 * MIB, 0, splits);
         cutter.add(stored(0, 100, "a"));
         cutter.add(stored(100, 16 * MIB + 100, "b"));
         cutter.add(stored(16 * MIB + 100, 19 * MIB, "c"));
@@ -208,11 +209,23 @@ class SplitsTest {
                 .containsExactly("0 [b]", (16 * MIB + 100) + " [c]", 19 * MIB + " [a]");
     }
 
+    @ParameterizedTest
+    @ValueSource(longs = {35 * MIB, Long.MAX_VALUE - 1, Long.MAX_VALUE})
+    void aFileBelowTheLeastSizeIsOneSplitWhereverItsBytesAre(long leastBytes) throws IOException {
+        List<Split> splits = new ArrayList<>();
+        FileCutter cutter = new FileCutter(file(35 * MIB), 16 * MIB, leastBytes, splits);
+        cutter.add(stored(0, 19 * MIB, "a"));
+        cutter.add(stored(19 * MIB, 35 * MIB, "b"));
+        cutter.finish();
+
+        assertThat(splits.stream().map(Split::getLength)).containsExactly(35L * MIB);
+    }
+
     @Test
     void tooManySplitsAreRefusedBeforeAnyIsMade() {
         List<Split> splits = new ArrayList<>();
 
-        assertThatThrownBy(new FileCutter(file(1L << 50), 1, splits)::finish).hasMessageContaining("100000 splits");
+        assertThatThrownBy(new FileCutter(file(1L << 50), 1, 0, splits)::finish).hasMessageContaining("100000 splits");
         assertThat(splits).isEmpty();
     }
 
@@ -253,7 +266,7 @@ class SplitsTest {
 
     private static String readAll(byte[] stored, Codec codec, long splitBytes) throws IOException {
         List<Split> splits = new ArrayList<>();
-        new FileCutter(file(stored.length).toBuilder().setCodec(codec).build(), splitBytes, splits).finish();
+        new FileCutter(file(stored.length).toBuilder().setCodec(codec).build(), splitBytes, 0, splits).finish();
         StringBuilder all = new StringBuilder();
         for (Split split : splits) {
             String lines = read(stored, split);

@@ -61,18 +61,31 @@ class JobStrainTest {
     }
 
     @Test
-    void aSchedulerThatCannotBeSureOfItsLockResignsAndTheJobGoesOn() {
+    void aSchedulerUnsureOfItsLockResignsAndTheNextAdoptsMoreTasksThanOneCallHolds() {
         try (LocalCluster cluster = LocalCluster.start("--chunk-servers 1");
-                Shell.Running job = cluster.shell().start(GATED_JOB)) {
-            Await.until("the map runs", () -> Files.exists(cluster.scratch().resolve("started")));
+                Shell.Running job =
+                        cluster.shell().within(Duration.ofMinutes(10)).start("""
+                        seq 700 > $MNT/in
+                        varve job stream -input /in -output /out -inputformat NLineInputFormat -reducer "touch $SCRATCH/started
+                            until [ -e $SCRATCH/gate ]; do sleep 0.1; done; wc -l" \\
+                            -mapper 'cat; printf "reporter:counter:g,%0480d,1\\n" {1..110} >&2'
+                        """)) {
+            Await.until(
+                    "the reduce runs",
+                    Duration.ofMinutes(5),
+                    () -> Files.exists(cluster.scratch().resolve("started")));
 
             cluster.process("meta-1").freeze();
             Await.until("it resigns", () -> cluster.process("compute-1").log().contains("No longer scheduling"));
             cluster.process("meta-1").thaw();
+            Await.until(
+                    "it schedules again",
+                    () -> cluster.shell().ok("varve job list").contains("running"));
             cluster.shell().ok("touch gate");
 
-            job.await().ok();
-            assertThat(cluster.shell().ok("cat $MNT/out/part-00000")).isEqualTo("word\n");
+            String id = StreamJobTest.idIn(job.await().ok().text());
+            assertThat(cluster.shell().ok("cat $MNT/out/part-00000")).isEqualTo("700\n");
+            assertThat(cluster.shell().ok("varve job status " + id)).containsPattern("attempts.adopted +701\n");
         }
     }
 
@@ -81,6 +94,9 @@ class JobStrainTest {
         try (LocalCluster cluster = LocalCluster.prepare()) {
             cluster.up("--chunk-servers 1");
             String id = cluster.shell().ok(GATED_JOB.strip() + " -background").strip();
+            String doomed = cluster.shell()
+                    .ok("varve job stream -input /in -output /never -mapper 'sleep 600' -background")
+                    .strip();
             Await.until("the map runs", () -> Files.exists(cluster.scratch().resolve("started")));
             cluster.process("compute-1").stop();
             cluster.process("chunk-1").kill();
@@ -90,13 +106,14 @@ class JobStrainTest {
             Await.until("it tries", () -> cluster.process("compute-1").log().contains(id + " cannot be recovered yet"));
             assertThat(cluster.shell().run("varve job status " + id).sentence())
                     .contains("The plan of " + id + " cannot be read");
-            cluster.shell().ok("touch gate");
+            cluster.shell().ok("touch gate; varve job kill " + doomed);
             cluster.process("chunk-1").start();
 
             Await.until(
                     "it has succeeded",
                     () -> cluster.shell().ok("varve job status " + id).contains("succeeded"));
             assertThat(cluster.shell().ok("cat $MNT/out/part-00000")).isEqualTo("word\n");
+            assertThat(cluster.shell().ok("varve job list")).doesNotContain(doomed);
         }
     }
 }

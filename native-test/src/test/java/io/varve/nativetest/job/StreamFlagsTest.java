@@ -82,6 +82,19 @@ class StreamFlagsTest {
     }
 
     @Test
+    void smallFilesShareTasksAndStillEachHasARunOfTheMapper() {
+        String report = shell.ok("""
+                mkdir 'in[1]' in1; cd 'in[1]'; echo other > ../in1/f0
+                for n in $(seq 10 49); do printf 'header\\nf%s' $n > f$n; done
+                echo 'tail -n +2 | grep -x ${map_input_file##*/}' > $SCRATCH/on-the-hosts.sh
+                varve job stream -input 'f*' -output ../out -mapper "bash '$SCRATCH/on-the-hosts.sh'" -reducer NONE
+                cat ../out/part-* | cmp - <(ls)
+                """);
+
+        assertThat(report).doesNotContain(": 40 map tasks");
+    }
+
+    @Test
     void whatIsNotSupportedIsRefusedByName() {
         String job = "varve job stream -input in -output out -mapper cat ";
 
@@ -105,8 +118,8 @@ class StreamFlagsTest {
                 varve job stream -input in -output sequence -mapper cat -reducer NONE \\
                     -outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat
                 varve job stream -input sequence -output text -inputformat SequenceFileAsTextInputFormat \\
-                    -mapper 'cut -f1' -reducer NONE
-                cut -f1 text/part-* | cmp - in
+                    -mapper 'cut -f1' -D mapred.text.key.comparator.options=-nr -outputformat TextOutputFormat
+                cut -f1 text/part-* | tac | cmp - in
                 """);
     }
 }
