@@ -30,6 +30,7 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
     /** Stands for the length of a copy that is not sealed. */
     public static final long UNSEALED = -1;
 
+    private static final int MAX_SHARED_FRAMES = 4096;
     private static final Logger LOG = LoggerFactory.getLogger(ChunkFile.class);
 
     private final FileChannel channel;
@@ -191,10 +192,11 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
                         .allMatch(i -> scanned.get(i).equals(index.get(i)));
     }
 
+    /** Only the first frames of a chunk of very many, since a client keeps the lists of many chunks. */
     public SharedCopy describeFrames(Path path) {
         SharedCopy.Builder shared =
                 SharedCopy.newBuilder().setPath(path.toAbsolutePath().toString());
-        IntStream.range(0, index.count())
+        IntStream.range(0, Math.min(MAX_SHARED_FRAMES, index.count()))
                 .mapToObj(index::get)
                 .filter(frame -> !frame.isGone())
                 .forEach(frame -> shared.addOffsets(frame.offset())

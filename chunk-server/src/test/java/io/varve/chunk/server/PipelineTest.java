@@ -26,6 +26,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.SharedCopy;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
@@ -36,6 +37,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -208,6 +210,27 @@ class PipelineTest {
             Waits.await(sendTo.apply(a));
         }
         assertThat(b.read(chunk, 0, FRAME.length)).isEqualTo(FRAME);
+    }
+
+    @Test
+    void onlyANodeWithATokenLearnsWhereACopyLiesAndOnlyOfSoManyFrames() throws IOException {
+        long chunk = cluster.newChunk();
+        Waits.await(cluster.send(writeToken(chunk, a), FRAME, 1, a));
+        ChunkToken token = SIGNER.token(chunk, 0, 1, soon());
+        BiFunction<Connection, ChunkToken, CompletableFuture<SharedCopy>> share =
+                (connection, shown) -> connection.call(
+                        ChunkRequest.newBuilder().setShare(shown).build(), SharedCopy.parser(), TestCluster.LIMIT);
+
+        try (Transport user = cluster.asUser(4321)) {
+            Connection asUser = Waits.await(user.connect(a.server.getAddress(), Service.NONE));
+            assertFails(Code.EPERM, () -> Waits.await(share.apply(asUser, token)));
+        }
+        assertFails(
+                Code.EACCES,
+                () -> Waits.await(share.apply(
+                        a.connection(), token.toBuilder().clearSignature().build())));
+        assertThat(Waits.await(share.apply(a.connection(), token)).getOffsetsCount())
+                .isEqualTo(4096);
     }
 
     @Test

@@ -93,12 +93,13 @@ public final class ChunkReader {
                 return fetch(layout, extent, chunkOffset, length, local);
             }
             inPlaceBytes.mark(length);
-            count(length, copy.onThisHost, local);
+            count(length, copy.server, local);
             return CompletableFuture.completedFuture(bytes);
         });
     }
 
-    private void count(int bytes, boolean onThisHost, AtomicLong local) {
+    private void count(int bytes, Server from, AtomicLong local) {
+        boolean onThisHost = distance(from) == 0;
         (onThisHost ? localBytes : remoteBytes).mark(bytes);
         local.addAndGet(onThisHost ? bytes : 0);
     }
@@ -106,11 +107,16 @@ public final class ChunkReader {
     private CompletableFuture<ByteBuf> fetch(
             Layout layout, LocatedExtent extent, long chunkOffset, int length, AtomicLong local) {
         Set<Long> slow = suspects.current();
+        // If the copy that is read in place has rotted, asking its server is what gets that reported.
+        LocalCopy inPlace = localCopies.find(extent.getToken().getChunk());
         List<Integer> sound = extent.getCopiesList().subList(0, extent.getSoundCopies());
         List<Server> order = extent.getCopiesList().stream()
                 .sorted(Comparator.<Integer, Boolean>comparing(copy -> !sound.contains(copy))
                         .thenComparing(
                                 copy -> slow.contains(layout.getServers(copy).getId()))
+                        .thenComparing(copy -> inPlace == null
+                                || inPlace.server.getId()
+                                        != layout.getServers(copy).getId())
                         .thenComparing(copy -> distance(layout.getServers(copy))))
                 .map(layout::getServers)
                 .toList();
@@ -156,7 +162,7 @@ public final class ChunkReader {
             CompletableFuture<Reply<ReadReply>> attempt = connections
                     .get(server.getAddress(), READ_LANE)
                     .thenCompose(connection -> {
-                        localCopies.reading(connection, token, distance(server) == 0);
+                        localCopies.reading(server, connection, token);
                         return connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT);
                     });
             attempt.whenComplete((reply, thrown) -> {
@@ -193,7 +199,7 @@ public final class ChunkReader {
                         FsException.of(Code.CHUNK_DAMAGED, "A copy of chunk %016x is damaged.", token.getChunk()));
                 return;
             }
-            count(length, distance(server) == 0, local);
+            count(length, server, local);
             if (!result.complete(
                     payload.slice((int) (offset - reply.header().getPieces(0).getOffset()), length))) {
                 payload.release();

@@ -1,16 +1,20 @@
 package io.varve.client.read;
 
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.SharedCopy;
 import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -27,15 +31,21 @@ final class LocalCopies {
     private static final int READS_BEFORE_OPENING = 8;
     private static final long LARGE_EXTENT_BYTES = 16 << 20;
 
-    private final Executor openers = Threads.pool("varve-open", 2);
+    /** A call that is stuck on one disk holds up no other. It keeps its place in {@link #uses}, which bounds the threads. */
+    private final Executor threads = Executors.newCachedThreadPool(Threads.named("varve-open"));
+
     private final Executor afterLife =
-            CompletableFuture.delayedExecutor(LIFE.toMillis(), TimeUnit.MILLISECONDS, openers);
+            CompletableFuture.delayedExecutor(LIFE.toMillis(), TimeUnit.MILLISECONDS, threads);
     private final Map<Long, Use> uses = new ConcurrentHashMap<>();
+    private volatile boolean impossible;
 
     private static final class Use {
         final AtomicInteger reads = new AtomicInteger();
-        final CompletableFuture<Void> over = new CompletableFuture<>();
         volatile @Nullable LocalCopy copy;
+
+        // Guarded by this.
+        Runnable close = () -> {};
+        boolean over;
     }
 
     @Nullable
@@ -45,42 +55,54 @@ final class LocalCopies {
     }
 
     /** Takes note of a read that goes to a server. */
-    void reading(Connection server, ChunkToken token, boolean onThisHost) {
-        if (!server.isLocal() || uses.size() >= MAX_CHUNKS) {
+    void reading(Server server, Connection connection, ChunkToken token) {
+        if (impossible || !connection.isLocal() || uses.size() >= MAX_CHUNKS) {
             return;
         }
         Use use = uses.computeIfAbsent(token.getChunk(), this::begin);
         int weight = token.getEnd() - token.getStart() >= LARGE_EXTENT_BYTES ? READS_BEFORE_OPENING : 1;
         int before = use.reads.getAndAdd(weight);
         if (before < READS_BEFORE_OPENING && before + weight >= READS_BEFORE_OPENING) {
-            server.call(ChunkRequest.newBuilder().setShare(token).build(), SharedCopy.parser(), LIFE)
-                    .thenAcceptAsync(shared -> open(use, server, token.getChunk(), shared, onThisHost), openers);
+            connection
+                    .call(ChunkRequest.newBuilder().setShare(token).build(), SharedCopy.parser(), LIFE)
+                    .thenAcceptAsync(shared -> open(use, server, connection, token.getChunk(), shared), threads)
+                    .exceptionally(failure -> {
+                        impossible |= failure.getCause() instanceof LinkageError
+                                || FsException.from(failure).code() == Code.EPERM;
+                        return null;
+                    });
         }
     }
 
     private Use begin(long chunk) {
         Use use = new Use();
         afterLife.execute(() -> {
+            synchronized (use) {
+                use.over = true;
+                use.copy = null;
+                use.close.run();
+            }
             uses.remove(chunk);
-            use.over.complete(null);
         });
         return use;
     }
 
-    private static void open(Use use, Connection server, long chunk, SharedCopy shared, boolean onThisHost) {
-        CachedFile file = CachedFile.open(shared.getPath());
-        if (file != null) {
-            LocalCopy copy = new LocalCopy(chunk, file, shared, onThisHost);
-            use.copy = copy;
-            use.over.thenRun(() -> {
-                copy.close();
-                server.call(
-                        ChunkRequest.newBuilder()
-                                .setReadInPlace(copy.bytesRead.get())
-                                .build(),
-                        Empty.parser(),
-                        LIFE);
-            });
+    private static void open(Use use, Server server, Connection connection, long chunk, SharedCopy shared) {
+        synchronized (use) {
+            CachedFile file = use.over ? null : CachedFile.open(shared.getPath());
+            if (file != null) {
+                LocalCopy copy = new LocalCopy(server, chunk, file, shared);
+                use.copy = copy;
+                use.close = () -> {
+                    file.release();
+                    connection.call(
+                            ChunkRequest.newBuilder()
+                                    .setReadInPlace(copy.bytesRead.get())
+                                    .build(),
+                            Empty.parser(),
+                            LIFE);
+                };
+            }
         }
     }
 }

@@ -3,6 +3,7 @@ package io.varve.client.read;
 import io.netty.buffer.ByteBuf;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.SharedCopy;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -17,18 +18,18 @@ import org.jspecify.annotations.Nullable;
 final class LocalCopy {
     private static final int BLOCK = Checksums.BLOCK_BYTES;
 
-    final boolean onThisHost;
+    final Server server;
     final AtomicLong bytesRead = new AtomicLong();
     private final long chunk;
     private final CachedFile file;
     private final SharedCopy frames;
     private final long[] offsets;
 
-    LocalCopy(long chunk, CachedFile file, SharedCopy frames, boolean onThisHost) {
+    LocalCopy(Server server, long chunk, CachedFile file, SharedCopy frames) {
         this.chunk = chunk;
         this.file = file;
         this.frames = frames;
-        this.onThisHost = onThisHost;
+        this.server = server;
         offsets = new long[frames.getOffsetsCount()];
         Arrays.setAll(offsets, frames::getOffsets);
     }
@@ -66,10 +67,6 @@ final class LocalCopy {
         }
         bytesRead.addAndGet(length);
         return bytes.slice(lead, length);
-    }
-
-    void close() {
-        file.release();
     }
 
     /** Reads whole blocks from the start of one, within its frame. Returns how many bytes, or zero. */
