@@ -153,9 +153,7 @@ public final class Bench implements Callable<Integer> {
                 }
                 if (hadoop != null) {
                     Shell.in(hadoop.folder).ok("rm -r data");
-                    long start = System.nanoTime();
-                    hadoop.up();
-                    record(row, "Hadoop", round, (System.nanoTime() - start) / 1e9);
+                    record(row, "Hadoop", round, hadoop.up());
                     hadoop.down();
                 }
             }

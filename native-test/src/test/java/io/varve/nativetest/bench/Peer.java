@@ -25,9 +25,12 @@ final class Peer implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
     }
 
-    /** Returns once it has accepted a write. */
-    void up() {
-        shell.ok("bash \"$SCRIPT\" up \"$DIR\"");
+    /** Returns the seconds until it said that it had accepted a write, or else until it was up. */
+    double up() {
+        return Double.parseDouble(shell.ok("""
+start=$EPOCHREALTIME
+bash "$SCRIPT" up "$DIR" | { sed '/accepted a write/q' > /dev/null; awk "BEGIN { print $EPOCHREALTIME - $start }"; cat > /dev/null; }
+"""));
     }
 
     void down() {

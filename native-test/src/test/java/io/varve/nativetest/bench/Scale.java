@@ -116,23 +116,24 @@ public final class Scale implements Callable<Integer> {
         varve.run(
                 "head -c 1G /dev/urandom > part; cat part > $MNT/warm; dd if=$MNT/warm iflag=direct bs=1M status=none | cmp part");
         String parts = "for n in $(seq $GIB); do cat part; done";
+        PeakMemory memory = new PeakMemory(cluster);
         double write = varve.seconds(parts + " | dd of=$MNT/large bs=1M iflag=fullblock conv=fsync status=none");
         varve.run("dd if=$MNT/large iflag=nocache count=0 status=none");
         double read = varve.seconds(parts + " | cmp $MNT/large");
         say(
-                "A file of %d GiB: write %.1f s, read and compare %.1f s, %d MiB of the daemons' own memory",
-                gibibytes, write, read, mebibytes(cluster, "status", "RssAnon"));
+                "A file of %d GiB: write %.1f s, read and compare %.1f s, at most %d MiB in the daemons",
+                gibibytes, write, read, memory.stop());
     }
 
     private static void sort(LocalCluster cluster, int gigabytes) {
         Contender varve =
                 new Contender("", cluster.shell().within(LIMIT).with("EXAMPLES", Bench.EXAMPLES), Bench.VARVE_COMMANDS);
-        varve.run("examples teragen %d /tera".formatted(gigabytes * 10_000_000));
+        varve.run(Workloads.GENERATE.formatted(gigabytes * 10_000_000));
+        PeakMemory memory = new PeakMemory(cluster);
         double seconds = varve.seconds("examples terasort /tera /out");
+        long peak = memory.stop();
         varve.run(Workloads.VALIDATE_SORT);
-        say(
-                "Terasort of %d GB: %.1f s, %d MiB of the daemons' own memory",
-                gigabytes, seconds, mebibytes(cluster, "status", "RssAnon"));
+        say("Terasort of %d GB: %.1f s, at most %d MiB in daemons and tasks", gigabytes, seconds, peak);
     }
 
     /** The mean of a second run, after one that lets the code be compiled. */

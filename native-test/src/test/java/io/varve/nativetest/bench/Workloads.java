@@ -17,15 +17,19 @@ final class Workloads {
             """;
 
     private static final String THREE_SYNCED_COPIES =
-            "for n in 1 2 3; do dd if=large of=$AT/large$n bs=1M conv=fsync status=none & done; wait; mv $AT/large1 $AT/large";
+            "for n in 1 2 3; do dd if=large of=$AT/large$n bs=1M conv=fsync status=none & copies+=($!); done\n"
+                    + "for copy in ${copies[@]}; do wait $copy; done; mv $AT/large1 $AT/large";
 
     /** Servers keep their page cache; the local disk has only the one. */
     private static final String UNCACHE = "dd if=$AT/large iflag=nocache count=0 status=none";
 
     private static final String NO_OUTPUT = "fs -rm -r -f -skipTrash /out";
 
+    /** Takes the number of records. */
+    static final String GENERATE = "examples teragen %d /tera 2>&1 | sed -n 's/.*CHECKSUM=//p' >> checksums";
+
     static final String VALIDATE_SORT =
-            "examples teravalidate /out /report; [ \"$(fs -cat '/report/part-*' | cut -f 1)\" = checksum ]";
+            "examples teravalidate /out /report; fs -cat '/report/part-*' | cmp <(printf 'checksum\\t%x\\n' $(sort -u checksums))";
 
     static final List<Workload> ALL = List.of(
             new Workload("large", Kind.MOUNT, LARGE, "", writeAndRead(""), "rm $AT/large*"),
@@ -97,7 +101,8 @@ final class Workloads {
             new Workload(
                     "text-jobs",
                     Kind.COMMANDS,
-                    TEXT + "repeat 500000000 words; wc -w < words > word-count",
+                    TEXT + "repeat 500000000 words; "
+                            + "awk '{ for (w = 1; w <= NF; w++) n[$w]++ } END { for (w in n) print w \"\\t\" n[w] }' words | sort > word-counts",
                     "fs -put words /",
                     List.of(
                             catIntoWc("Streaming `cat` into `wc` on 500 MB", "words"),
@@ -105,17 +110,17 @@ final class Workloads {
                                     "The stock wordcount jar on 500 MB",
                                     NO_OUTPUT,
                                     "examples wordcount /words /out",
-                                    "fs -cat '/out/part-*' | awk '{ n += $2 } END { printf \"%d\\n\", n }' | cmp word-count")),
+                                    "fs -cat '/out/part-*' | sort | cmp word-counts")),
                     "fs -rm -skipTrash /words"),
             new Workload(
                     "terasort",
                     Kind.COMMANDS,
                     "head -c 742500000 /dev/urandom | base64 -w 99 > records",
-                    "examples teragen 10000000 /tera",
+                    GENERATE.formatted(10_000_000),
                     List.of(Row.of(
                                     "Terasort of 1 GB",
                                     NO_OUTPUT + " /report",
-                                    "examples terasort /tera /out",
+                                    "examples terasort -Dmapreduce.terasort.output.replication=3 /tera /out",
                                     VALIDATE_SORT)
                             .limitedBy("", "sort -o $AT/sorted records; sync $AT/sorted")),
                     NO_OUTPUT + " /tera"),
