@@ -42,4 +42,4 @@ fill in-log
 bash "$here/describe.sh" >"$dir/description"
 cd /
 varve cluster down "$dir"
-tar -C "$dir" --exclude ballast -czf "$here/$name.tar.gz" varve.conf meta-1 chunk-1 description
+tar -C "$dir" --exclude ballast -czf "$here/$name.tar.gz" varve.conf keys meta-1 chunk-1 description

@@ -5,33 +5,27 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
-import io.varve.protocol.config.Setting;
-import io.varve.protocol.identity.CertificateAuthority;
-import java.io.IOException;
-import java.nio.file.Path;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The archives are the folders of clusters that releases ran; see record.sh beside them. */
+/** The archives are the folders of clusters that releases ran; see record.sh beside them. Their keys guard nothing. */
 class ReleasedFormatsTest {
     @ParameterizedTest
     @ValueSource(strings = "format-1")
-    void whatAReleaseStoredOpensWholeAndCanBeChanged(String release) throws IOException {
+    void whatAReleaseStoredOpensWholeAndCanBeChanged(String release) {
         try (LocalCluster cluster = LocalCluster.prepare()) {
             Shell shell = cluster.shell()
                     .with("RELEASED", Project.root().resolve("native-test/src/test/resources/released"))
                     .with("RELEASE", release);
             shell.ok("tar -C \"$DIR\" -xzf \"$RELEASED/$RELEASE.tar.gz\"");
             cluster.addSetting("trash-keep = 3650d");
-            Path keys = cluster.dir().resolve("keys");
-            CertificateAuthority.create(keys, cluster.config().get(Setting.CLUSTER_ID))
-                    .issueNode("local", keys.resolve("node.p12"));
+            cluster.addSetting("local-sockets = false");
 
             // In a network of its own, where the ports that it was recorded with are free.
             String differences = shell.ok("""
                     unshare --net bash -e -o pipefail -c '
                       ip link set lo up
-                      varve cluster up "$DIR" >&2
+                      varve cluster up "$DIR" --no-web >&2
                       cd "$MNT"
                       bash "$RELEASED/describe.sh" | diff -a "$DIR/description" - || true
                       varve fsck --verify >&2

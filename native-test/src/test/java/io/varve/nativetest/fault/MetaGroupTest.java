@@ -13,6 +13,7 @@ import io.varve.nativetest.harness.Shell;
 import io.varve.nativetest.harness.TestProcess;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Lock;
@@ -241,6 +242,15 @@ class MetaGroupTest {
             mount.freeze();
             meta.restart();
             assertThat(lone.cluster.status().getProblemsList()).anyMatch(problem -> problem.startsWith("Changes wait"));
+
+            // Frozen with its connection open, for longer than its leases last.
+            mount.thaw();
+            lone.shell.ok("mkdir cached-again");
+            mount.freeze();
+            Thread.sleep(Limits.LEASE.plusSeconds(3).toMillis());
+            meta.restart();
+            assertThat(lone.cluster.status().getProblemsList())
+                    .noneMatch(problem -> problem.startsWith("Changes wait"));
         }
     }
 
