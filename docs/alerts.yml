@@ -3,11 +3,11 @@ groups:
   - name: varve
     rules:
       - alert: VarveHasNoLeader
-        expr: max by (job) (varve_cluster_has_leader) == 0
+        expr: max by (job) (varve_cluster_has_leader) == 0 or absent(varve_cluster_has_leader)
         for: 1m
         labels: {severity: page}
         annotations:
-          summary: No meta server leads, so nothing can be opened or written. Start more than half of them.
+          summary: Either no meta server leads, so that nothing can be opened or written, or no web daemon is there to tell.
       - alert: VarveDataUnavailable
         expr: max by (job) (varve_cluster_chunks_unavailable) > 0
         for: 1m

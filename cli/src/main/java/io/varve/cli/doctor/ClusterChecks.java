@@ -1,6 +1,7 @@
 package io.varve.cli.doctor;
 
 import com.google.common.collect.Maps;
+import com.google.common.net.HostAndPort;
 import io.varve.cli.common.Sentences;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.Config;
@@ -19,7 +20,10 @@ import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Metrics;
+import io.varve.web.daemon.WebDaemon;
 import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -35,6 +39,8 @@ final class ClusterChecks {
     /** A chunk server's time is as old as its last heartbeat, so less cannot be told. */
     private static final long TOLERATED_MILLIS = 5000;
 
+    private static final String START_IT =
+            "start it; if it runs, check that its host name resolves here and that no firewall closes its port.";
     private static final String SET_CLOCKS =
             "run 'timedatectl set-ntp true' on both; times of files and of logs disagree until then.";
 
@@ -61,7 +67,7 @@ final class ClusterChecks {
                     findings.fault(names.get(each.getKey()) + ": " + e.getMessage(), mend(e));
                 }
             }
-            if (reached == names.size()) {
+            if (otherPortsAreOpen(findings) && reached == names.size()) {
                 findings.well("All %s accept a connection from here.".formatted(Sentences.count(reached, "server")));
             }
         }
@@ -112,6 +118,41 @@ final class ClusterChecks {
         }
     }
 
+    /** The ports that speak Raft and HTTP. */
+    private boolean otherPortsAreOpen(Findings findings) throws FsException {
+        Map<HostAndPort, String> ports = new LinkedHashMap<>();
+        for (String name : config.sectionNames()) {
+            Config section = config.section(name);
+            Role role = Role.ofSection(name).orElse(null);
+            if (role == Role.META && section.written(Setting.RAFT_PORT) != null) {
+                String host =
+                        HostAndPort.fromString(section.get(Setting.LISTEN)).getHost();
+                ports.put(HostAndPort.fromParts(host, section.get(Setting.RAFT_PORT)), "raft-port of " + name);
+            }
+            if (role == Role.WEB && section.written(Setting.DATA) != null) {
+                ports.put(WebDaemon.httpAddress(section), "http address of " + name);
+            } else if (role != null && !section.get(Setting.HTTP).isEmpty()) {
+                ports.put(HostAndPort.fromString(section.get(Setting.HTTP)), "http address of " + name);
+            }
+        }
+        boolean all = true;
+        for (Map.Entry<HostAndPort, String> port : ports.entrySet()) {
+            try (Socket socket = new Socket()) {
+                socket.connect(
+                        new InetSocketAddress(
+                                port.getKey().getHost(), port.getKey().getPort()),
+                        (int) PATIENCE.toMillis());
+            } catch (IOException e) {
+                all = false;
+                findings.fault(
+                        "The %s, %s, takes no connection (%s)."
+                                .formatted(port.getValue(), port.getKey(), e.getMessage()),
+                        START_IT);
+            }
+        }
+        return all;
+    }
+
     /** Their names by their addresses. */
     private Map<String, String> servers() throws FsException {
         Map<String, String> names = new LinkedHashMap<>();
@@ -138,7 +179,7 @@ final class ClusterChecks {
     private static String mend(FsException failure) {
         return failure.code() == Code.EACCES
                 ? "see whether 'varve admin identities' lists either machine as revoked or expired, and have that one join again."
-                : "start it; if it runs, check that its host name resolves here and that no firewall closes its port.";
+                : START_IT;
     }
 
     private static long clock(Metrics metrics) {

@@ -14,7 +14,7 @@ import picocli.CommandLine.Mixin;
 @Command(
         description = {
             "Check FUSE, limits, disks, certificates, reachability and clocks, from this machine.",
-            "Says how to mend what is amiss, and changes nothing. Fails if it finds a fault."
+            "Says how to mend what is amiss, but leaves that to you. Fails if it finds a fault."
         })
 public final class DoctorCommand implements Callable<Integer> {
     @Mixin

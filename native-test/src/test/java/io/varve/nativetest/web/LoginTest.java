@@ -2,7 +2,6 @@ package io.varve.nativetest.web;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
 import io.varve.web.login.Secrets;
@@ -100,7 +99,7 @@ class LoginTest {
     }
 
     @Test
-    void revokingALaptopEndsItsToken() {
+    void revokingALaptopEndsItsTokenEvenInTheMiddleOfAnUpload() {
         String token = shell.cd(web.cluster.scratch())
                 .ok("""
                 $(varve admin invite --user bea:4003:4003) --conf bea/varve.conf --name laptop >&2
@@ -111,11 +110,15 @@ class LoginTest {
         assertThat(WebCluster.json(web.send("GET /api/me", token)).get("name").getAsString())
                 .isEqualTo("4003");
 
-        shell.ok("varve admin revoke bea@laptop");
-
-        Await.until(
-                "the token has ended",
-                () -> web.send("GET /api/overview", token).statusCode() == 401);
+        assertThat(shell.with("TOKEN", token).ok("""
+                chmod 777 .
+                { echo begun
+                  until compgen -G '.*_COPYING_' >/dev/null; do sleep 0.1; done
+                  varve admin revoke bea@laptop >&2
+                  while hdfs GET '?op=LISTSTATUS' -f &>/dev/null; do sleep 0.1; done
+                } | hdfs PUT '/late?op=CREATE&data=true' -T - -w '%{http_code}'
+                ls -A
+                """)).endsWith("401");
         assertThat(web.send("GET /api/me", web.token).statusCode()).isEqualTo(200);
     }
 

@@ -2,12 +2,15 @@ package io.varve.nativetest.web;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.io.Closer;
+import com.google.common.net.HostAndPort;
 import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Shell;
 import io.varve.protocol.config.Setting;
 import java.io.IOException;
+import java.net.Socket;
 import java.nio.file.Files;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -44,6 +47,20 @@ class MonitoringTest {
     }
 
     @Test
+    void strangersCanNeitherHoardHeadersNorLockOthersOut() throws IOException {
+        HostAndPort address =
+                HostAndPort.fromString(web.cluster.config().section("chunk-1").get(Setting.HTTP));
+        try (Closer silent = Closer.create()) {
+            for (int i = 0; i < 50; i++) {
+                silent.register(new Socket(address.getHost(), address.getPort()));
+            }
+            assertThat(shell.with("AT", address)
+                            .ok("curl -sS $AT/health; curl -sS $(seq -f '-H h%g:x' 200) $AT/health"))
+                    .isEqualTo("ok\nThe request's URL or its headers are too long.\n");
+        }
+    }
+
+    @Test
     void theAlertRulesNameOnlyClusterMetricsThatExist() throws IOException {
         String served = web.send("GET /metrics", web.token).body();
         String rules = Files.readString(Project.root().resolve("docs/alerts.yml"));
@@ -67,15 +84,16 @@ class MonitoringTest {
         Result result = shell.run("""
                 cd $SCRATCH; mkdir sick; cp -r $DIR/varve.conf $DIR/keys sick
                 chmod 644 sick/keys/node.p12
-                printf '[chunk-9]\\nlisten = 127.0.0.1:1\\ndata = /dev/shm\\n' >> sick/varve.conf
+                printf '[chunk-9]\\nlisten = 127.0.0.1:1\\nhttp = 127.0.0.1:1\\ndata = /dev/shm\\n' >> sick/varve.conf
                 ulimit -n 1000
                 varve doctor --conf sick/varve.conf
                 """);
-        assertThat(result.sentence()).isEqualTo("Found 3 faults.");
+        assertThat(result.sentence()).isEqualTo("Found 4 faults.");
         assertThat(result.text())
                 .containsPattern("may open only 1000 files.\n +To mend it: raise nofile")
                 .containsPattern("/dev/shm is tmpfs, which a reboot empties.\n +To mend it: stop the server")
                 .containsPattern("Anyone on this machine may read the credential .*\n +To mend it: run 'chmod 600'")
+                .contains("The http address of chunk-9, 127.0.0.1:1, takes no connection")
                 .containsPattern("chunk-9: Cannot reach 127.0.0.1:1 .*\n +To mend it: start it");
     }
 }

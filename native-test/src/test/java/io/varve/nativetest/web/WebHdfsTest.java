@@ -147,6 +147,17 @@ class WebHdfsTest {
     }
 
     @Test
+    void aSecondAppendIsRefusedRatherThanMixedIntoTheFirst() {
+        assertThat(shell.ok("""
+                touch log
+                append() { hdfs POST '/log?op=APPEND&data=true' -T -; }
+                { printf fir; until [ -s log ]; do sleep 0.1; done; echo refused | append >$SCRATCH/second; echo st; } | append
+                echo next | append
+                cat log $SCRATCH/second
+                """)).startsWith("first\nnext\n").contains("AlreadyBeingCreatedException");
+    }
+
+    @Test
     void badRequestsGetASentenceAndChangeNothing() {
         shell.ok("mkdir d; echo kept > d/f");
         Map.of(
@@ -163,6 +174,8 @@ class WebHdfsTest {
                 .forEach((request, sentence) -> assertThat(shell.ok("hdfs " + request + " -w '%{http_code}'"))
                         .contains(sentence)
                         .containsPattern("4..$"));
+        assertThat(shell.ok("hdfs PUT '/d/f?op=CREATE&overwrite=true' -C 2 -T d/f"))
+                .contains("cannot be resumed");
         assertThat(shell.ok("cat d/f")).isEqualTo("kept\n");
     }
 

@@ -13,8 +13,8 @@ import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.time.Duration;
 import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -22,13 +22,13 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class WebUnderStressTest {
     private static LocalCluster cluster;
-    private static WebCluster web;
+
+    private WebCluster web;
 
     @BeforeAll
     static void start() {
         cluster = LocalCluster.prepare();
         cluster.upWithWeb("--chunk-servers 3 --block-size 16M");
-        web = new WebCluster(cluster);
     }
 
     @AfterAll
@@ -36,9 +36,10 @@ class WebUnderStressTest {
         cluster.close();
     }
 
-    @AfterEach
+    @BeforeEach
     void heal() {
         cluster.upWithWeb("");
+        web = new WebCluster(cluster);
     }
 
     @Test
@@ -56,7 +57,7 @@ class WebUnderStressTest {
     }
 
     @Test
-    void stoppingTheDaemonUndoesAnUploadAndKeepsTokens() {
+    void stoppingTheDaemonUndoesAnUploadAndWithoutTlsEndsTokens() {
         Shell shell = web.shellInNewDirectory();
         shell.ok("echo good > f");
         try (Shell.Running upload =
@@ -65,7 +66,8 @@ class WebUnderStressTest {
             cluster.process("web-1").stop();
         }
         cluster.process("web-1").start();
-        assertThat(shell.ok("ls -A; hdfs GET '/f?op=OPEN'")).isEqualTo("f\ngood\n");
+        assertThat(shell.ok("ls -A; cat f")).isEqualTo("f\ngood\n");
+        assertThat(web.send("GET /api/me", web.token).statusCode()).isEqualTo(401);
     }
 
     @Test
@@ -110,6 +112,8 @@ class WebUnderStressTest {
         try {
             Files.writeString(cluster.conf(), conf.replace(address, address.replace("127.0.0.1", "0.0.0.0")));
             cluster.process("web-1").restart();
+            shell = shell.with("TOKEN", shell.ok("varve web token").strip());
+            cluster.process("web-1").restart();
             assertThat(shell.ok("varve web login")).startsWith("https://" + address + "/#login=");
             assertThat(shell.ok("hdfs GET '?op=LISTSTATUS'; curl -s $URL/")).containsPattern("(?s)only TLS.*only TLS");
             assertThat(shell.with("URL", "https://" + address)
@@ -132,6 +136,20 @@ class WebUnderStressTest {
             Files.writeString(cluster.conf(), conf);
             cluster.process("web-1").stop();
         }
+    }
+
+    @Test
+    void aFileThatReplacesAnotherHasAsManyCopiesWhenTheUploadReturns() {
+        Shell shell = web.shellInNewDirectory();
+        String here = shell.ok("echo -n $HERE");
+        WebCluster.json(web.send("POST /api/permissions?copies=1&path=" + here, web.token));
+        shell.ok("""
+                echo old | hdfs PUT '/f?op=CREATE&data=true&replication=3' -T -
+                echo new | hdfs PUT '/f?op=CREATE&data=true&overwrite=true' -T -
+                """);
+        assertThat(WebCluster.json(web.send("GET /api/copies?path=" + here + "/f", web.token))
+                        .getAsJsonArray("servers"))
+                .hasSize(3);
     }
 
     @Test

@@ -38,6 +38,7 @@ import java.util.Set;
  * dashboard's own script puts it in a header, so no other site, nor another port of this host, can borrow one.
  */
 final class Gate implements HttpServer.Handler {
+    static final int MAX_CONNECTIONS = 1024;
     static final int MAX_REQUESTS = 256;
     private static final int MAX_REQUESTS_PER_USER = 128;
     private static final String BEARER = "bearer ";
@@ -112,6 +113,7 @@ final class Gate implements HttpServer.Handler {
                     "%s; 'varve web login' gives a browser a link, and 'varve web token' gives a program a token.",
                     secret.isEmpty() ? "This needs a login" : "That login has ended");
         }
+        exchange.goOnWhile(() -> logins.find(secret) != null);
         Caller user = login.getUser();
         try (Timer.Context ignored = requests.time()) {
             if (underWay.add(user.getUid(), 1) >= MAX_REQUESTS_PER_USER) {

@@ -101,16 +101,17 @@ public final class WebDaemon implements Daemon {
         }
         DataFolder data = DataFolder.open(config.dataFolders().get(0), "web", FORMAT, clusterId);
         parts.register(data::close);
-        Logins logins =
-                new Logins(data.path().resolve("logins"), InstantSource.system(), Revocations.of(clusterId)::contains);
 
         String listen = config.get(Setting.LISTEN);
         HostAndPort http = httpAddress(config);
         InetSocketAddress bound = HttpServer.resolve(http.toString());
-        boolean needsTls = !bound.getAddress().isLoopbackAddress();
+        boolean needsTls = !bound.getAddress().isLoopbackAddress()
+                || !config.get(Setting.HTTP_CERTIFICATE).isEmpty();
         String host = (bound.getAddress().isAnyLocalAddress() ? HostAndPort.fromString(listen) : http).getHost();
         String url = (needsTls ? "https://" : "http://") + HostAndPort.fromParts(host, http.getPort());
 
+        Logins logins = new Logins(
+                data.path().resolve("logins"), needsTls, InstantSource.system(), Revocations.of(clusterId)::contains);
         LoginService service = new LoginService(logins, url);
         parts.register(service::close);
         parts.register(transport.listen(listen, service, CALLS_PER_CONNECTION)::close);
@@ -118,7 +119,8 @@ public final class WebDaemon implements Daemon {
         Cluster cluster = new Cluster(config);
         parts.register(cluster::close);
         Gate gate = new Gate(config, this, cluster, watch, logins, needsTls);
-        parts.register(HttpServer.start(bound, new ServerTls(config), Gate.MAX_REQUESTS, gate)::close);
+        parts.register(
+                HttpServer.start(bound, new ServerTls(config), Gate.MAX_CONNECTIONS, Gate.MAX_REQUESTS, gate)::close);
         LOG.info("The dashboard is at {}; 'varve web login' prints a link that opens it.", url);
     }
 }

@@ -63,7 +63,7 @@ public final class Upload {
      * Takes the body, and gives the file its name.
      *
      * @param mode null for the owner and permissions of the file that is replaced, or else 644
-     * @param copies is given the directory's replication, and returns the file's
+     * @param copies is given the replication of the file that is replaced, or else the directory's, and returns the new file's
      */
     public void receive(Exchange exchange, @Nullable Mode mode, IntUnaryOperator copies) throws IOException {
         Handle directory = user.files().stat(path.parent()).handle();
@@ -101,7 +101,7 @@ public final class Upload {
     /** An open file writes as many copies as it began with. Where it cannot be opened anew, the leader corrects them. */
     private VarveFile withCopies(VarveFile file, IntUnaryOperator copies) throws FsException {
         Attributes made = file.statAtOpen().attributes();
-        int wanted = copies.applyAsInt(made.getReplication());
+        int wanted = copies.applyAsInt((replaced != null ? replaced.attributes() : made).getReplication());
         if (wanted == made.getReplication()) {
             return file;
         }
@@ -136,7 +136,6 @@ public final class Upload {
         fs.setAttributes(SetAttributes.newBuilder()
                 .setInode(file)
                 .setMode(old.getMode() & 0777)
-                .setReplication(old.getReplication())
                 .build());
     }
 

@@ -32,6 +32,7 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.security.cert.X509Certificate;
 import java.time.Duration;
+import java.util.function.BooleanSupplier;
 import javax.net.ssl.SSLPeerUnverifiedException;
 import org.jspecify.annotations.Nullable;
 
@@ -51,6 +52,7 @@ public final class Exchange {
     private final HttpHeaders headers = new DefaultHttpHeaders();
     private @Nullable Target target;
     private ChannelFuture lastWrite;
+    private BooleanSupplier allowed = () -> true;
     private boolean bodyRequested;
     private boolean begun;
     private boolean ended;
@@ -131,15 +133,25 @@ public final class Exchange {
         }
     }
 
+    /** Bodies that stream, in either direction, break off once this no longer holds. */
+    public void goOnWhile(BooleanSupplier stillLoggedIn) {
+        allowed = stillLoggedIn;
+    }
+
     /** Passes on the request's body, piece by piece. It returns only if the whole has arrived. */
     public void receive(Sink sink) throws IOException {
+        if (!header("Content-Range").isEmpty()) {
+            throw new Refusal(400, "An upload cannot be resumed or sent in ranges; send the whole of it.");
+        }
         bodyRequested = true;
+        inbox.setStreaming(true);
         if (HttpUtil.is100ContinueExpected(request)) {
             channel.writeAndFlush(new DefaultFullHttpResponse(HttpVersion.HTTP_1_1, HttpResponseStatus.CONTINUE));
         }
         for (boolean last = false; !last; ) {
             HttpContent part = inbox.takeContent(SILENCE_LIMIT);
             try {
+                requireAllowed();
                 last = part instanceof LastHttpContent;
                 if (part.content().isReadable()) {
                     sink.accept(part.content().nioBuffer());
@@ -210,6 +222,7 @@ public final class Exchange {
         ChannelFuture earlier = lastWrite;
         lastWrite = channel.writeAndFlush(new DefaultHttpContent(bytes));
         await(earlier);
+        requireAllowed();
     }
 
     public void end() throws IOException {
@@ -258,6 +271,12 @@ public final class Exchange {
             headers.set("Content-Type", type);
         }
         return new DefaultHttpResponse(HttpVersion.HTTP_1_1, HttpResponseStatus.valueOf(status), headers);
+    }
+
+    private void requireAllowed() throws Refusal {
+        if (!allowed.getAsBoolean()) {
+            throw new Refusal(401, "That login has ended.");
+        }
     }
 
     private void await(ChannelFuture write) throws IOException {

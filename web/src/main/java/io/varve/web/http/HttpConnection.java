@@ -7,6 +7,7 @@ import io.netty.handler.codec.http.HttpObject;
 import io.netty.handler.codec.http.HttpRequest;
 import io.netty.util.ReferenceCountUtil;
 import java.io.IOException;
+import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
@@ -25,11 +26,13 @@ final class HttpConnection extends ChannelInboundHandlerAdapter {
     private final Inbox inbox;
     private final HttpServer.Handler handler;
     private final Executor workers;
+    private final Set<Channel> idle;
     private boolean busy;
     private boolean working;
     private @Nullable Future<?> closing;
 
-    HttpConnection(Channel channel, HttpServer.Handler handler, Executor workers) {
+    HttpConnection(Channel channel, HttpServer.Handler handler, Executor workers, Set<Channel> idle) {
+        this.idle = idle;
         this.channel = channel;
         this.handler = handler;
         this.workers = workers;
@@ -99,6 +102,7 @@ final class HttpConnection extends ChannelInboundHandlerAdapter {
 
     private void finish(Exchange exchange) {
         working = false;
+        inbox.setStreaming(false);
         if (!channel.isActive()) {
             inbox.clear();
             return;
@@ -115,10 +119,12 @@ final class HttpConnection extends ChannelInboundHandlerAdapter {
     }
 
     private void startIdleTimer() {
+        idle.add(channel);
         closing = channel.eventLoop().schedule(() -> channel.close(), IDLE_LIMIT_SECONDS, TimeUnit.SECONDS);
     }
 
     private void stopIdleTimer() {
+        idle.remove(channel);
         if (closing != null) {
             closing.cancel(false);
         }

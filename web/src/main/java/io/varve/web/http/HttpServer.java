@@ -4,7 +4,6 @@ import com.google.common.net.HostAndPort;
 import com.google.common.util.concurrent.MoreExecutors;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
@@ -17,8 +16,12 @@ import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.group.ChannelGroup;
 import io.netty.channel.group.DefaultChannelGroup;
 import io.netty.handler.codec.ByteToMessageDecoder;
+import io.netty.handler.codec.http.DefaultHttpHeaders;
 import io.netty.handler.codec.http.HttpDecoderConfig;
+import io.netty.handler.codec.http.HttpHeaders;
+import io.netty.handler.codec.http.HttpHeadersFactory;
 import io.netty.handler.codec.http.HttpServerCodec;
+import io.netty.handler.codec.http.TooLongHttpHeaderException;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Transport;
@@ -26,7 +29,9 @@ import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -34,12 +39,12 @@ import java.util.concurrent.TimeUnit;
 
 /** HTTP/1.1 on one port, with TLS or without as each client chooses. Handlers run on threads that may block. */
 public final class HttpServer implements AutoCloseable {
-    private static final int MAX_CONNECTIONS = 1024;
     /** Room for two paths of 4 KiB with every byte escaped. */
     private static final int MAX_LINE_BYTES = 32 << 10;
 
     private static final int MAX_HEADER_BYTES = 16 << 10;
-    private static final int MAX_PART_BYTES = 256 << 10;
+    private static final int MAX_HEADERS = 100;
+    private static final int MAX_PART_BYTES = 64 << 10;
     private static final byte TLS_HANDSHAKE = 0x16;
     private static final Duration CLOSE_LIMIT = Duration.ofSeconds(10);
 
@@ -47,6 +52,10 @@ public final class HttpServer implements AutoCloseable {
             new MultiThreadIoEventLoopGroup(1, Threads.named("varve-http-io"), EpollIoHandler.newFactory());
     private final ChannelGroup channels = new DefaultChannelGroup(loop.next(), true);
     private final ExecutorService workers;
+    /** Those with no request under way, the longest idle first. It belongs to the event loop. */
+    private final Set<Channel> idle = new LinkedHashSet<>();
+
+    private final int maxConnections;
     private final ServerTls tls;
     private final Handler handler;
 
@@ -54,17 +63,19 @@ public final class HttpServer implements AutoCloseable {
         void handle(Exchange exchange) throws IOException;
     }
 
-    private HttpServer(ServerTls tls, int maxRequests, Handler handler) {
+    private HttpServer(ServerTls tls, int maxConnections, int maxRequests, Handler handler) {
         this.tls = tls;
+        this.maxConnections = maxConnections;
         this.handler = handler;
         workers = new ThreadPoolExecutor(
                 0, maxRequests, 30, TimeUnit.SECONDS, new SynchronousQueue<>(), Threads.named("varve-http"));
     }
 
     /** Requests beyond that many at once are answered with 503. */
-    public static HttpServer start(InetSocketAddress address, ServerTls tls, int maxRequests, Handler handler)
+    public static HttpServer start(
+            InetSocketAddress address, ServerTls tls, int maxConnections, int maxRequests, Handler handler)
             throws FsException {
-        HttpServer server = new HttpServer(tls, maxRequests, handler);
+        HttpServer server = new HttpServer(tls, maxConnections, maxRequests, handler);
         ChannelFuture bound = new ServerBootstrap()
                 .group(server.loop)
                 .channel(EpollServerSocketChannel.class)
@@ -107,22 +118,50 @@ public final class HttpServer implements AutoCloseable {
     }
 
     private void accept(Channel channel) {
-        if (channels.size() > MAX_CONNECTIONS) {
-            channel.close();
+        // Otherwise sockets that say nothing would lock everyone out.
+        if (channels.size() > maxConnections) {
+            Channel surplus = idle.isEmpty() ? channel : idle.iterator().next();
+            idle.remove(surplus);
+            channels.remove(surplus);
+            surplus.close();
+        }
+        if (!channel.isOpen()) {
             return;
         }
         channels.add(channel);
-        channel.config()
-                .setAllocator(Transport.BUFFERS)
-                .setRecvByteBufAllocator(new AdaptiveRecvByteBufAllocator(1024, 4096, MAX_PART_BYTES))
-                .setOption(ChannelOption.SO_KEEPALIVE, true);
+        channel.config().setAllocator(Transport.BUFFERS).setOption(ChannelOption.SO_KEEPALIVE, true);
         HttpDecoderConfig limits = new HttpDecoderConfig()
                 .setMaxInitialLineLength(MAX_LINE_BYTES)
                 .setMaxHeaderSize(MAX_HEADER_BYTES)
+                .setHeadersFactory(new FewHeaders())
+                .setTrailersFactory(new FewHeaders())
                 .setMaxChunkSize(MAX_PART_BYTES);
         channel.pipeline()
                 .addLast(
-                        new TlsIfOffered(), new HttpServerCodec(limits), new HttpConnection(channel, handler, workers));
+                        new TlsIfOffered(),
+                        new HttpServerCodec(limits),
+                        new HttpConnection(channel, handler, workers, idle));
+    }
+
+    /** Each header takes far more of the heap than of the wire, so their number needs a limit too. */
+    private static final class FewHeaders implements HttpHeadersFactory {
+        @Override
+        public HttpHeaders newHeaders() {
+            return new DefaultHttpHeaders() {
+                @Override
+                public HttpHeaders add(CharSequence name, Object value) {
+                    if (size() >= MAX_HEADERS) {
+                        throw new TooLongHttpHeaderException("There are too many headers.");
+                    }
+                    return super.add(name, value);
+                }
+            };
+        }
+
+        @Override
+        public HttpHeaders newEmptyHeaders() {
+            return newHeaders();
+        }
     }
 
     /** Unlike Netty's OptionalSslHandler, it loads no keys until a client asks for TLS. */

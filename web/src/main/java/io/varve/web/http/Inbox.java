@@ -1,6 +1,7 @@
 package io.varve.web.http;
 
 import io.netty.channel.Channel;
+import io.netty.channel.DefaultMaxMessagesRecvByteBufAllocator;
 import io.netty.handler.codec.http.HttpContent;
 import io.netty.handler.codec.http.HttpObject;
 import io.netty.handler.codec.http.HttpRequest;
@@ -16,16 +17,36 @@ import org.jspecify.annotations.Nullable;
 /** What has arrived on a connection and is not yet used. While it is full, the socket is left unread. */
 final class Inbox {
     private static final int FULL_BYTES = 512 << 10;
-    /** So that a flood of tiny requests fills it too. */
-    private static final long BYTES_PER_MESSAGE = 4096;
+    // A read may become hundreds of messages, so reads are small until a handler, which knows the user, asks for a
+    // body.
+    private static final int SMALL_READ_BYTES = 2 << 10;
+    private static final int LARGE_READ_BYTES = 64 << 10;
+    /** However small a part is, it keeps the buffer of its read alive. */
+    private static final long BYTES_PER_PART = 16 << 10;
 
     private final Channel channel;
     private final Deque<HttpObject> messages = new ArrayDeque<>();
     private long bytes;
     private boolean ended;
+    private volatile boolean streaming;
 
     Inbox(Channel channel) {
         this.channel = channel;
+        channel.config().setRecvByteBufAllocator(new DefaultMaxMessagesRecvByteBufAllocator() {
+            @Override
+            public ExtendedHandle newHandle() {
+                return new MaxMessageHandle() {
+                    @Override
+                    public int guess() {
+                        return streaming ? LARGE_READ_BYTES : SMALL_READ_BYTES;
+                    }
+                };
+            }
+        });
+    }
+
+    void setStreaming(boolean bodyIsWanted) {
+        streaming = bodyIsWanted;
     }
 
     synchronized void add(HttpObject message) {
@@ -96,8 +117,10 @@ final class Inbox {
         channel.config().setAutoRead(bytes < FULL_BYTES);
     }
 
+    /** A request that waits its turn all but fills the inbox. */
     private static long weight(HttpObject message) {
-        return BYTES_PER_MESSAGE
-                + (message instanceof HttpContent part ? part.content().readableBytes() : 0);
+        return message instanceof HttpContent part
+                ? BYTES_PER_PART + part.content().readableBytes()
+                : FULL_BYTES - 1;
     }
 }

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Who may use this daemon: links that are yet to be opened, and browsers' logins and tokens, which outlast a restart. */
+/** Who may use this daemon: links that are yet to be opened, and browsers' logins and tokens. */
 public final class Logins {
     public static final Duration LINK_LIFE = Duration.ofMinutes(5);
     public static final Duration BROWSER_LIFE = Duration.ofHours(12);
@@ -36,14 +36,21 @@ public final class Logins {
     private static final Logger LOG = LoggerFactory.getLogger(Logins.class);
 
     private final Path folder;
+    private final boolean lasting;
     private final InstantSource clock;
     private final LongPredicate revoked;
     // Both by the hash of the secret.
     private final Map<String, Login> links = new ConcurrentHashMap<>();
     private final Map<String, Login> logins = new ConcurrentHashMap<>();
 
-    /** A login ends when the identity that asked for it, its sponsor, is revoked. */
-    public Logins(Path folder, InstantSource clock, LongPredicate revoked) throws IOException {
+    /**
+     * A login ends when the identity that asked for it, its sponsor, is revoked.
+     *
+     * @param lasting whether logins outlast a restart. Without TLS they must not: while the daemon is down, any local
+     *     user can take its port and be sent them
+     */
+    public Logins(Path folder, boolean lasting, InstantSource clock, LongPredicate revoked) throws IOException {
+        this.lasting = lasting;
         this.folder = folder;
         this.clock = clock;
         this.revoked = revoked;
@@ -56,6 +63,9 @@ public final class Logins {
                     LOG.warn("The login in {} is damaged, and is ignored.", file);
                 }
             }
+        }
+        if (!lasting) {
+            forget(List.copyOf(logins.keySet()));
         }
     }
 
@@ -111,7 +121,9 @@ public final class Logins {
         }
         forget(oldest.stream().toList());
         ByteString secret = Secrets.fresh();
-        DurableFiles.replace(folder.resolve(Secrets.hash(secret)), login.toByteArray());
+        if (lasting) {
+            DurableFiles.replace(folder.resolve(Secrets.hash(secret)), login.toByteArray());
+        }
         logins.put(Secrets.hash(secret), login);
         return secret;
     }

@@ -23,6 +23,7 @@ import java.util.function.Supplier;
 
 /** A daemon's {@code /health} and {@code /metrics}. A stranger learns only whether it is well. */
 public final class Monitor {
+    private static final int MAX_CONNECTIONS = 32;
     private static final int MAX_REQUESTS = 16;
 
     private final Daemon daemon;
@@ -42,8 +43,8 @@ public final class Monitor {
             return () -> {};
         }
         Monitor monitor = new Monitor(config, daemon);
-        HttpServer server =
-                HttpServer.start(HttpServer.resolve(address), new ServerTls(config), MAX_REQUESTS, exchange -> {
+        HttpServer server = HttpServer.start(
+                HttpServer.resolve(address), new ServerTls(config), MAX_CONNECTIONS, MAX_REQUESTS, exchange -> {
                     if (!monitor.serve(exchange, monitor.isMember(exchange), List::of)) {
                         throw new Refusal(404, "There is only /health and /metrics here.");
                     }

@@ -7,6 +7,7 @@ import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Lock;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.web.files.Download;
 import io.varve.web.files.Upload;
@@ -16,6 +17,7 @@ import io.varve.web.http.Refusal;
 import io.varve.web.http.Target;
 import java.io.IOException;
 import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
 
 /** The operations that move bytes. Clients expect a redirect to a data node first, so they get one to this server. */
 record Contents(Exchange exchange, UserFiles user, ClusterPath path) {
@@ -59,6 +61,7 @@ record Contents(Exchange exchange, UserFiles user, ClusterPath path) {
                 redirect();
                 return;
             }
+            claim(file);
             exchange.receive(file::append);
         }
         exchange.sendNothing(200);
@@ -72,6 +75,25 @@ record Contents(Exchange exchange, UserFiles user, ClusterPath path) {
         }
         user.change(path, SetAttributes.newBuilder().setSize(length));
         exchange.sendJson(200, Map.of("boolean", true));
+    }
+
+    /** A body arrives in pieces, so two at once would shred each other's records. Closing the file ends the claim. */
+    private void claim(VarveFile file) throws FsException {
+        Lock.Builder pastEveryByte = Lock.newBuilder()
+                .setKind(Lock.Kind.EXCLUSIVE)
+                .setStart(Long.MAX_VALUE)
+                .setLast(Long.MAX_VALUE);
+        try {
+            file.lock(
+                    pastEveryByte
+                            .setOwner(ThreadLocalRandom.current().nextLong())
+                            .build(),
+                    false);
+        } catch (FsException e) {
+            throw e.code() == Code.EAGAIN
+                    ? FsException.of(Code.EAGAIN, "%s is being appended to, or is locked; try again.", path)
+                    : e;
+        }
     }
 
     private Stat requireFile() throws FsException {

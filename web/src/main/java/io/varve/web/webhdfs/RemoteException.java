@@ -50,6 +50,7 @@ public final class RemoteException {
             case ENOTDIR -> new Kind(403, "org.apache.hadoop.fs.ParentNotDirectoryException");
             case ENOTEMPTY -> new Kind(403, "org.apache.hadoop.fs.PathIsNotEmptyDirectoryException");
             case EDQUOT -> new Kind(403, "org.apache.hadoop.hdfs.protocol.QuotaExceededException");
+            case EAGAIN -> new Kind(403, "org.apache.hadoop.hdfs.protocol.AlreadyBeingCreatedException");
             case ERANGE -> new Kind(403, "java.io.EOFException");
             case EOPNOTSUPP -> new Kind(400, "java.lang.UnsupportedOperationException");
             case UNREACHABLE, NOT_LEADER, TOO_FEW_SERVERS -> new Kind(503, "java.io.IOException");

@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -63,6 +64,17 @@ class LoginsTest {
     }
 
     @Test
+    void withoutTlsNothingOutlastsTheDaemon() throws IOException {
+        ByteString earlier = logins.newToken(ADA, 0, DAY);
+        logins = new Logins(folder, false, () -> now, revoked::contains);
+        ByteString token = logins.newToken(ADA, 0, DAY);
+        ByteString browser = logins.open(logins.newLink(ADA, 0));
+        restart();
+
+        assertThat(List.of(earlier, token, browser)).allMatch(secret -> logins.find(secret) == null);
+    }
+
+    @Test
     void revokingAnIdentityEndsAllThatItWasGranted() throws IOException {
         ByteString link = logins.newLink(ADA, 7);
         ByteString browser = logins.open(logins.newLink(ADA, 7));
@@ -88,6 +100,6 @@ class LoginsTest {
     }
 
     private void restart() throws IOException {
-        logins = new Logins(folder, () -> now, revoked::contains);
+        logins = new Logins(folder, true, () -> now, revoked::contains);
     }
 }

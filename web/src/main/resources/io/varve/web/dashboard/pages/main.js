@@ -64,6 +64,7 @@ async function openLink(secret) {
   const next = await (await request('GET', 'me', {}, token)).json();
   if (!current || current.name === next.name) {
     login.set(token);
+    notify(`You are logged in as ${next.name}.`);
   } else {
     await dialog(`Become ${next.name}?`, h('p', `You are logged in as ${current.name}, and this link is for someone else.`),
       [{label: `Log in as ${next.name}`, run: () => login.set(token)}]);

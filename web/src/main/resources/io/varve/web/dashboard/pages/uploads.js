@@ -19,7 +19,7 @@ function send(upload) {
   return new Promise((resolve, reject) => {
     const request = upload.request = new XMLHttpRequest();
     request.open('PUT', address('upload', {path: upload.path, overwrite: upload.overwrite}));
-    request.setRequestHeader('Authorization', `Bearer ${login.get()}`);
+    request.setRequestHeader('Authorization', `Bearer ${upload.token}`);
     request.responseType = 'json';
     request.upload.onprogress = event => {
       upload.sent = event.loaded;
@@ -66,9 +66,10 @@ function advance() {
   draw();
 }
 
+/** Each keeps the login of whoever asked for it, whoever logs in meanwhile. */
 function enqueue(uploads) {
-  for (const {file, path, overwrite} of uploads) {
-    waiting.push({file, path, overwrite, sent: 0});
+  for (const {file, path, overwrite, token = login.get()} of uploads) {
+    waiting.push({file, path, overwrite, token, sent: 0});
     total.files++;
     total.bytes += file.size;
   }
