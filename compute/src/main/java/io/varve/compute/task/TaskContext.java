@@ -127,8 +127,9 @@ public final class TaskContext {
         } catch (HopelessTask e) {
             return failed(AttemptReport.State.HOPELESS, e.getMessage()).build();
         } catch (IOException | RuntimeException | Error e) {
-            return failed(AttemptReport.State.FAILED, FsException.from(e).getMessage())
-                    .build();
+            // A plain IOException says all in its message; for others the class is part of the news.
+            Throwable told = e.getClass() == IOException.class ? e : FsException.from(e);
+            return failed(AttemptReport.State.FAILED, told.getMessage()).build();
         } finally {
             deleteScratch();
         }

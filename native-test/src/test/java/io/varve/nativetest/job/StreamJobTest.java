@@ -140,6 +140,7 @@ class StreamJobTest {
         assertThat(users.run(ada + "stream -input in -output closed/b -mapper cat")
                         .sentence())
                 .contains("cannot be made", "ermission");
+        assertThat(users.ok(ada.replace(" job ", " map ") + "'id -u; cat' in")).isEqualTo("4001\nx\n");
         assertThat(users.run(ben + "logs " + id).sentence()).isEqualTo(id + " belongs to another user.");
         assertThat(users.ok(ben + "list")).doesNotContain(id);
         assertThat(users.ok(ada + "list")).containsPattern(id + " +succeeded");
