@@ -8,6 +8,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -98,18 +99,31 @@ public final class Upload {
         }
     }
 
-    /** An open file writes as many copies as it began with. Where it cannot be opened anew, the leader corrects them. */
+    /** A file writes as many copies as it had when it took its write lease, so for another number it is opened anew. */
     private VarveFile withCopies(VarveFile file, IntUnaryOperator copies) throws FsException {
         Attributes made = file.statAtOpen().attributes();
         int wanted = copies.applyAsInt((replaced != null ? replaced.attributes() : made).getReplication());
         if (wanted == made.getReplication()) {
             return file;
         }
+        file.close();
+        int mode = made.getMode() & Modes.PERMISSIONS;
         fs.setAttributes(SetAttributes.newBuilder()
-                .setInode(file.handle())
+                .setInode(made.getHandle())
                 .setReplication(wanted)
+                .setMode(mode | OWNER_ONLY)
                 .build());
-        return (made.getMode() & 0200) == 0 ? file : fs.open(made.getHandle(), Access.WRITE);
+        VarveFile reopened = fs.open(made.getHandle(), Access.WRITE);
+        try {
+            fs.setAttributes(SetAttributes.newBuilder()
+                    .setInode(made.getHandle())
+                    .setMode(mode)
+                    .build());
+            return reopened;
+        } catch (FsException e) {
+            reopened.close();
+            throw e;
+        }
     }
 
     /** Lets nobody read the new content who could not read the old. */
