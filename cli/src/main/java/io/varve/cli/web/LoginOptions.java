@@ -1,7 +1,5 @@
 package io.varve.cli.web;
 
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Spec;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.daemon.Role;
 import io.varve.client.model.UserNames;
@@ -14,7 +12,9 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
 
 /** Which web daemon to ask, and for whom; for use as a picocli mixin. */
 final class LoginOptions {
