@@ -93,6 +93,15 @@ public final class VarveFile implements AutoCloseable {
         return count;
     }
 
+    /**
+     * As {@link #read}, but it may miss whatever has been written since the file was opened. It spares the meta server a
+     * question for each call.
+     */
+    public int readAsOpened(long offset, ByteBuffer target) throws FsException {
+        require(handle.getReadable(), offset);
+        return reader.read(statAtOpen.attributes(), offset, target);
+    }
+
     /** Takes all that remains in the source. */
     public void write(long offset, ByteBuffer source) throws FsException {
         require(handle.getWritable(), offset);

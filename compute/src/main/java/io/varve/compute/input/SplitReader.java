@@ -217,7 +217,7 @@ public final class SplitReader {
         return new Source() {
             @Override
             public int read(long offset, ByteBuffer target) throws IOException {
-                return naming(piece, () -> file.read(offset, target));
+                return naming(piece, () -> file.readAsOpened(offset, target));
             }
 
             @Override
