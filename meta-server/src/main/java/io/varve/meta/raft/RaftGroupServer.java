@@ -80,7 +80,9 @@ public final class RaftGroupServer implements Group, AutoCloseable {
         Parameters parameters = new Parameters();
         GrpcConfigKeys.TLS.setConf(parameters, new GrpcTlsConfig(tls.keys(), tls.trustNodes(), true));
         GrpcConfigKeys.Server.setServicesCustomizer(
-                parameters, (builder, services) -> builder.intercept(new RevokedPeers(Revocations.of(cluster))));
+                parameters,
+                (builder, services) ->
+                        builder.intercept(new CheckpointPace()).intercept(new RevokedPeers(Revocations.of(cluster))));
         server = RaftServer.newBuilder()
                 .setServerId(self.getId())
                 .setGroup(RaftGroup.valueOf(groupId, founder ? List.of(self) : List.of()))
@@ -261,6 +263,8 @@ public final class RaftGroupServer implements Group, AutoCloseable {
         GrpcConfigKeys.Server.setHost(properties, address.getHost());
         GrpcConfigKeys.Server.setPort(properties, address.getPort());
         GrpcConfigKeys.Server.setHeartbeatChannel(properties, false);
+        // This also multiplies the time for which the pieces of a checkpoint are kept; see CheckpointPace.
+        GrpcConfigKeys.Server.setInstallSnapshotRequestElementLimit(properties, 1);
         RaftServerConfigKeys.setStorageDir(properties, List.of(folder.toFile()));
         RaftServerConfigKeys.setRemovedGroupsDir(
                 properties, folder.resolveSibling("removed").toFile());
