@@ -51,12 +51,23 @@ final class Ending {
             committer.commitJob();
         } catch (IOException | RuntimeException | Error e) {
             if (committer.canCommitAgain()) {
+                requireNothingRemoved(again);
                 throw e;
             }
             e.printStackTrace();
             throw new HopelessTask(e.toString());
         }
         ledger.add(Ledger.COMMITTED);
+    }
+
+    /** Another try could not tell parts that were deleted from parts that this one has moved. */
+    private void requireNothingRemoved(boolean again) throws IOException {
+        try {
+            output.requireAsSetUp(job, !again);
+        } catch (HopelessTask removed) {
+            ledger.add(Ledger.ABORTED);
+            throw removed;
+        }
     }
 
     private void abort() throws IOException {

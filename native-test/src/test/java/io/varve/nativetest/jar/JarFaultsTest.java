@@ -112,6 +112,18 @@ class JarFaultsTest {
     }
 
     @Test
+    void aJobWhosePartsAreDeletedWhileItCommitsFails() {
+        shell.ok("echo one > in/one; touch $LOCAL/steps.start");
+        try (Shell.Running driver = shell.start(with("-Drepeatable=true -Dnote.start=true"))) {
+            awaitStep("start");
+            shell.ok("rm -r out/_temporary $LOCAL/steps.start");
+
+            assertThat(driver.await().stderr()).contains("was removed or replaced");
+        }
+        assertThat(shell.ok("find . -name _SUCCESS")).isEmpty();
+    }
+
+    @Test
     void aStragglerIsOvertakenAndOnlyOneAttemptCommits() {
         shell.ok("echo attempt > in/fast; printf '%s\\n' attempt \"shell mkdir $LOCAL/first && sleep 600\" > in/slow");
 
