@@ -2,51 +2,34 @@ package io.varve.meta.raft;
 
 import com.google.protobuf.CodedInputStream;
 import com.google.protobuf.CodedOutputStream;
+import com.google.protobuf.UnsafeByteOperations;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Comparator;
-import java.util.List;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
-import java.util.zip.CRC32C;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Reads the log before Ratis does. Ratis takes an entry that a crash cut short for damage, and refuses to start; and it
  * takes some damage for the log's end, and carries on without the rest. Here the first is cleared and the second named.
- *
- * <p>A segment is a header, then entries (a varint length, the bytes, a CRC32C of both), then zeros.
  */
 public final class LogCheck {
     private static final Logger LOG = LoggerFactory.getLogger(LogCheck.class);
-    private static final Pattern SEGMENT = Pattern.compile("log_(?:inprogress_([0-9]+)|([0-9]+)-([0-9]+))");
-    private static final byte[] HEADER = "RaftLog1".getBytes(StandardCharsets.US_ASCII);
     private static final int SECTOR_BYTES = 512;
-
-    private record Segment(Path file, long first, long last) {
-        boolean isOpen() {
-            return last < 0;
-        }
-    }
 
     private LogCheck() {}
 
     /** The log must carry on from the checkpoint's index, or from -1 where there is none. */
     public static void run(Path groupFolder, long checkpointIndex) throws IOException {
         long covered = checkpointIndex;
-        for (Segment segment : segments(groupFolder.resolve("current"))) {
+        for (Segment segment : Segment.list(groupFolder)) {
             if (segment.first() > covered + 1) {
                 throw damaged(segment.file(), "the entries or the checkpoint before it are missing");
             }
@@ -64,11 +47,11 @@ public final class LogCheck {
         if (used == 0 && segment.isOpen()) {
             return 0;
         }
-        if (!Arrays.equals(HEADER, Arrays.copyOf(bytes, HEADER.length))) {
+        if (!UnsafeByteOperations.unsafeWrap(bytes).startsWith(Segment.HEADER)) {
             throw damaged(segment.file(), "its header is wrong");
         }
         long entries = 0;
-        for (int at = HEADER.length; at < used; entries++) {
+        for (int at = Segment.HEADER.size(); at < used; entries++) {
             long end = endOfEntry(bytes, at);
             if (isEntry(bytes, at, end)) {
                 at = (int) end;
@@ -129,29 +112,8 @@ public final class LogCheck {
         if (end > bytes.length || bytes[start] == 0) {
             return false;
         }
-        CRC32C crc = new CRC32C();
-        crc.update(bytes, start, (int) end - start - Integer.BYTES);
-        return (int) crc.getValue() == ByteBuffer.wrap(bytes).getInt((int) end - Integer.BYTES);
-    }
-
-    private static List<Segment> segments(Path folder) throws IOException {
-        List<Segment> segments = new ArrayList<>();
-        if (Files.isDirectory(folder)) {
-            try (Stream<Path> files = Files.list(folder)) {
-                files.forEach(file -> {
-                    Matcher name = SEGMENT.matcher(file.getFileName().toString());
-                    if (name.matches()) {
-                        segments.add(
-                                name.group(1) != null
-                                        ? new Segment(file, Long.parseLong(name.group(1)), -1)
-                                        : new Segment(
-                                                file, Long.parseLong(name.group(2)), Long.parseLong(name.group(3))));
-                    }
-                });
-            }
-        }
-        segments.sort(Comparator.comparingLong(Segment::first));
-        return segments;
+        return Segment.checksum(bytes, start, (int) end - start - Integer.BYTES)
+                == ByteBuffer.wrap(bytes).getInt((int) end - Integer.BYTES);
     }
 
     public static FsException damaged(Path file, String how) {

@@ -1,7 +1,6 @@
 package io.varve.meta.raft;
 
 import com.google.common.net.HostAndPort;
-import io.varve.meta.leader.Group;
 import io.varve.meta.stored.Batch;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
@@ -51,7 +50,7 @@ import org.apache.ratis.util.TimeDuration;
 import org.jspecify.annotations.Nullable;
 
 /** This member of the Ratis group. Clients never talk to it: the leader hands it batches in process. */
-public final class RaftGroupServer implements Group, AutoCloseable {
+public final class RaftGroupServer implements Membership {
     private static final long UP_WITHIN_MILLIS = 2000;
 
     private final RaftGroupId groupId;
@@ -95,15 +94,24 @@ public final class RaftGroupServer implements Group, AutoCloseable {
 
     /** Ratis empties the checkpoints' folder when it formats, so a founder has that done before it adds its first. */
     public static void format(Path groupFolder) throws IOException {
-        try (RaftStorage storage = RaftStorage.newBuilder()
-                .setDirectory(usable(groupFolder).toFile())
-                .setOption(RaftStorage.StartupOption.FORMAT)
-                .setStorageFreeSpaceMin(SizeInBytes.ZERO)
-                .build()) {
+        try (RaftStorage storage = storage(groupFolder, RaftStorage.StartupOption.FORMAT)) {
             storage.initialize();
         }
     }
 
+    static RaftStorage storage(Path groupFolder, RaftStorage.StartupOption option) throws IOException {
+        return RaftStorage.newBuilder()
+                .setDirectory(usable(groupFolder).toFile())
+                .setOption(option)
+                .setStorageFreeSpaceMin(SizeInBytes.ZERO)
+                .build();
+    }
+
+    static FsException noMajorityLeft() {
+        return FsException.of(Code.EINVAL, "The meta servers that would be left have no majority that is up.");
+    }
+
+    @Override
     public void start() throws IOException {
         server.start();
         division = server.getDivision(groupId);
@@ -129,13 +137,15 @@ public final class RaftGroupServer implements Group, AutoCloseable {
     }
 
     /** Has Ratis take note of the newest checkpoint, and drop the log before it. */
-    public CompletableFuture<?> purgeLog() {
-        return send(
+    @Override
+    public void purgeLog() {
+        send(
                 reconfigurer,
                 () -> server.snapshotManagementAsync(SnapshotManagementRequest.newCreate(
                         clientId, self.getId(), groupId, callIds.incrementAndGet(), 30_000, 1)));
     }
 
+    @Override
     public boolean knowsLeader() {
         RaftServer.Division own = division;
         return own != null && own.getInfo().getLeaderId() != null;
@@ -211,7 +221,7 @@ public final class RaftGroupServer implements Group, AutoCloseable {
                     .filter(peer -> up.contains(peer.getClientAddress()))
                     .count();
             if (next.size() < peers().size() && working <= next.size() / 2) {
-                throw FsException.of(Code.EINVAL, "The meta servers that would be left have no majority that is up.");
+                throw noMajorityLeft();
             }
             // Waited for, so that changes happen one after another.
             return CompletableFuture.completedFuture(server.setConfiguration(
@@ -282,7 +292,7 @@ public final class RaftGroupServer implements Group, AutoCloseable {
         // Retries are told apart in the replicated state.
         RaftServerConfigKeys.RetryCache.setExpiryTime(properties, millis(1000));
         RaftServerConfigKeys.Log.setLogMetadataEnabled(properties, false);
-        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf("8MB"));
+        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf(SegmentWriter.SEGMENT_BYTES));
         RaftServerConfigKeys.Log.setSegmentCacheNumMax(properties, 2);
         RaftServerConfigKeys.Log.setPurgeGap(properties, 1);
         // A member that is down gets a checkpoint when it returns, instead of holding on to the log.

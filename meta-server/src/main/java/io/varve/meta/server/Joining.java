@@ -45,9 +45,11 @@ final class Joining {
                 if (e.code() == Code.EINTR || e.code() == Code.EACCES) {
                     throw e;
                 }
-                LOG.warn(
-                        "This meta server is empty and waits to join the others; if there are none, restore a backup. {}",
-                        e.getMessage());
+                if (e.code() != Code.EAGAIN) {
+                    LOG.warn(
+                            "This meta server is empty and waits to join the others; if there are none, restore a backup. {}",
+                            e.getMessage());
+                }
                 Waits.pause(RETRY_PAUSE);
             }
         }

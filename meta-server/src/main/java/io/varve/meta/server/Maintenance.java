@@ -4,7 +4,7 @@ import com.codahale.metrics.MetricRegistry;
 import com.codahale.metrics.Timer;
 import io.varve.meta.audit.AuditLog;
 import io.varve.meta.leader.Housing;
-import io.varve.meta.raft.RaftGroupServer;
+import io.varve.meta.raft.Membership;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -37,7 +37,7 @@ final class Maintenance implements Housing, AutoCloseable {
 
     private final MetaFolder folder;
     private final Replica replica;
-    private final RaftGroupServer group;
+    private final Membership group;
     private final Config config;
     private final AuditLog audit;
     private final MetricRegistry metrics = new MetricRegistry();
@@ -49,7 +49,7 @@ final class Maintenance implements Housing, AutoCloseable {
     private volatile long failedNanos = System.nanoTime() - PAUSE_AFTER_FAILURE.toNanos();
     private volatile boolean lowOnSpace;
 
-    Maintenance(Config config, MetaFolder folder, Replica replica, RaftGroupServer group) throws IOException {
+    Maintenance(Config config, MetaFolder folder, Replica replica, Membership group) throws IOException {
         this.config = config;
         this.folder = folder;
         this.replica = replica;

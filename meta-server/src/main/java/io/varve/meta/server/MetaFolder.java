@@ -4,6 +4,7 @@ import com.google.common.net.HostAndPort;
 import io.varve.meta.raft.CheckpointShelf;
 import io.varve.meta.raft.LogCheck;
 import io.varve.meta.raft.RaftGroupServer;
+import io.varve.meta.raft.SoleMember;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
@@ -117,6 +118,13 @@ final class MetaFolder implements AutoCloseable {
         LogCheck.run(groupFolder(), checkpoint == null ? -1 : checkpoint.getIndex());
     }
 
+    /** Whether the group consists of this member alone. The folder must have passed its check. */
+    boolean isAlone() throws IOException {
+        Standing standing = standing();
+        return (standing == Standing.FOUNDER || standing == Standing.JOINED)
+                && SoleMember.isAlone(member(), standing == Standing.FOUNDER, groupFolder());
+    }
+
     void markStarted() throws IOException {
         if (folder.get(STARTED) == null) {
             DurableFiles.sync(groupFolder().resolve("current"));
@@ -131,7 +139,7 @@ final class MetaFolder implements AutoCloseable {
         folder.close();
     }
 
-    private Path groupFolder() {
+    Path groupFolder() {
         return raftFolder().resolve(cluster.toString());
     }
 }

@@ -6,7 +6,7 @@ import com.google.common.io.Closer;
 import com.google.protobuf.ByteString;
 import io.varve.meta.leader.Admission;
 import io.varve.meta.leader.Leader;
-import io.varve.meta.raft.RaftGroupServer;
+import io.varve.meta.raft.Membership;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.state.TrustTable;
@@ -43,7 +43,7 @@ import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The meta server daemon. One is a group of one, and runs the same code as each of three. */
+/** The meta server daemon. */
 public final class MetaServer implements Daemon {
     private static final Logger LOG = LoggerFactory.getLogger(MetaServer.class);
     private static final long TICK_MILLIS = 100;
@@ -54,7 +54,7 @@ public final class MetaServer implements Daemon {
     private final Closer resources;
     private final MetaFolder folder;
     private final Replica replica;
-    private final RaftGroupServer group;
+    private final Membership group;
     private final Maintenance maintenance;
     private final Settings settings;
     private final TlsIdentity identity;
@@ -70,14 +70,9 @@ public final class MetaServer implements Daemon {
         replica.load();
         identity = TlsIdentity.load(config);
         followTrust(replica, identity, folder.cluster);
-        group = new RaftGroupServer(
-                folder.cluster,
-                folder.member(),
-                folder.standing() == MetaFolder.Standing.FOUNDER,
-                folder.raftFolder(),
-                identity,
-                replica);
-        resources.register(group::close);
+        group = new OwnGroup(
+                folder, replica, identity, config.get(Setting.META_SERVERS).size() > 1, this::fail);
+        resources.register(group);
         maintenance = new Maintenance(config, folder, replica, group);
         resources.register(maintenance::close);
     }

@@ -37,7 +37,7 @@ import org.apache.ratis.statemachine.impl.SingleFileSnapshotInfo;
 import org.apache.ratis.util.LifeCycle;
 import org.jspecify.annotations.Nullable;
 
-/** This member's copy of the state: what Ratis applies the log to, and where the leader lives while this one leads. */
+/** This member's copy of the state: what the log is applied to, and where the leader lives while this one leads. */
 final class Replica extends BaseStateMachine {
     private static final CompletableFuture<Message> APPLIED = CompletableFuture.completedFuture(Message.EMPTY);
 
@@ -54,6 +54,8 @@ final class Replica extends BaseStateMachine {
     private @Nullable Leader leader;
     private volatile long loggedBytes;
     private volatile boolean broken;
+    /** Ratis starts from the checkpoint, so when it takes over from a sole member it is behind the state for a while. */
+    private volatile long reachedByRatis = RaftLog.INVALID_LOG_INDEX;
 
     /** Reads a view of the state as it was at a position in the log. */
     interface Viewer<T> {
@@ -163,33 +165,64 @@ final class Replica extends BaseStateMachine {
     @Override
     public CompletableFuture<Message> applyTransaction(TransactionContext transaction) {
         LogEntryProto entry = transaction.getLogEntry();
+        try {
+            if (isNew(entry.getIndex())) {
+                apply(
+                        Batch.parseFrom(
+                                entry.getStateMachineLogEntry().getLogData().asReadOnlyByteBuffer()),
+                        TermIndex.valueOf(entry),
+                        entry.getSerializedSize());
+            }
+            return APPLIED;
+        } catch (IOException | RuntimeException e) {
+            stopApplying(e);
+            return CompletableFuture.failedFuture(e);
+        }
+    }
+
+    @Override
+    public void notifyTermIndexUpdated(long term, long index) {
+        if (isNew(index)) {
+            super.notifyTermIndexUpdated(term, index);
+        }
+    }
+
+    private boolean isNew(long index) {
+        reachedByRatis = index;
+        TermIndex applied = getLastAppliedTermIndex();
+        return applied == null || index > applied.getIndex();
+    }
+
+    void apply(Batch batch, TermIndex position, int entryBytes) {
         synchronized (lock) {
             try {
                 Preconditions.checkState(!broken, "The server is stopping.");
-                Batch batch = Batch.parseFrom(
-                        entry.getStateMachineLogEntry().getLogData().asReadOnlyByteBuffer());
                 if (leader == null || !leader.apply(batch)) {
                     Commands.apply(Objects.requireNonNull(state), batch, (outcome, index) -> {});
                 }
-                loggedBytes += entry.getSerializedSize();
-                updateLastAppliedTermIndex(entry.getTerm(), entry.getIndex());
-                return APPLIED;
-            } catch (IOException | RuntimeException e) {
+                loggedBytes += entryBytes;
+                updateLastAppliedTermIndex(position);
+            } catch (RuntimeException | Error e) {
                 // Half an entry may have been applied, and going on would serve or save that.
-                if (!broken) {
-                    halt("It could not apply the log.");
-                    onFatal.accept(e);
-                }
-                return CompletableFuture.failedFuture(e);
+                stopApplying(e);
+                throw e;
             }
         }
     }
 
+    private void stopApplying(Throwable cause) {
+        if (!broken) {
+            halt("It could not apply the log.");
+            onFatal.accept(cause);
+        }
+    }
     /** Checkpoints are written in the background, so Ratis is only told of the newest. */
     @Override
     public long takeSnapshot() {
         SingleFileSnapshotInfo checkpoint = shelf.getLatestSnapshot();
-        return checkpoint == null ? RaftLog.INVALID_LOG_INDEX : checkpoint.getIndex();
+        return checkpoint == null || checkpoint.getIndex() > reachedByRatis
+                ? RaftLog.INVALID_LOG_INDEX
+                : checkpoint.getIndex();
     }
 
     @Override

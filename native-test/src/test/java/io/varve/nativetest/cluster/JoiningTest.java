@@ -34,22 +34,10 @@ import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.TrustRequest;
 import java.io.IOException;
-import java.io.Reader;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Properties;
-import org.apache.ratis.client.RaftClient;
-import org.apache.ratis.conf.Parameters;
-import org.apache.ratis.conf.RaftProperties;
-import org.apache.ratis.grpc.GrpcConfigKeys;
-import org.apache.ratis.grpc.GrpcTlsConfig;
-import org.apache.ratis.protocol.RaftGroup;
-import org.apache.ratis.protocol.RaftGroupId;
-import org.apache.ratis.protocol.RaftPeer;
-import org.apache.ratis.retry.RetryPolicies;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -183,23 +171,6 @@ class JoiningTest {
     }
 
     @Test
-    void aRevokedHostCannotGoOnSpeakingRaft() throws IOException {
-        JoinToken token = invite(Invitation.newBuilder().setExpiresMillis(60_000));
-        Config host = join(token.toString(), "gone", "--name gone --address 127.0.0.9 --roles none");
-        try (RaftClient raft = raftClient(TlsIdentity.load(host))) {
-            var member = raft.getGroupManagementApi(raft.getLeaderId());
-            assertThat(member.list().getGroupIds()).hasSize(1);
-
-            shell.ok("varve admin revoke gone");
-
-            Await.until("Raft refuses it", LIMIT, () -> {
-                assertThatThrownBy(member::list).hasStackTraceContaining("This host has been revoked");
-                return true;
-            });
-        }
-    }
-
-    @Test
     void aLocalUserWithoutAKeyGetsAPassThatIsNoNodesAndCannotBeRenewed() throws IOException {
         Config keyless = cluster.config().with(Setting.CREDENTIAL, "absent/node.p12");
         // Under another name, so that no Unix socket answers.
@@ -285,27 +256,6 @@ class JoiningTest {
 
     private static Connection connect(Transport transport, String server) throws FsException {
         return Waits.await(transport.connect(cluster.address(server), Service.NONE));
-    }
-
-    private static RaftClient raftClient(TlsIdentity identity) throws IOException {
-        Properties label = new Properties();
-        try (Reader reader = Files.newBufferedReader(cluster.dir().resolve("meta-1/varve.label"))) {
-            label.load(reader);
-        }
-        RaftPeer member = RaftPeer.newBuilder()
-                .setId(label.getProperty("member"))
-                .setAddress("127.0.0.1:" + cluster.config().section("meta-1").get(Setting.RAFT_PORT))
-                .build();
-        Parameters parameters = new Parameters();
-        GrpcConfigKeys.TLS.setConf(parameters, new GrpcTlsConfig(identity.keys(), identity.trustNodes(), true));
-        return RaftClient.newBuilder()
-                .setRaftGroup(
-                        RaftGroup.valueOf(RaftGroupId.valueOf(cluster.config().get(Setting.CLUSTER_ID)), member))
-                .setLeaderId(member.getId())
-                .setProperties(new RaftProperties())
-                .setParameters(parameters)
-                .setRetryPolicy(RetryPolicies.noRetry())
-                .build();
     }
 
     private static String audit() {
