@@ -52,11 +52,16 @@ public final class ChunkTable {
         } else {
             records.put(id, chunk.toByteString());
         }
-        if (before != null) {
+        // Most changes are commits, which only add to the length.
+        boolean placedAlike = before != null
+                && chunk != null
+                && before.hasOwner() == chunk.hasOwner()
+                && before.getCopiesList().equals(chunk.getCopiesList());
+        if (before != null && !placedAlike) {
             before.getCopiesList().forEach(server -> chunksOn(server).removeLong(id));
             open.remove(id);
         }
-        if (chunk != null) {
+        if (chunk != null && !placedAlike) {
             index(id, chunk);
         }
         watcher.changed(id, before, chunk);

@@ -10,6 +10,7 @@ import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A node of a {@link PagedMap}. It is stored as a byte that is 1 for a branch, then each key and value behind its
@@ -32,6 +33,43 @@ record Page(boolean leaf, List<PagedMap.Entry> entries) {
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
+    }
+
+    /** Searches a stored page without decoding it: a leaf for the key's value, a branch for that of the child to go on in. */
+    static byte @Nullable [] search(ByteString stored, byte[] key) {
+        byte[] bytes = stored.toByteArray();
+        CodedInputStream in = CodedInputStream.newInstance(bytes);
+        try {
+            boolean branch = !in.isAtEnd() && in.readBool();
+            int valueStart = -1;
+            int valueEnd = -1;
+            while (!in.isAtEnd()) {
+                int keyStart = skipField(in);
+                int order = Arrays.compareUnsigned(bytes, keyStart, in.getTotalBytesRead(), key, 0, key.length);
+                if (order > 0 && (!branch || valueStart >= 0)) {
+                    break;
+                }
+                int start = skipField(in);
+                if (branch || order == 0) {
+                    valueStart = start;
+                    valueEnd = in.getTotalBytesRead();
+                }
+            }
+            return valueStart < 0 ? null : Arrays.copyOfRange(bytes, valueStart, valueEnd);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    static boolean isBranch(ByteString stored) {
+        return !stored.isEmpty() && stored.byteAt(0) != 0;
+    }
+
+    /** Returns where its bytes start. */
+    private static int skipField(CodedInputStream in) throws IOException {
+        int length = in.readRawVarint32();
+        in.skipRawBytes(length);
+        return in.getTotalBytesRead() - length;
     }
 
     ByteString encode() {

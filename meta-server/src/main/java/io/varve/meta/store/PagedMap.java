@@ -23,13 +23,11 @@ public final class PagedMap {
     private PagedMap() {}
 
     public static byte @Nullable [] get(Records pages, ByteString root, byte[] key) {
-        Page page = Page.decode(root);
-        while (!page.leaf()) {
-            page = read(pages, page.child(page.childFor(key)));
+        ByteString page = root;
+        while (Page.isBranch(page)) {
+            page = stored(pages, Longs.fromByteArray(Objects.requireNonNull(Page.search(page, key))));
         }
-        int index = page.ceiling(key);
-        Entry found = index < page.entries().size() ? page.entries().get(index) : null;
-        return found != null && Arrays.equals(found.key(), key) ? found.value() : null;
+        return Page.search(page, key);
     }
 
     /** Visits the entries in order from the key on, while the visitor returns true. Returns whether it always did. */
@@ -179,6 +177,10 @@ public final class PagedMap {
     }
 
     private static Page read(Records pages, long number) {
-        return Page.decode(Objects.requireNonNull(pages.get(number), "A page is missing."));
+        return Page.decode(stored(pages, number));
+    }
+
+    private static ByteString stored(Records pages, long number) {
+        return Objects.requireNonNull(pages.get(number), "A page is missing.");
     }
 }

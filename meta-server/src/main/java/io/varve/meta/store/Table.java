@@ -17,12 +17,23 @@ import org.jspecify.annotations.Nullable;
  * a full one splits in two, which takes the same short time however large the table is. Not thread-safe.
  */
 public final class Table implements StampedRecords, AutoCloseable {
+    private static final int RECENT_BITS = 9;
+
     private final int typicalValueBytes;
     private final LongSupplier epoch;
+    /**
+     * The records that were written last. A directory's is written again for each change below it, and reaches its shard
+     * only when it loses its place here. The shard always has the key.
+     */
+    private final @Nullable Recent[] recent = new Recent[1 << RECENT_BITS];
+
     private Shard[] directory;
     private int depth;
     private long size;
     private @Nullable FrozenTable frozen;
+
+    @SuppressWarnings("ArrayRecordComponent") // They are never compared.
+    private record Recent(long key, byte[] record, boolean newerThanShard) {}
 
     /** Each record is stamped with the snapshot epoch in which it was written. */
     public Table(int typicalValueBytes, LongSupplier epoch) {
@@ -41,17 +52,29 @@ public final class Table implements StampedRecords, AutoCloseable {
             throw new UncheckedIOException(e);
         }
         value.copyTo(record, stampBytes);
-        putStamped(key, record);
+        beforeChange(key);
+        int slot = prefix(key, RECENT_BITS);
+        Recent old = recent[slot];
+        boolean rewritten = old != null && old.key() == key;
+        if (!rewritten) {
+            if (old != null && old.newerThanShard()) {
+                insert(old.key(), old.record());
+            }
+            insert(key, record);
+        }
+        recent[slot] = new Recent(key, record, rewritten);
     }
 
     /** For loading a checkpoint. */
     public void putStamped(long key, byte[] record) {
         beforeChange(key);
+        forgetRecent(key);
         insert(key, record);
     }
 
     public void remove(long key) {
         beforeChange(key);
+        forgetRecent(key);
         Shard shard = shardOf(key);
         size -= shard.size();
         shard.remove(key);
@@ -94,7 +117,10 @@ public final class Table implements StampedRecords, AutoCloseable {
 
     @Override
     public byte @Nullable [] getStamped(long key) {
-        return shardOf(key).get(key);
+        Recent known = recent[prefix(key, RECENT_BITS)];
+        return known != null && known.key() == key
+                ? known.record()
+                : shardOf(key).get(key);
     }
 
     void thaw() {
@@ -128,6 +154,12 @@ public final class Table implements StampedRecords, AutoCloseable {
     /** The number of hash bits that all shards have been split by. */
     int commonDepth() {
         return Arrays.stream(directory).mapToInt(shard -> shard.depth).min().orElseThrow();
+    }
+
+    private void forgetRecent(long key) {
+        int slot = prefix(key, RECENT_BITS);
+        Recent known = recent[slot];
+        recent[slot] = known != null && known.key() == key ? null : known;
     }
 
     private void beforeChange(long key) {

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
@@ -33,6 +34,37 @@ class TableTest {
             assertThat(table.size()).isEqualTo(model.size());
             assertThat(LongStream.range(0, 150_000).filter(key -> !Objects.equals(table.get(key), model.get(key))))
                     .isEmpty();
+        }
+    }
+
+    @Test
+    void aRecordThatIsWrittenOverAndOverIsNeverSeenOldLiveOrFrozen() throws IOException {
+        Random random = new Random(3);
+        Map<Long, ByteString> model = new HashMap<>();
+        try (Table table = new Table(1000, () -> 0)) {
+            Runnable change = () -> {
+                long key = random.nextInt(random.nextBoolean() ? 50 : 20_000);
+                assertThat(table.get(key)).isEqualTo(model.get(key));
+                if (random.nextInt(20) == 0) {
+                    table.remove(key);
+                    model.remove(key);
+                } else {
+                    model.put(key, ByteString.copyFromUtf8("value " + random.nextLong()));
+                    table.put(key, model.get(key));
+                }
+            };
+            for (int round = 0; round < 4; round++) {
+                IntStream.range(0, 5000).forEach(step -> change.run());
+                Map<Long, ByteString> unseen = new HashMap<>(model);
+                try (FrozenTable frozen = table.freeze(new Object())) {
+                    frozen.forEach((key, record) -> {
+                        assertThat(Table.unstamp(record)).isEqualTo(unseen.remove(key));
+                        change.run();
+                    });
+                }
+                assertThat(unseen).isEmpty();
+                assertThat(table.size()).isEqualTo(model.size());
+            }
         }
     }
 
