@@ -1,7 +1,6 @@
 package io.varve.protocol.daemon;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadFactory;
@@ -21,8 +20,8 @@ public final class Threads {
 
     /** Idle threads end. The caller bounds the queue, by bounding the work that it admits. */
     public static ThreadPoolExecutor pool(String name, int threads) {
-        ThreadPoolExecutor pool = new ThreadPoolExecutor(
-                threads, threads, 30, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), named(name));
+        ThreadPoolExecutor pool =
+                new ThreadPoolExecutor(threads, threads, 30, TimeUnit.SECONDS, new WarmestFirst(), named(name));
         pool.allowCoreThreadTimeOut(true);
         return pool;
     }
