@@ -58,10 +58,15 @@ final class ConfigFile {
         String key = trim(line.substring(0, equals)).toLowerCase(Locale.ROOT);
         String value = trim(line.substring(equals + 1)).replaceFirst("^\"([^\"]*)\"$", "$1");
         Setting<?> setting = Setting.ALL.stream()
-                .max(Comparator.comparingDouble(candidate -> likeness(candidate.key(), key)))
-                .orElseThrow();
-        if (!setting.key().equals(key)) {
-            String hint = likeness(setting.key(), key) < 0.4 ? "." : "; did you mean '" + setting.key() + "'?";
+                .filter(known -> known.key().equals(key))
+                .findAny()
+                .orElse(null);
+        if (setting == null) {
+            String nearest = Setting.ALL.stream()
+                    .map(Setting::key)
+                    .max(Comparator.comparingDouble(known -> likeness(known, key)))
+                    .orElseThrow();
+            String hint = likeness(nearest, key) < 0.4 ? "." : "; did you mean '" + nearest + "'?";
             throw FsException.of(Code.EINVAL, "%s: there is no setting '%s'%s", where, key, hint);
         }
         try {
@@ -79,11 +84,9 @@ final class ConfigFile {
         return CharMatcher.whitespace().trimFrom(text);
     }
 
-    /** The share of letter pairs in common; only equal keys reach 2. */
+    /** The share of letter pairs in common. */
     private static double likeness(String known, String typed) {
-        if (known.equals(typed)) {
-            return 2;
-        }
+
         long shared = IntStream.range(1, known.length())
                 .filter(i -> typed.contains(known.substring(i - 1, i + 1)))
                 .count();

@@ -60,6 +60,9 @@ public final class LeaderFinder {
                 }
                 long now = System.nanoTime();
                 if (now - nextRound < 0) {
+                    if (probes.values().stream().allMatch(CompletableFuture::isCompletedExceptionally)) {
+                        Waits.pause(Duration.ofNanos(nextRound - now));
+                    }
                     continue;
                 }
                 nextRound = now + ROUND_NANOS;

@@ -4,12 +4,9 @@ import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.Parser;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
-import io.netty.channel.FileRegion;
 import io.netty.channel.unix.DomainSocketChannel;
 import io.netty.util.ReferenceCounted;
 import io.varve.protocol.error.FsException;
@@ -21,13 +18,15 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -51,18 +50,19 @@ public final class Connection implements AutoCloseable {
     private final Service service;
     private final int maxCallsInProgress;
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
+    private final Outbox outbox;
+    private final Map<Long, Pending<?>> pending = new ConcurrentHashMap<>();
+    private final AtomicInteger callsInProgress = new AtomicInteger();
+    private final AtomicLong lastId = new AtomicLong();
+    private final AtomicLong ticks = new AtomicLong();
+    private volatile boolean spokeSinceTick;
+    private volatile @Nullable FsException closeReason;
 
     // The rest belongs to the event loop.
     private final FrameReader reader = new FrameReader();
-    private final Map<Long, Pending<?>> pending = new HashMap<>();
     private final Deque<Frame> waitingCalls = new ArrayDeque<>();
-    private int callsInProgress;
-    private long lastId;
-    private long ticks;
     private int silentTicks;
     private boolean heardSinceTick;
-    private boolean spokeSinceTick;
-    private @Nullable FsException closeReason;
 
     private record Pending<T>(Parser<T> parser, CompletableFuture<Reply<T>> future, long lastTick, Duration limit) {}
 
@@ -73,6 +73,7 @@ public final class Connection implements AutoCloseable {
         this.peer = peer;
         this.service = service;
         this.maxCallsInProgress = maxCallsInProgress;
+        outbox = new Outbox(channel);
         channel.pipeline().addLast(new Inbound());
         Future<?> ticker =
                 channel.eventLoop().scheduleWithFixedDelay(this::tick, TICK_MILLIS, TICK_MILLIS, TimeUnit.MILLISECONDS);
@@ -117,7 +118,7 @@ public final class Connection implements AutoCloseable {
                 answer.complete(received.header());
             }
         });
-        start(header, Unpooled.EMPTY_BUFFER, parser, limit, reply);
+        start(header, List.of(), parser, limit, reply);
         return answer;
     }
 
@@ -125,14 +126,14 @@ public final class Connection implements AutoCloseable {
     public <T> CompletableFuture<Reply<T>> exchange(
             MessageLite header, ByteBuf payload, Parser<T> parser, Duration limit) {
         CompletableFuture<Reply<T>> reply = new CompletableFuture<>();
-        start(header, payload, parser, limit, reply);
+        start(header, List.of(payload), parser, limit, reply);
         return reply;
     }
 
     /** Closes after what has already been handed over. */
     @Override
     public void close() {
-        enqueue(channel::close, () -> {});
+        outbox.finishWith(channel::close);
     }
 
     @Override
@@ -141,35 +142,33 @@ public final class Connection implements AutoCloseable {
     }
 
     void answer(Frame.Kind kind, long id, MessageLite header, List<? extends ReferenceCounted> payload) {
-        enqueue(
-                // A call stays in progress until its answer has left, so a peer that does not read is not served.
-                () -> write(kind, id, header, payload).addListener(ignored -> {
-                    callsInProgress--;
-                    dispatch();
-                }),
-                () -> payload.forEach(ReferenceCounted::release));
+        // A call stays in progress until its answer has left, so a peer that does not read is not served.
+        if (send(kind, id, header, payload, this::endCall)) {
+            endCall();
+        }
+    }
+
+    private void endCall() {
+        if (callsInProgress.getAndDecrement() >= maxCallsInProgress) {
+            enqueue(this::dispatch, () -> {});
+        }
     }
 
     private <T> void start(
-            MessageLite header, ByteBuf payload, Parser<T> parser, Duration limit, CompletableFuture<Reply<T>> reply) {
-        Runnable refuse = () -> {
-            payload.release();
-            reply.completeExceptionally(reasonForClosing());
-        };
-        enqueue(
-                () -> {
-                    if (!channel.isOpen()) {
-                        refuse.run();
-                        return;
-                    }
-                    long lastTick = ticks + limit.toMillis() / TICK_MILLIS + 1;
-                    pending.put(++lastId, new Pending<>(parser, reply, lastTick, limit));
-                    write(Frame.Kind.CALL, lastId, header, List.of(payload));
-                },
-                refuse);
+            MessageLite header,
+            List<ByteBuf> payload,
+            Parser<T> parser,
+            Duration limit,
+            CompletableFuture<Reply<T>> reply) {
+        long id = lastId.incrementAndGet();
+        pending.put(id, new Pending<>(parser, reply, ticks.get() + limit.toMillis() / TICK_MILLIS + 1, limit));
+        send(Frame.Kind.CALL, id, header, payload, () -> {});
+        // If it is open now, its closing will find this call.
+        if (!channel.isOpen()) {
+            enqueue(this::failPending, this::failPending);
+        }
     }
 
-    /** Queues even when on the event loop, where running at once would overtake what other threads handed over. */
     private void enqueue(Runnable task, Runnable ifShutDown) {
         try {
             channel.eventLoop().execute(task);
@@ -178,32 +177,10 @@ public final class Connection implements AutoCloseable {
         }
     }
 
-    private ChannelFuture write(
-            Frame.Kind kind, long id, MessageLite header, List<? extends ReferenceCounted> payload) {
-        byte[] headerBytes = header.toByteArray();
-        long payloadBytes = 0;
-        for (ReferenceCounted part : payload) {
-            payloadBytes += part instanceof FileRegion region ? region.count() : ((ByteBuf) part).readableBytes();
-        }
-        ChannelFuture written = channel.write(channel.alloc()
-                .ioBuffer(Frame.PREFIX_BYTES + headerBytes.length)
-                .writeByte(Frame.VERSION)
-                .writeByte(kind.code)
-                .writeLong(id)
-                .writeInt(headerBytes.length)
-                .writeInt((int) payloadBytes)
-                .writeBytes(headerBytes));
-        for (ReferenceCounted part : payload) {
-            written = channel.write(part);
-        }
-        channel.flush();
+    private boolean send(
+            Frame.Kind kind, long id, MessageLite header, List<? extends ReferenceCounted> payload, Runnable whenLeft) {
         spokeSinceTick = true;
-        // Half a frame would put the stream out of step.
-        return written.addListener(result -> {
-            if (!result.isSuccess()) {
-                channel.close();
-            }
-        });
+        return outbox.send(Frame.head(kind, id, header, payload), payload, whenLeft);
     }
 
     private void receive(Frame frame) throws IOException {
@@ -241,9 +218,9 @@ public final class Connection implements AutoCloseable {
     }
 
     private void dispatch() {
-        while (callsInProgress < maxCallsInProgress && !waitingCalls.isEmpty()) {
+        while (callsInProgress.get() < maxCallsInProgress && !waitingCalls.isEmpty()) {
             Call call = new Call(this, waitingCalls.remove());
-            callsInProgress++;
+            callsInProgress.incrementAndGet();
             try {
                 service.handle(call);
             } catch (IOException e) {
@@ -257,11 +234,11 @@ public final class Connection implements AutoCloseable {
     }
 
     private void tick() {
-        ticks++;
-        if ((callsInProgress > 0 || (heardSinceTick && reader.isMidFrame()))
+        long now = ticks.incrementAndGet();
+        if ((callsInProgress.get() > 0 || (heardSinceTick && reader.isMidFrame()))
                 && !spokeSinceTick
                 && channel.isWritable()) {
-            write(Frame.Kind.BUSY, 0, Empty.getDefaultInstance(), List.of());
+            send(Frame.Kind.BUSY, 0, Empty.getDefaultInstance(), List.of(), () -> {});
         }
         silentTicks = heardSinceTick || pending.isEmpty() || !waitingCalls.isEmpty() ? 0 : silentTicks + 1;
         heardSinceTick = false;
@@ -269,8 +246,14 @@ public final class Connection implements AutoCloseable {
         if (silentTicks >= MAX_SILENT_TICKS) {
             abort(FsException.of(Code.UNREACHABLE, "%s has gone silent.", description));
         }
+        if (!pending.isEmpty()) {
+            failLateCalls(now);
+        }
+    }
+
+    private void failLateCalls(long now) {
         List<Long> late = pending.entrySet().stream()
-                .filter(entry -> entry.getValue().lastTick() <= ticks)
+                .filter(entry -> entry.getValue().lastTick() <= now)
                 .map(Map.Entry::getKey)
                 .toList();
         for (long id : late) {
@@ -304,16 +287,25 @@ public final class Connection implements AutoCloseable {
         reader.release();
         waitingCalls.forEach(frame -> frame.payload().release());
         waitingCalls.clear();
-        List<Pending<?>> unanswered = List.copyOf(pending.values());
-        pending.clear();
         closed.complete(null);
-        unanswered.forEach(call -> call.future().completeExceptionally(reasonForClosing()));
+        failPending();
+    }
+
+    private void failPending() {
+        for (long id : List.copyOf(pending.keySet())) {
+            Pending<?> call = pending.remove(id);
+            if (call != null) {
+                call.future().completeExceptionally(reasonForClosing());
+            }
+        }
     }
 
     private final class Inbound extends ChannelInboundHandlerAdapter {
+        private boolean outOfStep;
+
         @Override
         public void channelRead(ChannelHandlerContext context, Object message) throws IOException {
-            if (closed.isDone()) {
+            if (closed.isDone() || outOfStep) {
                 ((ByteBuf) message).release();
                 return;
             }
@@ -328,8 +320,9 @@ public final class Connection implements AutoCloseable {
         public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
             if (cause instanceof FsException malformed) {
                 LOG.warn("Dropping {}: {}", description, malformed.getMessage());
-                write(Frame.Kind.FAILURE, 0, malformed.failure(), List.of());
-                abort(malformed);
+                outOfStep = true;
+                send(Frame.Kind.FAILURE, 0, malformed.failure(), List.of(), () -> {});
+                outbox.finishWith(() -> abort(malformed));
             } else {
                 abort(TlsHandshake.explain(description, cause));
             }

@@ -19,9 +19,14 @@ public final class ConnectionPool implements AutoCloseable {
     }
 
     public CompletableFuture<Connection> get(String address, int lane) {
-        return connections.compute(
-                new Key(address, lane),
-                (key, known) -> known != null && usable(known) ? known : transport.connect(address, Service.NONE));
+        Key key = new Key(address, lane);
+        CompletableFuture<Connection> shared = connections.get(key);
+        return shared != null && usable(shared)
+                ? shared
+                : connections.compute(
+                        key,
+                        (same, known) ->
+                                known != null && usable(known) ? known : transport.connect(address, Service.NONE));
     }
 
     @Override

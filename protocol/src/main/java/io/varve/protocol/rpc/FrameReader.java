@@ -1,11 +1,11 @@
 package io.varve.protocol.rpc;
 
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.CompositeByteBuf;
 import io.netty.buffer.Unpooled;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -32,7 +32,7 @@ final class FrameReader {
     @Nullable
     Frame next() throws FsException {
         if (kind == null && receivedBytes >= Frame.PREFIX_BYTES) {
-            readPrefix(Unpooled.wrappedBuffer(copyOut(Frame.PREFIX_BYTES)));
+            readPrefix(ByteBuffer.wrap(copyOut(Frame.PREFIX_BYTES)));
         }
         if (kind == null || receivedBytes < headerBytes + payloadBytes) {
             return null;
@@ -52,12 +52,12 @@ final class FrameReader {
         receivedBytes = 0;
     }
 
-    private void readPrefix(ByteBuf prefix) throws FsException {
-        byte version = prefix.readByte();
-        int code = prefix.readUnsignedByte();
-        id = prefix.readLong();
-        long header = prefix.readUnsignedInt();
-        long payload = prefix.readUnsignedInt();
+    private void readPrefix(ByteBuffer prefix) throws FsException {
+        byte version = prefix.get();
+        int code = Byte.toUnsignedInt(prefix.get());
+        id = prefix.getLong();
+        long header = Integer.toUnsignedLong(prefix.getInt());
+        long payload = Integer.toUnsignedLong(prefix.getInt());
         if (version != Frame.VERSION || code >= KINDS.length) {
             throw FsException.of(Code.MALFORMED, "The frame is malformed, or from another version of Varve.");
         }
@@ -76,10 +76,21 @@ final class FrameReader {
     }
 
     private byte[] copyOut(int length) {
-        ByteBuf bytes = take(length);
-        byte[] copy = ByteBufUtil.getBytes(bytes);
-        bytes.release();
+        byte[] copy = new byte[length];
+        receivedBytes -= length;
+        for (int done = 0; done < length; dropIfRead()) {
+            ByteBuf first = received.getFirst();
+            int step = Math.min(length - done, first.readableBytes());
+            first.readBytes(copy, done, step);
+            done += step;
+        }
         return copy;
+    }
+
+    private void dropIfRead() {
+        if (!received.getFirst().isReadable()) {
+            received.removeFirst().release();
+        }
     }
 
     private ByteBuf take(int length) {
@@ -93,9 +104,7 @@ final class FrameReader {
             int step = Math.min(missing, first.readableBytes());
             parts.add(first.readRetainedSlice(step));
             missing -= step;
-            if (!first.isReadable()) {
-                received.removeFirst().release();
-            }
+            dropIfRead();
         }
         ByteBuf first = parts.get(0);
         return parts.size() == 1 ? first : new CompositeByteBuf(first.alloc(), true, Integer.MAX_VALUE, parts);

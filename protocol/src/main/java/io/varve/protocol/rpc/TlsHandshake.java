@@ -12,6 +12,8 @@ import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.wire.Code;
+import java.io.UncheckedIOException;
+import java.nio.channels.ClosedChannelException;
 import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.util.Objects;
@@ -24,17 +26,21 @@ final class TlsHandshake {
 
     private final SslContext context;
 
-    private TlsHandshake(SslContextBuilder builder) throws SSLException {
-        context = builder.protocols("TLSv1.3").build();
+    private TlsHandshake(SslContextBuilder builder) {
+        try {
+            context = builder.protocols("TLSv1.3").build();
+        } catch (SSLException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
-    static TlsHandshake forServer(TlsIdentity identity, boolean guests) throws SSLException {
+    static TlsHandshake forServer(TlsIdentity identity, boolean guests) {
         return new TlsHandshake(SslContextBuilder.forServer(identity.keys())
                 .trustManager(guests ? identity.trustMembersAndGuests() : identity.trustMembers())
                 .clientAuth(ClientAuth.REQUIRE));
     }
 
-    static TlsHandshake forClient(TlsIdentity identity) throws SSLException {
+    static TlsHandshake forClient(TlsIdentity identity) {
         return new TlsHandshake(SslContextBuilder.forClient()
                 .keyManager(identity.keys())
                 .trustManager(identity.trustNodes())
@@ -43,6 +49,9 @@ final class TlsHandshake {
 
     /** Runs on the event loop; the future completes there, before any byte is passed on. */
     CompletableFuture<Peer> start(Channel channel) {
+        if (!channel.isOpen()) {
+            return CompletableFuture.failedFuture(new ClosedChannelException());
+        }
         SslHandler handler = context.newHandler(channel.alloc());
         handler.setHandshakeTimeoutMillis(LIMIT_MILLIS);
         CompletableFuture<Peer> peer = new CompletableFuture<>();
@@ -67,6 +76,9 @@ final class TlsHandshake {
 
     /** Tells a refused identity, which retrying cannot mend, from a peer that is merely out of reach. */
     static FsException explain(String peer, Throwable thrown) {
+        if (thrown.getCause() instanceof FsException own) {
+            return own;
+        }
         boolean refused = Throwables.getCausalChain(thrown).stream()
                 .anyMatch(cause -> cause instanceof CertificateException
                         || (cause instanceof SSLException

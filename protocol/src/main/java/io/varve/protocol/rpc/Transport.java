@@ -1,5 +1,6 @@
 package io.varve.protocol.rpc;
 
+import com.google.common.base.Suppliers;
 import com.google.common.base.Throwables;
 import com.google.common.hash.Hashing;
 import com.google.common.net.HostAndPort;
@@ -47,11 +48,13 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -113,14 +116,19 @@ public final class Transport implements AutoCloseable {
     /** Also lets in those who have no certificate from the cluster yet. They reach nothing but their own service. */
     public Listener listen(String address, Service service, int maxCallsPerConnection, @Nullable Service forGuests)
             throws IOException {
-        TlsHandshake tls = TlsHandshake.forServer(credential.fromFile(), forGuests != null);
+        InetSocketAddress at = resolve(address);
+        TlsIdentity identity = credential.fromFile();
+        Supplier<TlsHandshake> setUp = () -> TlsHandshake.forServer(identity, forGuests != null);
+        Supplier<TlsHandshake> tls =
+                mayNeverNeedTls(at) ? Suppliers.memoize(setUp::get) : Suppliers.ofInstance(setUp.get());
         Guests guests = new Guests(forGuests);
         ChannelGroup channels = new DefaultChannelGroup(loops.next(), true);
         Listener listener = new Listener(channels);
         ChannelInitializer<Channel> acceptor = acceptor(channels, channel -> {
             String name = String.valueOf(channel.remoteAddress());
             channel.pipeline().addLast(new QuietUntilConnected());
-            tls.start(channel)
+            tls.get()
+                    .start(channel)
                     .thenCompose(peer -> revocations.admit(channel, peer))
                     .whenComplete((peer, failure) -> {
                         if (failure != null) {
@@ -136,7 +144,7 @@ public final class Transport implements AutoCloseable {
                     });
         });
         try {
-            channels.add(bind(EpollServerSocketChannel.class, resolve(address), acceptor, address));
+            channels.add(bind(EpollServerSocketChannel.class, at, acceptor, address));
             if (localSockets) {
                 bindLocally(channels, address, service, maxCallsPerConnection);
             }
@@ -224,20 +232,35 @@ public final class Transport implements AutoCloseable {
     }
 
     private CompletableFuture<Connection> connectRemote(String address, Service service) {
-        return CompletableFuture.completedFuture(address)
+        return blocking(() -> {
+                    InetSocketAddress target = resolve(address);
+                    if (!mayNeverNeedTls(target)) {
+                        credential.forDialling();
+                    }
+                    return target;
+                })
+                .thenCompose(target -> dial(
+                        EpollSocketChannel.class,
+                        target,
+                        channel -> blocking(credential::forDialling)
+                                .thenComposeAsync(tls -> tls.start(channel), channel.eventLoop())
+                                .thenCompose(peer -> revocations.admit(channel, peer)),
+                        address,
+                        service));
+    }
+
+    /** Setting it up takes a fifth of a daemon's start, so on one machine that waits for a connection that needs it. */
+    private boolean mayNeverNeedTls(InetSocketAddress address) {
+        return localSockets && address.getAddress().isLoopbackAddress();
+    }
+
+    private <T> CompletableFuture<T> blocking(Callable<T> work) {
+        return CompletableFuture.completedFuture(work)
                 .thenComposeAsync(
-                        ignored -> {
+                        same -> {
                             try {
-                                InetSocketAddress target = resolve(address);
-                                TlsHandshake tls = credential.forDialling();
-                                return dial(
-                                        EpollSocketChannel.class,
-                                        target,
-                                        channel -> tls.start(channel)
-                                                .thenCompose(peer -> revocations.admit(channel, peer)),
-                                        address,
-                                        service);
-                            } catch (IOException e) {
+                                return CompletableFuture.completedFuture(work.call());
+                            } catch (Exception e) {
                                 return CompletableFuture.failedFuture(e);
                             }
                         },
