@@ -15,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -35,6 +36,10 @@ public class Disk implements AutoCloseable {
     private static final int RESERVE_DIVISOR = 8;
     /** With less than this free, a write that fails is put down to the lack of space. */
     private static final long FULL_BYTES = 4L << 20;
+
+    private static final long AMPLE_BYTES = 1L << 30;
+    private static final long SMALL_WRITE_BYTES = 64 << 10;
+    private static final long MEASURE_NANOS = Duration.ofMillis(50).toNanos();
 
     private final DataFolder folder;
     private final UUID cluster;
@@ -58,6 +63,7 @@ public class Disk implements AutoCloseable {
     private final AtomicLong draftNumber = new AtomicLong();
     private final CompletableFuture<String> failure = new CompletableFuture<>();
     private volatile long usableBytes;
+    private volatile long measuredNanos = System.nanoTime();
     private volatile boolean closed;
 
     /** Takes over the folder if it succeeds. */
@@ -143,17 +149,22 @@ public class Disk implements AutoCloseable {
 
     public void measure() throws IOException {
         usableBytes = usableSpace();
+        measuredNanos = System.nanoTime();
     }
 
     protected long usableSpace() throws IOException {
         return store.getUsableSpace();
     }
 
-    /** Sets space aside for a write, until {@link #unclaim}. It measures anew, as others may share the file system. */
+    /** Sets space aside for a write, until {@link #unclaim}. It measures anew, as others may share the file system, unless the write is small and the disk was far from full a moment ago. */
     public void claim(long bytes, boolean fromReserve) throws IOException {
         long claimed = claimedBytes.addAndGet(bytes);
         try {
-            measure();
+            if (bytes > SMALL_WRITE_BYTES
+                    || freeBytes() < AMPLE_BYTES
+                    || System.nanoTime() - measuredNanos > MEASURE_NANOS) {
+                measure();
+            }
             if (claimed > usableBytes - (fromReserve ? 0 : reserveBytes)) {
                 throw full();
             }

@@ -192,12 +192,11 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
                         .allMatch(i -> scanned.get(i).equals(index.get(i)));
     }
 
-    /** Only the first frames of a chunk of very many, since a client keeps the lists of many chunks. */
-    public SharedCopy describeFrames(Path path) {
+    /** Only the frames around the offset in a chunk of very many, since a client keeps the lists of many chunks. */
+    public SharedCopy describeFrames(Path path, long offset) {
         SharedCopy.Builder shared =
                 SharedCopy.newBuilder().setPath(path.toAbsolutePath().toString());
-        IntStream.range(0, Math.min(MAX_SHARED_FRAMES, index.count()))
-                .mapToObj(index::get)
+        index.around(offset, MAX_SHARED_FRAMES).stream()
                 .filter(frame -> !frame.isGone())
                 .forEach(frame -> shared.addOffsets(frame.offset())
                         .addLengths(frame.length())

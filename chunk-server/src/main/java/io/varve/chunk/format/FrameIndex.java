@@ -3,6 +3,7 @@ package io.varve.chunk.format;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Where a file's frames are, in rising order. A range that no frame covers has been lost to damage. */
@@ -44,6 +45,15 @@ final class FrameIndex {
 
     synchronized long endPosition() {
         return count == 0 ? FileKey.FILE_HEADER_BYTES : get(count - 1).endPosition();
+    }
+
+    /** Up to so many frames, of which a quarter lie before the offset if there are enough. */
+    synchronized List<Frame> around(long offset, int most) {
+        int near = Math.abs(Arrays.binarySearch(offsets, 0, count, offset));
+        int first = Math.max(0, Math.min(near - most / 4, count - most));
+        return IntStream.range(first, Math.min(count, first + most))
+                .mapToObj(this::get)
+                .toList();
     }
 
     /** The frames that hold the range [from, to), or null if part of it is in none. */

@@ -80,10 +80,10 @@ final class DataService implements Service {
 
     private void append(Call call, ChunkRequest request) throws FsException {
         Append append = request.getAppend();
-        ChunkToken token = append.getToken();
+
         ByteBuf payload = call.payload();
         int length = payload.readableBytes();
-        tokens.check(token, true, append.getOffset(), length);
+        ChunkToken token = tokens.checkWrite(append.getToken(), append.getOffset(), length);
         int place = Iterables.indexOf(token.getPipelineList(), server -> server.getId() == self);
         if (place < 0) {
             throw FsException.of(Code.EACCES, "This server is not in the pipeline of chunk %016x.", token.getChunk());
@@ -103,13 +103,13 @@ final class DataService implements Service {
                 token.getChunk(), append.getOffset(), payload, append.getChecksumsList(), append.getSync());
         appendedBytes.mark(length);
         int serversToGo = token.getPipelineCount() - place - 1;
-        List<CompletableFuture<Void>> parts = serversToGo == 0
-                ? List.of(stored)
-                : List.of(
+        CompletableFuture<Void> everywhere = serversToGo == 0
+                ? stored
+                : CompletableFuture.allOf(
                         stored,
                         forwarder.forward(token.getPipeline(place + 1), serversToGo, request, payload.retainedSlice()));
         // The call stays open until both have let go of the payload, so the limit on calls also bounds the memory.
-        CompletableFuture.allOf(parts.toArray(CompletableFuture<?>[]::new)).whenComplete((done, failure) -> {
+        everywhere.whenComplete((done, failure) -> {
             if (failure == null) {
                 call.reply();
             } else {
@@ -120,7 +120,7 @@ final class DataService implements Service {
 
     private void read(Call call, Read read) throws FsException {
         long length = Integer.toUnsignedLong(read.getLength());
-        tokens.check(read.getToken(), false, read.getOffset(), length);
+        tokens.checkRead(read.getToken(), read.getOffset(), length);
         if (length > Checksums.MAX_FRAME_BYTES) {
             throw FsException.of(
                     Code.EINVAL, "A read takes at most %d bytes, not %d.", Checksums.MAX_FRAME_BYTES, length);
@@ -149,17 +149,17 @@ final class DataService implements Service {
     /** The file shows the whole chunk, with other users' bytes in it. */
     private void share(Call call, ChunkToken token) throws FsException {
         call.peer().requireNode();
-        tokens.check(token, false, token.getStart(), 0);
+        tokens.checkRead(token, token.getStart(), 0);
         Calls.runOn(
                 store.catalog().require(token.getChunk()).disk().readers(),
                 call,
                 () -> call.reply(store.<SharedCopy>read(
                         token.getChunk(),
-                        open -> open.file().describeFrames(open.copy().path()))));
+                        open -> open.file().describeFrames(open.copy().path(), token.getStart()))));
     }
 
     private void check(Call call, ChunkToken token) throws FsException {
-        tokens.check(token, false, token.getStart(), token.getEnd() - token.getStart());
+        tokens.checkRead(token, token.getStart(), token.getEnd() - token.getStart());
         Calls.runOn(checkers, call, () -> {
             verifier.check(token.getChunk(), token.getStart(), token.getEnd());
             call.reply();

@@ -1,5 +1,7 @@
 package io.varve.chunk.server;
 
+import com.google.protobuf.ByteString;
+import com.google.protobuf.InvalidProtocolBufferException;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Signer;
 import io.varve.protocol.rpc.Call;
@@ -12,6 +14,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +22,8 @@ import org.jspecify.annotations.Nullable;
 /** Checks tokens on the leader's clock, and holds calls back until the leader has sent the secret. */
 final class TokenGate {
     private static final Duration WAIT = Duration.ofSeconds(2);
+    private static final int MAX_VERIFIED = 256;
+    private static final int MAX_TOKEN_BYTES = 16 << 10;
 
     private final ScheduledExecutorService timer;
     private final long serverId;
@@ -28,7 +33,12 @@ final class TokenGate {
     private volatile @Nullable Keys keys;
     private volatile boolean open;
 
-    private record Keys(Signer signer, long leaderMillis, long receivedNanos) {}
+    /** Each heartbeat brings new ones, which ends the memory of the write tokens that have been verified. */
+    private record Keys(Signer signer, long leaderMillis, long receivedNanos, Map<ByteString, ChunkToken> verified) {
+        long nowMillis() {
+            return leaderMillis + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - receivedNanos);
+        }
+    }
 
     TokenGate(ScheduledExecutorService timer, long serverId) {
         this.timer = timer;
@@ -47,17 +57,34 @@ final class TokenGate {
         if (reply.getTokenSecret().isEmpty()) {
             return;
         }
-        keys = new Keys(new Signer(reply.getTokenSecret()), reply.getNowMillis(), System.nanoTime());
+        keys = new Keys(
+                new Signer(reply.getTokenSecret()), reply.getNowMillis(), System.nanoTime(), new ConcurrentHashMap<>());
         if (!open) {
             release();
         }
     }
 
-    void check(ChunkToken token, boolean write, long offset, long length) throws FsException {
+    void checkRead(ChunkToken token, long offset, long length) throws FsException {
         Keys known = Objects.requireNonNull(keys);
-        long nowMillis =
-                known.leaderMillis() + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - known.receivedNanos());
-        known.signer().check(token, write, offset, length, nowMillis);
+        known.signer().check(token, false, offset, length, known.nowMillis());
+    }
+
+    ChunkToken checkWrite(ByteString encoded, long offset, long length) throws FsException {
+        Keys known = Objects.requireNonNull(keys);
+        ChunkToken token = known.verified().get(encoded);
+        if (token == null) {
+            try {
+                token = ChunkToken.parseFrom(encoded);
+            } catch (InvalidProtocolBufferException e) {
+                throw FsException.of(Code.MALFORMED, "The token is malformed: %s", e.getMessage());
+            }
+            known.signer().checkSignature(token);
+            if (known.verified().size() < MAX_VERIFIED && encoded.size() <= MAX_TOKEN_BYTES) {
+                known.verified().put(encoded, token);
+            }
+        }
+        Signer.checkGrant(token, true, offset, length, known.nowMillis());
+        return token;
     }
 
     private synchronized boolean hold(Call call, Service service) {

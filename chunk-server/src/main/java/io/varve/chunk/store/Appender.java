@@ -1,6 +1,7 @@
 package io.varve.chunk.store;
 
 import com.codahale.metrics.Timer;
+import com.google.common.primitives.Ints;
 import io.netty.buffer.ByteBuf;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.format.ChunkFile;
@@ -41,7 +42,7 @@ final class Appender {
     private volatile @Nullable ChunkFile file;
 
     // Each belongs to whichever thread is writing, or syncing.
-    private long smallSyncsInARow;
+    private int smallSyncs;
     private long paddedTo;
     private boolean nameSynced;
 
@@ -146,7 +147,11 @@ final class Appender {
                 batch.addAll(unwritten);
                 unwritten.clear();
             } else {
-                batch.stream().filter(Pending::sync).forEach(unsynced::add);
+                for (Pending pending : batch) {
+                    if (pending.sync()) {
+                        unsynced.add(pending);
+                    }
+                }
             }
             startSync = !syncing && !unsynced.isEmpty();
             syncing |= startSync;
@@ -185,17 +190,22 @@ final class Appender {
             target = ChunkFile.create(copy.path(), disk.key(copy.chunk()));
             file = target;
         }
-        List<NewFrame> added = batch.stream()
-                .map(Pending::frame)
-                .filter(frame -> frame.length() > 0)
-                .toList();
-        long bytes = added.stream().mapToLong(NewFrame::fileBytes).sum();
+        List<NewFrame> added = new ArrayList<>(batch.size());
+        long bytes = 0;
+        for (Pending pending : batch) {
+            if (pending.frame().length() > 0) {
+                added.add(pending.frame());
+                bytes += pending.frame().fileBytes();
+            }
+        }
         if (bytes == 0) {
             return;
         }
         boolean smallSync = bytes < SMALL_BYTES && batch.get(batch.size() - 1).sync();
-        smallSyncsInARow = smallSync ? smallSyncsInARow + 1 : 0;
-        boolean pad = smallSyncsInARow > SMALL_SYNCS_BEFORE_PADDING && target.endPosition() + bytes > paddedTo;
+        // A tree of source files has some that are larger, and these must not end the run.
+        smallSyncs = Ints.constrainToRange(
+                smallSyncs + (smallSync ? 1 : -(int) (bytes / SMALL_BYTES)), 0, 2 * SMALL_SYNCS_BEFORE_PADDING);
+        boolean pad = smallSync && smallSyncs > SMALL_SYNCS_BEFORE_PADDING && target.endPosition() + bytes > paddedTo;
         long claimed = pad ? PADDING_BYTES : bytes;
         disk.claim(claimed, false);
         try {

@@ -123,7 +123,7 @@ final class TestCluster implements AutoCloseable {
     static ChunkRequest append(ChunkToken token, long offset, byte[] frame, boolean sync) {
         return ChunkRequest.newBuilder()
                 .setAppend(Append.newBuilder()
-                        .setToken(token)
+                        .setToken(token.toByteString())
                         .setOffset(offset)
                         .addAllChecksums(Frames.checksums(frame))
                         .setSync(sync))

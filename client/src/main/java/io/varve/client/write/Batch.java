@@ -30,7 +30,11 @@ final class Batch {
 
     private final List<ByteBuf> frames = new ArrayList<>();
     private final List<Segment> segments = new ArrayList<>();
+
+    /** Brought up to date only for a reader, since most files are not read while they are written. */
     private final RangeSet<Long> written = TreeRangeSet.create();
+
+    private int segmentsEntered;
     private int bytes;
     private long mtimeNanos;
 
@@ -63,7 +67,7 @@ final class Batch {
         } else {
             segments.add(new Segment(fileOffset, length));
         }
-        written.add(Range.closedOpen(fileOffset, fileOffset + length));
+
         bytes += length;
         mtimeNanos = timeNanos;
     }
@@ -73,6 +77,11 @@ final class Batch {
     }
 
     boolean overlaps(long offset, long end) {
+        // The last that was entered may have grown since.
+        for (Segment segment : segments.subList(Math.max(0, segmentsEntered - 1), segments.size())) {
+            written.add(Range.closedOpen(segment.fileOffset(), segment.fileOffset() + segment.length()));
+        }
+        segmentsEntered = segments.size();
         return written.intersects(Range.closedOpen(offset, end));
     }
 

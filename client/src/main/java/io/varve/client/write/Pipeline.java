@@ -1,5 +1,6 @@
 package io.varve.client.write;
 
+import com.google.protobuf.ByteString;
 import io.netty.buffer.ByteBuf;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.rpc.Connection;
@@ -18,6 +19,7 @@ final class Pipeline {
     private static final long MAX_AGE_NANOS = Duration.ofMinutes(5).toNanos();
 
     private final ChunkToken token;
+    private final ByteString tokenBytes;
     private final Connection connection;
     private final Runnable seal;
     private final long openedNanos = System.nanoTime();
@@ -28,6 +30,7 @@ final class Pipeline {
 
     Pipeline(ChunkToken token, Connection connection, Runnable seal) {
         this.token = token;
+        tokenBytes = token.toByteString();
         this.connection = connection;
         this.seal = seal;
     }
@@ -53,7 +56,7 @@ final class Pipeline {
         int step = (int) Math.min(room, remaining);
         ChunkRequest request = ChunkRequest.newBuilder()
                 .setAppend(Append.newBuilder()
-                        .setToken(token)
+                        .setToken(tokenBytes)
                         .setOffset(length)
                         .addAllChecksums(Checksums.of(frame, index, step))
                         .setSync(lastOfBatch || step == room))

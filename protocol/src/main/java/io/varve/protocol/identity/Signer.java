@@ -46,12 +46,21 @@ public final class Signer {
 
     /** Requires that the token grants this access to the bytes from {@code offset}, {@code length} of them. */
     public void check(ChunkToken token, boolean write, long offset, long length, long nowMillis) throws FsException {
-        if (!same(sign(token), token.getSignature())
-                || token.getWrite() != write
-                || length < 0
-                || offset < token.getStart()
-                || length > token.getEnd() - offset) {
-            throw FsException.of(Code.EACCES, "No valid token grants that range of chunk %016x.", token.getChunk());
+        checkSignature(token);
+        checkGrant(token, write, offset, length, nowMillis);
+    }
+
+    public void checkSignature(ChunkToken token) throws FsException {
+        if (!same(sign(token), token.getSignature())) {
+            throw notGranted(token);
+        }
+    }
+
+    /** The rest of {@link #check}, for a token whose signature is known to be right. */
+    public static void checkGrant(ChunkToken token, boolean write, long offset, long length, long nowMillis)
+            throws FsException {
+        if (token.getWrite() != write || length < 0 || offset < token.getStart() || length > token.getEnd() - offset) {
+            throw notGranted(token);
         }
         if (nowMillis > token.getExpiresMillis()) {
             throw FsException.of(Code.TOKEN_EXPIRED, "The token for chunk %016x has expired.", token.getChunk());
@@ -66,6 +75,10 @@ public final class Signer {
         if (!same(sign(handle, uid), handle.getSignature())) {
             throw FsException.of(Code.EACCES, "The handle for inode %d was not issued to you.", handle.getInode());
         }
+    }
+
+    private static FsException notGranted(ChunkToken token) {
+        return FsException.of(Code.EACCES, "No valid token grants that range of chunk %016x.", token.getChunk());
     }
 
     private ChunkToken signed(ChunkToken.Builder token) {
