@@ -157,7 +157,7 @@ final class Item implements Place {
 
             @Override
             public int read(ByteBuffer target) throws IOException {
-                int count = file.read(position, target);
+                int count = file.read(position, target, VarveFile.STREAM_LAG);
                 position += count;
                 return count == 0 ? -1 : count;
             }

@@ -40,7 +40,7 @@ public final class FileStreams {
 
         @Override
         public int read(byte[] bytes, int offset, int length) throws IOException {
-            int count = file.read(position, ByteBuffer.wrap(bytes, offset, length));
+            int count = file.read(position, ByteBuffer.wrap(bytes, offset, length), VarveFile.STREAM_LAG);
             position += count;
             return count == 0 && length > 0 ? -1 : count;
         }

@@ -34,6 +34,9 @@ import org.jspecify.annotations.Nullable;
  * lost, every later write, sync and close of this file fails.
  */
 public final class VarveFile implements AutoCloseable {
+    /** What a stream gives {@link #read(long, ByteBuffer, Duration)}. With a writer's own delay it stays within the second. */
+    public static final Duration STREAM_LAG = Duration.ofMillis(200);
+
     private static final long LONGEST_LOCK_POLL_MILLIS = 50;
 
     private final VarveClient client;
@@ -46,6 +49,9 @@ public final class VarveFile implements AutoCloseable {
     private final Stat statAtOpen;
     private final Set<OpenInode.LockOwner> lockedThroughThis = ConcurrentHashMap.newKeySet();
     private final AtomicBoolean closed = new AtomicBoolean();
+    private volatile Seen lastSeen;
+
+    private record Seen(Attributes file, long atNanos) {}
 
     VarveFile(VarveClient client, OpenInode open, Caller caller, Handle handle, Stat stat) {
         this.client = client;
@@ -53,6 +59,7 @@ public final class VarveFile implements AutoCloseable {
         this.handle = handle;
         session = client.session;
         statAtOpen = stat;
+        lastSeen = new Seen(stat.attributes(), System.nanoTime());
         writer = open.writer();
         reader = new FileReader(session, client.chunks, caller, handle);
         author = new FileWriter.Author(caller, handle, stat.attributes().getReplication(), writer.loss());
@@ -85,6 +92,7 @@ public final class VarveFile implements AutoCloseable {
             writer.drain();
             file = session.committed(author.caller(), handle);
         }
+        lastSeen = new Seen(file, System.nanoTime());
         int count = reader.read(file, offset, target);
         if (!file.getLeased() && file.getLinks() > 0) {
             // A change is under way, and no recall will say when it has been made.
@@ -94,12 +102,16 @@ public final class VarveFile implements AutoCloseable {
     }
 
     /**
-     * As {@link #read}, but it may miss whatever has been written since the file was opened. It spares the meta server a
-     * question for each call.
+     * A read that spares the meta server a question, and in return may miss what other clients have changed within the lag.
+     * One that goes past the file's end misses nothing.
      */
-    public int readAsOpened(long offset, ByteBuffer target) throws FsException {
+    public int read(long offset, ByteBuffer target, Duration lag) throws FsException {
         require(handle.getReadable(), offset);
-        return reader.read(statAtOpen.attributes(), offset, target);
+        Seen seen = lastSeen;
+        boolean willDo = !writer.hasBeenUsed()
+                && offset <= seen.file().getSize() - target.remaining()
+                && Duration.ofNanos(System.nanoTime() - seen.atNanos()).compareTo(lag) < 0;
+        return willDo ? reader.read(seen.file(), offset, target) : read(offset, target);
     }
 
     /** Takes all that remains in the source. */

@@ -202,6 +202,7 @@ public final class VarveFs {
         return client.openInodes
                 .betweenWrites(
                         change.getInode().getInode(),
+                        change.hasMtimeNanos(),
                         () -> session.change(request().setSetAttributes(change)))
                 .subject();
     }
@@ -213,6 +214,11 @@ public final class VarveFs {
         }
         MetaReply reply = session.ask(request().setGetXattr(name(inode, name))).reply();
         return reply.hasValue() ? reply.getValue() : null;
+    }
+
+    /** Whether any inode that this client has heard of had an xattr. */
+    public boolean hasSeenXattrs() {
+        return session.cache().hasSeenXattrs();
     }
 
     public List<ByteString> listXattrs(Handle inode) throws FsException {

@@ -58,10 +58,10 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
     }
 
     /** Runs a change to the inode in order with this client's writes to it. */
-    public Answer betweenWrites(long inode, FileWriter.Change change) throws FsException {
+    public Answer betweenWrites(long inode, boolean endsWriting, FileWriter.Change change) throws FsException {
         OpenInode open = use(inode);
         try {
-            return open.writer().between(change);
+            return open.writer().between(change, endsWriting);
         } finally {
             release(open);
         }

@@ -54,6 +54,7 @@ public final class FileWriter {
     private long unsavedBytes;
     private long lastWriteNanos;
     private volatile @Nullable Loss loss;
+    private volatile boolean used;
 
     /** An open file that writes. It has seen the losses up to the given one, which were before its time. */
     public record Author(
@@ -101,6 +102,11 @@ public final class FileWriter {
 
     public @Nullable Loss loss() {
         return loss;
+    }
+
+    /** Whether this client may have changed the file while it has had it open. */
+    public boolean hasBeenUsed() {
+        return used;
     }
 
     /** Takes note of the lease that came with creating the file. */
@@ -192,9 +198,18 @@ public final class FileWriter {
 
     /** Runs the change after all earlier writes and before all later ones. */
     public Answer between(Change change) throws FsException {
+        return between(change, false);
+    }
+
+    /** Where the change is a sign that the writing is over, the commit before it gives up the lease, as a close would. */
+    public Answer between(Change change, boolean endsWriting) throws FsException {
         enter();
         try {
-            drain();
+            if (endsWriting) {
+                drainAndRelease();
+            } else {
+                drain();
+            }
             synchronized (this) {
                 if (lease != null) {
                     lease.fileEnd = -1;
@@ -244,6 +259,7 @@ public final class FileWriter {
     }
 
     private void enter() throws FsException {
+        used = true;
         try {
             gate.lockInterruptibly();
         } catch (InterruptedException e) {

@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.LongSupplier;
@@ -217,7 +218,7 @@ public final class SplitReader {
         return new Source() {
             @Override
             public int read(long offset, ByteBuffer target) throws IOException {
-                return naming(piece, () -> file.readAsOpened(offset, target));
+                return naming(piece, () -> file.read(offset, target, ChronoUnit.FOREVER.getDuration()));
             }
 
             @Override

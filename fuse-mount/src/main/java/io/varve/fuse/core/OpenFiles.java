@@ -107,6 +107,7 @@ public final class OpenFiles {
 
     private OpenFile register(VarveFile file, OpenFlags flags) throws FsException {
         boolean direct = !pages.isInUse() || (flags.appends() && flags.access().writes());
-        return table.get(table.add(id -> new OpenFile(id, file, direct, pages.open(file.statAtOpen()))));
+        return table.get(table.add(id -> new OpenFile(
+                id, file, direct, pages.open(file.statAtOpen(), flags.access().reads()))));
     }
 }

@@ -7,6 +7,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,6 +24,8 @@ final class OpenPages {
 
     /** Guarded by the table. */
     int uses;
+
+    final AtomicInteger readers = new AtomicInteger();
 
     private final Runnable dropInKernel;
     private final ScheduledExecutorService lane;
@@ -88,9 +91,14 @@ final class OpenPages {
     boolean beforeReporting(Stat stat, int pid) throws FsException {
         boolean grown;
         synchronized (this) {
+            boolean looksUnchanged = stat.size() == size && stat.attributes().getMtimeNanos() == mtimeNanos;
+            if (looksUnchanged && readers.get() == 0) {
+                // Nobody can see the pages. The old version stays on record, for when somebody can.
+                return true;
+            }
             if (stat.attributes().getVersion() > version) {
                 cancelLateDrop();
-                if (stat.size() == size && stat.attributes().getMtimeNanos() == mtimeNanos) {
+                if (looksUnchanged) {
                     drop();
                 }
             }

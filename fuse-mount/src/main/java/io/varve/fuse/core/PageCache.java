@@ -79,7 +79,7 @@ public final class PageCache {
         return dropInKernel != null;
     }
 
-    Use open(Stat stat) {
+    Use open(Stat stat, boolean reads) {
         long version = stat.attributes().getVersion();
         Era era = eras.asMap()
                 .compute(stat.inode(), (inode, old) -> old != null && old.version == version ? old : new Era(version));
@@ -89,9 +89,10 @@ public final class PageCache {
                     ? old
                     : new OpenPages(stat, keepsPages, () -> drop(inode), lanes.get(Math.floorMod(inode, LANES)));
             shared.uses++;
+            shared.readers.addAndGet(reads ? 1 : 0);
             return shared;
         });
-        return new Use(stat.inode(), pages, era, keepsPages);
+        return new Use(stat.inode(), pages, era, keepsPages, reads);
     }
 
     void close() {
@@ -113,8 +114,10 @@ public final class PageCache {
         private final OpenPages pages;
         private final Era era;
         private final boolean keepsPages;
+        private final boolean reads;
 
-        private Use(long inode, OpenPages pages, Era era, boolean keepsPages) {
+        private Use(long inode, OpenPages pages, Era era, boolean keepsPages, boolean reads) {
+            this.reads = reads;
             this.inode = inode;
             this.pages = pages;
             this.era = era;
@@ -140,6 +143,7 @@ public final class PageCache {
 
         void close() {
             open.computeIfPresent(inode, (key, shared) -> {
+                shared.readers.addAndGet(reads ? -1 : 0);
                 if (--shared.uses > 0) {
                     return shared;
                 }

@@ -7,6 +7,7 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.SetXattr;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /** Extended attributes, in the forms that the system calls use. */
 public final class Xattrs {
@@ -14,19 +15,25 @@ public final class Xattrs {
     private static final int XATTR_REPLACE = 2;
     private static final ByteString TERMINATOR = ByteString.copyFrom(new byte[1]);
 
-    /** Made once: this is the answer before each write, and twice for each line of {@code ls -l}. */
-    @SuppressWarnings("StaticAssignmentOfThrowable")
-    private static final FsException ABSENT = FsException.of(Code.ENODATA, "There is no attribute of that name.");
+    private static final ByteString SELINUX_LABEL = ByteString.copyFromUtf8("security.selinux");
 
     private Xattrs() {}
 
-    /** A room of zero asks only for the size. */
-    public static ByteString get(Call call, Handle inode, ByteString name, long room) throws FsException {
+    /** Null if it is absent. A room of zero asks only for the size. */
+    public static @Nullable ByteString get(Call call, Handle inode, ByteString name, long room) throws FsException {
         ByteString value = call.fs().getXattr(inode, name);
-        if (value == null) {
-            throw ABSENT;
-        }
-        return fitting(value, room);
+        return value == null ? null : fitting(value, room);
+    }
+
+    /**
+     * The errno for a name that is absent. Told that there are no SELinux labels, {@code ls -l} stops asking for that of
+     * each file, which is half of its calls. It is not told so before it has listed the directory, nor once there is a sign that labels have been copied here.
+     */
+    public static int errnoOfAbsent(Call call, Handle inode, ByteString name) throws FsException {
+        boolean unlabelled = name.equals(SELINUX_LABEL)
+                && !call.fs().hasSeenXattrs()
+                && !call.fs().stat(inode).isDirectory();
+        return unlabelled ? Code.EOPNOTSUPP_VALUE : Code.ENODATA_VALUE;
     }
 
     /** The names, each with its terminator. */

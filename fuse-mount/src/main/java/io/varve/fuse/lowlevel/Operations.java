@@ -3,6 +3,7 @@ package io.varve.fuse.lowlevel;
 import static io.varve.fuse.libc.NativeMemory.IO;
 import static io.varve.fuse.libc.NativeMemory.string;
 
+import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
 import io.varve.fuse.core.Core;
 import io.varve.fuse.core.Namespace;
@@ -13,6 +14,7 @@ import io.varve.fuse.libc.NativeMemory;
 import io.varve.fuse.libc.Structs;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Lock;
 import io.varve.protocol.wire.SetAttributes;
@@ -103,10 +105,7 @@ final class Operations {
                 (request, node) ->
                         request.bytes(stat(request, node).attributes().getSymlinkTarget()));
         table.on(Slot.STATFS, (request, node) -> request.space(request.fs().space()));
-        table.on(
-                Slot.GETXATTR,
-                (request, node, name, room) ->
-                        request.xattr(Xattrs.get(request.call(), handle(node), string(name), room), room));
+        table.on(Slot.GETXATTR, this::getXattr);
         table.on(
                 Slot.LISTXATTR,
                 (request, node, room) -> request.xattr(Xattrs.list(request.call(), handle(node), room), room));
@@ -190,7 +189,22 @@ final class Operations {
 
     private void lookup(Request request, long parent, long name) throws FsException {
         DirectoryPlaces.Place place = place(parent, name);
-        request.entry(place, Namespace.lookup(request.fs(), handle(parent), place.name()));
+        Stat found = request.fs().find(handle(parent), place.name());
+        if (found == null) {
+            request.refuse(Code.ENOENT_VALUE);
+        } else {
+            request.entry(place, found);
+        }
+    }
+
+    private void getXattr(Request request, long node, long nameAddress, long room) throws FsException {
+        ByteString name = string(nameAddress);
+        ByteString value = Xattrs.get(request.call(), handle(node), name, room);
+        if (value == null) {
+            request.refuse(Xattrs.errnoOfAbsent(request.call(), handle(node), name));
+        } else {
+            request.xattr(value, room);
+        }
     }
 
     private void makeDirectory(Request request, long parent, long name, long mode) throws FsException {

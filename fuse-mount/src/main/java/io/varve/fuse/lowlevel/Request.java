@@ -72,6 +72,11 @@ final class Request {
         }
     }
 
+    /** For everyday answers, which an exception would make several times as costly. */
+    void refuse(int errno) {
+        fuse.fuse_reply_err(answering(), errno);
+    }
+
     void fail(Throwable failure) {
         int errno = core.calls().errnoOf(failure);
         if (!answered) {

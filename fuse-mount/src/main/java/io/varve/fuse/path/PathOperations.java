@@ -15,6 +15,7 @@ import io.varve.fuse.libc.NativeText;
 import io.varve.fuse.libc.Structs;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Lock;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
@@ -191,7 +192,11 @@ final class PathOperations extends FuseStubFS {
 
     @Override
     public int getxattr(String path, String name, Pointer buffer, long room) {
-        return count(call -> copyOut(Xattrs.get(call, paths.handle(path), bytes(name), room), buffer, room));
+        return count(call -> {
+            Handle inode = paths.handle(path);
+            ByteString value = Xattrs.get(call, inode, bytes(name), room);
+            return value == null ? -Xattrs.errnoOfAbsent(call, inode, bytes(name)) : copyOut(value, buffer, room);
+        });
     }
 
     @Override

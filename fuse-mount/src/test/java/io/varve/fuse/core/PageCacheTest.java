@@ -29,32 +29,32 @@ class PageCacheTest {
 
     @Test
     void pagesAreKeptOnlyOnceAnEarlierOpenOfThatVersionHasDroppedTheOldOnes() {
-        PageCache.Use first = pages.open(file(1, 100));
+        PageCache.Use first = pages.open(file(1, 100), true);
         assertThat(first.keepsPages()).isFalse();
-        assertThat(pages.open(file(1, 100)).keepsPages()).isFalse();
+        assertThat(pages.open(file(1, 100), true).keepsPages()).isFalse();
         first.openHasReturned();
-        assertThat(pages.open(file(1, 100)).keepsPages()).isTrue();
+        assertThat(pages.open(file(1, 100), true).keepsPages()).isTrue();
     }
 
     @Test
     void anOpenThatOverlapsAChangeDoesNotVouchForTheNewVersion() {
-        PageCache.Use before = pages.open(file(1, 100));
-        pages.open(file(2, 100));
+        PageCache.Use before = pages.open(file(1, 100), true);
+        pages.open(file(2, 100), true);
         before.openHasReturned();
-        assertThat(pages.open(file(2, 100)).keepsPages()).isFalse();
+        assertThat(pages.open(file(2, 100), true).keepsPages()).isFalse();
     }
 
     @Test
     void pagesOfAWriteThatMayBeLostAreNotKept() {
-        PageCache.Use writer = pages.open(file(1, 100));
+        PageCache.Use writer = pages.open(file(1, 100), true);
         writer.writing();
         writer.openHasReturned();
-        assertThat(pages.open(file(1, 100)).keepsPages()).isFalse();
+        assertThat(pages.open(file(1, 100), true).keepsPages()).isFalse();
     }
 
     @Test
     void theKernelIsToldOnlyOfAChangeThatItWouldMiss() throws FsException {
-        OpenPages shared = pages.open(file(1, 100)).shared();
+        OpenPages shared = pages.open(file(1, 100), true).shared();
         shared.beforeReporting(file(2, 200), 1);
         assertThat(drops).hasValue(0);
 
@@ -64,8 +64,20 @@ class PageCacheTest {
     }
 
     @Test
+    void pagesThatNobodyCanReadAreDroppedOnlyOnceSomebodyCan() throws FsException {
+        OpenPages shared = pages.open(file(1, 100), false).shared();
+
+        shared.beforeReporting(file(2, 100), 1);
+        assertThat(drops).hasValue(0);
+
+        pages.open(file(1, 100), true);
+        shared.beforeReporting(file(2, 100), 1);
+        assertThat(drops).hasValue(1);
+    }
+
+    @Test
     void aPaddedLastPageGoesBeforeAnAppendIsAcknowledged() throws FsException {
-        OpenPages shared = pages.open(file(1, 5000)).shared();
+        OpenPages shared = pages.open(file(1, 5000), true).shared();
         shared.reading(0, 4096);
         shared.wroteAround(6000);
         assertThat(drops).hasValue(0);
@@ -78,7 +90,7 @@ class PageCacheTest {
 
     @Test
     void growthIsNotCachedUntilThePaddedPageHasBeenReadAgain() throws FsException {
-        OpenPages shared = pages.open(file(1, 100)).shared();
+        OpenPages shared = pages.open(file(1, 100), true).shared();
         shared.reading(0, 4096);
         assertThat(shared.beforeReporting(file(2, 200), 1)).isFalse();
         shared.reading(0, 4096);

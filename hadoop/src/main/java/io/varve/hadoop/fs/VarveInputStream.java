@@ -235,7 +235,7 @@ final class VarveInputStream extends FSInputStream
 
     private int fetch(long at, ByteBuffer target) throws IOException {
         try {
-            return file.read(at, target);
+            return file.read(at, target, VarveFile.STREAM_LAG);
         } catch (FsException e) {
             throw Failures.translate(e, path);
         }

@@ -20,6 +20,7 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Rename;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -92,6 +93,33 @@ class ClientTest {
             }
         } finally {
             threads.shutdownNow();
+        }
+    }
+
+    @Test
+    void aReadWithALagMissesOnlyWhatOtherClientsHaveOverwritten() throws IOException {
+        Duration lag = Duration.ofHours(1);
+        try (VarveClient ada = cluster.connect();
+                VarveClient ben = cluster.connect();
+                VarveFile written = ada.files().create(top.child("f"), 0644)) {
+            written.write(0, ByteBuffer.wrap(new byte[] {1, 1}));
+            written.sync();
+            try (VarveFile file = ben.files().open(top.child("f"), Access.READ_WRITE)) {
+                byte[] two = new byte[2];
+                file.read(0, ByteBuffer.wrap(two), lag);
+                written.write(0, ByteBuffer.wrap(new byte[] {2, 2, 2}));
+                written.sync();
+
+                file.read(0, ByteBuffer.wrap(two), lag);
+                assertThat(two).containsExactly(1, 1);
+                assertThat(file.read(1, ByteBuffer.wrap(two), lag)).isEqualTo(2);
+                assertThat(two).containsExactly(2, 2);
+
+                file.write(0, ByteBuffer.wrap(new byte[] {3}));
+                file.sync();
+                file.read(0, ByteBuffer.wrap(two), lag);
+                assertThat(two).containsExactly(3, 2);
+            }
         }
     }
 

@@ -131,6 +131,8 @@ abstract class DriverContract {
                 setxattr f user.a 65536 1
                 setxattr f user.a 3 1 => EEXIST
                 getxattr f user.a 10 => ERANGE
+                getxattr f user.b 10 => ENODATA
+                getxattr f security.selinux 10 => ENODATA
                 setxattr f user.a 1 2
                 getxattr $B/f user.a 10 => 1 bytes, digest c6
                 getxattr f user.empty 10 => 0 bytes, digest 0

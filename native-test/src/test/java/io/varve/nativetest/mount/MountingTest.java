@@ -59,6 +59,15 @@ class MountingTest {
     }
 
     @Test
+    void lsIsToldThatThereAreNoSelinuxLabelsOnlyWhereNoneHasBeenCopied() {
+        assertThat(hosts.run("""
+                mkdir plain copied; touch plain/a copied/{a,b}; setfattr -n security.selinux -v u:r:t:s0 copied/b
+                cd "$SCRATCH/$NAME"; varve mount at -o "subdir=/$NAME"
+                fails getfattr -n security.selinux at/plain/a; ls -1Z at/copied | tr -s ' '; umount at
+                """)).containsExactly("Operation not supported", " ? a", "u:r:t:s0 b");
+    }
+
+    @Test
     void setIdProgramsAndDevicesWorkOnlyWhenAskedFor() {
         assertThat(hosts.run("""
                 cp /usr/bin/id .; chmod 4755 id; mknod zero c 1 5; as 4001 ./id -u; fails head -c 1 zero

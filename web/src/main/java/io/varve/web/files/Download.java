@@ -51,7 +51,7 @@ public final class Download {
         int length = (int) Math.min(PIECE_BYTES, end - offset);
         ByteBuf piece = Transport.BUFFERS.directBuffer(length);
         try {
-            if (length > 0 && file.read(offset, piece.nioBuffer(0, length)) < length) {
+            if (length > 0 && file.read(offset, piece.nioBuffer(0, length), VarveFile.STREAM_LAG) < length) {
                 throw FsException.of(Code.EIO, "%s was cut short while it was being read.", path);
             }
             return piece.writerIndex(length).retain();
