@@ -13,31 +13,17 @@ public final class Merger {
     /** How many segments are read at once, each through at most 128 KiB. */
     public static final int FAN_IN = 64;
 
-    private final RecordCursor[] heap;
-    private int size;
-
     /** Is given each record in turn, and must copy it. */
     public interface Sink {
         void accept(RecordCursor record) throws IOException;
     }
 
-    private Merger(List<Segment> segments) throws IOException {
-        heap = new RecordCursor[segments.size()];
-        for (Segment segment : segments) {
-            RecordCursor cursor = new RecordCursor(segment, size);
-            if (cursor.advance()) {
-                heap[size++] = cursor;
-            }
-        }
-        for (int i = size / 2 - 1; i >= 0; i--) {
-            sink(i);
-        }
-    }
+    private Merger() {}
 
     /** Merges any number of segments, through a file in the scratch folder for each pass but the last. */
     public static void merge(List<Segment> segments, int fanIn, Path scratch, Sink sink) throws IOException {
         if (segments.size() <= fanIn) {
-            new Merger(segments).drain(sink);
+            drain(segments, sink);
             return;
         }
         // Each merge of a full group saves fanIn - 1 segments; the rest need not be rewritten.
@@ -63,35 +49,19 @@ public final class Merger {
     }
 
     static void mergeInto(RunWriter out, int partition, List<Segment> segments) throws IOException {
-        new Merger(segments).drain(record -> {
+        drain(segments, record -> {
             out.beginRecord(partition, record.keyBytes(), record.valueBytes());
             record.copyTo(out);
         });
     }
 
-    private void drain(Sink sink) throws IOException {
-        while (size > 0) {
-            sink.accept(heap[0]);
-            if (!heap[0].advance()) {
-                heap[0] = heap[--size];
-            }
-            sink(0);
+    private static void drain(List<Segment> segments, Sink sink) throws IOException {
+        List<RecordCursor> cursors = new ArrayList<>();
+        for (Segment segment : segments) {
+            cursors.add(new RecordCursor(segment, cursors.size()));
         }
-    }
-
-    private void sink(int from) throws IOException {
-        RecordCursor moving = heap[from];
-        int at = from;
-        for (int child = 2 * at + 1; child < size; child = 2 * at + 1) {
-            if (child + 1 < size && heap[child + 1].isBefore(heap[child])) {
-                child++;
-            }
-            if (!heap[child].isBefore(moving)) {
-                break;
-            }
-            heap[at] = heap[child];
-            at = child;
+        for (CursorHeap<RecordCursor> heap = new CursorHeap<>(cursors); !heap.isEmpty(); heap.step()) {
+            sink.accept(heap.top());
         }
-        heap[at] = moving;
     }
 }

@@ -6,7 +6,7 @@ import java.io.OutputStream;
 import java.util.Arrays;
 
 /** One record of a segment at a time. Only the head of its key is in memory, so a record may be of any size. */
-public final class RecordCursor {
+public final class RecordCursor implements CursorHeap.Cursor<RecordCursor> {
     private static final int MAX_HEAD_BYTES = Segment.BLOCK_BYTES;
 
     private final Segment segment;
@@ -50,7 +50,8 @@ public final class RecordCursor {
         unreadBytes = 0;
     }
 
-    boolean advance() throws IOException {
+    @Override
+    public boolean advance() throws IOException {
         Preconditions.checkState(unreadBytes == 0, "The record was not copied");
         if (in.atEnd()) {
             return false;
@@ -67,7 +68,8 @@ public final class RecordCursor {
         return true;
     }
 
-    boolean isBefore(RecordCursor other) throws IOException {
+    @Override
+    public boolean isBefore(RecordCursor other) throws IOException {
         if (prefix != other.prefix) {
             return Long.compareUnsigned(prefix, other.prefix) < 0;
         }

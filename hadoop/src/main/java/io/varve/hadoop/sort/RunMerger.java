@@ -1,9 +1,11 @@
 package io.varve.hadoop.sort;
 
+import io.varve.compute.sort.CursorHeap;
 import java.io.EOFException;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.hadoop.io.DataInputBuffer;
 import org.apache.hadoop.io.RawComparator;
 import org.apache.hadoop.mapred.RawKeyValueIterator;
@@ -19,10 +21,10 @@ public final class RunMerger implements RawKeyValueIterator {
     private final DataInputBuffer key = new DataInputBuffer();
     private final DataInputBuffer value = new DataInputBuffer();
     private final Progress progress = new Progress();
-    private final Cursor[] heap;
+    private final CursorHeap<Cursor> heap;
     private final long totalBytes;
     private long readBytes;
-    private int size;
+
     private boolean begun;
 
     private RunMerger(List<Run> runs, KeyOrder order, Progressable reporter, @Nullable SpillFile file)
@@ -31,16 +33,9 @@ public final class RunMerger implements RawKeyValueIterator {
         this.reporter = reporter;
         this.file = file;
         totalBytes = runs.stream().mapToLong(Run::length).sum();
-        heap = new Cursor[runs.size()];
-        for (Run run : runs) {
-            Cursor cursor = new Cursor(run, size);
-            if (cursor.advance()) {
-                heap[size++] = cursor;
-            }
-        }
-        for (int i = size / 2 - 1; i >= 0; i--) {
-            sink(i);
-        }
+        heap = new CursorHeap<>(IntStream.range(0, runs.size())
+                .mapToObj(rank -> new Cursor(runs.get(rank), rank))
+                .toList());
     }
 
     /** Where there are more runs than the memory can read at once, groups of them are first merged into a file. */
@@ -84,25 +79,24 @@ public final class RunMerger implements RawKeyValueIterator {
 
     @Override
     public boolean next() throws IOException {
-        if (begun && size > 0) {
-            if (!heap[0].advance()) {
-                heap[0] = heap[--size];
-            }
-            sink(0);
+        if (begun && !heap.isEmpty()) {
+            heap.step();
         }
         begun = true;
-        return size > 0;
+        return !heap.isEmpty();
     }
 
     @Override
     public DataInputBuffer getKey() {
-        key.reset(heap[0].buffer, heap[0].keyStart, heap[0].keyLength);
+        Cursor top = heap.top();
+        key.reset(top.buffer, top.keyStart, top.keyLength);
         return key;
     }
 
     @Override
     public DataInputBuffer getValue() {
-        value.reset(heap[0].buffer, heap[0].keyStart + heap[0].keyLength, heap[0].valueLength);
+        Cursor top = heap.top();
+        value.reset(top.buffer, top.keyStart + top.keyLength, top.valueLength);
         return value;
     }
 
@@ -118,23 +112,7 @@ public final class RunMerger implements RawKeyValueIterator {
         }
     }
 
-    private void sink(int from) {
-        Cursor moving = heap[from];
-        int at = from;
-        for (int child = 2 * at + 1; child < size; child = 2 * at + 1) {
-            if (child + 1 < size && heap[child + 1].isBefore(heap[child])) {
-                child++;
-            }
-            if (!heap[child].isBefore(moving)) {
-                break;
-            }
-            heap[at] = heap[child];
-            at = child;
-        }
-        heap[at] = moving;
-    }
-
-    private final class Cursor {
+    private final class Cursor implements CursorHeap.Cursor<Cursor> {
         private final Run run;
         private final int rank;
         private byte[] buffer;
@@ -152,7 +130,8 @@ public final class RunMerger implements RawKeyValueIterator {
             buffer = new byte[(int) Math.min(Run.PIECE_BYTES, run.length())];
         }
 
-        boolean advance() throws IOException {
+        @Override
+        public boolean advance() throws IOException {
             if (at == end && fetched == run.length()) {
                 return false;
             }
@@ -167,7 +146,8 @@ public final class RunMerger implements RawKeyValueIterator {
             return true;
         }
 
-        boolean isBefore(Cursor other) {
+        @Override
+        public boolean isBefore(Cursor other) {
             if (prefix != other.prefix) {
                 return Long.compareUnsigned(prefix, other.prefix) < 0;
             }
