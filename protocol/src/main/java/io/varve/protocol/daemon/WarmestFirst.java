@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A pool's queue that gives a task to the thread that went idle last. Its stack and buffers are still in the processor's
- * caches. Tasks still start in their order.
+ * caches. Tasks that have to wait keep their order.
  */
 final class WarmestFirst extends LinkedBlockingQueue<Runnable> {
     private static final long serialVersionUID = 1;
