@@ -30,6 +30,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /** Fetches verified bytes of a chunk from the nearest copy that has them, and hedges when one is slow. */
 public final class ChunkReader {
@@ -137,7 +138,7 @@ public final class ChunkReader {
         private final Iterator<Server> untried;
         private final AtomicLong local;
         private int running;
-        private FsException failure = FsException.of(Code.CHUNK_ABSENT, "No server has a copy of the data.");
+        private @Nullable FsException failure;
 
         Fetch(ChunkToken token, long offset, int length, List<Server> servers, AtomicLong local) {
             this.token = token;
@@ -150,7 +151,10 @@ public final class ChunkReader {
         synchronized void tryNext() {
             if (result.isDone() || !untried.hasNext()) {
                 if (running == 0) {
-                    result.completeExceptionally(failure);
+                    result.completeExceptionally(
+                            failure != null
+                                    ? failure
+                                    : FsException.of(Code.CHUNK_ABSENT, "No server has a copy of the data."));
                 }
                 return;
             }
@@ -227,7 +231,7 @@ public final class ChunkReader {
                 suspects.add(server.getId());
             }
             // A server that is out of reach may yet have a sound copy, so that is the failure to report.
-            if (failure.code() != Code.UNREACHABLE) {
+            if (failure == null || failure.code() != Code.UNREACHABLE) {
                 failure = cause;
             }
             tryNext();

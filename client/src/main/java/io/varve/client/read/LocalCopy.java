@@ -7,6 +7,7 @@ import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.SharedCopy;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
@@ -17,6 +18,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class LocalCopy {
     private static final int BLOCK = Checksums.BLOCK_BYTES;
+    private static final int SMALL_BYTES = 64 << 10;
+    private static final long POLL_NANOS = 200_000;
+    /** After so many in a row the disk counts as slow. */
+    private static final int MAX_POLLS_IN_VAIN = 4;
 
     final Server server;
     final AtomicLong bytesRead = new AtomicLong();
@@ -24,6 +29,7 @@ final class LocalCopy {
     private final CachedFile file;
     private final SharedCopy frames;
     private final long[] offsets;
+    private final AtomicInteger pollsInVain = new AtomicInteger();
 
     LocalCopy(Server server, long chunk, CachedFile file, SharedCopy frames) {
         this.chunk = chunk;
@@ -79,8 +85,8 @@ final class LocalCopy {
         int length = Math.min(frames.getLengths(frame) - skipped, Checksums.blocks(wanted) * BLOCK);
         ByteBuffer data = memory.slice(index, length);
         ByteBuffer checksums = memory.slice(checksumIndex, Checksums.blocks(length) * Integer.BYTES);
-        if (!file.read(frames.getPositions(frame) + (long) (skipped / BLOCK) * Integer.BYTES, checksums)
-                || !file.read(dataPosition(frame) + skipped, data)) {
+        long checksumPosition = frames.getPositions(frame) + (long) (skipped / BLOCK) * Integer.BYTES;
+        if (!fill(checksums, checksumPosition, data, dataPosition(frame) + skipped)) {
             return 0;
         }
         CRC32C crc = new CRC32C();
@@ -92,6 +98,23 @@ final class LocalCopy {
             }
         }
         return length;
+    }
+
+    /** A miss sets the kernel reading. A quick disk answers a small read sooner than the server could, so that is polled for. */
+    @SuppressWarnings("ThreadPriorityCheck") // Only the speed depends on the yield.
+    private boolean fill(ByteBuffer checksums, long checksumPosition, ByteBuffer data, long dataPosition) {
+        boolean polls = data.remaining() <= SMALL_BYTES && pollsInVain.get() < MAX_POLLS_IN_VAIN;
+        for (long start = System.nanoTime(); ; Thread.yield()) {
+            boolean hasChecksums = file.read(checksumPosition, checksums);
+            if ((hasChecksums || polls) && file.read(dataPosition, data) && hasChecksums) {
+                pollsInVain.set(0);
+                return true;
+            }
+            if (!polls || System.nanoTime() - start > POLL_NANOS) {
+                pollsInVain.addAndGet(polls ? 1 : 0);
+                return false;
+            }
+        }
     }
 
     private long dataPosition(int frame) {
