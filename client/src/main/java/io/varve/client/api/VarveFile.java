@@ -103,12 +103,13 @@ public final class VarveFile implements AutoCloseable {
 
     /**
      * A read that spares the meta server a question, and in return may miss what other clients have changed within the lag.
-     * One that goes past the file's end misses nothing.
+     * One that goes past the end as last seen misses nothing, nor does one under a lock.
      */
     public int read(long offset, ByteBuffer target, Duration lag) throws FsException {
         require(handle.getReadable(), offset);
         Seen seen = lastSeen;
         boolean willDo = !writer.hasBeenUsed()
+                && open.lockOwners().isEmpty()
                 && offset <= seen.file().getSize() - target.remaining()
                 && Duration.ofNanos(System.nanoTime() - seen.atNanos()).compareTo(lag) < 0;
         return willDo ? reader.read(seen.file(), offset, target) : read(offset, target);

@@ -104,16 +104,20 @@ final class LocalCopy {
     @SuppressWarnings("ThreadPriorityCheck") // Only the speed depends on the yield.
     private boolean fill(ByteBuffer checksums, long checksumPosition, ByteBuffer data, long dataPosition) {
         boolean polls = data.remaining() <= SMALL_BYTES && pollsInVain.get() < MAX_POLLS_IN_VAIN;
-        for (long start = System.nanoTime(); ; Thread.yield()) {
+        long start = System.nanoTime();
+        for (int misses = 0; ; misses++) {
             boolean hasChecksums = file.read(checksumPosition, checksums);
             if ((hasChecksums || polls) && file.read(dataPosition, data) && hasChecksums) {
-                pollsInVain.set(0);
+                if (misses > 0) {
+                    pollsInVain.set(0);
+                }
                 return true;
             }
             if (!polls || System.nanoTime() - start > POLL_NANOS) {
                 pollsInVain.addAndGet(polls ? 1 : 0);
                 return false;
             }
+            Thread.yield();
         }
     }
 

@@ -17,6 +17,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Lock;
 import io.varve.protocol.wire.Rename;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -114,6 +115,18 @@ class ClientTest {
                 assertThat(two).containsExactly(1, 1);
                 assertThat(file.read(1, ByteBuffer.wrap(two), lag)).isEqualTo(2);
                 assertThat(two).containsExactly(2, 2);
+
+                written.write(0, ByteBuffer.wrap(new byte[] {4}));
+                written.flush();
+                file.lock(
+                        Lock.newBuilder()
+                                .setKind(Lock.Kind.EXCLUSIVE)
+                                .setLast(Long.MAX_VALUE)
+                                .build(),
+                        false);
+                file.read(0, ByteBuffer.wrap(two), lag);
+                assertThat(two).containsExactly(4, 2);
+                file.unlockAll(0, false);
 
                 file.write(0, ByteBuffer.wrap(new byte[] {3}));
                 file.sync();

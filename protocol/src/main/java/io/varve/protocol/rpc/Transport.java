@@ -234,19 +234,19 @@ public final class Transport implements AutoCloseable {
     private CompletableFuture<Connection> connectRemote(String address, Service service) {
         return blocking(() -> {
                     InetSocketAddress target = resolve(address);
-                    if (!mayNeverNeedTls(target)) {
-                        credential.forDialling();
-                    }
-                    return target;
+                    TlsHandshake ready = mayNeverNeedTls(target) ? null : credential.forDialling();
+                    return dial(
+                            EpollSocketChannel.class,
+                            target,
+                            channel -> (ready != null
+                                            ? ready.start(channel)
+                                            : blocking(credential::forDialling)
+                                                    .thenComposeAsync(tls -> tls.start(channel), channel.eventLoop()))
+                                    .thenCompose(peer -> revocations.admit(channel, peer)),
+                            address,
+                            service);
                 })
-                .thenCompose(target -> dial(
-                        EpollSocketChannel.class,
-                        target,
-                        channel -> blocking(credential::forDialling)
-                                .thenComposeAsync(tls -> tls.start(channel), channel.eventLoop())
-                                .thenCompose(peer -> revocations.admit(channel, peer)),
-                        address,
-                        service));
+                .thenCompose(Function.identity());
     }
 
     /** Setting it up takes a fifth of a daemon's start, so on one machine that waits for a connection that needs it. */
