@@ -291,6 +291,11 @@ public final class VarveFile implements AutoCloseable {
         }
     }
 
+    /** Closing this file will leave an owner's fcntl locks alone, since it has gone on to lock through another. */
+    public void keepAfterClose(long owner) {
+        lockedThroughThis.remove(new OpenInode.LockOwner(owner, false));
+    }
+
     /** A lock that stands in the way of this one, or null. */
     public @Nullable Lock testLock(Lock wanted) throws FsException {
         MetaReply reply = session.ask(request().setTestLock(wanted.toBuilder().setFile(handle)))

@@ -34,6 +34,7 @@ public final class FileLocks {
     /** The kernel gives a new lock owner the number of one that has gone, so its locks must be gone first. */
     private final Map<Long, CompletableFuture<Void>> unlocking = new ConcurrentHashMap<>();
 
+    private final LateReleases releases = new LateReleases(FLOCK_GRACE);
     private final ExecutorService lateUnlocks = Threads.pool("varve-unlock", 4);
 
     FileLocks(Calls calls, PageCache pages) {
@@ -62,11 +63,18 @@ public final class FileLocks {
     }
 
     public void set(Call call, OpenFile open, Lock wanted, boolean wait) throws FsException {
+        if (!wanted.getFlock() && wanted.getKind() != Lock.Kind.UNLOCK) {
+            releases.beforeLocking(open, wanted.getOwner());
+        }
         awaitUnlocking(open);
-        if (!tryLock(open, wanted)) {
-            if (!wait && !wanted.getFlock()) {
+        boolean granted = tryLock(open, wanted);
+        if (!granted && !wait && !wanted.getFlock()) {
+            releases.afterConflict(open);
+            awaitUnlocking(open);
+            if (!tryLock(open, wanted)) {
                 throw held();
             }
+        } else if (!granted) {
             if (wanted.getFlock()) {
                 // As in Linux, a conversion gives up the old lock first; otherwise two upgrades would wait for each
                 // other.
@@ -81,6 +89,7 @@ public final class FileLocks {
 
     /** Closing any descriptor of a file drops the process's fcntl locks, even if it is killed while that waits. */
     void dropAll(OpenFile open, long owner) throws FsException {
+        releases.flushed(open, owner);
         try {
             open.file().unlockAll(owner, false);
         } catch (FsException e) {
@@ -95,6 +104,7 @@ public final class FileLocks {
     void closeFile(OpenFile open) throws FsException {
         CompletableFuture<Void> closed = new CompletableFuture<>();
         track(open, closed);
+        releases.released(open);
         try {
             open.file().close();
         } finally {

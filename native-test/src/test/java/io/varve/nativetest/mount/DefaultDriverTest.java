@@ -228,7 +228,9 @@ class DefaultDriverTest {
                 ofdlk 0 w 5 1
                 open 1 $B/f rw
                 getlk 1 w 0 0 => w 5 1
-                """);
+                close 0
+                close 1
+                """.repeat(30));
     }
 
     /** By chunk. */
