@@ -291,9 +291,12 @@ public final class VarveFile implements AutoCloseable {
         }
     }
 
-    /** Closing this file will leave an owner's fcntl locks alone, since it has gone on to lock through another. */
-    public void keepAfterClose(long owner) {
-        lockedThroughThis.remove(new OpenInode.LockOwner(owner, false));
+    /** An owner's fcntl locks end when the other open file of this inode is closed, and no longer with this one. */
+    public void passLocks(long owner, VarveFile heir) {
+        OpenInode.LockOwner holder = new OpenInode.LockOwner(owner, false);
+        if (lockedThroughThis.remove(holder)) {
+            heir.lockedThroughThis.add(holder);
+        }
     }
 
     /** A lock that stands in the way of this one, or null. */

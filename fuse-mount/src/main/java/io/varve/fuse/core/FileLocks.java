@@ -6,6 +6,7 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Lock;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -58,20 +59,21 @@ public final class FileLocks {
 
     /** A lock that stands in the way, or null. */
     public @Nullable Lock test(OpenFile open, Lock wanted) throws FsException {
+        List<LateReleases.Taker> closing = releases.closing(open);
         awaitUnlocking(open);
-        return open.file().testLock(wanted);
+        Lock conflict = open.file().testLock(wanted);
+        return conflict != null && outwait(closing, open) ? open.file().testLock(wanted) : conflict;
     }
 
     public void set(Call call, OpenFile open, Lock wanted, boolean wait) throws FsException {
         if (!wanted.getFlock() && wanted.getKind() != Lock.Kind.UNLOCK) {
             releases.beforeLocking(open, wanted.getOwner());
         }
+        List<LateReleases.Taker> closing = releases.closing(open);
         awaitUnlocking(open);
         boolean granted = tryLock(open, wanted);
         if (!granted && !wait && !wanted.getFlock()) {
-            releases.afterConflict(open);
-            awaitUnlocking(open);
-            if (!tryLock(open, wanted)) {
+            if (!outwait(closing, open) || !tryLock(open, wanted)) {
                 throw held();
             }
         } else if (!granted) {
@@ -165,6 +167,15 @@ public final class FileLocks {
         long inode = open.handle().getInode();
         CompletableFuture<Void> all = unlocking.merge(inode, unlocked, CompletableFuture::allOf);
         all.whenComplete((done, failure) -> unlocking.remove(inode, all));
+    }
+
+    /** Returns whether there was any to wait for. */
+    private boolean outwait(List<LateReleases.Taker> closing, OpenFile open) throws FsException {
+        for (LateReleases.Taker taker : closing) {
+            taker.awaitRelease();
+        }
+        awaitUnlocking(open);
+        return !closing.isEmpty();
     }
 
     private void awaitUnlocking(OpenFile open) throws FsException {

@@ -1,14 +1,15 @@
 package io.varve.fuse.core;
 
+import com.google.common.collect.HashBasedTable;
+import com.google.common.collect.Table;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import java.time.Duration;
-import java.util.Map;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * An OFD lock ends with its file's release, which may be served only after close(2) has returned. A new lock must neither
@@ -16,20 +17,27 @@ import java.util.concurrent.atomic.AtomicBoolean;
  */
 final class LateReleases {
     private final Duration grace;
-    private final Map<Owner, Taker> latest = new ConcurrentHashMap<>();
-    private final Map<OpenFile, Taker> takers = new ConcurrentHashMap<>();
-
-    private record Owner(long inode, long number) {}
+    private final Table<Long, OpenFile, Taker> byInode = HashBasedTable.create();
 
     /** An open file through which locks have been asked for. */
-    private static final class Taker {
-        final OpenFile open;
-        final Set<Owner> owners = ConcurrentHashMap.newKeySet();
-        final AtomicBoolean flushed = new AtomicBoolean();
-        final CompletableFuture<Void> released = new CompletableFuture<>();
+    static final class Taker {
+        private final OpenFile open;
+        private final Set<Long> owners = ConcurrentHashMap.newKeySet();
+        private final CompletableFuture<Void> released = new CompletableFuture<>();
+        private volatile long releaseDueNanos = System.nanoTime();
 
-        Taker(OpenFile open) {
+        private Taker(OpenFile open) {
             this.open = open;
+        }
+
+        /** The flush may have been that of one descriptor among several, so the wait is short. */
+        void awaitRelease() throws FsException {
+            Waits.await(
+                    released.copy().completeOnTimeout(null, releaseDueNanos - System.nanoTime(), TimeUnit.NANOSECONDS));
+        }
+
+        private boolean seemsClosed() {
+            return !owners.isEmpty() && releaseDueNanos - System.nanoTime() > 0;
         }
     }
 
@@ -37,51 +45,56 @@ final class LateReleases {
         this.grace = grace;
     }
 
-    /** One process with two descriptors looks the same, so the wait for the other file's release is short. */
-    void beforeLocking(OpenFile open, long number) throws FsException {
-        Owner owner = new Owner(open.handle().getInode(), number);
-        Taker taker = takers.computeIfAbsent(open, Taker::new);
-        taker.owners.add(owner);
-        Taker earlier = latest.put(owner, taker);
-        if (earlier != null && earlier != taker && earlier.flushed.get() && !awaitRelease(earlier)) {
-            earlier.open.file().keepAfterClose(number);
+    /**
+     * A process with two descriptors looks like a reused number. So where the other file is not released in time, its
+     * locks pass to this one.
+     */
+    void beforeLocking(OpenFile open, long owner) throws FsException {
+        for (Taker earlier : others(open)) {
+            if (earlier.owners.contains(owner)) {
+                if (earlier.seemsClosed()) {
+                    earlier.awaitRelease();
+                }
+                if (!earlier.released.isDone()) {
+                    earlier.open.file().passLocks(owner, open.file());
+                }
+                earlier.owners.remove(owner);
+            }
+        }
+        synchronized (this) {
+            byInode.row(inode(open)).computeIfAbsent(open, Taker::new).owners.add(owner);
         }
     }
 
-    /** After a conflict: waits for the file's other holders that seem to have been closed. */
-    void afterConflict(OpenFile open) throws FsException {
-        for (Taker other : takers.values()) {
-            if (other.flushed.get()
-                    && other.open != open
-                    && other.open.handle().getInode() == open.handle().getInode()
-                    && !other.owners.isEmpty()) {
-                awaitRelease(other);
+    /** The file's other takers whose release may be on its way. */
+    List<Taker> closing(OpenFile open) {
+        return others(open).stream().filter(Taker::seemsClosed).toList();
+    }
+
+    /** Every close(2) sends one of these before it returns. It ends the locks of the process that closes. */
+    synchronized void flushed(OpenFile open, long process) {
+        for (Taker taker : byInode.row(inode(open)).values()) {
+            taker.owners.remove(process);
+            if (taker.open == open) {
+                taker.releaseDueNanos = System.nanoTime() + grace.toNanos();
             }
         }
     }
 
-    /** Every release follows one of these. It ends the locks of the process that closes. */
-    void flushed(OpenFile open, long process) {
-        Owner owner = new Owner(open.handle().getInode(), process);
-        Taker taker = takers.get(open);
-        if (taker != null) {
-            taker.flushed.set(true);
-            taker.owners.remove(owner);
-        }
-        latest.remove(owner);
-    }
-
-    void released(OpenFile open) {
-        Taker taker = takers.remove(open);
+    synchronized void released(OpenFile open) {
+        Taker taker = byInode.remove(inode(open), open);
         if (taker != null) {
             taker.released.complete(null);
-            taker.owners.forEach(owner -> latest.remove(owner, taker));
         }
     }
 
-    private boolean awaitRelease(Taker taker) throws FsException {
-        Waits.await(taker.released.copy().completeOnTimeout(null, grace.toMillis(), TimeUnit.MILLISECONDS));
-        taker.flushed.set(false);
-        return taker.released.isDone();
+    private synchronized List<Taker> others(OpenFile open) {
+        return byInode.row(inode(open)).values().stream()
+                .filter(taker -> taker.open != open)
+                .toList();
+    }
+
+    private static long inode(OpenFile open) {
+        return open.handle().getInode();
     }
 }

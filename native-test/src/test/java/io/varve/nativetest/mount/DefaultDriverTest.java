@@ -228,8 +228,11 @@ class DefaultDriverTest {
                 ofdlk 0 w 5 1
                 open 1 $B/f rw
                 getlk 1 w 0 0 => w 5 1
+                open 2 f rw
                 close 0
+                getlk 2 w 0 0
                 close 1
+                close 2
                 """.repeat(30));
     }
 
