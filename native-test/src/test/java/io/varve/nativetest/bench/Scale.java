@@ -1,5 +1,6 @@
 package io.varve.nativetest.bench;
 
+import com.google.common.math.Quantiles;
 import com.google.errorprone.annotations.FormatMethod;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
@@ -136,12 +137,16 @@ public final class Scale implements Callable<Integer> {
         say("Terasort of %d GB: %.1f s, at most %d MiB in daemons and tasks", gigabytes, seconds, peak);
     }
 
-    /** The mean of a second run, after one that lets the code be compiled. */
+    /** The median of five runs' means, after a run that lets the code be compiled. */
     private static double micros(int count, IntConsumer operation) {
         IntStream.range(0, count).forEach(operation);
-        long start = System.nanoTime();
-        IntStream.range(0, count).forEach(operation);
-        return (System.nanoTime() - start) / 1e3 / count;
+        double[] means = new double[5];
+        for (int run = 0; run < means.length; run++) {
+            long start = System.nanoTime();
+            IntStream.range(0, count).forEach(operation);
+            means[run] = (System.nanoTime() - start) / 1e3 / count;
+        }
+        return Quantiles.median().compute(means);
     }
 
     private static long mebibytes(LocalCluster cluster, String procFile, String field) {
