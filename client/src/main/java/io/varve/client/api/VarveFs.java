@@ -9,6 +9,7 @@ import io.varve.client.open.OpenInode;
 import io.varve.client.session.Answer;
 import io.varve.client.session.MetaCache;
 import io.varve.client.session.MetaSession;
+import io.varve.client.write.FileWriter;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
@@ -199,12 +200,30 @@ public final class VarveFs {
 
     /** chmod, chown, truncate, utimens, replication and quotas. To act as ftruncate, give the handle of a file that is open for writing. */
     public Stat setAttributes(SetAttributes change) throws FsException {
-        return client.openInodes
-                .betweenWrites(
-                        change.getInode().getInode(),
-                        change.hasMtimeNanos(),
-                        () -> session.change(request().setSetAttributes(change)))
-                .subject();
+        FileWriter.Change send = () -> session.change(request().setSetAttributes(change));
+        OpenInode open = client.openInodes.use(change.getInode().getInode());
+        try {
+            FileWriter writer = open.writer();
+            if (writer.unsavedEnd() == 0 || mustFollowWrites(change)) {
+                return writer.between(send).subject();
+            } else if (change.hasMtimeNanos()) {
+                writer.endWithMtime(change.getMtimeNanos(), send);
+            } else {
+                send.run();
+            }
+            // The writes may have been committed since the answer was made.
+            return stat(change.getInode());
+        } finally {
+            client.openInodes.release(open);
+        }
+    }
+
+    /** A commit sets the size and the mtime, is charged for its copies, and may clear set-id bits. */
+    private static boolean mustFollowWrites(SetAttributes change) {
+        return change.hasSize()
+                || change.getMtimeNow()
+                || change.hasReplication()
+                || (change.getMode() & (Modes.SET_UID | Modes.SET_GID)) != 0;
     }
 
     /** Null if there is none of that name. POSIX ACLs are the xattrs that Linux uses for them. */

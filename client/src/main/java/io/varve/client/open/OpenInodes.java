@@ -1,6 +1,5 @@
 package io.varve.client.open;
 
-import io.varve.client.session.Answer;
 import io.varve.client.session.SessionEvents;
 import io.varve.client.write.FileWriter;
 import io.varve.client.write.WriteBack;
@@ -55,16 +54,6 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
             }
         }
         finished.thenRun(() -> release(open));
-    }
-
-    /** Runs a change to the inode in order with this client's writes to it. */
-    public Answer betweenWrites(long inode, boolean endsWriting, FileWriter.Change change) throws FsException {
-        OpenInode open = use(inode);
-        try {
-            return open.writer().between(change, endsWriting);
-        } finally {
-            release(open);
-        }
     }
 
     /** Saves what is unsaved, and throws the first failure to do so. */

@@ -28,6 +28,9 @@ final class Batch {
     /** When waiting for an absent cluster ends, however long the batch has queued behind others. */
     final long deadlineNanos;
 
+    /** What its commit gives the file. */
+    CompletableFuture<Long> mtimeNanos = CompletableFuture.completedFuture(0L);
+
     private final List<ByteBuf> frames = new ArrayList<>();
     private final List<Segment> segments = new ArrayList<>();
 
@@ -36,7 +39,6 @@ final class Batch {
 
     private int segmentsEntered;
     private int bytes;
-    private long mtimeNanos;
 
     private record Segment(long fileOffset, int length) {}
 
@@ -48,7 +50,7 @@ final class Batch {
     }
 
     /** Takes all that remains in the source. A streaming file gets whole frames at once, so that none is regrown. */
-    void add(long fileOffset, ByteBuffer source, long timeNanos, boolean streaming) {
+    void add(long fileOffset, ByteBuffer source, boolean streaming) {
         int length = source.remaining();
         while (source.hasRemaining()) {
             if (frames.isEmpty() || frames.get(frames.size() - 1).maxWritableBytes() == 0) {
@@ -69,7 +71,6 @@ final class Batch {
         }
 
         bytes += length;
-        mtimeNanos = timeNanos;
     }
 
     boolean isFull() {
@@ -87,10 +88,6 @@ final class Batch {
 
     int bytes() {
         return bytes;
-    }
-
-    long mtimeNanos() {
-        return mtimeNanos;
     }
 
     List<ByteBuf> frames() {

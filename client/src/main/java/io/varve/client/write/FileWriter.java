@@ -7,6 +7,7 @@ import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Commit;
@@ -198,18 +199,9 @@ public final class FileWriter {
 
     /** Runs the change after all earlier writes and before all later ones. */
     public Answer between(Change change) throws FsException {
-        return between(change, false);
-    }
-
-    /** Where the change is a sign that the writing is over, the commit before it gives up the lease, as a close would. */
-    public Answer between(Change change, boolean endsWriting) throws FsException {
         enter();
         try {
-            if (endsWriting) {
-                drainAndRelease();
-            } else {
-                drain();
-            }
+            drain();
             synchronized (this) {
                 if (lease != null) {
                     lease.fileEnd = -1;
@@ -219,6 +211,48 @@ public final class FileWriter {
         } finally {
             gate.unlock();
         }
+    }
+
+    /**
+     * Runs a change of the mtime, which is a sign that the writing is over, and gives up the lease. Where the order cannot
+     * be seen, the last batch is synced while the change is logged, and is then committed with the new time.
+     */
+    public void endWithMtime(long mtimeNanos, Change change) throws FsException {
+        enter();
+        CompletableFuture<Long> stamp = new CompletableFuture<>();
+        try {
+            if (!cutToCommitWith(stamp, mtimeNanos)) {
+                drainAndRelease();
+            }
+            change.run();
+            synchronized (this) {
+                lastWriteNanos = mtimeNanos;
+                publishUnsaved();
+            }
+        } finally {
+            synchronized (this) {
+                stamp.complete(lastWriteNanos);
+            }
+            gate.unlock();
+        }
+    }
+
+    /**
+     * Only a batch that lengthens the file: if this client died, rsync would take old bytes of the right size and time for
+     * current. Nor for a time in the future, which the commit would make the ctime too.
+     */
+    private synchronized boolean cutToCommitWith(CompletableFuture<Long> stamp, long mtimeNanos) {
+        Attributes committed = shared.session.cache().committed(inode);
+        if (filling == null
+                || !inFlight.isEmpty()
+                || committed == null
+                || committed.getSize() >= unsavedEnd
+                || mtimeNanos > lastWriteNanos) {
+            return false;
+        }
+        filling.mtimeNanos = stamp;
+        cut(true);
+        return true;
     }
 
     public void requireNoLoss(Author author) throws FsException {
@@ -321,7 +355,8 @@ public final class FileWriter {
             shared.dirty.add(this);
         }
         lastWriteNanos = Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS);
-        filling.add(offset, bytes, lastWriteNanos, ownStream != null && !inFlight.isEmpty());
+        filling.mtimeNanos = CompletableFuture.completedFuture(lastWriteNanos);
+        filling.add(offset, bytes, ownStream != null && !inFlight.isEmpty());
         if (held.fileEnd >= 0) {
             held.fileEnd = Math.max(held.fileEnd, offset + length);
         }
@@ -381,7 +416,7 @@ public final class FileWriter {
                                 .setCommit(Commit.newBuilder()
                                         .setFile(author.handle())
                                         .addAllExtents(extents)
-                                        .setMtimeNanos(batch.mtimeNanos())
+                                        .setMtimeNanos(batch.mtimeNanos.join())
                                         .setReleaseLease(release)),
                         batch.deadlineNanos);
             });
