@@ -200,16 +200,16 @@ public final class VarveFs {
 
     /** chmod, chown, truncate, utimens, replication and quotas. To act as ftruncate, give the handle of a file that is open for writing. */
     public Stat setAttributes(SetAttributes change) throws FsException {
-        FileWriter.Change send = () -> session.change(request().setSetAttributes(change));
+        MetaRequest.Builder request = request().setSetAttributes(change);
         OpenInode open = client.openInodes.use(change.getInode().getInode());
         try {
             FileWriter writer = open.writer();
-            if (writer.unsavedEnd() == 0 || mustFollowWrites(change)) {
-                return writer.between(send).subject();
+            if (mustFollowWrites(change) || !writer.isOnlyLengthening()) {
+                return writer.between(() -> session.change(request)).subject();
             } else if (change.hasMtimeNanos()) {
-                writer.endWithMtime(change.getMtimeNanos(), send);
+                writer.endWithMtime(request);
             } else {
-                send.run();
+                session.change(request);
             }
             // The writes may have been committed since the answer was made.
             return stat(change.getInode());

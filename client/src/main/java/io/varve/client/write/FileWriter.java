@@ -214,17 +214,29 @@ public final class FileWriter {
     }
 
     /**
-     * Runs a change of the mtime, which is a sign that the writing is over, and gives up the lease. Where the order cannot
-     * be seen, the last batch is synced while the change is logged, and is then committed with the new time.
+     * Whether there are unsaved writes, and all lie past the committed end. A new mode or mtime that went ahead of an
+     * overwrite would expose the old bytes, or pass them off as current.
      */
-    public void endWithMtime(long mtimeNanos, Change change) throws FsException {
-        enter();
+    public synchronized boolean isOnlyLengthening() {
+        Attributes committed = shared.session.cache().committed(inode);
+        return unsavedEnd != 0 && committed != null && !hasUnsavedIn(0, committed.getSize());
+    }
+
+    /**
+     * Sets the mtime, which is a sign that the writing is over, and gives up the lease. A lone batch is synced while the
+     * change is logged, and is then committed with the new time.
+     */
+    public void endWithMtime(MetaRequest.Builder change) throws FsException {
+        long mtimeNanos = change.getSetAttributes().getMtimeNanos();
         CompletableFuture<Long> stamp = new CompletableFuture<>();
+        enter();
         try {
-            if (!cutToCommitWith(stamp, mtimeNanos)) {
+            if (cutToCommitWith(stamp, mtimeNanos)) {
+                shared.session.changeBeforeCommit(change);
+            } else {
                 drainAndRelease();
+                shared.session.change(change);
             }
-            change.run();
             synchronized (this) {
                 lastWriteNanos = mtimeNanos;
                 publishUnsaved();
@@ -237,17 +249,9 @@ public final class FileWriter {
         }
     }
 
-    /**
-     * Only a batch that lengthens the file: if this client died, rsync would take old bytes of the right size and time for
-     * current. Nor for a time in the future, which the commit would make the ctime too.
-     */
     private synchronized boolean cutToCommitWith(CompletableFuture<Long> stamp, long mtimeNanos) {
-        Attributes committed = shared.session.cache().committed(inode);
-        if (filling == null
-                || !inFlight.isEmpty()
-                || committed == null
-                || committed.getSize() >= unsavedEnd
-                || mtimeNanos > lastWriteNanos) {
+        // A commit would make a time in the future the ctime too.
+        if (filling == null || !inFlight.isEmpty() || mtimeNanos > lastWriteNanos) {
             return false;
         }
         filling.mtimeNanos = stamp;

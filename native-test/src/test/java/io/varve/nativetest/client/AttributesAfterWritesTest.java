@@ -21,6 +21,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -93,13 +94,16 @@ class AttributesAfterWritesTest {
     }
 
     @Test
-    void oldBytesOfTheSameSizeNeverCarryTheNewMtime() throws IOException {
+    void overwrittenBytesNeverCarryANewMtimeOrMode() throws IOException {
         try (VarveFile file = written()) {
-            file.sync();
-            long version = seen().getVersion();
-            file.write(0, ByteBuffer.allocate(3));
-            set(file, change().setMtimeNanos(LONG_AGO_NANOS));
-            assertThat(seen().getVersion()).isGreaterThan(version);
+            for (SetAttributes.Builder change :
+                    List.of(change().setMtimeNanos(LONG_AGO_NANOS), change().setMode(0644))) {
+                file.sync();
+                long size = seen().getSize();
+                file.write(size - 1, ByteBuffer.allocate(2));
+                set(file, change);
+                assertThat(seen().getSize()).isEqualTo(size + 1);
+            }
         }
     }
 
