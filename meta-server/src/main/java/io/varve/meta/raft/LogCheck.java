@@ -71,12 +71,26 @@ public final class LogCheck {
         return entries;
     }
 
-    /** A write stops between sectors, and nothing whole lies in what a wrong length would claim. */
+    /** A disk stores whole sectors, in any order. Nothing whole lies in what a wrong length would claim. */
     private static boolean wasCutShort(byte[] bytes, int start, long end, int used) {
-        int writtenUpTo = Math.min(bytes.length, (used + SECTOR_BYTES - 1) / SECTOR_BYTES * SECTOR_BYTES);
-        return writtenUpTo < end
-                && IntStream.range(start + 1, used).noneMatch(at -> isEntry(bytes, at, endOfEntry(bytes, at)))
-                && !isWholeButForItsLength(bytes, start, used);
+        boolean lacksItsEnd = Math.min(bytes.length, endOfSector(used - 1)) < end;
+        return IntStream.range(start + 1, used).noneMatch(at -> isEntry(bytes, at, endOfEntry(bytes, at)))
+                && (hasBlankSector(bytes, start, (int) Math.min(end, used), used)
+                        || (lacksItsEnd && !isWholeButForItsLength(bytes, start, used)));
+    }
+
+    /** The first sector counts from the entry's start. */
+    private static boolean hasBlankSector(byte[] bytes, int start, int end, int used) {
+        for (int at = start; at < end; at = endOfSector(at)) {
+            if (IntStream.range(at, Math.min(used, endOfSector(at))).allMatch(index -> bytes[index] == 0)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private static int endOfSector(int position) {
+        return (position / SECTOR_BYTES + 1) * SECTOR_BYTES;
     }
 
     /** The checksum at the end may itself end in zeros. */

@@ -61,6 +61,29 @@ class LogCheckTest {
     }
 
     @Test
+    void soIsOneWhoseSectorsReachedTheDiskInAnyOrder() throws IOException {
+        int start = entryEnds.get(2);
+        int end = entryEnds.get(3);
+        int sectors = end / 512 - start / 512 + 1;
+        for (int lost = 1; lost < (1 << sectors) - 1; lost++) {
+            byte[] torn = Arrays.copyOf(Arrays.copyOf(whole, end), PREALLOCATED);
+            for (int at = start; at < end; at++) {
+                torn[at] = (lost >> (at / 512 - start / 512) & 1) == 1 ? 0 : torn[at];
+            }
+            Files.write(segment, torn);
+            LogCheck.run(group, 1);
+            assertThat(Files.readAllBytes(segment)).isEqualTo(Arrays.copyOf(whole, start));
+        }
+    }
+
+    @Test
+    void aBlankSectorBeforeAWholeEntryIsDamage() throws IOException {
+        Arrays.fill(whole, 1024, 1536, (byte) 0);
+        Files.write(segment, whole);
+        assertThatThrownBy(() -> LogCheck.run(group, 1)).hasMessageContaining(segment + " is damaged");
+    }
+
+    @Test
     void aFlippedBitAnywhereIsNamedAndNothingIsCleared() throws IOException {
         for (int at = 0; at < entryEnds.get(4); at++) {
             for (int bit : List.of(0x08, 0x80)) {
