@@ -39,6 +39,7 @@ public final class VarveClient implements AutoCloseable {
     final MetaSession session;
     final OpenInodes openInodes;
     final ChunkReader chunks;
+    volatile boolean mayHaveLabels;
 
     private final Transport transport;
     private final WriteBack writeBack;

@@ -11,7 +11,9 @@ import io.varve.client.session.MetaCache;
 import io.varve.client.session.MetaSession;
 import io.varve.client.write.FileWriter;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -235,9 +237,15 @@ public final class VarveFs {
         return reply.hasValue() ? reply.getValue() : null;
     }
 
-    /** Whether any inode that this client has heard of had an xattr. */
-    public boolean hasSeenXattrs() {
-        return session.cache().hasSeenXattrs();
+    /** Whether no file in the cluster has ever had an SELinux label. */
+    public boolean isNeverLabelled() throws FsException {
+        if (!client.mayHaveLabels
+                && !session.ask(request().setGetXattr(name(rootHandle(Limits.ROOT_INODE), XattrNames.SELINUX_LABEL)))
+                        .reply()
+                        .getNeverLabelled()) {
+            client.mayHaveLabels = true;
+        }
+        return !client.mayHaveLabels;
     }
 
     public List<ByteString> listXattrs(Handle inode) throws FsException {

@@ -34,7 +34,6 @@ public final class MetaCache {
     private final Deadlines pins = new Deadlines();
     private final Deadlines contended = new Deadlines();
     private final Map<Long, Unsaved> unsaved = new HashMap<>();
-    private volatile boolean hasSeenXattrs;
     private int names;
     private long validUntilNanos = System.nanoTime();
 
@@ -83,10 +82,6 @@ public final class MetaCache {
         unsaved.compute(inode, (key, old) -> writes);
     }
 
-    public boolean hasSeenXattrs() {
-        return hasSeenXattrs;
-    }
-
     /** Whether the leader has confirmed the session lately. */
     public synchronized boolean isCurrent() {
         return System.nanoTime() - validUntilNanos < 0;
@@ -95,9 +90,6 @@ public final class MetaCache {
     synchronized Answer absorb(MetaRequest request, MetaReply reply) {
         for (Attributes attributes : reply.getInodesList()) {
             long inode = attributes.getHandle().getInode();
-            if (attributes.getHasXattrs()) {
-                hasSeenXattrs = true;
-            }
             if (attributes.getLeased()) {
                 leased.computeIfAbsent(inode, key -> new Leased(attributes)).attributes = attributes;
             } else {

@@ -2,6 +2,7 @@ package io.varve.fuse.core;
 
 import com.google.protobuf.ByteString;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Name;
@@ -15,8 +16,6 @@ public final class Xattrs {
     private static final int XATTR_REPLACE = 2;
     private static final ByteString TERMINATOR = ByteString.copyFrom(new byte[1]);
 
-    private static final ByteString SELINUX_LABEL = ByteString.copyFromUtf8("security.selinux");
-
     private Xattrs() {}
 
     /** Null if it is absent. A room of zero asks only for the size. */
@@ -27,12 +26,10 @@ public final class Xattrs {
 
     /**
      * The errno for a name that is absent. Told that there are no SELinux labels, {@code ls -l} stops asking for that of
-     * each file, which is half of its calls. It is not told so before it has listed the directory, nor once there is a sign that labels have been copied here.
+     * each file, which is half of its calls.
      */
-    public static int errnoOfAbsent(Call call, Handle inode, ByteString name) throws FsException {
-        boolean unlabelled = name.equals(SELINUX_LABEL)
-                && !call.fs().hasSeenXattrs()
-                && !call.fs().stat(inode).isDirectory();
+    public static int errnoOfAbsent(Call call, ByteString name) throws FsException {
+        boolean unlabelled = name.equals(XattrNames.SELINUX_LABEL) && call.fs().isNeverLabelled();
         return unlabelled ? Code.EOPNOTSUPP_VALUE : Code.ENODATA_VALUE;
     }
 

@@ -201,7 +201,7 @@ final class Operations {
         ByteString name = string(nameAddress);
         ByteString value = Xattrs.get(request.call(), handle(node), name, room);
         if (value == null) {
-            request.refuse(Xattrs.errnoOfAbsent(request.call(), handle(node), name));
+            request.refuse(Xattrs.errnoOfAbsent(request.call(), name));
         } else {
             request.xattr(value, room);
         }

@@ -195,7 +195,7 @@ final class PathOperations extends FuseStubFS {
         return count(call -> {
             Handle inode = paths.handle(path);
             ByteString value = Xattrs.get(call, inode, bytes(name), room);
-            return value == null ? -Xattrs.errnoOfAbsent(call, inode, bytes(name)) : copyOut(value, buffer, room);
+            return value == null ? -Xattrs.errnoOfAbsent(call, bytes(name)) : copyOut(value, buffer, room);
         });
     }
 

@@ -52,7 +52,9 @@ public final class Questions {
                     case OPEN -> open(inodes, caller, request.getOpen());
                     case LOCATE -> locate(inodes, request.getLocate(), copies);
                     case SEEK -> seek(inodes, request.getSeek());
-                    case GET_XATTR -> Xattrs.get(inodes, caller, request.getGetXattr());
+                    case GET_XATTR ->
+                        Xattrs.get(inodes, caller, request.getGetXattr())
+                                .setNeverLabelled(state.inodes.isNeverLabelled());
                     case LIST_XATTRS -> Xattrs.list(inodes, caller, subject);
                     case SUMMARIZE -> summarize(inodes, caller, subject);
                     default ->

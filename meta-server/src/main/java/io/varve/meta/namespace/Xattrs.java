@@ -8,6 +8,7 @@ import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Event;
@@ -78,6 +79,9 @@ public final class Xattrs {
                                         key,
                                         request.getValue().toByteArray())
                                 : PagedMap.remove(inodes, inode.getXattrs(), key));
+            }
+            if (request.getName().getName().equals(XattrNames.SELINUX_LABEL)) {
+                inodes.noteLabel();
             }
             inodes.store(id, changed);
             Watching.changed(context, Event.Kind.ATTRIBUTES, id, inode);

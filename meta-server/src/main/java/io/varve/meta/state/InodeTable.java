@@ -26,6 +26,7 @@ public final class InodeTable implements Pages, InodeView {
 
     private final long[] recentIds = new long[RECENT];
     private boolean hasHadQuotas;
+    private boolean neverLabelled;
     private long lastInode;
     private long lastPage;
     private ByteString orphans;
@@ -33,6 +34,7 @@ public final class InodeTable implements Pages, InodeView {
     InodeTable(Superblock block, SnapshotTable snapshots) {
         this.snapshots = snapshots;
         hasHadQuotas = block.getHasHadQuotas();
+        neverLabelled = block.getNeverLabelled();
         records = new Table(80, snapshots::epoch);
         pageRecords = new Table(512, snapshots::epoch);
         lastInode = block.getLastInode();
@@ -62,6 +64,15 @@ public final class InodeTable implements Pages, InodeView {
     /** Until some directory has had a quota, no change needs to look for one. */
     public boolean hasHadQuotas() {
         return hasHadQuotas;
+    }
+
+    /** Whether it is certain that no inode, in a snapshot or not, has an SELinux label. */
+    public boolean isNeverLabelled() {
+        return neverLabelled;
+    }
+
+    public void noteLabel() {
+        neverLabelled = false;
     }
 
     public void store(long id, Inode.Builder inode) {
@@ -141,6 +152,10 @@ public final class InodeTable implements Pages, InodeView {
     }
 
     void save(Superblock.Builder block) {
-        block.setLastInode(lastInode).setLastPage(lastPage).setOrphans(orphans).setHasHadQuotas(hasHadQuotas);
+        block.setLastInode(lastInode)
+                .setLastPage(lastPage)
+                .setOrphans(orphans)
+                .setHasHadQuotas(hasHadQuotas)
+                .setNeverLabelled(neverLabelled);
     }
 }

@@ -45,6 +45,7 @@ public final class MetaState implements AutoCloseable {
     public static MetaState empty(ByteString secret, Caller founder, long nowNanos) {
         MetaState state = new MetaState(Superblock.newBuilder()
                 .setSecret(secret)
+                .setNeverLabelled(true)
                 .setLastInode(Limits.SYSTEM_ROOT_INODE)
                 .build());
         for (long root : List.of(Limits.ROOT_INODE, Limits.SYSTEM_ROOT_INODE)) {

@@ -132,6 +132,7 @@ abstract class DriverContract {
                 setxattr f user.a 3 1 => EEXIST
                 getxattr f user.a 10 => ERANGE
                 getxattr f user.b 10 => ENODATA
+                setxattr . security.selinux 1 0
                 getxattr f security.selinux 10 => ENODATA
                 setxattr f user.a 1 2
                 getxattr $B/f user.a 10 => 1 bytes, digest c6

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.varve.fuse.mount.Mount;
 import io.varve.nativetest.harness.ExtraMount;
+import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Shell;
@@ -59,12 +60,17 @@ class MountingTest {
     }
 
     @Test
-    void lsIsToldThatThereAreNoSelinuxLabelsOnlyWhereNoneHasBeenCopied() {
-        assertThat(hosts.run("""
-                mkdir plain copied; touch plain/a copied/{a,b}; setfattr -n security.selinux -v u:r:t:s0 copied/b
-                cd "$SCRATCH/$NAME"; varve mount at -o "subdir=/$NAME"
-                fails getfattr -n security.selinux at/plain/a; ls -1Z at/copied | tr -s ' '; umount at
-                """)).containsExactly("Operation not supported", " ? a", "u:r:t:s0 b");
+    void lsIsToldThatThereAreNoSelinuxLabelsOnlyUntilAnyHostSetsOne() {
+        try (LocalCluster fresh = LocalCluster.start("--chunk-servers 1");
+                ExtraMount other = fresh.mount("")) {
+            assertThat(fresh.shell().cd(fresh.mnt()).with("OTHER", other.path()).ok("""
+                    mkdir far; touch a far/b
+                    getfattr -n security.selinux a 2>&1 || true
+                    setfattr -n security.selinux -v u:r:t:s0 "$OTHER"/far/b
+                    ls -1Z a far/b | tr -s ' '
+                    """))
+                    .isEqualTo("a: security.selinux: Operation not supported\n ? a\nu:r:t:s0 far/b\n");
+        }
     }
 
     @Test
