@@ -23,6 +23,7 @@ import org.slf4j.LoggerFactory;
 public final class LogCheck {
     private static final Logger LOG = LoggerFactory.getLogger(LogCheck.class);
     private static final int SECTOR_BYTES = 512;
+    private static final int MAX_LENGTH_BYTES = 4;
 
     private LogCheck() {}
 
@@ -74,14 +75,16 @@ public final class LogCheck {
     /** A disk stores whole sectors, in any order. Nothing whole lies in what a wrong length would claim. */
     private static boolean wasCutShort(byte[] bytes, int start, long end, int used) {
         boolean lacksItsEnd = Math.min(bytes.length, endOfSector(used - 1)) < end;
+        // Bytes past its end show that it was synced, unless it is its length that is missing.
+        int blankBefore = (int) Math.min(used, used <= end ? end : start + MAX_LENGTH_BYTES);
         return IntStream.range(start + 1, used).noneMatch(at -> isEntry(bytes, at, endOfEntry(bytes, at)))
-                && (hasBlankSector(bytes, start, (int) Math.min(end, used), used)
+                && (hasBlankSector(bytes, start, blankBefore, used)
                         || (lacksItsEnd && !isWholeButForItsLength(bytes, start, used)));
     }
 
     /** The first sector counts from the entry's start. */
-    private static boolean hasBlankSector(byte[] bytes, int start, int end, int used) {
-        for (int at = start; at < end; at = endOfSector(at)) {
+    private static boolean hasBlankSector(byte[] bytes, int start, int before, int used) {
+        for (int at = start; at < before; at = endOfSector(at)) {
             if (IntStream.range(at, Math.min(used, endOfSector(at))).allMatch(index -> bytes[index] == 0)) {
                 return true;
             }
@@ -96,7 +99,7 @@ public final class LogCheck {
     /** The checksum at the end may itself end in zeros. */
     private static boolean isWholeButForItsLength(byte[] bytes, int start, int used) {
         for (int end = used; end <= Math.min(bytes.length, used + Integer.BYTES); end++) {
-            for (int lengthBytes = 1; lengthBytes <= 4; lengthBytes++) {
+            for (int lengthBytes = 1; lengthBytes <= MAX_LENGTH_BYTES; lengthBytes++) {
                 int length = end - start - lengthBytes - Integer.BYTES;
                 if (length > 0 && CodedOutputStream.computeUInt32SizeNoTag(length) == lengthBytes) {
                     byte[] mended = Arrays.copyOfRange(bytes, start, end);

@@ -77,9 +77,10 @@ class LogCheckTest {
     }
 
     @Test
-    void aBlankSectorBeforeAWholeEntryIsDamage() throws IOException {
-        Arrays.fill(whole, 1024, 1536, (byte) 0);
-        Files.write(segment, whole);
+    void aBlankSectorInAnEntryThatOthersFollowIsDamage() throws IOException {
+        // From the second entry into the fourth, which here is the last.
+        Arrays.fill(whole, 512, 1024, (byte) 0);
+        Files.write(segment, Arrays.copyOf(Arrays.copyOf(whole, entryEnds.get(3)), PREALLOCATED));
         assertThatThrownBy(() -> LogCheck.run(group, 1)).hasMessageContaining(segment + " is damaged");
     }
 
