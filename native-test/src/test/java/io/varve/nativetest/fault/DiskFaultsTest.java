@@ -49,7 +49,12 @@ class DiskFaultsTest {
         assertThat(site.shell.run("dd if=/dev/zero of=hog bs=1M count=300").stderr())
                 .contains(FULL);
 
-        site.awaitProblem("chunk-2 .* is full; delete files or add a disk");
+        site.await("the status names a full server", status -> {
+            // What the refused write had begun is freed again, which can leave some room.
+            site.shell.run("dd if=/dev/zero of=hog bs=1M count=1 oflag=append conv=notrunc,fsync");
+            assertThat(status.getProblemsList())
+                    .anyMatch(problem -> problem.matches(".*chunk-[23] .* is full; delete files or add a disk\\."));
+        });
         assertThat(site.shell.run("head -c 20M /dev/zero > more").stderr()).contains(FULL);
         site.assertIntact("old");
         site.shell.ok("rm hog more");

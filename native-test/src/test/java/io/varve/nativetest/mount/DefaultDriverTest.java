@@ -152,6 +152,7 @@ class DefaultDriverTest {
         hosts.expect("""
                 open 1 $B/f wc
                 print 1 old
+                fsync 1
                 utime $B/f 1000 0
                 open 0 f rw
                 mmap 0
