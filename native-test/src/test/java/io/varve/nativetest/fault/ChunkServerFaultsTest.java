@@ -146,6 +146,9 @@ class ChunkServerFaultsTest {
         site.awaitProblem("Chunks with no sound copy.*: 1\\.");
         assertThat(site.outside.run("varve fsck").text()).isEqualTo("lost (0 of 3 copies): /lost\n");
         assertThat(copies).allMatch(Files::exists);
+
+        site.shell.ok("rm lost");
+        site.awaitHealthy();
     }
 
     @Test
