@@ -20,6 +20,7 @@ final class OpenPages {
 
     private static final long LONGEST_WAIT_MILLIS = 2000;
     private static final long TURN_MILLIS = 20;
+    private static final int SMALLEST_PAGE_BYTES = 4096;
     private static final long NOWHERE = Long.MAX_VALUE;
 
     /** Guarded by the table. */
@@ -104,7 +105,10 @@ final class OpenPages {
             }
             record(stat);
             grown = size > paddedFrom;
-            if (grown) {
+            if (grown && readers.get() > 1 && paddedFrom % SMALLEST_PAGE_BYTES != 0) {
+                // Another reader may be about to copy from the padded page. Better that this read ends short.
+                drop();
+            } else if (grown) {
                 takeTurn(pid);
             }
         }
