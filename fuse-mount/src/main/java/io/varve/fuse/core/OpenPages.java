@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The kernel's pages of one file that is open. Telling the kernel to drop them also makes it ignore the attributes that
- * it is waiting for, and a read then stops at the old size. So it is told only when it would not drop them by itself.
+ * it is waiting for, and a read then stops at the old size. So it is told only when it would not drop them by itself,
+ * or would do so too late for a second reader.
  */
 final class OpenPages {
     /** A recall comes before its change, so pages that were dropped at once could be read again too early. */
