@@ -6,6 +6,7 @@ import io.varve.chunk.disk.Disks;
 import io.varve.chunk.store.DamageReports;
 import io.varve.chunk.upkeep.KeptMark;
 import io.varve.protocol.daemon.MetricValues;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.HistoryMark;
@@ -17,6 +18,7 @@ record Heartbeats(
     Heartbeat next() {
         Heartbeat.Builder beat = Heartbeat.newBuilder()
                 .setServer(self)
+                .setSoftware(FeatureLevel.OWN)
                 .setCapacityBytes(disks.total(Disk::capacityBytes))
                 .setFreeBytes(disks.total(Disk::freeBytes))
                 .setStoredBytes(

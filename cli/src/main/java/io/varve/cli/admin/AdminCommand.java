@@ -22,11 +22,12 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
-        description = "Invite and revoke, back up and restore the metadata, and take servers out of service.",
+        description = "Invite and revoke, back up and restore the metadata, upgrade, and take servers out of service.",
         subcommands = {
             IdentityCommands.Invite.class,
             IdentityCommands.Identities.class,
             IdentityCommands.Revoke.class,
+            UpgradeCommand.class,
             WaitHealthyCommand.class
         })
 public final class AdminCommand {

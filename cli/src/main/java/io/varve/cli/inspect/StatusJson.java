@@ -3,6 +3,7 @@ package io.varve.cli.inspect;
 import com.google.gson.GsonBuilder;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.MetaServerStatus;
@@ -17,6 +18,8 @@ final class StatusJson {
         json.addProperty("cluster_id", status.getClusterId());
         json.addProperty("healthy", status.getProblemsCount() == 0);
         json.addProperty("writable", status.getWritable());
+        json.addProperty("feature_level", FeatureLevel.of(status.getFeatureLevel()));
+        json.addProperty("upgrade_unfinished", status.getFeatureLevel() < status.getHighestLevel());
         JsonArray problems = new JsonArray();
         status.getProblemsList().forEach(problems::add);
         json.add("problems", problems);

@@ -1,7 +1,7 @@
 package io.varve.cli.inspect;
 
-import com.google.common.base.Strings;
 import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Tables;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
@@ -11,12 +11,9 @@ import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.Space;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** The cluster's status for people. */
@@ -31,6 +28,9 @@ final class StatusText {
             text.append(status.getWritable() ? " is writable, but:\n" : " is not writable:\n");
             status.getProblemsList().forEach(problem -> text.append("  " + problem + "\n"));
         }
+        if (status.getFeatureLevel() < status.getHighestLevel()) {
+            text.append("An upgrade is not finished; see 'varve admin upgrade status'.\n");
+        }
         Space space = status.getSpace();
         text.append("%s free of %s; %s, %s, %s.\n"
                 .formatted(
@@ -39,16 +39,16 @@ final class StatusText {
                         Sentences.count(space.getInodes(), "inode"),
                         Sentences.count(status.getChunks(), "chunk"),
                         Sentences.count(status.getClients(), "client")));
-        text.append(table(
+        text.append(Tables.of(
                 List.of("META SERVER", "STATE"),
                 status.getMetaServersList().stream().map(StatusText::row)));
-        text.append(table(
+        text.append(Tables.of(
                 List.of("CHUNK SERVER", "ADDRESS", "HOST", "RACK", "STATE", "COPIES", "STORED", "FREE"),
                 status.getChunkServersList().stream().map(StatusText::row)));
         if (withMetrics) {
             Stream<List<String>> ofChunkServers = status.getChunkServersList().stream()
                     .flatMap(server -> rows(server.getServer().getName(), server.getMetrics()));
-            text.append(table(
+            text.append(Tables.of(
                     List.of("SERVER", "METRIC", "VALUE"),
                     Stream.concat(rows("leader", status.getMetrics()), ofChunkServers)));
         }
@@ -87,18 +87,5 @@ final class StatusText {
         return finite(metrics).entrySet().stream()
                 .map(metric ->
                         List.of(server, metric.getKey(), metric.getValue().toPlainString()));
-    }
-
-    private static String table(List<String> heading, Stream<List<String>> body) {
-        List<List<String>> rows = Stream.concat(Stream.of(heading), body).toList();
-        int[] widths = new int[heading.size()];
-        rows.forEach(row ->
-                Arrays.setAll(widths, i -> Math.max(widths[i], row.get(i).length())));
-        return rows.stream()
-                .map(row -> IntStream.range(0, widths.length)
-                        .mapToObj(i -> Strings.padEnd(row.get(i), widths[i], ' '))
-                        .collect(Collectors.joining("  "))
-                        .stripTrailing())
-                .collect(Collectors.joining("\n", "\n", "\n"));
     }
 }

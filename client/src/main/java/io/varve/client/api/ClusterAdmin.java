@@ -6,12 +6,15 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Decommission;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.ReadBackup;
 import io.varve.protocol.wire.TrustReply;
 import io.varve.protocol.wire.TrustRequest;
+import io.varve.protocol.wire.Upgrade;
+import io.varve.protocol.wire.UpgradeStatus;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.time.Duration;
@@ -46,6 +49,18 @@ public final class ClusterAdmin implements AutoCloseable {
     /** After a restore, accepts the metadata as it is and lets chunk servers delete what it does not know. */
     public void resumeReclaiming() throws FsException {
         leader.call(MetaRequest.newBuilder().setResumeReclaiming(Empty.getDefaultInstance()));
+    }
+
+    /** What each process runs. Finishing first raises the feature level, after which there is no going back. */
+    public UpgradeStatus upgrade(boolean finish) throws FsException {
+        if (status().getHighestLevel() == 0) {
+            throw FsException.of(
+                    Code.EOPNOTSUPP,
+                    "The leading meta server still runs an older release; upgrade every meta server first.");
+        }
+        return leader.call(
+                        MetaRequest.newBuilder().setUpgrade(Upgrade.newBuilder().setFinish(finish)))
+                .getUpgrade();
     }
 
     /** Invites, lists or revokes identities. */

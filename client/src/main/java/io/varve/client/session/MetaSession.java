@@ -3,11 +3,13 @@ package io.varve.client.session;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Attach;
+import io.varve.protocol.wire.Attached;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Caller;
@@ -15,6 +17,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Inodes;
+import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.security.SecureRandom;
@@ -55,6 +58,7 @@ public final class MetaSession implements AutoCloseable {
     private volatile long id = newId();
     private volatile long abandoned;
     private volatile boolean closed;
+    private volatile int featureLevel;
     private volatile String trouble = "No answer came.";
     private @Nullable Link link;
     private @Nullable Thread keeper;
@@ -101,6 +105,11 @@ public final class MetaSession implements AutoCloseable {
 
     public Duration patience() {
         return patience;
+    }
+
+    /** The cluster's {@link FeatureLevel}, as of the last renewal. */
+    public int featureLevel() {
+        return featureLevel;
     }
 
     public long blockSize() {
@@ -291,7 +300,9 @@ public final class MetaSession implements AutoCloseable {
             Waits.await(
                     connection.closed().copy().completeOnTimeout(null, RENEW_PERIOD.toMillis(), TimeUnit.MILLISECONDS));
             long requestedAt = System.nanoTime();
-            finder.learn(Waits.await(send(connection, renew)).reply().getLeadership());
+            Leadership leadership = Waits.await(send(connection, renew)).reply().getLeadership();
+            finder.learn(leadership);
+            featureLevel = FeatureLevel.of(leadership.getFeatureLevel());
             cache.renew(requestedAt);
         }
     }
@@ -312,12 +323,16 @@ public final class MetaSession implements AutoCloseable {
         MetaRequest attach = MetaRequest.newBuilder()
                 .setSession(id)
                 .setSequence(lastSequence.incrementAndGet())
-                .setAttach(Attach.newBuilder().setRegister(!registered).setCaching(caching))
+                .setAttach(Attach.newBuilder()
+                        .setRegister(!registered)
+                        .setCaching(caching)
+                        .setSoftware(FeatureLevel.OWN))
                 .build();
         try {
-            blockSize = Waits.await(connection.call(attach, MetaReply.parser(), CALL_LIMIT))
-                    .getAttached()
-                    .getBlockSize();
+            Attached attached = Waits.await(connection.call(attach, MetaReply.parser(), CALL_LIMIT))
+                    .getAttached();
+            blockSize = attached.getBlockSize();
+            featureLevel = FeatureLevel.of(attached.getFeatureLevel());
         } catch (FsException e) {
             connection.close();
             if (e.code() == Code.SESSION_EXPIRED) {

@@ -11,12 +11,12 @@ import io.varve.meta.namespace.Plan;
 import io.varve.meta.namespace.SnapshotChanges;
 import io.varve.meta.namespace.Xattrs;
 import io.varve.meta.state.MetaState;
-import io.varve.meta.state.Stored;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.ClientChange;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
@@ -30,7 +30,7 @@ public final class Commands {
 
     /** The listener hears each outcome before the next command is applied. */
     public static void apply(MetaState state, Batch batch, ObjIntConsumer<Outcome> listener) {
-        Preconditions.checkState(batch.getFormat() == Stored.FORMAT, "The log is from a newer version of Varve.");
+        requireSupported(batch.getFeatureLevel());
         for (int i = 0; i < batch.getCommandsCount(); i++) {
             Outcome outcome = apply(state, batch.getCommands(i), batch.getTimeNanos());
             if (i == 0) {
@@ -101,6 +101,10 @@ public final class Commands {
                 case PRUNE -> state.snapshots.prune(command.getPrune());
                 case REPLICATE -> ChunkChanges.replicate(state.chunks, command.getReplicate());
                 case TRUST -> state.trust.apply(command.getTrust(), nowNanos / 1_000_000);
+                case RAISE_LEVEL -> {
+                    requireSupported(command.getRaiseLevel());
+                    state.raiseLevel(command.getRaiseLevel());
+                }
                 case OP_NOT_SET -> throw new IllegalStateException("The log is from a newer version of Varve.");
             }
             return DONE;
@@ -123,6 +127,13 @@ public final class Commands {
         MetaReply reply = plan.effect().get().build();
         state.sessions.remember(request, reply);
         return new Outcome.Done(reply, false);
+    }
+
+    private static void requireSupported(int level) {
+        Preconditions.checkState(
+                level <= FeatureLevel.HIGHEST,
+                "The cluster is at feature level %s, which needs a newer release of Varve.",
+                level);
     }
 
     private static void freeOrphan(MetaState state, long id) {

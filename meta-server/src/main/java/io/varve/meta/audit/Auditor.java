@@ -114,6 +114,7 @@ public final class Auditor {
 
     private static boolean isChange(MetaRequest request) {
         return CHANGES.contains(request.getOpCase())
+                || request.getUpgrade().getFinish()
                 || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
                 || (request.hasTrust() && !request.getTrust().hasList());
     }

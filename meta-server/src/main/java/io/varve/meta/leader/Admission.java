@@ -22,18 +22,25 @@ public final class Admission {
     private static final int MAX_REQUEST_BYTES = 512 << 10;
 
     private static final Set<MetaRequest.OpCase> FOR_NODES =
-            EnumSet.range(MetaRequest.OpCase.HEARTBEAT, MetaRequest.OpCase.READ_BACKUP);
+            EnumSet.range(MetaRequest.OpCase.HEARTBEAT, MetaRequest.OpCase.UPGRADE);
 
     private static final Parser<MetaRequest> PARSER = DiscardUnknownFieldsParser.wrap(MetaRequest.parser());
 
     private Admission() {}
 
-    /** Drops fields that this version does not know, so that they reach neither the log nor the state. */
+    /**
+     * Refuses a change with a field that this version does not know, since it would not do what was asked. Greetings
+     * and questions from a newer release lose such fields, so that those never reach the state.
+     */
     public static MetaRequest read(Call call) throws FsException {
         if (call.bytes() > MAX_REQUEST_BYTES) {
             throw FsException.of(Code.E2BIG, "A request holds at most %s.", Units.describe(MAX_REQUEST_BYTES));
         }
-        return call.header(PARSER);
+        MetaRequest known = call.header(PARSER);
+        if (known.getSequence() != 0 && !known.hasAttach() && known.getSerializedSize() != call.bytes()) {
+            throw FsException.of(Code.EOPNOTSUPP, "The request needs a newer release of Varve on the meta servers.");
+        }
+        return known;
     }
 
     /** Returns the request with the caller that it really has. */
@@ -107,7 +114,8 @@ public final class Admission {
             case CLONE ->
                 List.of(request.getClone().getSource(), request.getClone().getTarget());
             case LOCK -> List.of(request.getLock().getFile());
-            case HEARTBEAT, ADD_MEMBER, REMOVE_MEMBER, DECOMMISSION, RESUME_RECLAIMING, READ_BACKUP -> List.of();
+            case HEARTBEAT, ADD_MEMBER, REMOVE_MEMBER, DECOMMISSION, RESUME_RECLAIMING, READ_BACKUP, UPGRADE ->
+                List.of();
         };
     }
 }

@@ -4,7 +4,6 @@ import io.varve.meta.apply.CommandLog;
 import io.varve.meta.apply.Commands;
 import io.varve.meta.apply.Outcome;
 import io.varve.meta.state.MetaState;
-import io.varve.meta.state.Stored;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
 import java.time.Duration;
@@ -16,6 +15,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Queue;
 import java.util.function.Consumer;
+import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +31,7 @@ final class Batcher implements CommandLog {
 
     private final Group group;
     private final int incarnation;
+    private final IntSupplier featureLevel;
     private final Consumer<Throwable> onFailure;
     private final Queue<Submitted> queue = new ArrayDeque<>();
     private @Nullable List<Submitted> inFlight;
@@ -42,7 +43,8 @@ final class Batcher implements CommandLog {
 
     private record Submitted(Command command, Consumer<Outcome> whenApplied) {}
 
-    Batcher(Group group, int incarnation, Consumer<Throwable> onFailure) {
+    Batcher(Group group, int incarnation, IntSupplier featureLevel, Consumer<Throwable> onFailure) {
+        this.featureLevel = featureLevel;
         this.group = group;
         this.incarnation = incarnation;
         this.onFailure = onFailure;
@@ -99,7 +101,7 @@ final class Batcher implements CommandLog {
         confirmationWanted = false;
         inFlight = new ArrayList<>();
         Batch.Builder batch = Batch.newBuilder()
-                .setFormat(Stored.FORMAT)
+                .setFeatureLevel(featureLevel.getAsInt())
                 .setIncarnation(incarnation)
                 .setTimeNanos(Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS));
         for (int bytes = 0; bytes < MAX_ENTRY_BYTES && !queue.isEmpty(); ) {

@@ -4,6 +4,7 @@ import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Inodes;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Software;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
@@ -15,6 +16,7 @@ final class ClientLink {
     final long session;
     final long attachSequence;
     final boolean caching;
+    final Software software;
     /** Completes, under the state's lock, when the client can no longer be using anything that it cached. */
     final CompletableFuture<Void> cacheGone = new CompletableFuture<>();
 
@@ -25,6 +27,7 @@ final class ClientLink {
         session = attach.getSession();
         attachSequence = attach.getSequence();
         caching = attach.getAttach().getCaching();
+        software = attach.getAttach().getSoftware();
         renewedNanos = nowNanos;
     }
 

@@ -69,6 +69,12 @@ final class Clients {
         return link;
     }
 
+    List<ClientLink> connected() {
+        return bySession.values().stream()
+                .filter(link -> link.connection.isOpen())
+                .toList();
+    }
+
     /** Every session's link, or null if some session has none that is open. */
     @Nullable
     List<ClientLink> everyone() {
@@ -115,7 +121,9 @@ final class Clients {
         bySession.put(id, link);
         inherited.remove(id);
         call.reply(MetaReply.newBuilder()
-                .setAttached(Attached.newBuilder().setBlockSize(world.settings().blockSize()))
+                .setAttached(Attached.newBuilder()
+                        .setBlockSize(world.settings().blockSize())
+                        .setFeatureLevel(world.state().level()))
                 .build());
     }
 

@@ -12,6 +12,7 @@ import io.varve.meta.upkeep.World;
 import io.varve.protocol.daemon.MetricValues;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Revocations;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
@@ -38,6 +39,7 @@ final class Desk {
     private final ChangeFlow changes;
     private final Orphans orphans;
     private final Backups backups;
+    private final Upgrades upgrades;
     private final Watchers watchers;
     private final Registrar registrar;
     private final Auditor auditor;
@@ -55,6 +57,7 @@ final class Desk {
         changes = new ChangeFlow(world, batcher, clients, answers, upkeep, housing);
         orphans = new Orphans(world, clients);
         backups = new Backups(housing);
+        upgrades = new Upgrades(world, group, housing, upkeep, clients);
         watchers = new Watchers(world);
         registrar = new Registrar(world, group, housing.config());
         registrar.recall(Revocations.of(housing.cluster()));
@@ -143,7 +146,8 @@ final class Desk {
                 call.reply(leadership());
             }
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
-            case ADD_MEMBER -> replyWhenDone(call, group.add(request.getAddMember()));
+            case ADD_MEMBER -> replyWhenDone(call, upgrades.add(request.getAddMember()));
+            case UPGRADE -> upgrades.handle(call, request.getUpgrade());
             case REMOVE_MEMBER -> replyWhenDone(call, group.remove(request.getRemoveMember()));
             case DECOMMISSION -> upkeep.decommission(request.getDecommission(), call::reply);
             case RESUME_RECLAIMING -> upkeep.resumeReclaiming(call::reply);
@@ -181,6 +185,7 @@ final class Desk {
         if (beat.getServer().getId() == 0) {
             throw FsException.of(Code.MALFORMED, "The heartbeat names no server.");
         }
+        upgrades.admit(beat);
         upkeep.heartbeat(
                 beat,
                 new ConnectionOrderLink(call.connection()),
@@ -189,7 +194,9 @@ final class Desk {
 
     private MetaReply leadership() {
         MetaReply.Builder reply = Leader.leadership(group, true).toBuilder();
-        reply.getLeadershipBuilder().addAllRevoked(world.state().trust.revoked());
+        reply.getLeadershipBuilder()
+                .addAllRevoked(world.state().trust.revoked())
+                .setFeatureLevel(world.state().level());
         return reply.build();
     }
 
@@ -197,6 +204,8 @@ final class Desk {
         MetaState state = world.state();
         ClusterStatus.Builder status = ClusterStatus.newBuilder()
                 .setClusterId(housing.cluster().toString())
+                .setFeatureLevel(state.level())
+                .setHighestLevel(FeatureLevel.HIGHEST)
                 .addAllMetaServers(group.members())
                 .setClients(state.sessions.all().size())
                 .setMetrics(MetricValues.of(housing.metrics()).toBuilder()

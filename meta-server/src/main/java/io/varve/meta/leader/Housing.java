@@ -4,6 +4,7 @@ import com.codahale.metrics.MetricRegistry;
 import io.varve.meta.audit.AuditLog;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.wire.Software;
 import java.nio.channels.FileChannel;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
@@ -20,6 +21,9 @@ public interface Housing extends Surveyor {
 
     /** The disk has room only for changes that delete. */
     boolean isLowOnSpace();
+
+    /** Asks the meta server at this address what it runs. */
+    CompletableFuture<Software> softwareOf(String address);
 
     /** Takes a checkpoint and opens it, for the caller to close. */
     CompletableFuture<FileChannel> openFreshCheckpoint();

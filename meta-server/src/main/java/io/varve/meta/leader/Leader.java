@@ -7,6 +7,7 @@ import io.varve.meta.stored.Command;
 import io.varve.meta.upkeep.Settings;
 import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Leadership;
@@ -61,6 +62,7 @@ public final class Leader {
         batcher = new Batcher(
                 group,
                 incarnation,
+                state::level,
                 failure -> runLocked(() -> resign(FsException.from(failure).getMessage())));
         World world = new World(
                 state, batcher, settings, new AwakeClock(), System::currentTimeMillis, random, this::runLocked);
@@ -75,6 +77,7 @@ public final class Leader {
         return MetaReply.newBuilder()
                 .setLeadership(Leadership.newBuilder()
                         .setLeading(leading)
+                        .setSoftware(FeatureLevel.OWN)
                         .addAllMembers(group.members().stream()
                                 .map(MetaServerStatus::getAddress)
                                 .toList()))

@@ -9,6 +9,12 @@ import io.varve.meta.state.CheckpointFile;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.rpc.Service;
+import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Software;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.channels.FileChannel;
@@ -33,12 +39,14 @@ final class Maintenance implements Housing, AutoCloseable {
     private static final int BALLAST_BYTES = 24 << 20;
 
     private static final long LOW_SPACE_BYTES = 16 << 20;
+    private static final Duration PROBE_LIMIT = Duration.ofSeconds(3);
     private static final Duration PAUSE_AFTER_FAILURE = Duration.ofSeconds(10);
 
     private final MetaFolder folder;
     private final Replica replica;
     private final Membership group;
     private final Config config;
+    private final Transport transport;
     private final AuditLog audit;
     private final MetricRegistry metrics = new MetricRegistry();
     private final ExecutorService thread = Threads.pool("varve-maintenance", 1);
@@ -49,7 +57,9 @@ final class Maintenance implements Housing, AutoCloseable {
     private volatile long failedNanos = System.nanoTime() - PAUSE_AFTER_FAILURE.toNanos();
     private volatile boolean lowOnSpace;
 
-    Maintenance(Config config, MetaFolder folder, Replica replica, Membership group) throws IOException {
+    Maintenance(Config config, MetaFolder folder, Replica replica, Membership group, Transport transport)
+            throws IOException {
+        this.transport = transport;
         this.config = config;
         this.folder = folder;
         this.replica = replica;
@@ -93,6 +103,17 @@ final class Maintenance implements Housing, AutoCloseable {
     @Override
     public CompletableFuture<FileChannel> openFreshCheckpoint() {
         return inBackground(() -> FileChannel.open(checkpoint()));
+    }
+
+    @Override
+    public CompletableFuture<Software> softwareOf(String address) {
+        MetaRequest probe =
+                MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()).build();
+        return transport
+                .connect(address, Service.NONE)
+                .thenCompose(member -> member.call(probe, MetaReply.parser(), PROBE_LIMIT)
+                        .whenComplete((reply, failure) -> member.close()))
+                .thenApply(reply -> reply.getLeadership().getSoftware());
     }
 
     void tick() {
@@ -175,7 +196,7 @@ final class Maintenance implements Housing, AutoCloseable {
         thread.execute(() -> {
             try {
                 result.complete(work.call());
-            } catch (Exception e) {
+            } catch (Throwable e) {
                 result.completeExceptionally(e);
             }
         });

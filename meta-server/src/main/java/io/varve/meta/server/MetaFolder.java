@@ -8,12 +8,12 @@ import io.varve.meta.raft.SoleMember;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
-import io.varve.meta.state.Stored;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Member;
 import java.io.IOException;
@@ -25,6 +25,9 @@ import java.util.UUID;
 
 /** A meta server's data folder, and the facts about this member that are kept in its label. */
 final class MetaFolder implements AutoCloseable {
+    /** Of the folder itself. The log and the checkpoints in it carry their feature level. */
+    private static final int LAYOUT_VERSION = 1;
+
     private static final String MEMBER = "member";
     private static final String STANDING = "standing";
     private static final String STARTED = "started";
@@ -50,7 +53,7 @@ final class MetaFolder implements AutoCloseable {
             throw FsException.of(
                     Code.EINVAL, "A meta server has one data folder, but [%s] names several.", config.name());
         }
-        folder = DataFolder.open(config.dataFolders().get(0), "meta-server", Stored.FORMAT, cluster);
+        folder = DataFolder.open(config.dataFolders().get(0), "meta-server", LAYOUT_VERSION, cluster);
         shelf = new CheckpointShelf(groupFolder());
         // Random, so that a member that has lost its disk comes back as a stranger and cannot vote twice.
         if (folder.get(MEMBER) == null) {
@@ -83,6 +86,7 @@ final class MetaFolder implements AutoCloseable {
         return Member.newBuilder()
                 .setId(Objects.requireNonNull(folder.get(MEMBER)))
                 .setAddress(address)
+                .setSoftware(FeatureLevel.OWN)
                 .setRaftAddress(
                         HostAndPort.fromParts(HostAndPort.fromString(address).getHost(), config.get(Setting.RAFT_PORT))
                                 .toString())

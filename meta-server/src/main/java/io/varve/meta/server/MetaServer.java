@@ -56,6 +56,7 @@ public final class MetaServer implements Daemon {
     private final Replica replica;
     private final Membership group;
     private final Maintenance maintenance;
+    private final Transport transport;
     private final Settings settings;
     private final TlsIdentity identity;
     private volatile boolean closing;
@@ -73,7 +74,9 @@ public final class MetaServer implements Daemon {
         group = new OwnGroup(
                 folder, replica, identity, config.get(Setting.META_SERVERS).size() > 1, this::fail);
         resources.register(group);
-        maintenance = new Maintenance(config, folder, replica, group);
+        transport = new Transport(config);
+        resources.register(transport::close);
+        maintenance = new Maintenance(config, folder, replica, group, transport);
         resources.register(maintenance::close);
     }
 
@@ -149,8 +152,6 @@ public final class MetaServer implements Daemon {
 
     private void run(Config config) throws IOException {
         maintenance.watchSpace();
-        Transport transport = new Transport(config);
-        resources.register(transport::close);
         transport.onRefusal(maintenance.audit()::turnedAway);
         JoinGate gate = new JoinGate(transport, config, maintenance.audit()::turnedAway);
         resources.register(gate::close);

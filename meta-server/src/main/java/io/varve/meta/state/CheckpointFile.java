@@ -6,6 +6,7 @@ import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Superblock;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
@@ -20,7 +21,7 @@ import java.util.zip.CheckedInputStream;
 import java.util.zip.CheckedOutputStream;
 
 /**
- * A whole state in one file, which is also the form of a backup: a magic number, the format version, the cluster's id,
+ * A whole state in one file, which is also the form of a backup: a magic number, the feature level, the cluster's id,
  * the superblock, the tables, and a CRC32C of all that. A table is its depth, then each
  * record's length, key and bytes, then a length of zero.
  */
@@ -35,7 +36,7 @@ public final class CheckpointFile {
         try (CheckedOutputStream checked = new CheckedOutputStream(Files.newOutputStream(file), new CRC32C());
                 DataOutputStream out = new DataOutputStream(new BufferedOutputStream(checked, BUFFER_BYTES))) {
             out.writeLong(MAGIC);
-            out.writeInt(Stored.FORMAT);
+            out.writeInt(FeatureLevel.of(state.block().getFeatureLevel()));
             out.writeLong(cluster.getMostSignificantBits());
             out.writeLong(cluster.getLeastSignificantBits());
             out.writeInt(state.block().getSerializedSize());
@@ -58,7 +59,7 @@ public final class CheckpointFile {
         requireWhole(file);
         try (DataInputStream in =
                 new DataInputStream(new BufferedInputStream(Files.newInputStream(file), BUFFER_BYTES))) {
-            if (in.readLong() != MAGIC || in.readInt() != Stored.FORMAT) {
+            if (in.readLong() != MAGIC || Integer.compareUnsigned(in.readInt(), FeatureLevel.HIGHEST) > 0) {
                 throw FsException.of(Code.EINVAL, "%s is not a checkpoint that this version of Varve can read.", file);
             }
             UUID owner = new UUID(in.readLong(), in.readLong());

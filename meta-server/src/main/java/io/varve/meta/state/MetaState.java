@@ -6,6 +6,7 @@ import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Snapshot;
 import io.varve.meta.stored.Superblock;
 import io.varve.protocol.identity.Signer;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
@@ -26,9 +27,11 @@ public final class MetaState implements AutoCloseable {
     public final ByteString secret;
     public final Signer signer;
 
+    private int level;
     private long reclaimHints;
 
     MetaState(Superblock block) {
+        level = FeatureLevel.of(block.getFeatureLevel());
         snapshots = new SnapshotTable(block, this::hintReclaim);
         feed = new Feed(block);
         inodes = new InodeTable(block, snapshots);
@@ -43,8 +46,13 @@ public final class MetaState implements AutoCloseable {
 
     /** A new file system, whose two roots belong to the founder. */
     public static MetaState empty(ByteString secret, Caller founder, long nowNanos) {
+        return empty(secret, founder, nowNanos, FeatureLevel.HIGHEST);
+    }
+
+    public static MetaState empty(ByteString secret, Caller founder, long nowNanos, int level) {
         MetaState state = new MetaState(Superblock.newBuilder()
                 .setSecret(secret)
+                .setFeatureLevel(level)
                 .setNeverLabelled(true)
                 .setLastInode(Limits.SYSTEM_ROOT_INODE)
                 .build());
@@ -62,6 +70,15 @@ public final class MetaState implements AutoCloseable {
                             .setCtimeNanos(nowNanos));
         }
         return state;
+    }
+
+    /** The cluster's {@link FeatureLevel}. */
+    public int level() {
+        return level;
+    }
+
+    public void raiseLevel(int next) {
+        level = Math.max(level, next);
     }
 
     /** Frees the session's leases and locks, and seals its chunks. */
@@ -91,6 +108,9 @@ public final class MetaState implements AutoCloseable {
                 .setSecret(secret)
                 .setHistory(lineage.save())
                 .addAllServers(chunks.servers());
+        if (level > FeatureLevel.FIRST) {
+            block.setFeatureLevel(level);
+        }
         inodes.save(block);
         sessions.save(block);
         locks.save(block);

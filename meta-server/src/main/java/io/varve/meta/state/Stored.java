@@ -6,9 +6,6 @@ import com.google.protobuf.Parser;
 
 /** Decodes what this server encoded itself, where a failure is a broken invariant. */
 public final class Stored {
-    /** The version of the log, the checkpoints and the folder that holds them. */
-    public static final int FORMAT = 1;
-
     private Stored() {}
 
     public static <T> T parse(Parser<T> parser, ByteString bytes) {

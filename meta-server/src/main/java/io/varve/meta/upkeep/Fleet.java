@@ -103,6 +103,7 @@ final class Fleet {
         }
         Runnable reply = () -> answer.accept(HeartbeatReply.newBuilder()
                 .setTokenSecret(world.state().secret)
+                .setFeatureLevel(world.state().level())
                 .setNowMillis(world.wallMillis().getAsLong())
                 // The server keeps its evidence until the hold is in the log.
                 .setMark(holdRequested ? beat.getMark() : lineage.mark())

@@ -3,7 +3,6 @@ package io.varve.meta.apply;
 import com.google.protobuf.ByteString;
 import io.varve.meta.namespace.ExtentMap;
 import io.varve.meta.state.MetaState;
-import io.varve.meta.state.Stored;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.ClientChange;
 import io.varve.meta.stored.Command;
@@ -11,6 +10,7 @@ import io.varve.meta.stored.KnownServer;
 import io.varve.meta.stored.NewChunk;
 import io.varve.meta.stored.Session;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Allocate;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Commit;
@@ -36,7 +36,11 @@ public final class Machine implements AutoCloseable {
     private long sequence;
 
     public Machine() {
-        state = emptyState();
+        this(FeatureLevel.HIGHEST);
+    }
+
+    public Machine(int featureLevel) {
+        state = MetaState.empty(ByteString.copyFromUtf8("secret"), ROOT_USER, 0, featureLevel);
         apply(Command.newBuilder().setBeginIncarnation(5));
         apply(Command.newBuilder().setBeginSession(Session.newBuilder().setId(SESSION)));
     }
@@ -62,7 +66,7 @@ public final class Machine implements AutoCloseable {
 
     public Outcome apply(Command.Builder command) {
         Batch batch = Batch.newBuilder()
-                .setFormat(Stored.FORMAT)
+                .setFeatureLevel(state.level())
                 .setTimeNanos(nowNanos)
                 .addCommands(command)
                 .build();

@@ -29,6 +29,9 @@ class ReleasedFormatsTest {
                       cd "$MNT"
                       bash "$RELEASED/describe.sh" | diff -a "$DIR/description" - || true
                       varve fsck --verify >&2
+                      varve status | grep "An upgrade is not finished" >&2
+                      varve admin upgrade finish >&2
+                      bash "$RELEASED/describe.sh" | diff -a "$DIR/description" - || true
                       echo more >> in-log/large
                       rm -r in-checkpoint/many
                       tail -c 5 in-log/second-name'
