@@ -3,6 +3,7 @@ package io.varve.chunk.server;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.chunk.store.Mandate;
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.LeaderFinder;
@@ -39,7 +40,7 @@ final class LeaderLink implements AutoCloseable {
 
     // These belong to the thread.
     private String lastWarning = "";
-    private int failuresInARow;
+    private final Backoff reconnects = new Backoff(Duration.ofMillis(5), Duration.ofSeconds(2));
 
     private record Link(Connection connection, Mandate mandate) {}
 
@@ -69,8 +70,7 @@ final class LeaderLink implements AutoCloseable {
     private void run() {
         while (!closed) {
             try {
-                // At once, unless the last connection was refused before any heartbeat was answered.
-                Waits.pause(BEAT.dividedBy(10).multipliedBy(Math.min(10, Math.max(0, failuresInARow++ - 1))));
+                reconnects.pause();
                 serve(finder.connect(this::handle, SEARCH_LIMIT));
             } catch (FsException e) {
                 if (!closed && !e.getMessage().equals(lastWarning)) {
@@ -99,11 +99,11 @@ final class LeaderLink implements AutoCloseable {
             LOG.info("Registered with the leader at {}.", connection);
             registered = true;
             lastWarning = "";
-            failuresInARow = 1;
             while (!closed) {
                 Waits.pause(LEAST_GAP);
                 news.tryAcquire(BEAT.minus(LEAST_GAP).toMillis(), TimeUnit.MILLISECONDS);
                 beat(connection);
+                reconnects.reset();
             }
         } catch (InterruptedException e) {
             throw FsException.interrupted();

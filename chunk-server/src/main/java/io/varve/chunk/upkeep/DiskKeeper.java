@@ -8,6 +8,7 @@ import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.Mandate;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -37,6 +38,8 @@ public final class DiskKeeper implements AutoCloseable {
     private final ScheduledExecutorService routine = Threads.timer("varve-disk");
     private final ScheduledExecutorService scrubbing = Threads.timer("varve-scrub");
     private final AtomicInteger silentTicks = new AtomicInteger();
+    private final Backoff scrubRetries = new Backoff(Duration.ofSeconds(1), Duration.ofMinutes(10));
+    private long scrubRestTicks;
     private long ticks;
     private long lookedAfter;
     private volatile String lastWarning = "";
@@ -52,7 +55,7 @@ public final class DiskKeeper implements AutoCloseable {
     /** The watchdog's thread never touches a disk. It counts ticks, so a pause of the process is not blamed on one. */
     public void start(ScheduledExecutorService watchdog) {
         routine.scheduleWithFixedDelay(this::tick, 0, 1, TimeUnit.SECONDS);
-        scrubbing.scheduleWithFixedDelay(() -> attempt(scrubber::catchUp), 1, 1, TimeUnit.SECONDS);
+        scrubbing.scheduleWithFixedDelay(this::scrub, 1, 1, TimeUnit.SECONDS);
         watchdog.scheduleWithFixedDelay(
                 () -> {
                     if (silentTicks.incrementAndGet() == HUNG_TICKS) {
@@ -89,6 +92,16 @@ public final class DiskKeeper implements AutoCloseable {
         silentTicks.set(0);
     }
 
+    private void scrub() {
+        if (scrubRestTicks > 0) {
+            scrubRestTicks--;
+        } else if (attempt(scrubber::catchUp)) {
+            scrubRetries.reset();
+        } else {
+            scrubRestTicks = scrubRetries.next().toSeconds();
+        }
+    }
+
     private void lookForVanished() throws FsException {
         Iterator<StoredCopy> copies = store.catalog().after(lookedAfter).iterator();
         for (int i = 0; i < FILES_PER_TICK && copies.hasNext(); i++) {
@@ -101,11 +114,13 @@ public final class DiskKeeper implements AutoCloseable {
         lookedAfter = copies.hasNext() ? lookedAfter : 0;
     }
 
-    private void attempt(Step step) {
+    /** Returns false if the step failed. */
+    private boolean attempt(Step step) {
         try {
             if (disk.isInService()) {
                 step.run();
             }
+            return true;
         } catch (IOException e) {
             FsException failure = disk.explain(e);
             if (failure.code() != Code.NOT_LEADER && !failure.getMessage().equals(lastWarning)) {
@@ -115,5 +130,6 @@ public final class DiskKeeper implements AutoCloseable {
         } catch (RuntimeException e) {
             LOG.error("The upkeep of {} failed", disk.folder().path(), e);
         }
+        return false;
     }
 }

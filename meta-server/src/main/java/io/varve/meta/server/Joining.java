@@ -1,5 +1,6 @@
 package io.varve.meta.server;
 
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.LeaderFinder;
@@ -18,7 +19,6 @@ final class Joining {
     private static final Logger LOG = LoggerFactory.getLogger(Joining.class);
     private static final Duration SEARCH_LIMIT = Duration.ofSeconds(15);
     private static final Duration CALL_LIMIT = Duration.ofMinutes(10);
-    private static final Duration RETRY_PAUSE = Duration.ofMillis(500);
 
     private final LeaderFinder finder;
 
@@ -37,6 +37,7 @@ final class Joining {
 
     /** Goes on until the server is stopped, like any daemon that waits for its cluster. */
     private void insist(MetaRequest request) throws FsException {
+        Backoff backoff = new Backoff(Duration.ofMillis(250), Duration.ofSeconds(5));
         while (true) {
             try (Connection leader = finder.connect(Service.NONE, SEARCH_LIMIT)) {
                 Waits.await(leader.call(request, MetaReply.parser(), CALL_LIMIT));
@@ -50,7 +51,7 @@ final class Joining {
                             "This meta server is empty and waits to join the others; if there are none, restore a backup. {}",
                             e.getMessage());
                 }
-                Waits.pause(RETRY_PAUSE);
+                backoff.pause();
             }
         }
     }

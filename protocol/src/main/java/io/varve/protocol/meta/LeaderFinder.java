@@ -1,5 +1,6 @@
 package io.varve.protocol.meta;
 
+import com.google.common.primitives.Longs;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
@@ -17,20 +18,29 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
 
 /** Finds the leader by asking every meta server at once, so that a frozen one costs no time. */
 public final class LeaderFinder {
     private static final MetaRequest PROBE =
             MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()).build();
     private static final Duration PROBE_LIMIT = Duration.ofSeconds(3);
-    private static final long ROUND_NANOS = Duration.ofMillis(100).toNanos();
+    private static final long SHORTEST_ROUND_NANOS = Duration.ofMillis(100).toNanos();
+    private static final long LONGEST_ROUND_NANOS = Duration.ofSeconds(1).toNanos();
+    /** Rounds are this share of the search so far. Doubling them would add up to a second to every election. */
+    private static final int ROUNDS_PER_SEARCH = 20;
+
     private static final Duration POLL = Duration.ofMillis(2);
 
     private final Transport transport;
     private final KnownMembers known;
     private final Revocations revocations;
+    /** Outlasts a call that fails, so that a caller who tries again goes on at the slower pace. */
+    private final AtomicReference<@Nullable Long> searchingSinceNanos = new AtomicReference<>();
 
     public LeaderFinder(Transport transport, Config config) throws FsException {
         this.transport = transport;
@@ -44,6 +54,7 @@ public final class LeaderFinder {
      */
     public Connection connect(Service service, Duration limit) throws FsException {
         long start = System.nanoTime();
+        long since = Objects.requireNonNullElse(searchingSinceNanos.compareAndExchange(null, start), start);
         Map<String, CompletableFuture<Connection>> probes = new HashMap<>();
         // Kept from round to round: a handshake from every client in each would starve the election that they wait for.
         Map<String, CompletableFuture<Connection>> dialled = new HashMap<>();
@@ -55,6 +66,7 @@ public final class LeaderFinder {
                     if (probe != null && probe.isDone() && !probe.isCompletedExceptionally()) {
                         transport.credential().renewIfDue(probe.join());
                         dialled.remove(address);
+                        searchingSinceNanos.set(null);
                         return probe.join();
                     }
                 }
@@ -65,7 +77,9 @@ public final class LeaderFinder {
                     }
                     continue;
                 }
-                nextRound = now + ROUND_NANOS;
+                nextRound = now
+                        + Longs.constrainToRange(
+                                (now - since) / ROUNDS_PER_SEARCH, SHORTEST_ROUND_NANOS, LONGEST_ROUND_NANOS);
                 Set<String> members = known.addresses();
                 int refusals = 0;
                 for (String address : members) {

@@ -1,6 +1,7 @@
 package io.varve.protocol.meta;
 
 import io.varve.protocol.config.Config;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.rpc.Connection;
@@ -46,6 +47,7 @@ public final class LeaderLine {
 
     public synchronized MetaReply call(MetaRequest.Builder request) throws FsException {
         long deadline = System.nanoTime() + patience.toNanos();
+        Backoff backoff = new Backoff(Duration.ofMillis(10), Duration.ofSeconds(1));
         while (true) {
             if (leader == null) {
                 leader = finder.connect(Service.NONE, Duration.ofNanos(Math.max(1, deadline - System.nanoTime())));
@@ -61,6 +63,7 @@ public final class LeaderLine {
                 if (System.nanoTime() - deadline > 0) {
                     throw e;
                 }
+                backoff.pause();
             }
         }
     }
