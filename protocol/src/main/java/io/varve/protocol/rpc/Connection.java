@@ -37,6 +37,10 @@ import org.slf4j.LoggerFactory;
  *
  * <p>An end that is working on a call says so twice a second. That tells a frozen peer from a slow disk: silence closes
  * the connection within seconds, while a call's own time limit can be generous.
+ *
+ * <p>That limit is on lack of progress. It starts again whenever bytes of the call or of its answer arrive, or those of
+ * an earlier call, behind which it may be queued. So a slow link fails no call, and since a call has only so many before
+ * it, every wait ends.
  */
 public final class Connection implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
@@ -63,8 +67,18 @@ public final class Connection implements AutoCloseable {
     private final Deque<Frame> waitingCalls = new ArrayDeque<>();
     private int silentTicks;
     private boolean heardSinceTick;
+    /** The earliest call that has made progress since the last tick. */
+    private long advancedSinceTick = Long.MAX_VALUE;
 
-    private record Pending<T>(Parser<T> parser, CompletableFuture<Reply<T>> future, long lastTick, Duration limit) {}
+    private record Pending<T>(Parser<T> parser, CompletableFuture<Reply<T>> future, long startTick, Duration limit) {
+        Pending<T> restartedAt(long tick) {
+            return new Pending<>(parser, future, tick, limit);
+        }
+
+        boolean isLateAt(long tick) {
+            return tick - startTick > limit.toMillis() / TICK_MILLIS;
+        }
+    }
 
     /** Runs on the channel's event loop. */
     Connection(Channel channel, String description, Peer peer, Service service, int maxCallsInProgress) {
@@ -161,7 +175,7 @@ public final class Connection implements AutoCloseable {
             Duration limit,
             CompletableFuture<Reply<T>> reply) {
         long id = lastId.incrementAndGet();
-        pending.put(id, new Pending<>(parser, reply, ticks.get() + limit.toMillis() / TICK_MILLIS + 1, limit));
+        pending.put(id, new Pending<>(parser, reply, ticks.get(), limit));
         send(Frame.Kind.CALL, id, header, payload, () -> {});
         // If it is open now, its closing will find this call.
         if (!channel.isOpen()) {
@@ -188,6 +202,9 @@ public final class Connection implements AutoCloseable {
             waitingCalls.add(frame);
             dispatch();
             return;
+        }
+        if (frame.id() != 0) {
+            advancedSinceTick = Math.min(advancedSinceTick, Math.abs(frame.id()));
         }
         Pending<?> call = pending.get(frame.id());
         if (frame.kind() == Frame.Kind.REPLY && call != null) {
@@ -235,11 +252,15 @@ public final class Connection implements AutoCloseable {
 
     private void tick() {
         long now = ticks.incrementAndGet();
-        if ((callsInProgress.get() > 0 || (heardSinceTick && reader.isMidFrame()))
-                && !spokeSinceTick
-                && channel.isWritable()) {
-            send(Frame.Kind.BUSY, 0, Empty.getDefaultInstance(), List.of(), () -> {});
+        long arrivingCall = heardSinceTick ? reader.arriving(Frame.Kind.CALL) : 0;
+        long arrivingReply = heardSinceTick ? reader.arriving(Frame.Kind.REPLY) : 0;
+        boolean working = callsInProgress.get() > 0 || arrivingReply != 0;
+        if ((arrivingCall != 0 || (working && !spokeSinceTick)) && channel.isWritable()) {
+            send(Frame.Kind.BUSY, -arrivingCall, Empty.getDefaultInstance(), List.of(), () -> {});
         }
+        long advanced = arrivingReply == 0 ? advancedSinceTick : Math.min(advancedSinceTick, arrivingReply);
+        advancedSinceTick = Long.MAX_VALUE;
+        pending.replaceAll((id, call) -> id >= advanced ? call.restartedAt(now) : call);
         silentTicks = heardSinceTick || pending.isEmpty() || !waitingCalls.isEmpty() ? 0 : silentTicks + 1;
         heardSinceTick = false;
         spokeSinceTick = false;
@@ -253,7 +274,7 @@ public final class Connection implements AutoCloseable {
 
     private void failLateCalls(long now) {
         List<Long> late = pending.entrySet().stream()
-                .filter(entry -> entry.getValue().lastTick() <= now)
+                .filter(entry -> entry.getValue().isLateAt(now))
                 .map(Map.Entry::getKey)
                 .toList();
         for (long id : late) {

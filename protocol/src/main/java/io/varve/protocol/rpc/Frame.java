@@ -41,7 +41,7 @@ record Frame(Kind kind, long id, byte[] header, ByteBuf payload) {
         CALL(0),
         REPLY(1),
         FAILURE(2),
-        /** Says that the sender is alive and working on a call. */
+        /** Says that the sender is alive and working on a call. Its id is minus that of a call still arriving, or zero. */
         BUSY(3);
 
         final int code;

@@ -42,8 +42,9 @@ final class FrameReader {
         return frame;
     }
 
-    boolean isMidFrame() {
-        return kind != null;
+    /** The id of the frame that has arrived in part, or zero if there is none of that kind. */
+    long arriving(Frame.Kind wanted) {
+        return kind == wanted ? id : 0;
     }
 
     void release() {

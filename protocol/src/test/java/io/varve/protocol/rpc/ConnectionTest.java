@@ -114,6 +114,39 @@ class ConnectionTest {
     }
 
     @Test
+    void callsThatCrawlOverASlowLinkOutlastTheirLimits() {
+        List<CompletableFuture<?>> answers = new ArrayList<>();
+        for (int i = 0; i < 3; i++) {
+            answers.add(client.exchange(
+                    Empty.getDefaultInstance(),
+                    Unpooled.wrappedBuffer(new byte[3000]),
+                    Empty.parser(),
+                    Duration.ofSeconds(5)));
+        }
+        crawl(near, far);
+        assertThat(received).hasSize(3);
+        received.forEach(
+                call -> call.reply(Empty.getDefaultInstance(), List.of(Unpooled.wrappedBuffer(new byte[3000]))));
+        crawl(far, near);
+
+        assertThat(answers).allSatisfy(answer -> assertThat(answer).isCompleted());
+    }
+
+    @Test
+    void laterCallsDoNotKeepAStuckOneWaiting() {
+        CompletableFuture<Range> stuck = call(0, Duration.ofSeconds(5));
+        for (int tick = 1; tick < 20; tick++) {
+            call(tick, LONG);
+            exchange();
+            received.get(tick).reply();
+            exchange();
+            tick(near);
+        }
+
+        assertThatThrownBy(() -> stuck.getNow(null)).hasRootCauseMessage("the server did not answer within 5 s.");
+    }
+
+    @Test
     void closingFailsTheCallsThatWaitAndLateAnswersDoNoHarm() {
         CompletableFuture<Range> answer = call(1, LONG);
         exchange();
@@ -127,6 +160,21 @@ class ConnectionTest {
 
     private CompletableFuture<Range> call(long number, Duration limit) {
         return client.call(Range.newBuilder().setOffset(number).build(), Range.parser(), limit);
+    }
+
+    /** Delivers what has been sent at 200 bytes a second. */
+    private void crawl(EmbeddedChannel from, EmbeddedChannel to) {
+        from.runPendingTasks();
+        ByteBuf queued = Unpooled.buffer();
+        for (ByteBuf sent = from.readOutbound(); sent != null; sent = from.readOutbound()) {
+            queued.writeBytes(sent);
+        }
+        while (queued.isReadable()) {
+            to.writeInbound(queued.readRetainedSlice(Math.min(100, queued.readableBytes())));
+            tick(to);
+            deliver(to, from);
+            tick(from);
+        }
     }
 
     private void exchange() {
