@@ -154,7 +154,7 @@ public final class Leader {
                 if (!resigned) {
                     task.run();
                 }
-            } catch (RuntimeException e) {
+            } catch (Throwable e) {
                 onBrokenInvariant.accept(e);
             }
         }

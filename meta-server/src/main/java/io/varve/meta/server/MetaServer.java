@@ -191,7 +191,7 @@ public final class MetaServer implements Daemon {
             }
             joining.join(folder.member());
             folder.setStanding(MetaFolder.Standing.JOINED);
-        } catch (IOException | RuntimeException e) {
+        } catch (Throwable e) {
             fail(e);
         }
     }
@@ -212,7 +212,7 @@ public final class MetaServer implements Daemon {
             replica.tick(group, state -> new Leader(replica.lock, state, group, maintenance, settings, this::fail));
             maintenance.tick();
             followTrust(replica, identity, folder.cluster);
-        } catch (RuntimeException e) {
+        } catch (Throwable e) {
             fail(e);
         }
     }

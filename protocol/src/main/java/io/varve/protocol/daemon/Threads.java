@@ -2,10 +2,12 @@ package io.varve.protocol.daemon;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import org.slf4j.LoggerFactory;
 
 /** Named threads that do not keep the JVM alive. */
 public final class Threads {
@@ -26,9 +28,23 @@ public final class Threads {
         return pool;
     }
 
+    /** A task with a fixed delay that throws is logged and runs again, where the JDK would drop it in silence. */
     public static ScheduledExecutorService timer(String name) {
-        ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, named(name));
+        ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, named(name)) {
+            @Override
+            public ScheduledFuture<?> scheduleWithFixedDelay(Runnable task, long first, long delay, TimeUnit unit) {
+                return super.scheduleWithFixedDelay(() -> runLoggingFailure(name, task), first, delay, unit);
+            }
+        };
         timer.setRemoveOnCancelPolicy(true);
         return timer;
+    }
+
+    private static void runLoggingFailure(String name, Runnable task) {
+        try {
+            task.run();
+        } catch (Throwable e) {
+            LoggerFactory.getLogger(Threads.class).error("A task of {} failed", name, e);
+        }
     }
 }

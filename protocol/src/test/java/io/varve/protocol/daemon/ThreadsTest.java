@@ -5,7 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Phaser;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -31,6 +33,25 @@ class ThreadsTest {
         assertThat(pool.awaitTermination(1, TimeUnit.MINUTES)).isTrue();
         assertThat(done.stream().sorted().toList())
                 .isEqualTo(IntStream.range(0, 3000).boxed().toList());
+    }
+
+    @Test
+    void aPeriodicTaskRunsAgainAfterAnError() throws InterruptedException {
+        ScheduledExecutorService timer = Threads.timer("test");
+        CountDownLatch runs = new CountDownLatch(2);
+        timer.scheduleWithFixedDelay(
+                () -> {
+                    runs.countDown();
+                    if (runs.getCount() == 1) {
+                        throw new NoClassDefFoundError("expected by the test");
+                    }
+                },
+                0,
+                1,
+                TimeUnit.MILLISECONDS);
+
+        assertThat(runs.await(30, TimeUnit.SECONDS)).isTrue();
+        timer.shutdownNow();
     }
 
     @Test
