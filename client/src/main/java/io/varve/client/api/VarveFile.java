@@ -7,6 +7,7 @@ import io.varve.client.session.MetaSession;
 import io.varve.client.write.FileWriter;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.meta.Expiry;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
@@ -51,7 +52,7 @@ public final class VarveFile implements AutoCloseable {
     private final AtomicBoolean closed = new AtomicBoolean();
     private volatile Seen lastSeen;
 
-    private record Seen(Attributes file, long atNanos) {}
+    private record Seen(Attributes file, Expiry at) {}
 
     VarveFile(VarveClient client, OpenInode open, Caller caller, Handle handle, Stat stat) {
         this.client = client;
@@ -59,7 +60,7 @@ public final class VarveFile implements AutoCloseable {
         this.handle = handle;
         session = client.session;
         statAtOpen = stat;
-        lastSeen = new Seen(stat.attributes(), System.nanoTime());
+        lastSeen = new Seen(stat.attributes(), Expiry.now());
         writer = open.writer();
         reader = new FileReader(session, client.chunks, caller, handle);
         author = new FileWriter.Author(caller, handle, stat.attributes().getReplication(), writer.loss());
@@ -92,7 +93,7 @@ public final class VarveFile implements AutoCloseable {
             writer.drain();
             file = session.committed(author.caller(), handle);
         }
-        lastSeen = new Seen(file, System.nanoTime());
+        lastSeen = new Seen(file, Expiry.now());
         int count = reader.read(file, offset, target);
         if (!file.getLeased() && file.getLinks() > 0) {
             // A change is under way, and no recall will say when it has been made.
@@ -111,7 +112,7 @@ public final class VarveFile implements AutoCloseable {
         boolean willDo = !writer.hasBeenUsed()
                 && open.lockOwners().isEmpty()
                 && offset <= seen.file().getSize() - target.remaining()
-                && Duration.ofNanos(System.nanoTime() - seen.atNanos()).compareTo(lag) < 0;
+                && Duration.ofNanos(-seen.at().nanosLeft()).compareTo(lag) < 0;
         return willDo ? reader.read(seen.file(), offset, target) : read(offset, target);
     }
 

@@ -2,6 +2,7 @@ package io.varve.client.session;
 
 import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
+import io.varve.protocol.meta.Expiry;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Binding;
@@ -35,7 +36,7 @@ public final class MetaCache {
     private final Deadlines contended = new Deadlines();
     private final Map<Long, Unsaved> unsaved = new HashMap<>();
     private int names;
-    private long validUntilNanos = System.nanoTime();
+    private Expiry validUntil = Expiry.now();
 
     /** What this client has written to a file and not yet committed. */
     public record Unsaved(long end, long bytes, long mtimeNanos) {}
@@ -84,7 +85,7 @@ public final class MetaCache {
 
     /** Whether the leader has confirmed the session lately. */
     public synchronized boolean isCurrent() {
-        return System.nanoTime() - validUntilNanos < 0;
+        return !validUntil.hasPassed();
     }
 
     synchronized Answer absorb(MetaRequest request, MetaReply reply) {
@@ -127,12 +128,13 @@ public final class MetaCache {
     synchronized Duration clear() {
         leased.clear();
         names = 0;
-        validUntilNanos = System.nanoTime();
-        return Duration.ofNanos(pins.longestNanosLeft(validUntilNanos));
+        validUntil = Expiry.now();
+        return Duration.ofNanos(pins.longestNanosLeft(System.nanoTime()));
     }
 
-    synchronized void renew(long requestedAtNanos) {
-        validUntilNanos = requestedAtNanos + Limits.LEASE.toNanos();
+    /** The lease counts from when it was asked for. */
+    synchronized void renew(Expiry lease) {
+        validUntil = lease;
     }
 
     private @Nullable Leased valid(long inode) {
@@ -172,7 +174,7 @@ public final class MetaCache {
     private long pin(long inode, long now) {
         if (!leased.containsKey(inode)
                 || contended.nanosLeft(inode, now) > 0
-                || validUntilNanos - now < PIN_NANOS + PIN_SLACK_NANOS) {
+                || validUntil.nanosLeft() < PIN_NANOS + PIN_SLACK_NANOS) {
             return now;
         }
         pins.set(inode, now + PIN_NANOS + PIN_SLACK_NANOS, now);

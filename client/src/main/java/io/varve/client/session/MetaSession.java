@@ -3,6 +3,7 @@ package io.varve.client.session;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.meta.Expiry;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.meta.Limits;
@@ -299,11 +300,11 @@ public final class MetaSession implements AutoCloseable {
         while (true) {
             Waits.await(
                     connection.closed().copy().completeOnTimeout(null, RENEW_PERIOD.toMillis(), TimeUnit.MILLISECONDS));
-            long requestedAt = System.nanoTime();
+            Expiry lease = Expiry.after(Limits.LEASE);
             Leadership leadership = Waits.await(send(connection, renew)).reply().getLeadership();
             finder.learn(leadership);
             featureLevel = FeatureLevel.of(leadership.getFeatureLevel());
-            cache.renew(requestedAt);
+            cache.renew(lease);
         }
     }
 
@@ -319,7 +320,7 @@ public final class MetaSession implements AutoCloseable {
             startAfresh();
         }
         Connection connection = finder.connect(this::onCallback, limit);
-        long requestedAt = System.nanoTime();
+        Expiry lease = Expiry.after(Limits.LEASE);
         MetaRequest attach = MetaRequest.newBuilder()
                 .setSession(id)
                 .setSequence(lastSequence.incrementAndGet())
@@ -341,7 +342,7 @@ public final class MetaSession implements AutoCloseable {
             throw e;
         }
         registered = true;
-        cache.renew(requestedAt);
+        cache.renew(lease);
         connection.closed().thenRun(cache::clear);
         synchronized (this) {
             link = new Link(connection, id);

@@ -6,6 +6,7 @@ import io.varve.meta.apply.Outcome;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.protocol.meta.Expiry;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -38,8 +39,9 @@ final class Batcher implements CommandLog {
     private boolean confirmationWanted;
     private long entriesSent;
     private long entriesApplied;
-    private long sentNanos;
-    private long confirmedUntilNanos = System.nanoTime();
+    private Expiry tenure = Expiry.now();
+    /** What the entry in flight earns if it is committed. */
+    private Expiry nextTenure = tenure;
 
     private record Submitted(Command command, Consumer<Outcome> whenApplied) {}
 
@@ -66,7 +68,7 @@ final class Batcher implements CommandLog {
      * find out. The ticket is what lets calls through when a commit takes longer than the tenure.
      */
     boolean confirm(long ticket) {
-        if (group.isAlone() || entriesApplied >= ticket || confirmedUntilNanos - System.nanoTime() > 0) {
+        if (group.isAlone() || entriesApplied >= ticket || !tenure.hasPassed()) {
             return true;
         }
         confirmationWanted |= ticket > entriesSent;
@@ -81,7 +83,7 @@ final class Batcher implements CommandLog {
     /** The task runs before the next entry is sent, so that what it submits can share that. */
     void apply(MetaState state, Batch batch, Runnable afterwards) {
         List<Submitted> submitted = Objects.requireNonNull(inFlight);
-        confirmedUntilNanos = sentNanos + TENURE.toNanos();
+        tenure = nextTenure;
         entriesApplied++;
         Commands.apply(
                 state,
@@ -111,7 +113,7 @@ final class Batcher implements CommandLog {
             bytes += next.command().getSerializedSize();
         }
         entriesSent++;
-        sentNanos = System.nanoTime();
+        nextTenure = Expiry.after(TENURE);
         group.append(batch.build()).whenComplete((committed, failure) -> {
             if (failure != null) {
                 onFailure.accept(failure);
