@@ -114,7 +114,7 @@ class ConnectionTest {
     }
 
     @Test
-    void callsThatCrawlOverASlowLinkOutlastTheirLimits() {
+    void callsAndAnswersThatCrawlOverASlowLinkOutlastTheirLimits() {
         List<CompletableFuture<?>> answers = new ArrayList<>();
         for (int i = 0; i < 3; i++) {
             answers.add(client.exchange(
@@ -122,14 +122,19 @@ class ConnectionTest {
                     Unpooled.wrappedBuffer(new byte[3000]),
                     Empty.parser(),
                     Duration.ofSeconds(5)));
+            near.runPendingTasks();
         }
         crawl(near, far);
-        assertThat(received).hasSize(3);
-        received.forEach(
-                call -> call.reply(Empty.getDefaultInstance(), List.of(Unpooled.wrappedBuffer(new byte[3000]))));
+
+        LongStream.range(0, 3).forEach(number -> answers.add(call(number, Duration.ofSeconds(5))));
+        exchange();
+        for (Call call : received) {
+            call.reply(Empty.getDefaultInstance(), List.of(Unpooled.wrappedBuffer(new byte[3000])));
+            far.runPendingTasks();
+        }
         crawl(far, near);
 
-        assertThat(answers).allSatisfy(answer -> assertThat(answer).isCompleted());
+        assertThat(answers).hasSize(6).allSatisfy(answer -> assertThat(answer).isCompleted());
     }
 
     @Test
@@ -162,15 +167,18 @@ class ConnectionTest {
         return client.call(Range.newBuilder().setOffset(number).build(), Range.parser(), limit);
     }
 
-    /** Delivers what has been sent at 200 bytes a second. */
+    /** Delivers 200 bytes a second, for long enough to carry three frames of 3,000, and answers what arrives. */
     private void crawl(EmbeddedChannel from, EmbeddedChannel to) {
-        from.runPendingTasks();
         ByteBuf queued = Unpooled.buffer();
-        for (ByteBuf sent = from.readOutbound(); sent != null; sent = from.readOutbound()) {
-            queued.writeBytes(sent);
-        }
-        while (queued.isReadable()) {
-            to.writeInbound(queued.readRetainedSlice(Math.min(100, queued.readableBytes())));
+        for (int tick = 0; tick < 95; tick++) {
+            from.runPendingTasks();
+            for (ByteBuf sent = from.readOutbound(); sent != null; sent = from.readOutbound()) {
+                queued.writeBytes(sent);
+            }
+            if (queued.isReadable()) {
+                to.writeInbound(queued.readBytes(Math.min(100, queued.readableBytes())));
+            }
+            received.forEach(Call::reply);
             tick(to);
             deliver(to, from);
             tick(from);
