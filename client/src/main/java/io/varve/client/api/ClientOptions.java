@@ -1,5 +1,6 @@
 package io.varve.client.api;
 
+import io.varve.client.session.OuterCache;
 import java.time.Duration;
 import java.util.function.LongConsumer;
 
@@ -10,7 +11,12 @@ import java.util.function.LongConsumer;
  * @param caching hold read leases. Answers from the cache skip the servers' permission checks, so this is for a caller
  *     that makes its own, as the kernel does for a mount
  * @param onStale is given an open file whose content is about to change elsewhere, or has lost a write; must not block
+ * @param outerCache is told of each read lease before it is given up
  */
-public record ClientOptions(Duration connectLimit, boolean caching, LongConsumer onStale) {
+public record ClientOptions(Duration connectLimit, boolean caching, LongConsumer onStale, OuterCache outerCache) {
     public static final ClientOptions DEFAULT = new ClientOptions(Duration.ofSeconds(10), false, inode -> {});
+
+    public ClientOptions(Duration connectLimit, boolean caching, LongConsumer onStale) {
+        this(connectLimit, caching, onStale, OuterCache.NONE);
+    }
 }

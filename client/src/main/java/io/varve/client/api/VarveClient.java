@@ -48,7 +48,10 @@ public final class VarveClient implements AutoCloseable {
     private VarveClient(Config config, ClientOptions options, Transport transport) throws FsException {
         this.transport = transport;
         session = new MetaSession(
-                new LeaderFinder(transport, config), config.get(Setting.CLUSTER_WAIT), options.caching());
+                new LeaderFinder(transport, config),
+                config.get(Setting.CLUSTER_WAIT),
+                options.caching(),
+                options.outerCache());
         ConnectionPool connections = new ConnectionPool(transport);
         // Apart, because a slow read is no reason to write fewer copies.
         chunks = new ChunkReader(connections, new Suspects(), config.host(), config.get(Setting.RACK), metrics);

@@ -10,8 +10,17 @@ import java.time.Duration;
  *
  * <p>A caching client also says how long a cache outside it, the kernel's, may keep them and the name that led to them.
  * Other clients' changes wait for that time to pass.
+ *
+ * @param lease numbers the read lease that they were seen under. Between two with the same number, other than
+ *     {@link #NO_LEASE}, no other client has changed the inode
  */
-public record Stat(Attributes attributes, long attributesUntilNanos, long nameUntilNanos) {
+public record Stat(Attributes attributes, long attributesUntilNanos, long nameUntilNanos, long lease) {
+    public static final long NO_LEASE = 0;
+
+    public Stat(Attributes attributes, long attributesUntilNanos, long nameUntilNanos) {
+        this(attributes, attributesUntilNanos, nameUntilNanos, NO_LEASE);
+    }
+
     public Handle handle() {
         return attributes.getHandle();
     }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * they describe, and they are applied here in order of arrival, so what is cached is never older than what was seen.
  *
  * <p>The kernel keeps what it is told for a short time, and cannot safely be made to forget. So each hand-out pins the
- * inode, and a recall is answered when the pin has run out.
+ * inode, and a recall is answered when the pin has run out and the {@link OuterCache} has dealt with late callers.
  */
 public final class MetaCache {
     private static final long PIN_NANOS = Duration.ofMillis(100).toNanos();
@@ -36,6 +36,7 @@ public final class MetaCache {
     private final Deadlines contended = new Deadlines();
     private final Map<Long, Unsaved> unsaved = new HashMap<>();
     private int names;
+    private long lastLease = Stat.NO_LEASE;
     private Expiry validUntil = Expiry.now();
 
     /** What this client has written to a file and not yet committed. */
@@ -45,12 +46,14 @@ public final class MetaCache {
     public record Found(@Nullable Stat stat) {}
 
     private static final class Leased {
+        final long number;
         Attributes attributes;
         Map<ByteString, Long> bindings = Map.of();
         /** Every name in the directory is among the bindings. */
         boolean complete;
 
-        Leased(Attributes attributes) {
+        Leased(long number, Attributes attributes) {
+            this.number = number;
             this.attributes = attributes;
         }
     }
@@ -92,7 +95,7 @@ public final class MetaCache {
         for (Attributes attributes : reply.getInodesList()) {
             long inode = attributes.getHandle().getInode();
             if (attributes.getLeased()) {
-                leased.computeIfAbsent(inode, key -> new Leased(attributes)).attributes = attributes;
+                leased.computeIfAbsent(inode, key -> new Leased(++lastLease, attributes)).attributes = attributes;
             } else {
                 forget(inode);
             }
@@ -167,8 +170,12 @@ public final class MetaCache {
         long inode = attributes.getHandle().getInode();
         long now = System.nanoTime();
         Unsaved writes = unsaved.get(inode);
+        Leased lease = leased.get(inode);
         return new Stat(
-                writes == null ? attributes : overlay(attributes, writes), pin(inode, now), pin(directory, now));
+                writes == null ? attributes : overlay(attributes, writes),
+                pin(inode, now),
+                pin(directory, now),
+                lease == null ? Stat.NO_LEASE : lease.number);
     }
 
     private long pin(long inode, long now) {

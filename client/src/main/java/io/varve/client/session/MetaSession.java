@@ -48,6 +48,7 @@ public final class MetaSession implements AutoCloseable {
     private final LeaderFinder finder;
     private final Duration patience;
     private final boolean caching;
+    private final OuterCache outerCache;
     private final MetaCache cache = new MetaCache();
     private final BlockingQueue<Integer> freeSlots = new ArrayBlockingQueue<>(Limits.SESSION_SLOTS, true);
     /** The other slots are kept for saving writes, which changes that wait for a write lease may depend on. */
@@ -69,10 +70,11 @@ public final class MetaSession implements AutoCloseable {
     private record Link(Connection connection, long session) {}
 
     /** A call fails once the leader has been out of reach for as long as the patience. */
-    public MetaSession(LeaderFinder finder, Duration patience, boolean caching) {
+    public MetaSession(LeaderFinder finder, Duration patience, boolean caching, OuterCache outerCache) {
         this.finder = finder;
         this.patience = patience;
         this.caching = caching;
+        this.outerCache = outerCache;
         IntStream.range(0, Limits.SESSION_SLOTS).forEach(freeSlots::add);
     }
 
@@ -280,6 +282,7 @@ public final class MetaSession implements AutoCloseable {
                 }
                 Waits.await(connection.closed());
                 Waits.pause(cache.clear());
+                Waits.await(outerCache.forgetAll());
                 connection = attach(RENEW_PERIOD.multipliedBy(5));
                 events().reconnected();
                 LOG.info("Reconnected to the leader at {}", connection);
@@ -358,11 +361,12 @@ public final class MetaSession implements AutoCloseable {
                 List<Long> inodes = callback.getRecall().getInodesList();
                 Duration pinned = cache.recall(inodes);
                 inodes.forEach(events()::recalled);
+                Runnable giveUp = () -> outerCache.forget(inodes).thenRun(call::reply);
                 if (pinned.isZero()) {
-                    call.reply();
+                    giveUp.run();
                 } else {
                     CompletableFuture.delayedExecutor(pinned.toNanos(), TimeUnit.NANOSECONDS, Runnable::run)
-                            .execute(call::reply);
+                            .execute(giveUp);
                 }
             }
             case YIELD -> {
