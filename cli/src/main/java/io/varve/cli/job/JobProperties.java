@@ -20,6 +20,7 @@ final class JobProperties {
     static final String ORDER = "mapreduce.partition.keycomparator.options";
     static final String PARTITION = "mapreduce.partition.keypartitioner.options";
     static final String PARTITION_FIELDS = "num.key.fields.for.partition";
+    static final String HEADER = "varve.input.header";
     static final String CODEC = "mapreduce.output.fileoutputformat.compress.codec";
 
     private static final int MIB_SHIFT = 20;

@@ -25,7 +25,7 @@ import picocli.CommandLine.Parameters;
         description = "Run a shell command on every split where it is stored, and print the outputs in file order.",
         footer = {"", "For example:", "  varve map 'grep ERROR' /logs | sort | uniq -c"})
 public final class MapCommand implements Callable<Integer> {
-    @Parameters(index = "0", paramLabel = "COMMAND", description = "Is given the lines of a split, decompressed.")
+    @Parameters(index = "0", paramLabel = "COMMAND", description = "Is given the records of a split, decompressed.")
     private String command = "";
 
     @Parameters(
@@ -37,6 +37,9 @@ public final class MapCommand implements Callable<Integer> {
 
     @Option(names = "--reduce", paramLabel = "COMMAND", description = "Is given all the outputs, in order.")
     private @Nullable String reducer;
+
+    @Option(names = "--header", description = "Start each split with the first record of its file.")
+    private boolean header;
 
     @Option(names = "--whole-files", description = "Give each file to one task, as it is stored.")
     private boolean wholeFiles;
@@ -90,11 +93,11 @@ public final class MapCommand implements Callable<Integer> {
                 .setReduceMemoryBytes(memoryBytes)
                 .setSilenceMillis(amount(
                         "--timeout", timeout, text -> Units.duration(text).toMillis()));
-        job.getSplittingBuilder().setWholeFiles(wholeFiles).setCombine(!wholeFiles && !noCombine);
+        job.getSplittingBuilder().setHeader(header).setWholeFiles(wholeFiles).setCombine(!wholeFiles && !noCombine);
         job.getStreamingBuilder()
                 .setMode(Streaming.Mode.JOIN)
                 .setMapper(JobText.command(command))
-                .setPerFile(command.contains("map_input_"));
+                .setPerFile(header || command.contains("map_input_"));
         if (reducer != null) {
             job.setReduces(1).getStreamingBuilder().setReducer(JobText.command(reducer));
         }

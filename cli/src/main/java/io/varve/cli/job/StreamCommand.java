@@ -85,11 +85,13 @@ final class StreamCommand implements Callable<Integer> {
                 .putEnvironment("mapreduce_job_user_name", Arguments.bytes(System.getProperty("user.name")))
                 .putAllEnvironment(properties.asVariables());
         flags.variables.forEach((name, value) -> commands.putEnvironment(name, Arguments.bytes(value)));
-        job.getSplittingBuilder().setCombine(properties.flag("varve.input.combine", true));
+        boolean header = properties.flag(JobProperties.HEADER, false);
+        job.getSplittingBuilder().setHeader(header).setCombine(properties.flag("varve.input.combine", true));
         // A mapper may ask for its file's name or skip its header, unless it is known not to.
-        commands.setPerFile(!commands.getMapper().isEmpty()
-                && !"cat".equals(flags.mapper)
-                && !StockClasses.shortName(flags.inputFormat).equals("CombineTextInputFormat"));
+        commands.setPerFile(header
+                || (!commands.getMapper().isEmpty()
+                        && !"cat".equals(flags.mapper)
+                        && !StockClasses.shortName(flags.inputFormat).equals("CombineTextInputFormat")));
         RecordFormats formats = new RecordFormats(properties, job);
         formats.input(StockClasses.shortName(flags.inputFormat));
         formats.separators();

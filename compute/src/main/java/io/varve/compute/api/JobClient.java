@@ -12,6 +12,7 @@ import io.varve.compute.wire.JobList;
 import io.varve.compute.wire.JobRecord;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
+import io.varve.compute.wire.StartJob;
 import io.varve.compute.wire.Watch;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -126,7 +127,17 @@ public final class JobClient implements AutoCloseable {
 
     /** Starts a job whose folder its submitter has made and filled. */
     public void submitStaged(JobSpec job) throws IOException {
-        call(ComputeRequest.newBuilder().setStart(job), Empty.parser());
+        int format = JobStore.planFormatFor(job);
+        ComputeRequest.Builder request = format == JobStore.LEAST_PLAN_FORMAT
+                ? ComputeRequest.newBuilder().setStart(job)
+                : ComputeRequest.newBuilder()
+                        .setStartJob(StartJob.newBuilder().setJob(job).setPlanFormat(format));
+        try {
+            call(request, Empty.parser());
+        } catch (FsException e) {
+            // That is how a scheduler answers a request that it does not know.
+            throw e.code() == Code.MALFORMED ? JobStore.schedulerTooOld() : e;
+        }
     }
 
     /** Writes a printed job's outputs, in order and each once, and returns how the job ended. */

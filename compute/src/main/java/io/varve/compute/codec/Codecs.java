@@ -22,11 +22,16 @@ import org.apache.commons.compress.compressors.gzip.GzipCompressorInputStream;
 import org.apache.commons.compress.compressors.lz4.FramedLZ4CompressorInputStream;
 import org.apache.commons.compress.compressors.snappy.FramedSnappyCompressorInputStream;
 import org.apache.commons.compress.compressors.snappy.FramedSnappyDialect;
+import org.tukaani.xz.LZMA2Options;
+import org.tukaani.xz.XZInputStream;
+import org.tukaani.xz.XZOutputStream;
 
 /** The kinds of compression that jobs read and write. As in Hadoop, a file's extension names its kind. */
 public final class Codecs {
     private static final int BUFFER_BYTES = 64 << 10;
     private static final int SIGNATURE_BYTES = 10;
+    /** Enough for xz -9. A file may ask for 1.5 GiB of the daemon's heap. */
+    private static final int MAX_XZ_MEMORY_KIB = 66 << 10;
 
     private Codecs() {}
 
@@ -37,6 +42,7 @@ public final class Codecs {
             case ".zst", ".zstd" -> Codec.ZSTD;
             case ".lz4" -> Codec.LZ4;
             case ".snappy", ".sz" -> Codec.SNAPPY;
+            case ".xz" -> Codec.XZ;
             case ".deflate" -> Codec.DEFLATE;
             default -> Codec.PLAIN;
         };
@@ -56,6 +62,7 @@ public final class Codecs {
             case LZ4 -> ".lz4";
             case SNAPPY -> ".snappy";
             case DEFLATE -> ".deflate";
+            case XZ -> ".xz";
             case PLAIN, UNRECOGNIZED -> "";
         };
     }
@@ -87,6 +94,7 @@ public final class Codecs {
                         ? framedSnappy(in)
                         : new HadoopBlocks.Reader(in, new SnappyDecompressor());
             case DEFLATE -> new WholeDeflate(in);
+            case XZ -> new XZInputStream(in, MAX_XZ_MEMORY_KIB);
             case PLAIN, UNRECOGNIZED -> in;
         };
     }
@@ -100,6 +108,7 @@ public final class Codecs {
             case LZ4 -> new HadoopBlocks.Writer(out, new Lz4Compressor());
             case SNAPPY -> new HadoopBlocks.Writer(out, new SnappyCompressor());
             case DEFLATE -> new DeflaterOutputStream(out);
+            case XZ -> new XZOutputStream(out, new LZMA2Options());
             case PLAIN, UNRECOGNIZED -> out;
         };
     }

@@ -165,6 +165,16 @@ public final class Coordinator implements AutoCloseable {
                 JobSpec spec = request.hasStart() ? request.getStart() : request.getSubmit();
                 submit(call, spec.toBuilder().setOwner(user).build());
             }
+            case START_JOB -> {
+                if (request.getStartJob().getPlanFormat() > JobStore.PLAN_FORMAT) {
+                    throw JobStore.schedulerTooOld();
+                }
+                submit(
+                        call,
+                        request.getStartJob().getJob().toBuilder()
+                                .setOwner(user)
+                                .build());
+            }
             case COLLECT -> {
                 Collect news = request.getCollect();
                 find(call, user, news.getJob(), JobRecord::getStatus, (entry, job) -> {

@@ -57,12 +57,11 @@ final class JobKeeper {
     JobPlan plan(JobSpec job, int slots) throws IOException {
         long submittedMillis = System.currentTimeMillis();
         long splitBytes = job.getSplitBytes() == 0 ? client.blockSize() : job.getSplitBytes();
-        return JobPlan.newBuilder()
-                .setSpec(job)
-                .addAllSplits(
-                        job.hasHadoop()
-                                ? new StagingFolder(client, job).splits()
-                                : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes, slots))
+        JobPlan.Builder plan = job.hasHadoop()
+                ? JobPlan.newBuilder().addAllSplits(new StagingFolder(client, job).splits())
+                : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes, slots);
+        return plan.setSpec(job)
+                .setFormat(JobStore.planFormatFor(job))
                 .setSubmittedMillis(submittedMillis)
                 .build();
     }

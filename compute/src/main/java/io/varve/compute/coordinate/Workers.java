@@ -57,7 +57,7 @@ final class Workers {
         if (members.containsKey(connection) || join.getWorker().getSlots() <= 0) {
             throw FsException.of(Code.MALFORMED, "A daemon joins once, with at least one slot.");
         }
-        if (join.getWorker().getPlanFormat() < JobStore.PLAN_FORMAT) {
+        if (join.getWorker().getPlanFormat() < JobStore.LEAST_PLAN_FORMAT) {
             throw FsException.of(Code.EOPNOTSUPP, "This daemon is older than the scheduler; upgrade it.");
         }
         // A daemon can notice that its connection is gone before the scheduler does.

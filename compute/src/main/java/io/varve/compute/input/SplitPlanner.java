@@ -8,7 +8,9 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.compute.codec.Codecs;
 import io.varve.compute.job.JobLimits;
+import io.varve.compute.task.HopelessTask;
 import io.varve.compute.wire.Codec;
+import io.varve.compute.wire.JobPlan;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Split;
 import io.varve.compute.wire.Splitting;
@@ -27,12 +29,13 @@ public final class SplitPlanner {
     private static final int MAX_EFFORT = 5_000_000;
     private static final int FOLDER_EFFORT = 25;
     private static final long MAX_COUNTED_BYTES = 1L << 30;
-    private static final Set<String> UNREADABLE = Set.of(".tgz", ".xz", ".lzo", ".zip");
+    private static final Set<String> UNREADABLE = Set.of(".tgz", ".lzo", ".zip");
 
     private final VarveFiles files;
     private final long splitBytes;
     private final Splitting splitting;
     private final List<Split> splits = new ArrayList<>();
+    private final List<Split> scans = new ArrayList<>();
     private final SmallFiles smallFiles;
     private int effort;
     private int fileCount;
@@ -45,11 +48,16 @@ public final class SplitPlanner {
         smallFiles = new SmallFiles(splitBytes, splits);
     }
 
-    public static List<Split> plan(VarveFiles files, JobSpec job, long splitBytes, int slots) throws IOException {
+    /** Gives the plan its splits and its scans. */
+    public static JobPlan.Builder plan(VarveFiles files, JobSpec job, long splitBytes, int slots) throws IOException {
         SplitPlanner planner = new SplitPlanner(files, splitBytes, job.getSplitting());
         for (ByteString input : job.getInputsList()) {
             ClusterPath path = ClusterPath.of(input);
-            planner.add(path, files.stat(path), 0);
+            try {
+                planner.add(path, files.stat(path), 0);
+            } catch (HopelessTask e) {
+                throw FsException.of(Code.EINVAL, "%s", e.getMessage());
+            }
         }
         planner.smallFiles.finish();
         // A process for each file can take long however small the file, so such work is spread over all the slots.
@@ -57,7 +65,9 @@ public final class SplitPlanner {
                 ? SmallFiles.withAtMost(planner.fileCount / Math.max(1, slots) + 1, planner.splits)
                 : planner.splits;
         JobLimits.checkSplits(splits.size());
-        return sample(splits, job.getSplitting().getSample());
+        return JobPlan.newBuilder()
+                .addAllSplits(sample(splits, job.getSplitting().getSample()))
+                .addAllScans(planner.scans);
     }
 
     private void add(ClusterPath path, Stat stat, int depth) throws IOException {
@@ -95,6 +105,7 @@ public final class SplitPlanner {
                 .setPath(path.toBytes())
                 .setFile(stat.handle())
                 .setCodec(splitting.getWholeFiles() ? Codec.PLAIN : codecOf(path))
+                .setSeparators(InputNames.isCsv(path.name().toStringUtf8()) ? RecordScanner.ANY_SEPARATOR : 0)
                 .setFileBytes(stat.size())
                 .setLength(stat.size())
                 .build();
@@ -109,7 +120,21 @@ public final class SplitPlanner {
         } else {
             smallFiles.finish();
             boolean cuttable = whole.getCodec() == Codec.PLAIN || whole.getCodec() == Codec.BZIP2;
-            cut(path, whole, cuttable && !splitting.getWholeFiles() ? splitBytes : FileCutter.UNCUT, splits);
+            List<Split> ranges = new ArrayList<>();
+            cut(path, whole, cuttable && !splitting.getWholeFiles() ? splitBytes : FileCutter.UNCUT, ranges);
+            splits.addAll(suitedToRecords(ranges));
+            JobLimits.checkSplits(splits.size());
+        }
+    }
+
+    /** A file that is one split is left to its task to look at, so that planning reads no small file. */
+    private List<Split> suitedToRecords(List<Split> ranges) throws IOException {
+        if (ranges.size() == 1) {
+            return ranges;
+        }
+        Split withoutReadAhead = ranges.get(0).toBuilder().setLength(0).build();
+        try (InputFile file = new InputFile(files.fs(), withoutReadAhead)) {
+            return RecordCuts.of(file, ranges, splitting.getHeader(), scans);
         }
     }
 

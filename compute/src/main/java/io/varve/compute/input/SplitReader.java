@@ -1,42 +1,28 @@
 package io.varve.compute.input;
 
-import com.google.common.base.CharMatcher;
-import io.varve.client.api.VarveFile;
+import com.google.common.io.ByteStreams;
 import io.varve.client.api.VarveFs;
-import io.varve.client.model.Access;
-import io.varve.compute.codec.Bzip2Blocks;
-import io.varve.compute.codec.Codecs;
-import io.varve.compute.sort.ByteSearch;
-import io.varve.compute.task.HopelessTask;
-import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
-import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Code;
 import java.io.Closeable;
-import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
-import java.util.Locale;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
 /**
- * Streams the lines that belong to a split: those whose preceding newline lies in it, and in a file's first split the
- * first line. Bytes pass unchanged and are never gathered into lines, so a line may be of any length.
+ * Streams the records that belong to a split: those whose preceding record ends in it, and in a file's first split the
+ * first. Bytes pass unchanged and are never gathered into records, so a record may be of any length.
  */
 public final class SplitReader {
     /** A map counts as data-local when at least this share of its split came from its own host. */
     public static final double LOCAL_SHARE = 0.9;
 
     private static final int BUFFER_BYTES = 256 << 10;
-    /** The last line usually ends soon after the split, in a chunk that may be far away. */
+    /** The last record usually ends soon after the split, in a chunk that may be far away. */
     private static final int FIRST_OVERHANG_BYTES = 4 << 10;
-    /** A decoder keeps a header in memory, however long a damaged file makes it. */
-    private static final long MAX_BYTES_WITHOUT_DATA = 24 << 20;
 
     private final Opener opener;
     private final List<Split> pieces;
@@ -44,6 +30,7 @@ public final class SplitReader {
     private final byte[] buffer = new byte[BUFFER_BYTES];
     private volatile LongSupplier bytesRead = () -> 0;
     private volatile long localBytes;
+    private volatile int nextPiece;
 
     /** A file's bytes. */
     public interface Source extends Closeable {
@@ -64,17 +51,16 @@ public final class SplitReader {
         Source open(Split piece) throws IOException;
     }
 
-    private interface Step<T> {
-        T run() throws IOException;
-    }
-
-    private interface Reading {
-        /** Into the buffer; -1 at the end. */
-        int read(int most) throws IOException;
+    private enum Copied {
+        WHOLE,
+        /** Whatever came next in the same input would be misread. */
+        AS_LAST,
+        /** It would be misread after another file. */
+        NOT_YET
     }
 
     private interface Copy {
-        void run(Source source, StoredBytes stored) throws IOException;
+        Copied run(Source source, StoredBytes stored) throws IOException;
     }
 
     public SplitReader(Opener opener, Split split) {
@@ -89,7 +75,7 @@ public final class SplitReader {
     }
 
     public static SplitReader of(VarveFs fs, Split split) {
-        return new SplitReader(piece -> open(fs, piece), split);
+        return new SplitReader(piece -> new InputFile(fs, piece), split);
     }
 
     /** The split's files, or its one range of a file. */
@@ -97,38 +83,38 @@ public final class SplitReader {
         return pieces;
     }
 
+    /**
+     * Copies as many of the files that are left as can be one command's input. That is all of them, unless a CSV file
+     * starts with a byte order mark or ends inside quotes, or a file is UTF-16.
+     */
     public void copyTo(OutputStream out) throws IOException {
-        for (Split piece : pieces) {
-            copyTo(piece, out);
+        int first = nextPiece;
+        // A command that stops reading wants none of the rest.
+        nextPiece = pieces.size();
+        for (int i = first; i < pieces.size(); i++) {
+            Copied copied = copy(pieces.get(i), i > first, out);
+            if (copied != Copied.WHOLE) {
+                nextPiece = copied == Copied.AS_LAST ? i + 1 : i;
+                return;
+            }
         }
+    }
+
+    /** Whether {@link #copyTo(OutputStream)} has left files for another run of the command. */
+    public boolean hasMore() {
+        return nextPiece < pieces.size();
     }
 
     /** A file's last line is given a newline if it has none. */
     public void copyTo(Split piece, OutputStream out) throws IOException {
-        read(piece, (source, stored) -> {
-            if (piece.getCodec() == Codec.BZIP2) {
-                Bzip2Blocks blocks =
-                        decode(piece, () -> new Bzip2Blocks(stored, piece.getOffset() == 0, piece.getLength()));
-                copyLines(piece, decoded(piece, stored, blocks.own()), decoded(piece, stored, blocks.rest()), out);
-            } else if (piece.getCodec() != Codec.PLAIN) {
-                stored.allow(MAX_BYTES_WITHOUT_DATA);
-                try (InputStream content = decode(piece, () -> Codecs.decoding(piece.getCodec(), stored))) {
-                    copyLines(piece, decoded(piece, stored, content), most -> -1, out);
-                }
-            } else {
-                long end = piece.getOffset() + piece.getLength();
-                InputStream rest = new StoredBytes(source, piece, end, piece.getExact() ? end : piece.getFileBytes());
-                copyLines(piece, most -> stored.read(buffer, 0, most), most -> rest.read(buffer, 0, most), out);
-            }
-        });
+        copy(piece, false, out);
     }
 
     /** The piece's bytes, and nothing else. */
     public void copyStoredTo(Split piece, OutputStream out) throws IOException {
         read(piece, (source, stored) -> {
-            for (int count = stored.read(buffer); count >= 0; count = stored.read(buffer)) {
-                out.write(buffer, 0, count);
-            }
+            copyAll(stored, out);
+            return Copied.WHOLE;
         });
     }
 
@@ -145,101 +131,90 @@ public final class SplitReader {
         return localBytes;
     }
 
-    private void read(Split piece, Copy copy) throws IOException {
+    private Copied copy(Split piece, boolean afterAnother, OutputStream out) throws IOException {
+        return read(piece, (source, stored) -> {
+            if (piece.getLength() < piece.getFileBytes()) {
+                copyHeader(piece, out);
+                return copyRecords(piece, Range.of(source, piece, stored), out);
+            }
+            try (FileText text = FileText.open(piece, stored)) {
+                if (afterAnother && (text.isUtf16() || (text.hasUtf8Bom() && piece.getSeparators() != 0))) {
+                    return Copied.NOT_YET;
+                } else if (text.isUtf16()) {
+                    copyAll(text.content(), out);
+                    return Copied.AS_LAST;
+                }
+                return copyRecords(piece, new Range(text.content(), InputStream.nullInputStream()), out);
+            }
+        });
+    }
+
+    private Copied read(Split piece, Copy copy) throws IOException {
         try (Source source = opener.open(piece)) {
-            long end = piece.getCodec() == Codec.PLAIN ? piece.getOffset() + piece.getLength() : piece.getFileBytes();
-            StoredBytes stored = new StoredBytes(source, piece, piece.getOffset(), end);
+            StoredBytes stored = Range.storedBytes(source, piece);
             long earlier = bytesRead();
             bytesRead = () -> earlier + Math.min(piece.getLength(), stored.position() - piece.getOffset());
             try {
-                copy.run(source, stored);
+                Copied copied = copy.run(source, stored);
+                if (copied == Copied.NOT_YET) {
+                    bytesRead = () -> earlier;
+                }
+                return copied;
             } finally {
                 localBytes = localBytesRead() + Math.min(source.localBytes(), bytesRead() - earlier);
             }
         }
     }
 
-    private void copyLines(Split piece, Reading own, Reading rest, OutputStream out) throws IOException {
+    private void copyHeader(Split piece, OutputStream out) throws IOException {
+        if (piece.getHeaderBytes() > 0) {
+            Split header = piece.toBuilder()
+                    .setOffset(0)
+                    .setLength(piece.getHeaderBytes())
+                    .build();
+            try (Source source = opener.open(header);
+                    FileText text = FileText.open(header, new StoredBytes(source, header, 0, piece.getFileBytes()))) {
+                copyAll(ByteStreams.limit(text.content(), piece.getHeaderBytes()), out);
+            }
+        }
+    }
+
+    private Copied copyRecords(Split piece, Range range, OutputStream out) throws IOException {
+        RecordScanner scanner = piece.getOffset() == 0
+                ? RecordScanner.atFileStart(piece.getSeparators())
+                : RecordScanner.inState(
+                        piece.getSeparators(), piece.getExact() ? RecordScanner.RECORD_START : piece.getQuoteState());
         boolean started = piece.getOffset() == 0 || piece.getExact();
         byte last = '\n';
-        for (int count = own.read(buffer.length); count >= 0; count = own.read(buffer.length)) {
-            int from = started ? 0 : endOfLine(count);
+        for (int count = range.own().read(buffer);
+                count >= 0;
+                count = range.own().read(buffer)) {
+            int from = started ? 0 : scanner.passRecord(buffer, 0, count);
             started = from >= 0;
             if (started && count > 0) {
+                scanner.pass(buffer, from, count);
                 out.write(buffer, from, count - from);
                 last = buffer[count - 1];
             }
         }
-        for (int count = started ? rest.read(FIRST_OVERHANG_BYTES) : -1; count >= 0; count = rest.read(buffer.length)) {
-            int lineEnd = endOfLine(count);
-            out.write(buffer, 0, lineEnd < 0 ? count : lineEnd);
-            if (lineEnd >= 0) {
-                return;
+        InputStream rest = started ? range.rest() : InputStream.nullInputStream();
+        for (int count = rest.read(buffer, 0, FIRST_OVERHANG_BYTES); count >= 0; count = rest.read(buffer)) {
+            int recordEnd = scanner.passRecord(buffer, 0, count);
+            out.write(buffer, 0, recordEnd < 0 ? count : recordEnd);
+            if (recordEnd >= 0) {
+                return Copied.WHOLE;
             }
             last = count > 0 ? buffer[count - 1] : last;
         }
         if (last != '\n') {
             out.write('\n');
         }
+        return scanner.quoted() == 0 ? Copied.WHOLE : Copied.AS_LAST;
     }
 
-    /** The index after the first newline, or -1. */
-    private int endOfLine(int count) {
-        int newline = ByteSearch.indexOf(buffer, 0, count, (byte) '\n');
-        return newline < 0 ? -1 : newline + 1;
-    }
-
-    private Reading decoded(Split piece, StoredBytes stored, InputStream content) {
-        return most -> {
-            stored.allow(MAX_BYTES_WITHOUT_DATA);
-            return decode(piece, () -> content.read(buffer, 0, most));
-        };
-    }
-
-    /** What goes wrong in reading the stored bytes is an FsException; all else is the decoder's verdict. */
-    private static <T> T decode(Split piece, Step<T> step) throws IOException {
-        try {
-            return step.run();
-        } catch (FsException e) {
-            throw e;
-        } catch (IOException | RuntimeException e) {
-            String reason = e instanceof EOFException || e.getMessage() == null ? "It ends early" : e.getMessage();
-            throw new HopelessTask("The input %s is truncated, damaged or not %s: %s."
-                    .formatted(
-                            piece.getPath().toStringUtf8(),
-                            piece.getCodec().name().toLowerCase(Locale.ROOT),
-                            CharMatcher.is('.').trimTrailingFrom(reason)));
-        }
-    }
-
-    private static Source open(VarveFs fs, Split piece) throws IOException {
-        VarveFile file = naming(piece, () -> fs.open(piece.getFile(), Access.READ));
-        file.stopReadAheadAt(piece.getOffset() + piece.getLength());
-        return new Source() {
-            @Override
-            public int read(long offset, ByteBuffer target) throws IOException {
-                return naming(piece, () -> file.read(offset, target, ChronoUnit.FOREVER.getDuration()));
-            }
-
-            @Override
-            public long localBytes() {
-                return file.localBytesRead();
-            }
-
-            @Override
-            public void close() throws IOException {
-                file.close();
-            }
-        };
-    }
-
-    private static <T> T naming(Split piece, Step<T> step) throws IOException {
-        try {
-            return step.run();
-        } catch (FsException e) {
-            throw e.code() == Code.EINTR
-                    ? e
-                    : FsException.of(e.code(), "%s: %s", piece.getPath().toStringUtf8(), e.getMessage());
+    private void copyAll(InputStream in, OutputStream out) throws IOException {
+        for (int count = in.read(buffer); count >= 0; count = in.read(buffer)) {
+            out.write(buffer, 0, count);
         }
     }
 }

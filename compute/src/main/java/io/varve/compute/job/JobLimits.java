@@ -104,6 +104,10 @@ public final class JobLimits {
         require(
                 streaming.getMode() != Streaming.Mode.JOIN || job.getReduces() <= 1,
                 "Outputs are joined by one reduce task.");
+        if (job.getSplitting().getHeader()) {
+            require(job.getSplitting().getLines() == 0, "NLineInputFormat cannot give each split a header.");
+            require(streaming.getPerFile(), "Files with headers cannot share one run of the mapper.");
+        }
         require(job.getSplitting().getSample() >= 0, "A sample cannot be negative.");
     }
 

@@ -10,6 +10,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.compute.wire.JobPlan;
 import io.varve.compute.wire.JobRecord;
+import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Stored;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
@@ -34,8 +35,10 @@ import org.jspecify.annotations.Nullable;
 public final class JobStore {
     public static final int HISTORY_JOBS = 200;
 
-    /** A daemon that knows only an earlier format would leave out parts of a job, so it must not run one. */
-    public static final int PLAN_FORMAT = 2;
+    /** The newest. A daemon that knows only an earlier format than a job's would run it wrongly, so it must not. */
+    public static final int PLAN_FORMAT = 3;
+    /** The oldest that new jobs are given. It has no CSV records, and takes a file's name for its format. */
+    public static final int LEAST_PLAN_FORMAT = 2;
 
     private static final int FORMAT = 1;
     private static final ClusterPath HOME = ClusterPath.of("/compute");
@@ -54,6 +57,16 @@ public final class JobStore {
         // As root, so that daemons that run as different users share it. Anyone but a node stays who they are.
         files = new VarveFiles(client.as(Caller.getDefaultInstance()), Limits.SYSTEM_ROOT_INODE);
         this.cluster = cluster.toString();
+    }
+
+    /** Any input that is read as records may turn out to be compressed or columnar, which only format 3 notices. */
+    public static int planFormatFor(JobSpec job) {
+        return job.hasHadoop() || job.getSplitting().getWholeFiles() ? LEAST_PLAN_FORMAT : PLAN_FORMAT;
+    }
+
+    public static FsException schedulerTooOld() {
+        return FsException.of(
+                Code.EOPNOTSUPP, "The compute daemon that schedules is too old for this job; upgrade it.");
     }
 
     /** Null if no daemon has ever scheduled. The one named may since have died. */
@@ -102,7 +115,10 @@ public final class JobStore {
     public void savePlan(JobPlan plan) throws IOException {
         write(
                 PLANS.child(plan.getSpec().getId()),
-                stamped().setFormat(PLAN_FORMAT).setPlan(plan).build());
+                stamped()
+                        .setFormat(Math.max(LEAST_PLAN_FORMAT, plan.getFormat()))
+                        .setPlan(plan)
+                        .build());
     }
 
     public JobPlan plan(String id) throws IOException {

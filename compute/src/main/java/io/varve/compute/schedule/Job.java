@@ -31,6 +31,7 @@ public final class Job {
 
     final Phase maps;
     final Phase reduces;
+    final int planFormat;
     final Set<Worker> workersThatLostOutput = new HashSet<>();
     final AttemptLogs logs = new AttemptLogs();
     final Timeline timeline = new Timeline();
@@ -47,6 +48,7 @@ public final class Job {
     boolean printerHeard;
 
     private final JobSpec spec;
+    private final Scans scans;
     private final JobStatus.Builder status;
 
     public Job(JobPlan plan) {
@@ -59,7 +61,8 @@ public final class Job {
                 .toList());
         Iterables.concat(maps.tasks, reduces.tasks).forEach(task -> task.speculated = spec.getNoSpeculation());
         reduces.release(Long.MAX_VALUE);
-        maps.release(spec.getPrinted() && reduces.tasks.isEmpty() ? 0 : Long.MAX_VALUE);
+        scans = new Scans(plan.getScansList(), maps.tasks);
+        planFormat = plan.getFormat();
         status = JobStatus.newBuilder()
                 .setId(spec.getId())
                 .setName(spec.getName())
@@ -83,6 +86,7 @@ public final class Job {
     /** Its share of the scheduler's memory, in tasks. */
     public int weight() {
         return tasks()
+                + scans.phase.tasks.size()
                 + maps.tasks.stream().mapToInt(map -> map.split.getMoreCount()).sum() / FILES_PER_TASK;
     }
 
@@ -115,17 +119,30 @@ public final class Job {
                 .filter(attempt -> !attempt.latest.getStderr().isEmpty())
                 .limit(RUNNING_LOGS)
                 .forEach(attempt -> record.addLogs(AttemptLogs.of(attempt, "Running.")));
-        timeline.describe(record, running());
+        timeline.describe(
+                record,
+                running().stream().filter(attempt -> !attempt.task.id.getScan()).toList());
         return record.build();
     }
 
     Phase phaseOf(TaskId task) {
-        return task.getReduce() ? reduces : maps;
+        return task.getScan() ? scans.phase : task.getReduce() ? reduces : maps;
     }
 
-    /** Reduces start when every map's output is there, so they never hold the slots that the maps need. */
-    Phase currentPhase() {
-        return maps.isDone() ? reduces : maps;
+    Stream<Phase> phases() {
+        return Stream.of(scans.phase, maps, reduces);
+    }
+
+    /**
+     * Reduces start when every map's output is there, so they never hold the slots that the maps need. Maps go before
+     * scans, so that output begins early and a split is read again while it is still cached.
+     */
+    WaitingTasks.@Nullable Choice choose(List<Worker> free, long nowNanos) {
+        if (maps.isDone()) {
+            return reduces.choose(free, nowNanos);
+        }
+        WaitingTasks.Choice map = maps.choose(free, nowNanos);
+        return map != null ? map : scans.phase.choose(free, nowNanos);
     }
 
     boolean isComplete() {
@@ -146,17 +163,19 @@ public final class Job {
     }
 
     void releaseAhead(int slots) {
-        if (printerHeard || !recovered) {
-            maps.release(printed + (long) AHEAD_PER_SLOT * slots);
+        if (!spec.getPrinted() || !reduces.tasks.isEmpty()) {
+            maps.release(scans.readyMaps());
+        } else if (printerHeard || !recovered) {
+            maps.release(Math.min(scans.readyMaps(), printed + (long) AHEAD_PER_SLOT * slots));
         }
     }
 
     List<Attempt> running() {
-        return Stream.concat(maps.running.stream(), reduces.running.stream()).toList();
+        return phases().flatMap(phase -> phase.running.stream()).toList();
     }
 
     int slotsHeld() {
-        return maps.running.size() + reduces.running.size();
+        return scans.phase.running.size() + maps.running.size() + reduces.running.size();
     }
 
     void count(String counter) {
@@ -173,8 +192,10 @@ public final class Job {
                 .setJob(spec)
                 .setTask(attempt.task.id)
                 .setMaps(maps.tasks.size());
-        if (!attempt.task.id.getReduce()) {
+        if (attempt.task.id.getScan()) {
             return launch.setSplit(attempt.task.split).build();
+        } else if (!attempt.task.id.getReduce()) {
+            return launch.setSplit(scans.withState(attempt.task.split)).build();
         }
         for (Task map : maps.tasks) {
             launch.addMapOutputs(outputOf(Objects.requireNonNull(map.winner)));

@@ -12,7 +12,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** A job's maps, or its reduces. */
+/** A job's maps, its reduces or its scans. */
 final class Phase {
     /** A straggler has run for this long, and for several times as long as the tasks that have finished. */
     static final Duration STRAGGLER_FLOOR = Duration.ofSeconds(5);
@@ -68,12 +68,20 @@ final class Phase {
         attempt.task.running.remove(attempt);
         attempt.worker.running.remove(attempt.id);
         if (!attempt.task.isDone() && attempt.task.running.isEmpty()) {
-            waiting.add(attempt.task);
+            waitAgain(attempt.task);
+        }
+    }
+
+    /** An adopted task may not have been released yet, and then waits for that. */
+    private void waitAgain(Task task) {
+        if (task.id.getIndex() < released) {
+            waiting.add(task);
         }
     }
 
     void won(Attempt attempt, long nowNanos) {
         attempt.task.winner = attempt;
+        attempt.task.quoteTransition = attempt.latest.getQuoteTransition();
         attempt.task.counters = attempt.latest.getCountersMap().entrySet().stream()
                 .collect(Collectors.toUnmodifiableMap(
                         counter -> Counters.shared(counter.getKey()), Map.Entry::getValue));
@@ -88,7 +96,7 @@ final class Phase {
     void outputLost(Task task) {
         task.winner = null;
         done--;
-        waiting.add(task);
+        waitAgain(task);
     }
 
     /** A waiting task, or else a second attempt of a straggler on another host. */

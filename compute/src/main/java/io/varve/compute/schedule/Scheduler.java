@@ -185,8 +185,7 @@ public final class Scheduler {
                 .map(Worker::host)
                 .collect(Collectors.toSet());
         job.everRunnable |= !hosts.isEmpty();
-        job.maps.waiting.setHosts(hosts, !settled);
-        job.reduces.waiting.setHosts(hosts, !settled);
+        job.phases().forEach(phase -> phase.waiting.setHosts(hosts, !settled));
     }
 
     private void adoptOne(Worker worker, AttemptReport report) {
@@ -269,12 +268,10 @@ public final class Scheduler {
 
     private void giveUpOutput(Attempt winner, String cause) {
         Phase phase = winner.job.phaseOf(winner.task.id);
+        // Elsewhere next time: this worker's disk or network may be the cause.
+        winner.task.failedOn.add(winner.worker.host());
         phase.outputLost(winner.task);
         discard(winner);
-        // Elsewhere next time: this worker's disk or network may be the cause.
-        phase.waiting.remove(winner.task);
-        winner.task.failedOn.add(winner.worker.host());
-        phase.waiting.add(winner.task);
         countLoss(winner, cause);
     }
 
@@ -332,9 +329,8 @@ public final class Scheduler {
         for (Job job : fairOrder()) {
             List<Worker> usable =
                     free.stream().filter(worker -> worker.canRun(job)).toList();
-            WaitingTasks.Choice choice = usable.isEmpty() || (job.recovered && !settled)
-                    ? null
-                    : job.currentPhase().choose(usable, now);
+            WaitingTasks.Choice choice =
+                    usable.isEmpty() || (job.recovered && !settled) ? null : job.choose(usable, now);
             if (choice != null) {
                 launch(new Attempt(attemptIds.getAsLong(), job, choice.task(), choice.worker(), now));
                 return true;

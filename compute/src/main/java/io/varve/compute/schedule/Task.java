@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** A map or a reduce, which is waiting, running or done. */
+/** A map, a reduce or a scan, which is waiting, running or done. */
 final class Task {
     final TaskId id;
     /** Empty for a reduce. */
@@ -30,8 +30,15 @@ final class Task {
     /** Its output has been printed, so it never runs again. */
     boolean printed;
 
+    /** The result of a scan, which outlasts its worker. */
+    int quoteTransition;
+
     Task(boolean reduce, int index, Split split) {
-        id = TaskId.newBuilder().setReduce(reduce).setIndex(index).build();
+        this(TaskId.newBuilder().setReduce(reduce).setIndex(index).build(), split);
+    }
+
+    Task(TaskId id, Split split) {
+        this.id = id;
         this.split = split;
     }
 
@@ -51,8 +58,9 @@ final class Task {
         }
         return id.getReduce()
                 ? "reduce " + id.getIndex()
-                : "map %d (%s, bytes %d-%d)"
+                : "%s %d (%s, bytes %d-%d)"
                         .formatted(
+                                id.getScan() ? "scan" : "map",
                                 id.getIndex(),
                                 split.getPath().toStringUtf8(),
                                 split.getOffset(),

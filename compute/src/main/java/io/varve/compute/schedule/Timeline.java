@@ -16,6 +16,9 @@ final class Timeline {
     private int leftOut;
 
     void add(Attempt attempt, Outcome outcome) {
+        if (attempt.task.id.getScan()) {
+            return;
+        }
         boolean ordinary = outcome == Outcome.SUCCEEDED && !attempt.task.id.getReduce();
         if (finished.size() < (ordinary ? KEPT_OF_ANY_KIND : KEPT)) {
             finished.add(span(attempt)

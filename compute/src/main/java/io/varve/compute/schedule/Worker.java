@@ -30,7 +30,7 @@ public final class Worker {
     }
 
     boolean canRun(Job job) {
-        return !info.hasOnlyUid() || info.getOnlyUid() == job.uid();
+        return info.getPlanFormat() >= job.planFormat && (!info.hasOnlyUid() || info.getOnlyUid() == job.uid());
     }
 
     double load() {

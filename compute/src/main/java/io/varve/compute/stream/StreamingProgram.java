@@ -1,6 +1,7 @@
 package io.varve.compute.stream;
 
 import com.google.protobuf.ByteString;
+import io.varve.compute.input.NumberedRecords;
 import io.varve.compute.input.SplitReader;
 import io.varve.compute.job.JobFolder.Content;
 import io.varve.compute.sort.Sorter;
@@ -15,7 +16,6 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.nio.charset.StandardCharsets;
 import org.jspecify.annotations.Nullable;
 
 /** Hadoop streaming and {@code varve map}: bytes go through a chain of shell commands and filters. */
@@ -66,22 +66,29 @@ public final class StreamingProgram implements TaskProgram {
 
     private Content mapped(TaskContext task) {
         SplitReader split = task.split();
-        if (!job.getPerFile()) {
-            return piped(task, "mapper", job.getMapper(), task.launch().getSplit(), input(task, split, split::copyTo));
+        Split all = task.launch().getSplit();
+        if (task.launch().getJob().getSplitting().getWholeFiles()) {
+            return piped(task, "mapper", job.getMapper(), out -> split.copyStoredTo(all, out));
+        } else if (!job.getPerFile()) {
+            return out -> {
+                do {
+                    piped(task, "mapper", job.getMapper(), input(task, split::copyTo))
+                            .writeTo(out);
+                } while (split.hasMore());
+            };
         }
         return out -> {
             for (Split file : split.pieces()) {
-                Content lines = input(task, split, stdin -> split.copyTo(file, stdin));
+                Content lines = input(task, stdin -> split.copyTo(file, stdin));
                 piped(task, "mapper", job.getMapper(), file, lines).writeTo(out);
             }
         };
     }
 
-    private Content input(TaskContext task, SplitReader split, Content lines) {
-        if (task.launch().getJob().getSplitting().getWholeFiles()) {
-            return out -> split.copyStoredTo(task.launch().getSplit(), out);
-        }
-        return job.getOffsetSeparator().isEmpty() ? separated(task, lines, job.getInputKey()) : numbered(task, lines);
+    private Content input(TaskContext task, Content lines) {
+        return job.getOffsetSeparator().isEmpty()
+                ? separated(task, lines, job.getInputKey())
+                : out -> lines.writeTo(new NumberedRecords(out, task.launch().getSplit(), job.getOffsetSeparator()));
     }
 
     private void combine(TaskContext task, TaskContext.SortedRecords records) throws IOException {
@@ -151,25 +158,6 @@ public final class StreamingProgram implements TaskProgram {
     private static Content separated(TaskContext task, Content lines, KeyEnd keyEnd) {
         KeySeparator separator = new KeySeparator(keyEnd);
         return separator.changesLines() ? out -> forEachLine(task, lines, separator.replacingInto(out)) : lines;
-    }
-
-    private Content numbered(TaskContext task, Content lines) {
-        return out -> forEachLine(task, lines, new LineStream.Sink() {
-            private long offset = task.launch().getSplit().getOffset();
-
-            @Override
-            public void line(byte[] bytes, int from, int to, LineStream.@Nullable Tail tail) throws IOException {
-                out.write(Long.toString(offset).getBytes(StandardCharsets.US_ASCII));
-                job.getOffsetSeparator().writeTo(out);
-                out.write(bytes, from, to - from);
-                offset += to - from + 1;
-                if (tail != null) {
-                    tail.copyTo(out);
-                    offset += tail.length();
-                }
-                out.write('\n');
-            }
-        });
     }
 
     private static Content aggregated(TaskContext task, Content lines, boolean combining) {

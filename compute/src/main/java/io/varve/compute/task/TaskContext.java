@@ -3,6 +3,7 @@ package io.varve.compute.task;
 import com.google.common.io.MoreFiles;
 import com.google.common.io.RecursiveDeleteOption;
 import com.google.protobuf.ByteString;
+import io.varve.compute.input.QuoteScan;
 import io.varve.compute.input.SplitReader;
 import io.varve.compute.job.Counters;
 import io.varve.compute.job.JobFolder;
@@ -112,6 +113,13 @@ public final class TaskContext {
     public AttemptReport run(TaskProgram program) {
         try {
             Files.createDirectory(scratch);
+            if (launch.getTask().getScan()) {
+                int transition =
+                        QuoteScan.transitionOf(host.client().as(launch.getJob().getOwner()), launch.getSplit());
+                return report().setState(AttemptReport.State.SUCCEEDED)
+                        .setQuoteTransition(transition)
+                        .build();
+            }
             if (launch.getTask().getReduce()) {
                 program.reduce(this);
             } else {

@@ -142,7 +142,7 @@ class SplitsTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"GZIP", "BZIP2", "ZSTD", "LZ4", "SNAPPY", "DEFLATE"})
+    @EnumSource(names = {"GZIP", "BZIP2", "XZ", "ZSTD", "LZ4", "SNAPPY", "DEFLATE"})
     void aCompressedFileIsReadWholeAndOneThatIsCutAnywhereIsNamed(Codec codec) throws IOException {
         String large = IntStream.range(0, 50_000).mapToObj(Integer::toString).collect(Collectors.joining("\n"));
         assertReadsWhole(large, compress(codec, large), codec, FileCutter.UNCUT);

@@ -37,7 +37,8 @@ final class FakeCluster {
 
         @Override
         public String toString() {
-            return (launch.getTask().getReduce() ? "r" : "m") + launch.getTask().getIndex() + "@" + host;
+            return (launch.getTask().getScan() ? "s" : launch.getTask().getReduce() ? "r" : "m")
+                    + launch.getTask().getIndex() + "@" + host;
         }
     }
 

@@ -33,6 +33,6 @@ class JobExamplesTest {
             }
         }
 
-        assertThat(checked).isEqualTo(5);
+        assertThat(checked).isEqualTo(6);
     }
 }

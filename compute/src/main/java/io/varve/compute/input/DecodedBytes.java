@@ -1,0 +1,67 @@
+package io.varve.compute.input;
+
+import com.google.common.base.CharMatcher;
+import io.varve.compute.task.HopelessTask;
+import io.varve.compute.wire.Codec;
+import io.varve.compute.wire.Split;
+import io.varve.protocol.error.FsException;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.Locale;
+
+/** What a decoder makes of an input file. Damage that it finds ends the job, and names the file. */
+final class DecodedBytes extends InputStream {
+    /** A decoder keeps a header in memory, however long a damaged file makes it. */
+    private static final long MAX_BYTES_WITHOUT_DATA = 24 << 20;
+
+    private final Split file;
+    private final Codec codec;
+    private final StoredBytes stored;
+    private final InputStream decoder;
+
+    interface Step<T> {
+        T run() throws IOException;
+    }
+
+    DecodedBytes(Split file, Codec codec, StoredBytes stored, Step<InputStream> decoder) throws IOException {
+        this.file = file;
+        this.codec = codec;
+        this.stored = stored;
+        stored.allow(MAX_BYTES_WITHOUT_DATA);
+        this.decoder = decode(file, codec, decoder);
+    }
+
+    @Override
+    public int read() throws IOException {
+        byte[] one = new byte[1];
+        return readNBytes(one, 0, 1) == 0 ? -1 : Byte.toUnsignedInt(one[0]);
+    }
+
+    @Override
+    public int read(byte[] bytes, int offset, int length) throws IOException {
+        stored.allow(MAX_BYTES_WITHOUT_DATA);
+        return length == 0 ? 0 : decode(file, codec, () -> decoder.read(bytes, offset, length));
+    }
+
+    @Override
+    public void close() throws IOException {
+        decoder.close();
+    }
+
+    /** What goes wrong in reading the stored bytes is an FsException; all else is the decoder's verdict. */
+    static <T> T decode(Split file, Codec codec, Step<T> step) throws IOException {
+        try {
+            return step.run();
+        } catch (FsException e) {
+            throw e;
+        } catch (IOException | RuntimeException e) {
+            String reason = e instanceof EOFException || e.getMessage() == null ? "It ends early" : e.getMessage();
+            throw new HopelessTask("The input %s is truncated, damaged or not %s: %s."
+                    .formatted(
+                            file.getPath().toStringUtf8(),
+                            codec.name().toLowerCase(Locale.ROOT),
+                            CharMatcher.is('.').trimTrailingFrom(reason)));
+        }
+    }
+}

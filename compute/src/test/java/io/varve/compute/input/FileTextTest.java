@@ -1,0 +1,103 @@
+package io.varve.compute.input;
+
+import static io.varve.compute.input.InMemoryJob.bytes;
+import static io.varve.compute.input.InMemoryJob.compress;
+import static io.varve.compute.input.InMemoryJob.inputs;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.varve.compute.codec.Codecs;
+import io.varve.compute.wire.Codec;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.HexFormat;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
+import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class FileTextTest {
+    private static final String TEXT =
+            IntStream.range(0, 5000).mapToObj(line -> line + "\n").collect(Collectors.joining());
+
+    @ParameterizedTest
+    @EnumSource(names = {"GZIP", "BZIP2", "XZ", "ZSTD", "LZ4", "SNAPPY", "DEFLATE"})
+    void aRotatedFileIsDecodedWhateverTheSplitSize(Codec codec) throws IOException {
+        String name = "/access.log" + Codecs.extension(codec) + ".1";
+
+        assertThat(inputs(name, compress(codec, bytes(TEXT)), 100, false)).containsExactly(TEXT);
+        assertThat(inputs(name, compress(codec, bytes("a\n")), 100, false)).containsExactly("a\n");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"/a.csv", "/a.gz", "/a.bz2", "/a"})
+    void theFirstBytesCountForMoreThanTheName(String name) throws IOException {
+        assertThat(inputs(name, compress(Codec.XZ, bytes(TEXT)), 100, false)).containsExactly(TEXT);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "504152311504152015244c, a Parquet file",
+        "4f52430a0b0a03000000120408035000ff, an ORC file",
+        "4f626a0104146176726f2e636f646563, an Avro file",
+        "53455106196f72672e617061636865, a SequenceFile",
+        "504b03040a0000000000, a zip archive",
+        "4152524f57310000ffffffff, an Arrow file",
+        "1f9d90610a, data from compress(1)"
+    })
+    void otherFormatsAreRefusedByNameEvenWhenCompressed(String start, String format) throws IOException {
+        byte[] stored = HexFormat.of().parseHex(start);
+        byte[] compressed = compress(Codec.GZIP, stored);
+
+        for (int splitBytes : new int[] {2, 1000}) {
+            assertThatThrownBy(() -> inputs("/a.csv", stored, splitBytes, false))
+                    .hasMessageStartingWith("The input /a.csv is " + format + ",");
+        }
+        assertThatThrownBy(() -> inputs("/a.gz", compressed, 2, false)).hasMessageContaining("holds " + format);
+    }
+
+    @Test
+    void aCompressedArchiveAndAFileCompressedTwiceAreRefused() throws IOException {
+        ByteArrayOutputStream archive = new ByteArrayOutputStream();
+        try (TarArchiveOutputStream tar = new TarArchiveOutputStream(archive)) {
+            tar.putArchiveEntry(new TarArchiveEntry("empty"));
+            tar.closeArchiveEntry();
+        }
+        byte[] tarball = compress(Codec.BZIP2, archive.toByteArray());
+        byte[] twice = compress(Codec.GZIP, compress(Codec.GZIP, bytes(TEXT)));
+
+        assertThatThrownBy(() -> inputs("/a.tar.bz2", tarball, 20, false)).hasMessageContaining("holds a tar archive");
+        assertThatThrownBy(() -> inputs("/a.gz", twice, 20, false)).hasMessageContaining("holds gzip data");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "PAR1,PAR2",
+                "PARENT\u0001CHILD",
+                "ORCID,name",
+                "ORCH\u00c9STRE\u0001x",
+                "ORCA\u0000ORCHID",
+                "Obj\u00011",
+                "SEQ\tID",
+                "SEQ\u0001ID",
+                "PK,name",
+                "BZh91AY&SY is how bzip2 starts",
+                "x^2 + y^2",
+                "x\u0001y",
+                "ARROW1",
+                "LZIP",
+                "Rar!"
+            })
+    void textThatBeginsLikeAMagicNumberIsText(String start) throws IOException {
+        for (String text : new String[] {start + "\n", start + "\n" + TEXT}) {
+            assertThat(String.join("", inputs("/a.lz4.txt", bytes(text), 9000, false)))
+                    .isEqualTo(text);
+        }
+    }
+}
