@@ -34,7 +34,8 @@ final class NewSections {
         int slots = Math.max(1, Runtime.getRuntime().availableProcessors() / Math.max(1, first - 1 + count));
         for (int number = first; number < first + count; number++) {
             add(Role.CHUNK, number, "host = node-" + number + "\nrack = default");
-            add(Role.COMPUTE, number, "host = node-" + number + "\ntask-slots = " + slots);
+            // Every node is this machine, so running root's jobs gives no other host any power over it.
+            add(Role.COMPUTE, number, "host = node-" + number + "\ntask-slots = " + slots + "\nsystem-tasks = true");
         }
     }
 

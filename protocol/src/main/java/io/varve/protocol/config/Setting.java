@@ -52,7 +52,7 @@ public final class Setting<T> {
     /** Zero stands for one for each core. */
     public static final Setting<Integer> TASK_SLOTS = count("task-slots", "0", 0, 4096);
 
-    public static final Setting<Boolean> SYSTEM_TASKS = new Setting<>("system-tasks", "true", Setting::flag);
+    public static final Setting<Boolean> SYSTEM_TASKS = new Setting<>("system-tasks", "false", Setting::flag);
 
     static final List<Setting<?>> ALL = List.of(
             CLUSTER_ID,
