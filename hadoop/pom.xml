@@ -56,6 +56,19 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
+      <!-- Only to extend its list of what to copy. Users bring their own. -->
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-distcp</artifactId>
+      <version>3.4.2</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
       <scope>provided</scope>
@@ -190,7 +203,7 @@
             </goals>
             <configuration>
               <includeScope>provided</includeScope>
-              <excludeArtifactIds>jsr305</excludeArtifactIds>
+              <excludeArtifactIds>jsr305,hadoop-distcp</excludeArtifactIds>
               <stripVersion>true</stripVersion>
               <overWriteIfNewer>true</overWriteIfNewer>
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
@@ -239,6 +252,19 @@
               </artifactItems>
               <stripVersion>true</stripVersion>
               <outputDirectory>${project.build.directory}/lib/job</outputDirectory>
+              <silent>true</silent>
+            </configuration>
+          </execution>
+          <execution>
+            <id>distcp-for-tests</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeArtifactIds>hadoop-distcp</includeArtifactIds>
+              <stripVersion>true</stripVersion>
+              <outputDirectory>${project.build.directory}/tools</outputDirectory>
               <silent>true</silent>
             </configuration>
           </execution>

@@ -5,7 +5,7 @@ import java.nio.channels.Channels;
 import java.util.ArrayList;
 import java.util.List;
 
-/** {@code -put} and {@code -get}, and the moves that are made of them. */
+/** {@code -put}, {@code -get} and {@code -cp}, and the moves that are made of them. */
 final class Copying {
     private Copying() {}
 
@@ -15,7 +15,7 @@ final class Copying {
         Item destination = Destination.inCluster(run, last);
         if (sources(flags).equals(List.of("-"))) {
             Destination.check(destination, last, 1, flags.has("f"));
-            try (Transfer transfer = new Transfer(run, flags, false)) {
+            try (Transfer transfer = new Transfer(run, flags, Preserved.NOTHING, false)) {
                 run.attempt(destination, () -> transfer.copyStream(Channels.newChannel(run.console.in), destination));
             }
             return;
@@ -23,9 +23,10 @@ final class Copying {
         List<Place> sources = new ArrayList<>();
         for (String operand : sources(flags)) {
             // A move that followed a symlink would empty a directory that it was not given.
-            sources.add(LocalItem.find(run.names, operand, !move));
+            LocalItem source = LocalItem.find(run.names, operand, !move);
+            sources.add(flags.has("p") ? source.keepingLinksBelow() : source);
         }
-        copy(run, flags, sources, destination, move);
+        copy(run, flags, Preserved.of(flags), sources, destination, move);
     }
 
     static void get(Invocation run, boolean move) throws IOException {
@@ -37,16 +38,31 @@ final class Copying {
         copy(
                 run,
                 flags,
+                Preserved.of(flags),
                 sources,
                 LocalItem.find(run.names, destination(flags), true).followedOnlyHere(),
                 move);
     }
 
-    private static void copy(Invocation run, Flags flags, List<Place> sources, Place destination, boolean move)
+    static void cp(Invocation run) throws IOException {
+        List<String> options = new ArrayList<>(List.of("f", "d", "t=", "q="));
+        run.arguments.stream()
+                .filter(word -> word.matches("-p[topax]*"))
+                .forEach(word -> options.add(word.substring(1)));
+        Flags flags = new Flags(run.arguments, 2, Integer.MAX_VALUE, options.toArray(String[]::new));
+        List<Place> sources = new ArrayList<>();
+        for (Item item : run.expand(sources(flags))) {
+            sources.add(item.followed());
+        }
+        copy(run, flags, Preserved.of(flags), sources, Destination.inCluster(run, destination(flags)), false);
+    }
+
+    private static void copy(
+            Invocation run, Flags flags, Preserved preserved, List<Place> sources, Place destination, boolean move)
             throws IOException {
         Destination.check(destination, destination(flags), sources.size(), flags.has("f"));
         Place directory = destination.isDirectory() ? destination : destination.parent();
-        try (Transfer transfer = new Transfer(run, flags, move)) {
+        try (Transfer transfer = new Transfer(run, flags, preserved, move)) {
             for (Place source : sources) {
                 run.attempt(source, () -> {
                     Place target = !destination.isDirectory() || source.name().isEmpty()

@@ -33,7 +33,11 @@ final class Destination {
     static void requireOutside(Place source, Place target) throws IOException {
         ClusterPath from = source.inCluster();
         ClusterPath to = target.inCluster();
-        if (source.isDirectory() && from != null && to != null && to.startsWith(from)) {
+        boolean bothInCluster = source instanceof Item && target instanceof Item;
+        if ((source.isDirectory() || (bothInCluster && source.exists()))
+                && from != null
+                && to != null
+                && to.startsWith(from)) {
             String fault = to.equals(from) ? "are identical" : "is a subdirectory of itself";
             throw new PathFailure(source.shown() + "' to `" + target.shown(), fault);
         }

@@ -101,6 +101,7 @@ public final class FsCommand {
                 case "moveFromLocal" -> Copying.put(run, true);
                 case "get", "copyToLocal" -> Copying.get(run, false);
                 case "moveToLocal" -> Copying.get(run, true);
+                case "cp" -> Copying.cp(run);
                 case "mkdir" -> Changing.mkdir(run);
                 case "mv" -> Changing.mv(run);
                 case "rm" -> Changing.rm(run, false);

@@ -3,6 +3,7 @@ package io.varve.cli.fs;
 import io.varve.cli.common.Arguments;
 import io.varve.cli.hadoop.HadoopJars;
 import io.varve.client.model.ClusterPath;
+import io.varve.client.model.NameText;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
@@ -83,6 +84,9 @@ final class HadoopShell {
     /** Turns paths under a mount into cluster paths, and sees to the home directory if the command needs it. */
     private static void prepare(String command, List<String> arguments, Namespace names) throws IOException {
         boolean needsHome = command.matches("rmr?") && !arguments.contains("-skipTrash");
+        if (command.equals("find") && (arguments.isEmpty() || arguments.get(0).startsWith("-"))) {
+            arguments.add(0, ".");
+        }
         int operands = 0;
         for (int at = 0; at < arguments.size(); at++) {
             String argument = arguments.get(at);
@@ -94,14 +98,17 @@ final class HadoopShell {
             boolean value = first
                     ? VALUE_FIRST.contains(command) || (command.equals("stat") && argument.contains("%"))
                     : command.endsWith("Snapshot");
-            if (value
-                    || isLocal(command, at, arguments.size())
-                    || !Namespace.scheme(argument).isEmpty()) {
+            if (value || !Namespace.scheme(argument).isEmpty()) {
+                continue;
+            } else if (isLocal(command, at, arguments.size())) {
+                arguments.set(at, localOperand(command, argument));
                 continue;
             }
             ClusterPath mounted = names.operandThroughMount(argument);
             if (mounted != null) {
                 arguments.set(at, Arguments.text(mounted.toBytes()));
+            } else if (!argument.startsWith("/") && mayStartWithColonName(argument, names)) {
+                arguments.set(at, Arguments.text(names.home().path().toBytes()) + "/" + argument);
             }
             needsHome |= mounted == null && !argument.startsWith("/");
         }
@@ -110,18 +117,31 @@ final class HadoopShell {
         }
     }
 
+    /** Hadoop reads a local path as a URI. */
+    private static String localOperand(String command, String path) throws FsException {
+        if (!Arguments.bytes(path).isValidUtf8()) {
+            throw FsException.of(
+                    Code.EINVAL, "Hadoop's shell takes only local paths that are UTF-8; use -put, -get or a pipe.");
+        }
+        return command.matches("appendToFile|getmerge") || path.matches("(?s)[^/]*:.*")
+                ? Path.of(path).toUri().toString()
+                : path;
+    }
+
+    /** In a relative path, Hadoop takes a first name that has a colon for a scheme, even one that it listed itself. */
+    private static boolean mayStartWithColonName(String relative, Namespace names) throws IOException {
+        String first = relative.replaceFirst("^(\\.(/+|$))+", "").replaceFirst("(?s)/.*", "");
+        return first.contains(":")
+                || ((first.isEmpty() || Glob.hasWildcard(first) || first.contains("{"))
+                        && !names.expand("*:*").isEmpty());
+    }
+
     private static boolean isLocal(String command, int position, int count) {
         boolean last = position == count - 1;
         return FROM_LOCAL.contains(command) ? !last || count == 1 : TO_LOCAL.contains(command) && last && count > 1;
     }
 
     private static int start(List<String> properties, List<String> arguments) throws IOException {
-        for (String argument : arguments) {
-            if (!Arguments.bytes(argument).isValidUtf8()) {
-                throw FsException.of(
-                        Code.EINVAL, "This command takes only names that are UTF-8; use a mount, or rename with -mv.");
-            }
-        }
         List<String> line = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:+UseSerialGC",
@@ -135,7 +155,7 @@ final class HadoopShell {
                 HadoopJars.withHadoop()));
         line.addAll(properties);
         line.add("io.varve.hadoop.shell.VarveShell");
-        line.addAll(arguments);
+        arguments.forEach(argument -> line.add(NameText.of(Arguments.bytes(argument))));
         ProcessBuilder child = new ProcessBuilder(line).inheritIO();
         if (LocalUsers.self().getUid() != 0) {
             child.environment().remove(USER_VARIABLE);

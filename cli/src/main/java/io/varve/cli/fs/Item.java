@@ -4,19 +4,24 @@ import com.google.protobuf.ByteString;
 import io.varve.cli.common.Arguments;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
+import io.varve.client.api.VarveFs;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
+import io.varve.protocol.wire.SetXattr;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.nio.channels.ReadableByteChannel;
+import java.util.Comparator;
+import java.util.LinkedHashSet;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -115,7 +120,15 @@ final class Item implements Place {
         }
         Attributes of = stat.attributes();
         return new Facts(
-                stat.inode(), of.getMode(), of.getUid(), of.getGid(), length(), of.getAtimeNanos(), of.getMtimeNanos());
+                stat.inode(),
+                of.getMode(),
+                of.getUid(),
+                of.getGid(),
+                length(),
+                of.getAtimeNanos(),
+                of.getMtimeNanos(),
+                of.getLinks(),
+                of.getDevice());
     }
 
     @Override
@@ -150,29 +163,7 @@ final class Item implements Place {
 
     @Override
     public ReadableByteChannel read() throws IOException {
-        VarveFile file = open();
-        return new ReadableByteChannel() {
-            private long position;
-            private boolean open = true;
-
-            @Override
-            public int read(ByteBuffer target) throws IOException {
-                int count = file.read(position, target, VarveFile.STREAM_LAG);
-                position += count;
-                return count == 0 ? -1 : count;
-            }
-
-            @Override
-            public boolean isOpen() {
-                return open;
-            }
-
-            @Override
-            public void close() throws IOException {
-                open = false;
-                file.close();
-            }
-        };
+        return new ItemChannels.Reader(open());
     }
 
     @Override
@@ -182,22 +173,7 @@ final class Item implements Place {
 
     @Override
     public Sink create(int permissions) throws IOException {
-        VarveFile file = files.fs().create(directory(), name(), permissions, UMASK);
-        return new Sink() {
-            private long position;
-
-            @Override
-            public void write(ByteBuffer bytes) throws IOException {
-                int count = bytes.remaining();
-                file.write(position, bytes);
-                position += count;
-            }
-
-            @Override
-            public void close() throws IOException {
-                file.close();
-            }
-        };
+        return new ItemChannels.Writer(files.fs(), files.fs().create(directory(), name(), permissions, UMASK));
     }
 
     @Override
@@ -212,24 +188,63 @@ final class Item implements Place {
     }
 
     @Override
-    public void preserve(Facts original) throws IOException {
-        Handle handle = lookAgain().stat().handle();
-        files.fs()
-                .setAttributes(SetAttributes.newBuilder()
-                        .setInode(handle)
-                        .setMode(original.mode() & (Modes.STICKY | 0777))
-                        .setAtimeNanos(original.atimeNanos())
-                        .setMtimeNanos(original.mtimeNanos())
-                        .build());
+    public void makeHardLink(Place existing) throws IOException {
+        files.fs().link(((Item) existing).stat().handle(), directory(), name());
+    }
+
+    /** Makes a FIFO, a socket or a device like the original. */
+    void makeSpecial(Facts original, int permissions) throws IOException {
+        files.fs().make(directory(), name(), (original.mode() & Modes.TYPE) | permissions, UMASK, original.device());
+    }
+
+    @Override
+    public void setOwner(int uid, int gid) throws IOException {
         try {
-            SetAttributes.Builder owner = SetAttributes.newBuilder().setInode(handle);
-            files.fs().setAttributes(owner.setGid(original.gid()).build());
-            files.fs().setAttributes(owner.setUid(original.uid()).build());
+            change(SetAttributes.newBuilder().setGid(gid));
+            change(SetAttributes.newBuilder().setUid(uid));
         } catch (FsException e) {
             if (e.code() != Code.EPERM) {
                 throw e;
             }
         }
+    }
+
+    @Override
+    public void setPermissions(int permissions) throws IOException {
+        change(SetAttributes.newBuilder().setMode(permissions));
+    }
+
+    @Override
+    public void setTimes(long atimeNanos, long mtimeNanos) throws IOException {
+        change(SetAttributes.newBuilder().setAtimeNanos(atimeNanos).setMtimeNanos(mtimeNanos));
+    }
+
+    /** With the ACLs, those that this one inherited go. */
+    void takeXattrs(Item original, boolean plain, boolean acls) throws IOException {
+        VarveFs fs = files.fs();
+        Stat own = stat();
+        Set<ByteString> names = new LinkedHashSet<>();
+        if (original.stat().attributes().getHasXattrs()) {
+            names.addAll(fs.listXattrs(original.stat().handle()));
+        }
+        if (acls && own.attributes().getHasXattrs()) {
+            names.addAll(XattrNames.ACLS);
+        }
+        // An ACL comes last, since it can take away the right to set the others.
+        for (ByteString name : names.stream()
+                .sorted(Comparator.comparing(XattrNames.ACLS::contains))
+                .toList()) {
+            if (XattrNames.ACLS.contains(name) ? acls : plain) {
+                SetXattr.Builder change = SetXattr.newBuilder()
+                        .setName(Name.newBuilder().setInode(own.handle()).setName(name));
+                ByteString value = fs.getXattr(original.stat().handle(), name);
+                fs.setXattr((value == null ? change : change.setValue(value)).build());
+            }
+        }
+    }
+
+    private void change(SetAttributes.Builder change) throws IOException {
+        files.fs().setAttributes(change.setInode(stat().handle()).build());
     }
 
     @Override

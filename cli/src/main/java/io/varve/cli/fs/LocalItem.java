@@ -5,7 +5,6 @@ import io.varve.cli.common.Arguments;
 import io.varve.cli.common.RawPaths;
 import io.varve.client.model.ClusterPath;
 import io.varve.protocol.identity.LocalUsers;
-import io.varve.protocol.meta.Modes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -38,10 +37,17 @@ final class LocalItem implements Place {
     private final String shown;
     private final Path path;
     private final boolean follow;
+    private final boolean followBelow;
     private final @Nullable Facts facts;
 
     private LocalItem(Namespace names, String shown, Path path, boolean follow) throws IOException {
+        this(names, shown, path, follow, follow);
+    }
+
+    private LocalItem(Namespace names, String shown, Path path, boolean follow, boolean followBelow)
+            throws IOException {
         this.names = names;
+        this.followBelow = followBelow;
         this.shown = shown;
         this.path = path;
         this.follow = follow;
@@ -60,6 +66,11 @@ final class LocalItem implements Place {
         return new LocalItem(names, operand, here.resolve(RawPaths.of(Arguments.bytes(plain))), follow);
     }
 
+    /** The same, but the symlinks in its tree are themselves. */
+    LocalItem keepingLinksBelow() throws IOException {
+        return new LocalItem(names, shown, path, follow, false);
+    }
+
     /** The same, but from here down symlinks are themselves. */
     LocalItem followedOnlyHere() throws IOException {
         return new LocalItem(names, shown, isDirectory() ? path.toRealPath() : path, false);
@@ -69,7 +80,8 @@ final class LocalItem implements Place {
         Map<String, Object> of;
         try {
             LinkOption[] options = follow ? new LinkOption[0] : new LinkOption[] {LinkOption.NOFOLLOW_LINKS};
-            of = Files.readAttributes(path, "unix:dev,ino,mode,uid,gid,size,lastAccessTime,lastModifiedTime", options);
+            of = Files.readAttributes(
+                    path, "unix:dev,ino,nlink,rdev,mode,uid,gid,size,lastAccessTime,lastModifiedTime", options);
         } catch (NoSuchFileException e) {
             return null;
         }
@@ -80,7 +92,9 @@ final class LocalItem implements Place {
                 (int) number(of, "gid"),
                 number(of, "size"),
                 number(of, "lastAccessTime"),
-                number(of, "lastModifiedTime"));
+                number(of, "lastModifiedTime"),
+                (int) number(of, "nlink"),
+                number(of, "rdev"));
     }
 
     private static long number(Map<String, Object> attributes, String name) {
@@ -111,7 +125,7 @@ final class LocalItem implements Place {
 
     @Override
     public Place lookAgain() throws IOException {
-        return new LocalItem(names, shown, path, follow);
+        return new LocalItem(names, shown, path, follow, followBelow);
     }
 
     @Override
@@ -125,7 +139,7 @@ final class LocalItem implements Place {
     public Place child(ByteString name) throws IOException {
         String text = Arguments.text(name);
         String below = shown.equals(".") ? text : shown.endsWith("/") ? shown + text : shown + "/" + text;
-        return new LocalItem(names, below, path.resolve(RawPaths.of(name)), follow);
+        return new LocalItem(names, below, path.resolve(RawPaths.of(name)), followBelow);
     }
 
     @Override
@@ -174,8 +188,17 @@ final class LocalItem implements Place {
             }
 
             @Override
+            public void skip(long bytes) throws IOException {
+                file.position(file.position() + bytes);
+            }
+
+            @Override
             public void close() throws IOException {
                 try (file) {
+                    // A channel cannot lengthen a file but by writing.
+                    if (file.size() < file.position()) {
+                        file.write(ByteBuffer.allocate(1), file.position() - 1);
+                    }
                     file.force(true);
                 }
             }
@@ -195,21 +218,34 @@ final class LocalItem implements Place {
     }
 
     @Override
-    public void preserve(Facts original) throws IOException {
-        Files.getFileAttributeView(path, BasicFileAttributeView.class)
-                .setTimes(
-                        FileTime.from(original.mtimeNanos(), TimeUnit.NANOSECONDS),
-                        FileTime.from(original.atimeNanos(), TimeUnit.NANOSECONDS),
-                        null);
-        Files.setAttribute(path, "unix:mode", original.mode() & (Modes.STICKY | 0777));
+    public void makeHardLink(Place existing) throws IOException {
+        Files.createLink(path, ((LocalItem) existing).path);
+    }
+
+    @Override
+    public void setOwner(int uid, int gid) throws IOException {
         try {
-            Files.setAttribute(path, "unix:gid", original.gid(), LinkOption.NOFOLLOW_LINKS);
-            Files.setAttribute(path, "unix:uid", original.uid(), LinkOption.NOFOLLOW_LINKS);
+            Files.setAttribute(path, "unix:gid", gid, LinkOption.NOFOLLOW_LINKS);
+            Files.setAttribute(path, "unix:uid", uid, LinkOption.NOFOLLOW_LINKS);
         } catch (FileSystemException e) {
             if (LocalUsers.self().getUid() == 0) {
                 throw e;
             }
         }
+    }
+
+    @Override
+    public void setPermissions(int permissions) throws IOException {
+        Files.setAttribute(path, "unix:mode", permissions, LinkOption.NOFOLLOW_LINKS);
+    }
+
+    @Override
+    public void setTimes(long atimeNanos, long mtimeNanos) throws IOException {
+        Files.getFileAttributeView(path, BasicFileAttributeView.class, LinkOption.NOFOLLOW_LINKS)
+                .setTimes(
+                        FileTime.from(mtimeNanos, TimeUnit.NANOSECONDS),
+                        FileTime.from(atimeNanos, TimeUnit.NANOSECONDS),
+                        null);
     }
 
     @Override

@@ -12,7 +12,16 @@ import org.jspecify.annotations.Nullable;
 /** A path in the cluster or on this machine, with what was there when it was looked up: one end of a copy. */
 interface Place {
     /** What {@code -p} preserves, and the rest of what a copy must know. The mode has its type bits. */
-    record Facts(long identity, int mode, int uid, int gid, long size, long atimeNanos, long mtimeNanos) {
+    record Facts(
+            long identity,
+            int mode,
+            int uid,
+            int gid,
+            long size,
+            long atimeNanos,
+            long mtimeNanos,
+            int links,
+            long device) {
         boolean sameContentAs(Facts other) {
             return identity == other.identity && size == other.size && mtimeNanos == other.mtimeNanos;
         }
@@ -25,6 +34,15 @@ interface Place {
     /** A file being written; it is durable once closed. */
     interface Sink extends Closeable {
         void write(ByteBuffer bytes) throws IOException;
+
+        /** Leaves a hole. */
+        void skip(long bytes) throws IOException;
+    }
+
+    /** A file being read, which knows where its holes are. */
+    interface SparseChannel extends ReadableByteChannel {
+        /** Moves past the hole that comes next, and returns its length; zero where data comes next. */
+        long skipHole() throws IOException;
     }
 
     /** The path as the user would write it. */
@@ -66,10 +84,17 @@ interface Place {
 
     void makeLink(ByteString target) throws IOException;
 
+    /** Becomes another name of a file at the same end of the copy. */
+    void makeHardLink(Place existing) throws IOException;
+
     Place makeDirectory(int permissions) throws IOException;
 
-    /** Takes the times, the permissions and, where that is allowed, the owner. */
-    void preserve(Facts original) throws IOException;
+    /** As far as the user may give files away. Like the two below, it follows no symlink. */
+    void setOwner(int uid, int gid) throws IOException;
+
+    void setPermissions(int permissions) throws IOException;
+
+    void setTimes(long atimeNanos, long mtimeNanos) throws IOException;
 
     /** Atomically, within its directory. */
     void renameTo(ByteString name, boolean replace) throws IOException;

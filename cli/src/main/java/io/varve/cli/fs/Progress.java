@@ -1,5 +1,6 @@
 package io.varve.cli.fs;
 
+import com.google.common.math.LongMath;
 import java.time.Duration;
 import me.tongfei.progressbar.ConsoleProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
@@ -24,11 +25,11 @@ final class Progress implements AutoCloseable {
     }
 
     synchronized void expect(long bytes) {
-        expectedBytes += bytes;
+        expectedBytes = LongMath.saturatedAdd(expectedBytes, bytes);
     }
 
     synchronized void advance(long bytes) {
-        doneBytes += bytes;
+        doneBytes = LongMath.saturatedAdd(doneBytes, bytes);
         if (bar == null && wanted && System.nanoTime() - startNanos > DELAY.toNanos()) {
             bar = new ProgressBarBuilder()
                     .setInitialMax(Math.max(expectedBytes, doneBytes))

@@ -3,6 +3,7 @@ package io.varve.hadoop.fs;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
+import io.varve.client.model.NameText;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -78,7 +79,7 @@ final class Cluster implements Closeable {
     }
 
     Path qualified(ClusterPath path) {
-        return new Path(uri.getScheme(), uri.getAuthority(), path.toString());
+        return new Path(uri.getScheme(), uri.getAuthority(), NameText.of(path.toBytes()));
     }
 
     /** Failures become the exceptions that Hadoop's programs expect, and name the path. */

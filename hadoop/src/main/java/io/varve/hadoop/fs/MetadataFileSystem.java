@@ -2,6 +2,7 @@ package io.varve.hadoop.fs;
 
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
+import io.varve.client.model.NameText;
 import io.varve.client.model.Stat;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -15,9 +16,11 @@ import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.HadoopIllegalArgumentException;
 import org.apache.hadoop.fs.ContentSummary;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsStatus;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.PathFilter;
 import org.apache.hadoop.fs.XAttrSetFlag;
 import org.apache.hadoop.fs.permission.AclEntry;
 import org.apache.hadoop.fs.permission.AclStatus;
@@ -34,7 +37,7 @@ public abstract class MetadataFileSystem extends FileSystem {
 
     /** Relative paths start at the working directory. */
     final ClusterPath inCluster(Path path) {
-        return ClusterPath.of(makeQualified(path).toUri().getPath());
+        return ClusterPath.of(NameText.bytes(makeQualified(path).toUri().getPath()));
     }
 
     interface Operation<T> {
@@ -65,6 +68,16 @@ public abstract class MetadataFileSystem extends FileSystem {
     }
 
     @Override
+    public FileStatus @Nullable [] globStatus(Path pattern) throws IOException {
+        return globStatus(pattern, any -> true);
+    }
+
+    @Override
+    public FileStatus @Nullable [] globStatus(Path pattern, PathFilter filter) throws IOException {
+        return new Globber(this).glob(pattern, filter);
+    }
+
+    @Override
     public void access(Path path, FsAction wanted) throws IOException {
         ask(path, (files, at) -> {
             new Rights(files.fs(), cluster().caller()).require(at, Lookups.existing(files, at), wanted);
@@ -72,16 +85,17 @@ public abstract class MetadataFileSystem extends FileSystem {
         });
     }
 
-    /** Hadoop cannot express a directory's set-gid bit, so that stays. */
+    /** Hadoop cannot express a directory's set-gid bit, so that stays. A copy gets the set-id bits of its original. */
     @Override
     public void setPermission(Path path, FsPermission permission) throws IOException {
         change(path, (files, at) -> {
             Stat stat = Lookups.existing(files, at);
             int kept = stat.isDirectory() ? stat.attributes().getMode() & Modes.SET_GID : 0;
+            int copied = permission instanceof SetIdPermission original ? original.bitsFor(stat) : 0;
             files.fs()
                     .setAttributes(SetAttributes.newBuilder()
                             .setInode(stat.handle())
-                            .setMode(kept | permission.toShort())
+                            .setMode(kept | copied | permission.toShort())
                             .build());
         });
     }

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.varve.client.api.SnapshotDiff;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
+import io.varve.client.model.NameText;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.wire.Handle;
 import java.io.IOException;
@@ -28,18 +29,16 @@ final class Snapshots {
         String name = given == null || given.isEmpty()
                 ? DEFAULT_NAME.format(ZonedDateTime.now(ZoneId.systemDefault()))
                 : given;
-        files.fs().createSnapshot(Lookups.existing(files, directory).handle(), ByteString.copyFromUtf8(name));
+        files.fs().createSnapshot(Lookups.existing(files, directory).handle(), NameText.bytes(name));
         return directory.child(InodeNumbers.SNAPSHOT_LIST_NAME).child(name);
     }
 
     static void rename(VarveFiles files, ClusterPath directory, String from, String to) throws IOException {
-        files.fs()
-                .renameSnapshot(
-                        holding(files, directory, from), ByteString.copyFromUtf8(from), ByteString.copyFromUtf8(to));
+        files.fs().renameSnapshot(holding(files, directory, from), NameText.bytes(from), NameText.bytes(to));
     }
 
     static void delete(VarveFiles files, ClusterPath directory, String name) throws IOException {
-        files.fs().deleteSnapshot(holding(files, directory, name), ByteString.copyFromUtf8(name));
+        files.fs().deleteSnapshot(holding(files, directory, name), NameText.bytes(name));
     }
 
     static SnapshotDiffReport diff(VarveFiles files, ClusterPath directory, String from, String to) throws IOException {
@@ -64,7 +63,7 @@ final class Snapshots {
             return ByteString.EMPTY;
         }
         holding(files, directory, name);
-        return ByteString.copyFromUtf8(name);
+        return NameText.bytes(name);
     }
 
     private static Handle holding(VarveFiles files, ClusterPath directory, String name) throws IOException {

@@ -27,7 +27,7 @@ final class VarveFileStatus extends FileStatus {
                 stat.isDirectory() ? 0 : blockSize,
                 TimeUnit.NANOSECONDS.toMillis(stat.attributes().getMtimeNanos()),
                 TimeUnit.NANOSECONDS.toMillis(stat.attributes().getAtimeNanos()),
-                permission(stat),
+                SetIdPermission.of(stat),
                 UserNames.user(stat.attributes().getUid()),
                 UserNames.group(stat.attributes().getGid()),
                 null,

@@ -65,6 +65,10 @@ public final class VarveFileSystem extends MetadataFileSystem {
     static {
         // Hadoop finds a FileSystem as a service, but an AbstractFileSystem only through a setting.
         Configuration.addDefaultResource("varve-default.xml");
+        // A class that extends one of DistCp's cannot be loaded unless this jar's loader has DistCp too.
+        if (VarveFileSystem.class.getResource("/org/apache/hadoop/tools/DistCpContext.class") != null) {
+            Configuration.addDefaultResource("varve-distcp.xml");
+        }
     }
 
     private @Nullable Cluster cluster;

@@ -1,11 +1,20 @@
 package io.varve.hadoop.shell;
 
+import io.varve.client.model.NameText;
 import io.varve.hadoop.fs.VarveFileSystem;
+import java.io.BufferedOutputStream;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.nio.charset.StandardCharsets;
 import java.util.Collections;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
+import org.apache.hadoop.fs.LocalFileSystem;
+import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.shell.CommandFactory;
 import org.apache.hadoop.fs.shell.FsCommand;
 import org.apache.hadoop.io.compress.ZStandardCodec;
@@ -24,12 +33,26 @@ public final class VarveShell extends FsShell {
         Configuration conf = new WithoutNativeCodecs();
         conf.set(FileSystem.FS_DEFAULT_NAME_KEY, "varve:///");
         conf.set("io.compression.codecs", ZstdReader.class.getName());
+        conf.setClass("fs.file.impl", LocalFiles.class, FileSystem.class);
         CodecFactory.addCodec(AvroZstd.NAME, new AvroZstd());
         HANDED_OVER.forEach(key -> conf.set(key, System.getProperty(key, conf.get(key, ""))));
         conf.setBoolean(VarveFileSystem.LIST_SYMLINKS, Collections.disjoint(RECURSIVE_CHANGES, List.of(arguments)));
+        System.setOut(new NamePrinter(FileDescriptor.out));
+        System.setErr(new NamePrinter(FileDescriptor.err));
         int exitCode = ToolRunner.run(conf, new VarveShell(), arguments);
         // Hadoop's print streams swallow failures, and a full disk must not pass for success.
         System.exit(exitCode == 0 && System.out.checkError() ? 1 : exitCode);
+    }
+
+    @Override
+    public int run(String[] arguments) {
+        try {
+            ShellCopies.requireFaithful(List.of(arguments), getConf());
+        } catch (IOException e) {
+            System.err.println(arguments[0].substring(1) + ": " + e.getMessage());
+            return 1;
+        }
+        return super.run(arguments);
     }
 
     @Override
@@ -41,6 +64,32 @@ public final class VarveShell extends FsShell {
     @Override
     protected String getUsagePrefix() {
         return "Usage: varve fs [--conf FILE] [generic options]";
+    }
+
+    /** Prints names as their exact bytes. A file's content is written, not printed, and so passes unchanged. */
+    private static final class NamePrinter extends PrintStream {
+        NamePrinter(FileDescriptor target) {
+            super(new BufferedOutputStream(new FileOutputStream(target)), true, StandardCharsets.UTF_8);
+        }
+
+        @Override
+        public void print(@Nullable String text) {
+            byte[] bytes = NameText.bytes(String.valueOf(text)).toByteArray();
+            write(bytes, 0, bytes.length);
+        }
+
+        @Override
+        public void print(@Nullable Object value) {
+            print(String.valueOf(value));
+        }
+    }
+
+    /** Hadoop's own cannot name the checksum file of a name that has a colon. */
+    private static final class LocalFiles extends LocalFileSystem {
+        @Override
+        public Path getChecksumFile(Path file) {
+            return new Path(file.getParent(), new Path(null, null, "." + file.getName() + ".crc"));
+        }
     }
 
     /** A SequenceFile names its codec's class, and Hadoop's own for zstd works only with libhadoop. */

@@ -1,10 +1,14 @@
 package io.varve.protocol.meta;
 
 import com.google.protobuf.ByteString;
+import java.util.List;
 
 /** Extended attributes that both the leader and its clients treat in a way of their own. */
 public final class XattrNames {
     public static final ByteString SELINUX_LABEL = ByteString.copyFromUtf8("security.selinux");
+
+    public static final List<ByteString> ACLS = List.of(
+            ByteString.copyFromUtf8("system.posix_acl_access"), ByteString.copyFromUtf8("system.posix_acl_default"));
 
     private XattrNames() {}
 }

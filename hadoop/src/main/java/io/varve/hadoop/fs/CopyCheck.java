@@ -1,0 +1,108 @@
+package io.varve.hadoop.fs;
+
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.DirectoryEntry;
+import io.varve.client.model.Stat;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashSet;
+import java.util.Set;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.PathFilter;
+
+/** Refuses, before Hadoop copies anything, a tree of which its copy would lose something without a word. */
+public final class CopyCheck {
+    private static final String LOSSY_COPIES = "fs.varve.lossy-copies";
+
+    private final Configuration conf;
+    private final boolean keepsLinks;
+    private final boolean keepsSetId;
+    private final PathFilter included;
+
+    /**
+     * @param keepsLinks whether the user asked for a likeness, so that what a symlink leads to is no copy of the link
+     * @param keepsSetId whether the user asked for the permissions, and the copier cannot carry set-id bits
+     */
+    public CopyCheck(Configuration conf, boolean keepsLinks, boolean keepsSetId, PathFilter included) {
+        this.conf = conf;
+        this.keepsLinks = keepsLinks;
+        this.keepsSetId = keepsSetId;
+        this.included = included;
+    }
+
+    /** A source on another file system passes. One that is itself a symlink stands for what it leads to. */
+    public void require(Path source) throws IOException {
+        if (!conf.getBoolean(LOSSY_COPIES, false) && source.getFileSystem(conf) instanceof VarveFileSystem fs) {
+            fs.ask(source, (files, top) -> {
+                walk(fs.cluster(), files, top);
+                return top;
+            });
+        }
+    }
+
+    private record Found(ClusterPath path, Stat stat) {}
+
+    private void walk(Cluster cluster, VarveFiles files, ClusterPath top) throws IOException {
+        Set<Long> linkedDirectories = new HashSet<>();
+        Deque<Found> directories = new ArrayDeque<>();
+        check(files, new Found(top, Lookups.existing(files, top)), linkedDirectories, directories);
+        while (!directories.isEmpty()) {
+            Found directory = directories.pop();
+            try {
+                for (Entries all = new Entries(files.fs(), directory.stat.handle(), true); all.hasNext(); ) {
+                    DirectoryEntry entry = all.next();
+                    ClusterPath path = directory.path.child(entry.name());
+                    Stat stat = entry.stat();
+                    if (included.accept(cluster.qualified(path)) && !WorkNames.isHidden(entry.name())) {
+                        if (stat == null) {
+                            throw FsException.of(Code.EACCES, "Permission denied.");
+                        }
+                        check(files, new Found(path, stat), linkedDirectories, directories);
+                    }
+                }
+            } catch (FsException e) {
+                // DistCp would pass over a directory that it may not list, and succeed.
+                if (!Failures.isAbsence(e)) {
+                    throw Failures.translate(e, directory.path);
+                }
+            }
+        }
+    }
+
+    private void check(VarveFiles files, Found found, Set<Long> linkedDirectories, Deque<Found> directories)
+            throws IOException {
+        Stat stat = found.stat;
+        if (stat.isSymlink()) {
+            if (keepsLinks) {
+                throw loss(found, "is a symlink");
+            }
+            stat = Lookups.find(files, found.path);
+            if (stat == null) {
+                throw loss(found, "is a symlink that leads to nothing in the cluster");
+            }
+            if (stat.isDirectory() && !linkedDirectories.add(stat.inode())) {
+                return;
+            }
+        }
+        if (!stat.isRegular() && !stat.isDirectory()) {
+            throw loss(found, "is a FIFO, a socket or a device");
+        }
+        if (keepsSetId && SetIdPermission.isSetId(stat)) {
+            throw loss(found, "is set-uid or set-gid");
+        }
+        if (stat.isDirectory()) {
+            directories.push(new Found(found.path, stat));
+        }
+    }
+
+    private static IOException loss(Found found, String what) {
+        return new IOException(("%s %s, which Hadoop cannot copy. Use 'varve fs -cp -p' without generic options, or"
+                        + " 'cp -a' on mounts; or accept the loss with -D%s=true.")
+                .formatted(found.path, what, LOSSY_COPIES));
+    }
+}

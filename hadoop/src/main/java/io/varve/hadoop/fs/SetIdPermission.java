@@ -1,0 +1,40 @@
+package io.varve.hadoop.fs;
+
+import io.varve.client.model.Stat;
+import io.varve.protocol.meta.Modes;
+import org.apache.hadoop.fs.permission.FsPermission;
+
+/**
+ * The permission of a set-uid or set-gid inode. Hadoop has no place for those bits, but a program that copies passes
+ * this very object from one file's status to another's {@code setPermission}.
+ */
+final class SetIdPermission extends FsPermission {
+    private static final long serialVersionUID = 1;
+
+    private final int mode;
+    private final int uid;
+    private final int gid;
+
+    private SetIdPermission(Stat stat) {
+        super(VarveFileStatus.permission(stat).toShort());
+        mode = stat.attributes().getMode();
+        uid = stat.attributes().getUid();
+        gid = stat.attributes().getGid();
+    }
+
+    static FsPermission of(Stat stat) {
+        return isSetId(stat) ? new SetIdPermission(stat) : VarveFileStatus.permission(stat);
+    }
+
+    static boolean isSetId(Stat stat) {
+        return (stat.attributes().getMode() & (Modes.SET_UID | Modes.SET_GID)) != 0;
+    }
+
+    /** A copy with another owner or group would lend out rights that the original does not. */
+    int bitsFor(Stat copy) {
+        boolean sameType = ((copy.attributes().getMode() ^ mode) & Modes.TYPE) == 0;
+        int user = copy.attributes().getUid() == uid ? Modes.SET_UID : 0;
+        int group = copy.attributes().getGid() == gid ? Modes.SET_GID : 0;
+        return sameType ? mode & (user | group) : 0;
+    }
+}

@@ -1,0 +1,49 @@
+package io.varve.hadoop.shell;
+
+import io.varve.hadoop.fs.CopyCheck;
+import io.varve.hadoop.fs.VarveFileSystem;
+import java.io.IOException;
+import java.util.List;
+import java.util.Set;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.shell.PathData;
+
+/** Finds the sources of a copy that Hadoop's shell is about to make, and puts them through a {@link CopyCheck}. */
+final class ShellCopies {
+    private static final Set<String> COMMANDS = Set.of("-cp", "-get", "-copyToLocal");
+    private static final Set<String> OPTIONS_WITH_VALUE = Set.of("-t", "-q");
+
+    private ShellCopies() {}
+
+    static void requireFaithful(List<String> arguments, Configuration conf) throws IOException {
+        if (arguments.isEmpty() || !COMMANDS.contains(arguments.get(0))) {
+            return;
+        }
+        int first = 1;
+        String preserved = "";
+        while (first < arguments.size() && arguments.get(first).startsWith("-")) {
+            String option = arguments.get(first);
+            if (option.startsWith("-p")) {
+                preserved = option.equals("-p") ? "top" : option.substring(2);
+            }
+            first += OPTIONS_WITH_VALUE.contains(option) ? 2 : 1;
+        }
+        List<String> operands = arguments.subList(Math.min(first, arguments.size()), arguments.size());
+        if (operands.isEmpty() || operands.contains("")) {
+            return;
+        }
+        // Set-id bits reach a copy on Varve that also keeps its owner.
+        boolean carriesSetId = arguments.get(0).equals("-cp")
+                && preserved.contains("o")
+                && new PathData(operands.get(operands.size() - 1), conf).fs instanceof VarveFileSystem;
+        CopyCheck check =
+                new CopyCheck(conf, !preserved.isEmpty(), preserved.matches(".*[pa].*") && !carriesSetId, any -> true);
+        for (String pattern : operands.subList(0, Math.max(1, operands.size() - 1))) {
+            for (PathData source : PathData.expandAsGlob(pattern, conf)) {
+                if (source.exists) {
+                    check.require(source.path);
+                }
+            }
+        }
+    }
+}
