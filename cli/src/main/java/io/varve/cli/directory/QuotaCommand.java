@@ -1,5 +1,6 @@
 package io.varve.cli.directory;
 
+import io.varve.cli.common.Sentences;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -59,11 +60,16 @@ public final class QuotaCommand {
     int show(@Mixin DirectoryOperand operand) throws IOException {
         return operand.with((files, path, directory) -> {
             Summary total = files.fs().summarize(directory);
-            System.out.println("names: " + (total.getDirectories() + total.getFiles())
+            System.out.println("names: " + (total.getDirectories() + total.getFiles() + total.getSnapshotNames())
                     + (total.getNameQuota() == 0 ? ", no quota" : " of " + total.getNameQuota()));
             System.out.println("bytes: " + Units.describe(total.getConsumed())
                     + (total.getByteQuota() == 0 ? ", no quota" : " of " + Units.describe(total.getByteQuota()))
                     + " (counting every copy of " + Units.describe(total.getLength()) + ")");
+            if (total.getSnapshotNames() != 0 || total.getSnapshotBytes() != 0) {
+                System.out.println(
+                        "of these, only users' snapshots hold " + Sentences.count(total.getSnapshotNames(), "name")
+                                + " and " + Units.describe(total.getSnapshotBytes()));
+            }
         });
     }
 

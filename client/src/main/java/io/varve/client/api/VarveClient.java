@@ -114,6 +114,7 @@ public final class VarveClient implements AutoCloseable {
     public void close() throws FsException {
         try {
             openInodes.drainAll();
+            openInodes.requireNoUnreportedLoss();
         } finally {
             session.close();
             transport.close();

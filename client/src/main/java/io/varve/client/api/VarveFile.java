@@ -1,5 +1,6 @@
 package io.varve.client.api;
 
+import com.google.common.primitives.Longs;
 import io.varve.client.model.Stat;
 import io.varve.client.open.OpenInode;
 import io.varve.client.read.FileReader;
@@ -8,11 +9,13 @@ import io.varve.client.write.FileWriter;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.Expiry;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Clone;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Concat;
 import io.varve.protocol.wire.Fallocate;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Layout;
@@ -20,10 +23,12 @@ import io.varve.protocol.wire.Locate;
 import io.varve.protocol.wire.Lock;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Seek;
 import io.varve.protocol.wire.SetAttributes;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -38,6 +43,8 @@ public final class VarveFile implements AutoCloseable {
     /** What a stream gives {@link #read(long, ByteBuffer, Duration)}. With a writer's own delay it stays within the second. */
     public static final Duration STREAM_LAG = Duration.ofMillis(200);
 
+    private static final int COPY_STEP_BYTES = 1 << 20;
+    private static final long MAX_COPY_BYTES = 64 << 20;
     private static final long LONGEST_LOCK_POLL_MILLIS = 50;
 
     private final VarveClient client;
@@ -63,7 +70,7 @@ public final class VarveFile implements AutoCloseable {
         lastSeen = new Seen(stat.attributes(), Expiry.now());
         writer = open.writer();
         reader = new FileReader(session, client.chunks, caller, handle);
-        author = new FileWriter.Author(caller, handle, stat.attributes().getReplication(), writer.loss());
+        author = new FileWriter.Author(caller, handle, writer.loss());
     }
 
     /** It carries the rights that the file was opened with. */
@@ -137,9 +144,15 @@ public final class VarveFile implements AutoCloseable {
     /** What close(2) does for one of several descriptors: syncs if this file writes, and expects no more writes. */
     public void flush() throws FsException {
         if (handle.getWritable()) {
-            writer.drainAndRelease();
+            writer.drainAndRelease(false);
             writer.requireNoLoss(author);
         }
+    }
+
+    /** Syncs, and waits until the write lease is given up, which {@link #close} may leave to the background. */
+    public void releaseLease() throws FsException {
+        writer.drainAndRelease(true);
+        writer.requireNoLoss(author);
     }
 
     public Stat truncate(long size) throws FsException {
@@ -162,30 +175,56 @@ public final class VarveFile implements AutoCloseable {
                         .setKeepSize(keepSize))));
     }
 
-    /** Shares a range of the source, moving no data. Returns how much, which may be less; zero at the source's end. */
+    /**
+     * Shares a range of the source, moving no data, but copies what has fewer copies than this file must. Returns how
+     * much, which may be less; zero at the source's end.
+     */
     public long cloneFrom(VarveFile source, long sourceOffset, long offset, long length) throws FsException {
-        return share(source, sourceOffset, offset, length, false);
-    }
-
-    /** As {@link #cloneFrom}, but EAGAIN unless this file ends at the offset, so that nothing is overwritten. */
-    public long cloneToEnd(VarveFile source, long sourceOffset, long end, long length) throws FsException {
-        return share(source, sourceOffset, end, length, true);
-    }
-
-    private long share(VarveFile source, long sourceOffset, long offset, long length, boolean atEnd)
-            throws FsException {
         source.writer.drain();
         writer.requireNoLoss(author);
-        return writer.between(() -> session.change(request()
-                        .setClone(Clone.newBuilder()
-                                .setSource(source.handle)
-                                .setSourceOffset(sourceOffset)
-                                .setTarget(handle)
-                                .setTargetOffset(offset)
-                                .setAtEnd(atEnd)
-                                .setLength(length))))
-                .reply()
-                .getNumber();
+        Clone.Builder range = Clone.newBuilder()
+                .setSource(source.handle)
+                .setSourceOffset(sourceOffset)
+                .setTarget(handle)
+                .setTargetOffset(offset)
+                .setLength(length);
+        try {
+            return writer.between(() -> session.change(request().setClone(range)))
+                    .reply()
+                    .getNumber();
+        } catch (FsException e) {
+            if (e.code() != Code.EXDEV) {
+                throw e;
+            }
+        }
+        long toNextHole = source.seek(sourceOffset, true) - sourceOffset;
+        // A hole that has been punched just now is copied as zeros, since returning zero would mean the end.
+        return copyFrom(source, sourceOffset, offset, Longs.min(length, Math.max(1, toNextHole), MAX_COPY_BYTES));
+    }
+
+    /**
+     * Moves the parts' content to the end of this file and removes their names, all in one step and moving no data.
+     * EXDEV if a part has fewer copies than this file must.
+     */
+    public void concat(List<Name> parts) throws FsException {
+        FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Concat");
+        client.openInodes.drainAll();
+        writer.requireNoLoss(author);
+        writer.between(() -> session.change(
+                request().setConcat(Concat.newBuilder().setTarget(handle).addAllParts(parts))));
+    }
+
+    private long copyFrom(VarveFile source, long sourceOffset, long offset, long length) throws FsException {
+        ByteBuffer step = ByteBuffer.allocate((int) Math.min(length, COPY_STEP_BYTES));
+        long done = 0;
+        while (done < length
+                && source.read(sourceOffset + done, step.clear().limit((int) Math.min(length - done, COPY_STEP_BYTES)))
+                        > 0) {
+            write(offset + done, step.flip());
+            done += step.limit();
+        }
+        sync();
+        return done;
     }
 
     /** The next hole or the next data from the offset, as lseek(2) finds them. */

@@ -11,6 +11,7 @@ import io.varve.client.session.MetaCache;
 import io.varve.client.session.MetaSession;
 import io.varve.client.write.FileWriter;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.XattrNames;
@@ -158,6 +159,7 @@ public final class VarveFs {
                 Handle rights = file.toBuilder()
                         .setReadable(access.reads())
                         .setWritable(access.writes())
+                        .setGeneration(cached.attributes().getGeneration())
                         .build();
                 return new VarveFile(client, open, caller.get(), rights, cached);
             }
@@ -206,7 +208,9 @@ public final class VarveFs {
         OpenInode open = client.openInodes.use(change.getInode().getInode());
         try {
             FileWriter writer = open.writer();
-            if (mustFollowWrites(change) || !writer.isOnlyLengthening()) {
+            if (change.hasReplication()) {
+                return writer.betweenLeases(() -> session.change(request)).subject();
+            } else if (mustFollowWrites(change) || !writer.isOnlyLengthening()) {
                 return writer.between(() -> session.change(request)).subject();
             } else if (change.hasMtimeNanos()) {
                 writer.endWithMtime(request);
@@ -220,12 +224,29 @@ public final class VarveFs {
         }
     }
 
-    /** A commit sets the size and the mtime, is charged for its copies, and may clear set-id bits. */
+    /** A commit sets the size and the mtime, and may clear set-id bits. */
     private static boolean mustFollowWrites(SetAttributes change) {
-        return change.hasSize()
-                || change.getMtimeNow()
-                || change.hasReplication()
-                || (change.getMode() & (Modes.SET_UID | Modes.SET_GID)) != 0;
+        return change.hasSize() || change.getMtimeNow() || (change.getMode() & (Modes.SET_UID | Modes.SET_GID)) != 0;
+    }
+
+    /**
+     * Fences off all that have the file open for writing, for good. When this returns the file holds all that they have
+     * synced, and only a later open can change it.
+     */
+    public void recoverLease(Handle file) throws FsException {
+        FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Lease recovery");
+        OpenInode open = client.openInodes.use(file.getInode());
+        try {
+            open.writer().betweenLeases(() -> session.change(request().setRecoverLease(file)));
+        } finally {
+            client.openInodes.release(open);
+        }
+    }
+
+    /** Whether a client holds the file's write lease, as one does from creating or writing it until closing it. */
+    public boolean isBeingWritten(Handle file) throws FsException {
+        FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Lease recovery");
+        return session.ask(request().setTestWriteLease(file)).reply().getNumber() != 0;
     }
 
     /** Null if there is none of that name. POSIX ACLs are the xattrs that Linux uses for them. */

@@ -56,16 +56,22 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
         finished.thenRun(() -> release(open));
     }
 
-    /** Saves what is unsaved, and throws the first failure to do so. */
+    /** Waits until all that has been written is durable or lost. */
     public void drainAll() throws FsException {
         for (OpenInode open : snapshot()) {
-            FileWriter.Loss before = open.writer().loss();
             open.writer().drain();
-            FileWriter.Loss after = open.writer().loss();
-            if (after != null && !after.equals(before)) {
-                throw after.cause();
-            }
         }
+    }
+
+    public void requireNoUnreportedLoss() throws FsException {
+        for (OpenInode open : snapshot()) {
+            open.writer().requireNoUnreportedLoss();
+        }
+    }
+
+    @Override
+    public List<Long> chunksBeingWritten() {
+        return writeBack.chunksBeingWritten();
     }
 
     @Override

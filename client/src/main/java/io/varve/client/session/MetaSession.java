@@ -1,6 +1,7 @@
 package io.varve.client.session;
 
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.Expiry;
@@ -21,6 +22,7 @@ import io.varve.protocol.wire.Inodes;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Renew;
 import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.List;
@@ -42,7 +44,8 @@ public final class MetaSession implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(MetaSession.class);
     private static final Duration CALL_LIMIT = Duration.ofSeconds(30);
     private static final Duration RENEW_PERIOD = Duration.ofSeconds(1);
-    private static final Duration RETRY_PAUSE = Duration.ofMillis(50);
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(25);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(1);
     private static final SecureRandom RANDOM = new SecureRandom();
 
     private final LeaderFinder finder;
@@ -82,7 +85,7 @@ public final class MetaSession implements AutoCloseable {
     public void start(SessionEvents listener, Duration limit) throws FsException {
         events = listener;
         long start = System.nanoTime();
-        while (true) {
+        for (Backoff backoff = new Backoff(FIRST_PAUSE, LONGEST_PAUSE); ; backoff.pause()) {
             try {
                 Connection first = attach(limit);
                 keeper = Threads.named("varve-session").newThread(() -> keep(first));
@@ -92,7 +95,6 @@ public final class MetaSession implements AutoCloseable {
                 if (!isTransient(e) || System.nanoTime() - start > limit.toNanos()) {
                     throw e;
                 }
-                Waits.pause(RETRY_PAUSE);
             }
         }
     }
@@ -244,7 +246,13 @@ public final class MetaSession implements AutoCloseable {
     private CompletableFuture<Answer> send(Connection connection, MetaRequest request) {
         CompletableFuture<MetaReply> reply = new CompletableFuture<>();
         // Chained before the call is made, so that the cache sees replies and recalls in their true order.
-        CompletableFuture<Answer> answer = reply.thenApply(received -> cache.absorb(request, received));
+        CompletableFuture<Answer> answer = reply.thenApply(received -> {
+            // Its reply does not list the thousands of names that may have gone.
+            if (request.hasConcat()) {
+                cache.clear();
+            }
+            return cache.absorb(request, received);
+        });
         reply.whenComplete((received, failure) -> {
             if (failure != null && isTransient(FsException.from(failure))) {
                 cache.clear();
@@ -275,6 +283,7 @@ public final class MetaSession implements AutoCloseable {
 
     private void keep(Connection first) {
         Connection connection = first;
+        Backoff backoff = new Backoff(FIRST_PAUSE, LONGEST_PAUSE);
         while (!closed) {
             try {
                 if (connection.isOpen()) {
@@ -284,25 +293,27 @@ public final class MetaSession implements AutoCloseable {
                 Waits.pause(cache.clear());
                 Waits.await(outerCache.forgetAll());
                 connection = attach(RENEW_PERIOD.multipliedBy(5));
+                backoff.reset();
                 events().reconnected();
                 LOG.info("Reconnected to the leader at {}", connection);
-            } catch (FsException e) {
-                trouble = e.getMessage();
+            } catch (Throwable e) {
+                // Nothing else keeps the session alive, so not even an unexpected failure may end this thread.
+                trouble = FsException.from(e).getMessage();
                 if (!closed) {
-                    LockSupport.parkNanos(RETRY_PAUSE.toNanos());
+                    LockSupport.parkNanos(backoff.next().toNanos());
                 }
             }
         }
     }
 
     private void renewUntilClosed(Connection connection) throws FsException {
-        MetaRequest renew = MetaRequest.newBuilder()
-                .setSession(id)
-                .setRenew(Empty.getDefaultInstance())
-                .build();
         while (true) {
             Waits.await(
                     connection.closed().copy().completeOnTimeout(null, RENEW_PERIOD.toMillis(), TimeUnit.MILLISECONDS));
+            MetaRequest renew = MetaRequest.newBuilder()
+                    .setSession(id)
+                    .setRenew(Renew.newBuilder().addAllWriting(events().chunksBeingWritten()))
+                    .build();
             Expiry lease = Expiry.after(Limits.LEASE);
             Leadership leadership = Waits.await(send(connection, renew)).reply().getLeadership();
             finder.learn(leadership);

@@ -1,11 +1,16 @@
 package io.varve.client.session;
 
+import java.util.List;
+
 /** What a session needs from the files that are open. None of these may block. */
 public interface SessionEvents {
     /** Another client wants this file's write lease. */
     void leaseWanted(long inode);
 
     boolean isOpen(long inode);
+
+    /** The chunks that have appends on their way. */
+    List<Long> chunksBeingWritten();
 
     /** Another client is about to change this inode. */
     void recalled(long inode);

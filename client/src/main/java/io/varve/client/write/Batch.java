@@ -13,6 +13,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** Consecutive writes to one file that are committed together. Their bytes lie back to back in its frames. */
 final class Batch {
@@ -25,8 +26,19 @@ final class Batch {
     final CompletableFuture<Void> done = new CompletableFuture<>();
 
     final long startedNanos = System.nanoTime();
-    /** When waiting for an absent cluster ends, however long the batch has queued behind others. */
-    final long deadlineNanos;
+    /** Made in advance, so that recording a loss takes no memory. */
+    final FileWriter.Loss ifLost = new FileWriter.Loss();
+    /** When waiting for an absent cluster ends. Progress of this batch or of an earlier one puts that off. */
+    volatile long deadlineNanos;
+    /** The order in which the client's batches were sent. */
+    long sequence;
+    /** The most of its bytes that any one attempt has had acknowledged. */
+    int furthestAcknowledged;
+
+    boolean committed;
+
+    @Nullable
+    Throwable failure;
 
     /** What its commit gives the file. */
     CompletableFuture<Long> mtimeNanos = CompletableFuture.completedFuture(0L);

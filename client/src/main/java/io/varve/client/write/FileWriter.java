@@ -49,7 +49,7 @@ public final class FileWriter {
 
     private final Deque<Batch> inFlight = new ArrayDeque<>();
     private @Nullable Batch filling;
-    private @Nullable Lease lease;
+    private @Nullable WriteLease lease;
     private @Nullable ChunkStream ownStream;
     private long unsavedEnd;
     private long unsavedBytes;
@@ -59,40 +59,25 @@ public final class FileWriter {
 
     /** An open file that writes. It has seen the losses up to the given one, which were before its time. */
     public record Author(
-            Caller caller,
-            Handle handle,
-            int replication,
-            @Nullable Loss lossAtOpen) {
-        ChunkStream.Key streamKey() {
-            return new ChunkStream.Key(caller, replication);
+            Caller caller, Handle handle, @Nullable Loss lossAtOpen) {}
+
+    /** Compared by identity. */
+    public static final class Loss {
+        private volatile @Nullable Throwable cause;
+        private volatile boolean reported;
+
+        FsException report() {
+            reported = true;
+            Throwable known = cause;
+            return known == null
+                    ? FsException.of(Code.EIO, "A write was lost.")
+                    : new FsException(FsException.from(known).failure());
         }
     }
-
-    /** Numbered, so that two with the same cause differ. */
-    public record Loss(long number, FsException cause) {}
 
     /** A change to the file by other means than writing. */
     public interface Change {
         Answer run() throws FsException;
-    }
-
-    private static final class Lease {
-        final Author author;
-        final long session;
-        /** Negative where the lease came with the file's creation, and may have been given up unseen. */
-        long fileEnd;
-
-        /** How large a quota let the file become when the lease was taken. */
-        final long largestEnd;
-
-        Lease(Author author, long session, long fileEnd, MetaReply grant) {
-            largestEnd = grant.hasRoom()
-                    ? grant.getInodes(0).getSize() + Math.min(grant.getRoom(), Limits.FILE_BYTES)
-                    : Long.MAX_VALUE;
-            this.author = author;
-            this.session = session;
-            this.fileEnd = fileEnd;
-        }
     }
 
     public FileWriter(long inode, WriteBack shared, Runnable onLoss) {
@@ -113,7 +98,7 @@ public final class FileWriter {
     /** Takes note of the lease that came with creating the file. */
     public synchronized void created(Author author, long session, MetaReply grant) {
         if (lease == null) {
-            lease = new Lease(author, session, -1, grant);
+            lease = new WriteLease(author, session, -1, grant);
         }
     }
 
@@ -122,21 +107,17 @@ public final class FileWriter {
         enter();
         try {
             requireNoLoss(author);
-            shared.requireWritable(author.streamKey());
-            Lease held = acquire(author, offset == APPEND);
-            if ((offset == APPEND ? held.fileEnd : offset) > held.largestEnd - source.remaining()) {
-                // A shell cannot see an error at close, so a write that the commit would be refused for is refused now.
+            int length = source.remaining();
+            WriteLease held = acquire(author, offset == APPEND);
+            shared.requireWritable(held.streamKey);
+            long start = startOf(held, offset, length);
+            if (!held.room.take(start, start + length)) {
                 held = renew(author);
-                long growth = offset == APPEND
-                        ? source.remaining()
-                        : Math.min(source.remaining(), offset + source.remaining() - held.fileEnd);
-                if (growth > held.largestEnd - held.fileEnd) {
+                start = startOf(held, offset, length);
+                held.learnFilled(shared.session, start, start + length);
+                if (!held.room.take(start, start + length)) {
                     throw FsException.of(Code.EDQUOT, "A directory above the file has used up its quota of bytes.");
                 }
-            }
-            long start = offset == APPEND ? held.fileEnd : offset;
-            if (start > Limits.FILE_BYTES - source.remaining()) {
-                throw FsException.of(Code.EFBIG, "A file holds at most %s.", Units.describe(Limits.FILE_BYTES));
             }
             for (long at = start; source.hasRemaining(); ) {
                 int step = Math.min(source.remaining(), Checksums.MAX_FRAME_BYTES);
@@ -156,13 +137,13 @@ public final class FileWriter {
         Waits.await(cut(false));
     }
 
-    /** Like {@link #drain}, and gives up the lease if there was anything to commit. */
-    public void drainAndRelease() throws FsException {
+    /** Like {@link #drain}, and gives up the lease if there was anything to commit, or else on request. */
+    public void drainAndRelease(boolean always) throws FsException {
         CompletableFuture<Void> done;
         enter();
         try {
             synchronized (this) {
-                done = cut(filling != null);
+                done = cut(always || filling != null);
             }
         } finally {
             gate.unlock();
@@ -205,12 +186,25 @@ public final class FileWriter {
             synchronized (this) {
                 if (lease != null) {
                     lease.fileEnd = -1;
+                    lease.room.forget();
                 }
             }
             return change.run();
         } finally {
             gate.unlock();
         }
+    }
+
+    /** As {@link #between}, for a change after which the lease must be taken anew. */
+    public Answer betweenLeases(Change change) throws FsException {
+        return between(() -> {
+            synchronized (this) {
+                if (lease != null) {
+                    lease.outdated = true;
+                }
+            }
+            return change.run();
+        });
     }
 
     /**
@@ -234,7 +228,7 @@ public final class FileWriter {
             if (cutToCommitWith(stamp, mtimeNanos)) {
                 shared.session.changeBeforeCommit(change);
             } else {
-                drainAndRelease();
+                drainAndRelease(false);
                 shared.session.change(change);
             }
             synchronized (this) {
@@ -262,7 +256,15 @@ public final class FileWriter {
     public void requireNoLoss(Author author) throws FsException {
         Loss latest = loss;
         if (latest != null && !latest.equals(author.lossAtOpen())) {
-            throw new FsException(latest.cause().failure());
+            throw latest.report();
+        }
+    }
+
+    /** Throws a loss that no write, sync or close has thrown yet. */
+    public void requireNoUnreportedLoss() throws FsException {
+        Loss latest = loss;
+        if (latest != null && !latest.reported) {
+            throw latest.report();
         }
     }
 
@@ -277,17 +279,35 @@ public final class FileWriter {
     }
 
     /** Drops what is unsaved, and fails every later write and sync of the files that are open now. */
-    public synchronized void lose(FsException cause) {
-        Loss last = loss;
-        loss = new Loss(last == null ? 1 : last.number() + 1, cause);
-        LOG.warn("Writing to inode {} failed: {}", inode, cause.getMessage());
+    public void lose(FsException cause) {
+        lose(new Loss(), cause);
+    }
+
+    /** The loss is recorded before anything that could fail in turn. */
+    private synchronized void lose(Loss next, @Nullable Throwable cause) {
+        next.cause = cause;
+        loss = next;
         lease = null;
-        giveBackStream();
-        if (filling != null) {
-            discard(filling);
-            filling = null;
+        Batch dropped = filling;
+        filling = null;
+        if (dropped != null) {
+            discard(dropped);
         }
+        giveBackStream();
         onLoss.run();
+        LOG.warn("Writing to inode {} failed: {}", inode, cause instanceof FsException ? cause.getMessage() : cause);
+    }
+
+    /** Batches that are queued behind one that has made progress are not waiting for an absent cluster. */
+    synchronized void restartWaitsAfter(long sequence) {
+        inFlight.stream().filter(batch -> batch.sequence > sequence).forEach(this::restartWait);
+        if (filling != null) {
+            restartWait(filling);
+        }
+    }
+
+    private void restartWait(Batch batch) {
+        batch.deadlineNanos = shared.session.deadlineNanos();
     }
 
     synchronized void commitIfDue() {
@@ -305,26 +325,31 @@ public final class FileWriter {
         }
     }
 
-    private Lease acquire(Author author, boolean needsEnd) throws FsException {
+    private static long startOf(WriteLease held, long offset, int length) throws FsException {
+        long start = offset == APPEND ? held.fileEnd : offset;
+        if (start > Limits.FILE_BYTES - length) {
+            throw FsException.of(Code.EFBIG, "A file holds at most %s.", Units.describe(Limits.FILE_BYTES));
+        }
+        return start;
+    }
+
+    private WriteLease acquire(Author author, boolean needsEnd) throws FsException {
         synchronized (this) {
-            if (lease != null
-                    && lease.session == shared.session.id()
-                    && lease.author.caller().equals(author.caller())
-                    && (!needsEnd || lease.fileEnd >= 0)) {
+            if (lease != null && lease.serves(author, shared.session.id()) && (!needsEnd || lease.fileEnd >= 0)) {
                 return lease;
             }
         }
         return renew(author);
     }
 
-    private Lease renew(Author author) throws FsException {
+    private WriteLease renew(Author author) throws FsException {
         drain();
         MetaRequest.Builder request =
                 MetaRequest.newBuilder().setCaller(author.caller()).setAcquireWrite(author.handle());
         Answer answer = shared.session.change(request);
         synchronized (this) {
             giveBackStream();
-            lease = new Lease(
+            lease = new WriteLease(
                     author, request.getSession(), answer.reply().getInodes(0).getSize(), answer.reply());
             return lease;
         }
@@ -339,14 +364,14 @@ public final class FileWriter {
             Waits.await(oldest.done);
         }
         try {
-            // Every batch gives its memory back within the session's patience.
+            // Every batch gives its memory back unless it makes progress, within the session's patience.
             shared.bufferBytes.acquire(bytes);
         } catch (InterruptedException e) {
             throw FsException.interrupted();
         }
     }
 
-    private synchronized void buffer(Author author, Lease held, long offset, ByteBuffer bytes) throws FsException {
+    private synchronized void buffer(Author author, WriteLease held, long offset, ByteBuffer bytes) throws FsException {
         int length = bytes.remaining();
         try {
             requireNoLoss(author);
@@ -360,14 +385,22 @@ public final class FileWriter {
         }
         lastWriteNanos = Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS);
         filling.mtimeNanos = CompletableFuture.completedFuture(lastWriteNanos);
-        filling.add(offset, bytes, ownStream != null && !inFlight.isEmpty());
+        Batch batch = filling;
+        try {
+            batch.add(offset, bytes, ownStream != null && !inFlight.isEmpty());
+        } catch (RuntimeException | Error e) {
+            // Its frames may now hold bytes that no segment accounts for, which would shift all later ones.
+            shared.bufferBytes.release(length);
+            lose(batch.ifLost, e);
+            throw e;
+        }
         if (held.fileEnd >= 0) {
             held.fileEnd = Math.max(held.fileEnd, offset + length);
         }
         unsavedEnd = Math.max(unsavedEnd, offset + length);
         unsavedBytes += length;
         publishUnsaved();
-        if (filling.isFull()) {
+        if (batch.isFull()) {
             cut(false);
         }
     }
@@ -375,23 +408,31 @@ public final class FileWriter {
     /** Starts the batch that is filling on its way, and returns when the latest batch is done. */
     private synchronized CompletableFuture<Void> cut(boolean release) {
         Batch previous = inFlight.peekLast();
-        Lease held = lease;
+        WriteLease held = lease;
         if (held == null || (filling == null && !release)) {
             return previous == null ? CompletableFuture.completedFuture(null) : previous.done;
         }
         Batch batch = filling == null ? new Batch(shared.session.deadlineNanos()) : filling;
-        filling = null;
-        inFlight.add(batch);
         if (ownStream == null && batch.bytes() > Checksums.MAX_FRAME_BYTES) {
-            ownStream = shared.pipelines.borrow(held.author.streamKey());
+            ownStream = shared.pipelines.borrow(held.streamKey);
         }
-        ChunkStream stream = ownStream != null ? ownStream : shared.pipelines.shared(held.author.streamKey());
-        if (release) {
-            lease = null;
-            giveBackStream();
-        }
+        ChunkStream stream = ownStream != null ? ownStream : shared.pipelines.shared(held.streamKey);
         Loss lossAtCut = loss;
-        shared.threads.execute(() -> save(batch, previous, stream, held, release, lossAtCut));
+        batch.sequence = shared.lastSequence.incrementAndGet();
+        inFlight.add(batch);
+        filling = null;
+        try {
+            if (release) {
+                lease = null;
+                giveBackStream();
+            }
+            shared.threads.execute(() -> save(batch, previous, stream, held, release, lossAtCut));
+        } catch (RuntimeException | Error e) {
+            // No thread took it, so it ends with the one before, to keep the order.
+            batch.failure = e;
+            (previous == null ? CompletableFuture.<Void>completedFuture(null) : previous.done)
+                    .thenRun(() -> end(batch, lossAtCut));
+        }
         return batch.done;
     }
 
@@ -399,44 +440,63 @@ public final class FileWriter {
             Batch batch,
             @Nullable Batch previous,
             ChunkStream stream,
-            Lease held,
+            WriteLease held,
             boolean release,
             @Nullable Loss lossAtCut) {
-        Author author = new Author(held.author.caller(), held.author.handle(), held.author.replication(), lossAtCut);
         try {
             if (previous != null) {
                 previous.sent.join();
             }
-            requireNoLoss(author);
+            requireNoLossSince(lossAtCut);
             shared.store(batch, stream, extents -> {
                 if (previous != null) {
                     previous.done.join();
                 }
-                requireNoLoss(author);
+                requireNoLossSince(lossAtCut);
                 shared.session.change(
                         MetaRequest.newBuilder()
-                                .setCaller(author.caller())
+                                .setCaller(held.author.caller())
                                 .setSession(held.session)
                                 .setCommit(Commit.newBuilder()
-                                        .setFile(author.handle())
+                                        .setFile(held.author.handle())
                                         .addAllExtents(extents)
                                         .setMtimeNanos(batch.mtimeNanos.join())
                                         .setReleaseLease(release)),
                         batch.deadlineNanos);
+                batch.committed = true;
             });
-        } catch (FsException | RuntimeException | OutOfMemoryError e) {
-            if (batch.bytes() > 0 && Objects.equals(loss, lossAtCut)) {
-                lose(FsException.from(e));
-            }
+        } catch (Throwable e) {
+            batch.failure = e;
         } finally {
             batch.sent.complete(null);
             if (previous != null) {
                 previous.done.join();
             }
+            end(batch, lossAtCut);
+        }
+    }
+
+    private void requireNoLossSince(@Nullable Loss known) throws FsException {
+        if (!Objects.equals(loss, known)) {
+            throw FsException.of(Code.EIO, "An earlier write was lost.");
+        }
+    }
+
+    /** A batch is lost unless it is known to be committed, whatever became of the attempt. */
+    private void end(Batch batch, @Nullable Loss lossAtCut) {
+        try {
             synchronized (this) {
-                inFlight.remove(batch);
-                discard(batch);
+                try {
+                    if (!batch.committed && batch.bytes() > 0 && Objects.equals(loss, lossAtCut)) {
+                        lose(batch.ifLost, batch.failure);
+                    }
+                } finally {
+                    inFlight.remove(batch);
+                    discard(batch);
+                }
             }
+        } finally {
+            batch.sent.complete(null);
             batch.done.complete(null);
         }
     }

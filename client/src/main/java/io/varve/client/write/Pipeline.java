@@ -76,6 +76,10 @@ final class Pipeline {
         return length == token.getEnd();
     }
 
+    synchronized boolean isBusy() {
+        return uncommitted > 0;
+    }
+
     synchronized void settle() {
         usedNanos = System.nanoTime();
         if (--uncommitted == 0 && retired) {
@@ -90,12 +94,12 @@ final class Pipeline {
         retired = true;
     }
 
-    /** Sealing lets dead ranges be reclaimed and missing copies be made. Returns whether it is retired. */
+    /** Sealing lets dead ranges be reclaimed and missing copies be made. Returns whether it is done with. */
     synchronized boolean retireIfStale() {
         long now = System.nanoTime();
         if (now - openedNanos > MAX_AGE_NANOS || (uncommitted == 0 && now - usedNanos > MAX_IDLE_NANOS)) {
             retire();
         }
-        return retired;
+        return retired && uncommitted == 0;
     }
 }

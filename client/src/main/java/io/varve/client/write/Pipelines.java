@@ -9,6 +9,7 @@ import io.varve.protocol.wire.Allocate;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Server;
+import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
@@ -79,6 +80,10 @@ final class Pipelines {
 
     void retireStale() {
         open.removeIf(Pipeline::retireIfStale);
+    }
+
+    List<Long> busyChunks() {
+        return open.stream().filter(Pipeline::isBusy).map(Pipeline::chunk).toList();
     }
 
     void retireAll() {

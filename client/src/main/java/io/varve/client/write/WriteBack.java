@@ -5,6 +5,7 @@ import com.codahale.metrics.MetricRegistry;
 import io.varve.client.session.MetaSession;
 import io.varve.client.session.Suspects;
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.rpc.ConnectionPool;
@@ -19,6 +20,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -28,7 +30,8 @@ public final class WriteBack implements AutoCloseable {
     private static final int BUFFER_BYTES = 96 << 20;
     private static final int THREADS = 48;
     private static final long TICK_MILLIS = 100;
-    private static final Duration LONGEST_PAUSE = Duration.ofMillis(500);
+    private static final Duration FIRST_PAUSE = Duration.ofMillis(5);
+    private static final Duration LONGEST_PAUSE = Duration.ofSeconds(2);
 
     final MetaSession session;
     final Pipelines pipelines;
@@ -37,6 +40,10 @@ public final class WriteBack implements AutoCloseable {
     final ExecutorService threads = Threads.pool("varve-write", THREADS);
 
     final Set<FileWriter> dirty = ConcurrentHashMap.newKeySet();
+
+    final AtomicLong lastSequence = new AtomicLong();
+    /** The earliest batch that has made progress since the last tick. */
+    private final AtomicLong advancedSinceTick = new AtomicLong(Long.MAX_VALUE);
 
     private final ExecutorService sealer = Threads.pool("varve-seal", 2);
     private final ScheduledExecutorService timer = Threads.timer("varve-write-timer");
@@ -60,6 +67,10 @@ public final class WriteBack implements AutoCloseable {
         timer.scheduleWithFixedDelay(this::tick, TICK_MILLIS, TICK_MILLIS, TimeUnit.MILLISECONDS);
     }
 
+    public List<Long> chunksBeingWritten() {
+        return pipelines.busyChunks();
+    }
+
     public void sessionExpired() {
         pipelines.retireAll();
     }
@@ -81,14 +92,13 @@ public final class WriteBack implements AutoCloseable {
 
     /** A broken pipeline is not repaired: the whole batch goes again, into fresh chunks. */
     void store(Batch batch, ChunkStream stream, Committer committer) throws FsException {
-        long deadline = batch.deadlineNanos;
-        for (long attempt = 0; ; attempt++) {
+        for (Backoff backoff = new Backoff(FIRST_PAUSE, LONGEST_PAUSE); ; backoff.pause()) {
             List<Batch.Placed> places = new ArrayList<>();
             boolean synced = false;
             try {
                 stream.send(batch, places);
                 batch.sent.complete(null);
-                awaitAcknowledgements(places);
+                awaitAcknowledgements(batch, places);
                 synced = true;
                 committer.commit(batch.extents(places));
                 bytesWritten.mark(batch.bytes());
@@ -102,7 +112,7 @@ public final class WriteBack implements AutoCloseable {
                 // After any other failure of a commit, nobody knows whether it took effect.
                 boolean again = e.code() == Code.CHUNK_SEALED
                         || (!synced && (culprit != 0 || e.code() == Code.TOO_FEW_SERVERS));
-                if (!again || System.nanoTime() - deadline > 0) {
+                if (!again || System.nanoTime() - batch.deadlineNanos > 0) {
                     refused |= e.code() == Code.ENOSPC || e.code() == Code.TOO_FEW_SERVERS;
                     throw e;
                 }
@@ -111,11 +121,11 @@ public final class WriteBack implements AutoCloseable {
             } finally {
                 places.forEach(placed -> placed.pipeline().settle());
             }
-            Waits.pause(Duration.ofMillis(Math.min(LONGEST_PAUSE.toMillis(), attempt * attempt * 10)));
         }
     }
 
-    private static void awaitAcknowledgements(List<Batch.Placed> places) throws FsException {
+    private void awaitAcknowledgements(Batch batch, List<Batch.Placed> places) throws FsException {
+        int acknowledged = 0;
         for (Batch.Placed placed : places) {
             try {
                 Waits.await(placed.acknowledged());
@@ -125,10 +135,21 @@ public final class WriteBack implements AutoCloseable {
                         ? FsException.of(e.code(), "%s", e.getMessage())
                         : e.blaming(placed.pipeline().firstServer());
             }
+            acknowledged += placed.length();
+            // Getting as far as an earlier attempt is no progress, or a batch that always fails late would never end.
+            if (acknowledged > batch.furthestAcknowledged) {
+                batch.furthestAcknowledged = acknowledged;
+                batch.deadlineNanos = session.deadlineNanos();
+                advancedSinceTick.accumulateAndGet(batch.sequence, Math::min);
+            }
         }
     }
 
     private void tick() {
+        long advanced = advancedSinceTick.getAndSet(Long.MAX_VALUE);
+        if (advanced != Long.MAX_VALUE) {
+            dirty.forEach(writer -> writer.restartWaitsAfter(advanced));
+        }
         dirty.forEach(FileWriter::commitIfDue);
         pipelines.retireStale();
     }

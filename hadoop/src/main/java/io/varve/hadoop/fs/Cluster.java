@@ -18,7 +18,6 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.CommonConfigurationKeysPublic;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.jspecify.annotations.Nullable;
@@ -32,7 +31,6 @@ final class Cluster implements Closeable {
     private final URI uri;
     private final Config config;
     private final Caller caller;
-    private final boolean closesAtExit;
     private final SharedClient shared;
     private final AtomicBoolean closed = new AtomicBoolean();
     private volatile long blockSize;
@@ -50,7 +48,6 @@ final class Cluster implements Closeable {
         uri = URI.create(VarveFileSystem.SCHEME + "://" + (name == null ? "/" : given.getRawAuthority()));
         config = configuration(name, conf);
         caller = callerFor(user);
-        closesAtExit = conf.getBoolean(CommonConfigurationKeysPublic.FS_AUTOMATIC_CLOSE_KEY, true);
         shared = SharedClient.join(config);
     }
 
@@ -60,10 +57,6 @@ final class Cluster implements Closeable {
 
     Caller caller() {
         return caller;
-    }
-
-    boolean closesAtExit() {
-        return closesAtExit;
     }
 
     int defaultReplication() throws FsException {

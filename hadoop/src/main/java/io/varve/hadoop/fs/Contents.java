@@ -2,14 +2,11 @@ package io.varve.hadoop.fs;
 
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
-import io.varve.client.api.VarveFs;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Caller;
-import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.SetAttributes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -22,7 +19,6 @@ import org.apache.hadoop.HadoopIllegalArgumentException;
 import org.apache.hadoop.fs.CompositeCrcFileChecksum;
 import org.apache.hadoop.fs.FileChecksum;
 import org.apache.hadoop.fs.MD5MD5CRC32GzipFileChecksum;
-import org.apache.hadoop.fs.permission.FsAction;
 import org.apache.hadoop.io.MD5Hash;
 import org.apache.hadoop.util.DataChecksum;
 
@@ -75,64 +71,38 @@ final class Contents {
                         .build());
     }
 
-    /** Moves no data. The sources go only when the target has them all; until then a failure leaves every file as it was. */
-    static void concat(VarveFiles files, Caller caller, ClusterPath target, List<ClusterPath> sources)
-            throws IOException {
-        if (sources.isEmpty()) {
-            throw new HadoopIllegalArgumentException("No sources given");
-        }
-        VarveFs fs = files.fs();
-        Rights rights = new Rights(fs, caller);
-        Stat targetStat = Lookups.file(files, target);
-        Set<Long> seen = new HashSet<>(Set.of(targetStat.inode()));
-        List<Stat> parts = new ArrayList<>();
-        for (ClusterPath source : sources) {
-            Stat stat = Lookups.file(files, source);
-            if (!seen.add(stat.inode())) {
-                throw new HadoopIllegalArgumentException("concat: " + source + " is the target, or is given twice");
+    /** Takes the write lease at once, so that the file does not pass for closed before the first write. */
+    static VarveFile openToAppend(VarveFiles files, ClusterPath path) throws IOException {
+        VarveFile file = files.fs().open(Lookups.file(files, path).handle(), Access.WRITE);
+        try {
+            file.append(ByteBuffer.allocate(0));
+            return file;
+        } catch (FsException e) {
+            try (file) {
+                throw e;
             }
-            Stat parent = files.stat(source.parent());
-            rights.require(source, stat, FsAction.READ);
-            rights.require(source.parent(), parent, FsAction.WRITE);
-            rights.requireNotSticky(source, parent, stat);
-            parts.add(stat);
-        }
-        try (VarveFile whole = fs.open(targetStat.handle(), Access.WRITE)) {
-            appendAll(fs, whole, parts.stream().map(Stat::handle).toList());
-        }
-        for (Stat part : parts) {
-            if (fs.stat(part.handle()).attributes().getVersion()
-                    != part.attributes().getVersion()) {
-                throw new IOException("concat: a source was written to meanwhile, so none was removed");
-            }
-        }
-        for (ClusterPath source : sources) {
-            fs.unlink(files.stat(source.parent()).handle(), source.name());
         }
     }
 
-    private static void appendAll(VarveFs fs, VarveFile whole, List<Handle> parts) throws FsException {
-        long end = whole.statAtOpen().size();
-        try {
-            for (Handle handle : parts) {
-                try (VarveFile part = fs.open(handle, Access.READ)) {
-                    long cloned = 1;
-                    for (long at = 0, size = part.statAtOpen().size(); at < size && cloned > 0; at += cloned) {
-                        cloned = whole.cloneToEnd(part, at, end, size - at);
-                        end += cloned;
-                    }
-                }
+    /** The server checks all again as it makes the change; these checks give the exceptions that HDFS gives. */
+    static void concat(VarveFiles files, ClusterPath target, List<ClusterPath> sources) throws IOException {
+        if (sources.isEmpty()) {
+            throw new HadoopIllegalArgumentException("No sources given");
+        }
+        Stat targetStat = Lookups.file(files, target);
+        Set<Long> seen = new HashSet<>(Set.of(targetStat.inode()));
+        List<Name> parts = new ArrayList<>();
+        for (ClusterPath source : sources) {
+            if (!seen.add(Lookups.file(files, source).inode())) {
+                throw new HadoopIllegalArgumentException("concat: " + source + " is the target, or is given twice");
             }
-        } catch (FsException e) {
-            try {
-                // Another writer's bytes stay, even at the price of a part of a source in front of them.
-                if (e.code() != Code.EAGAIN && whole.stat().size() == end) {
-                    whole.truncate(whole.statAtOpen().size());
-                }
-            } catch (FsException also) {
-                e.addSuppressed(also);
-            }
-            throw e;
+            parts.add(Name.newBuilder()
+                    .setInode(files.stat(source.parent()).handle())
+                    .setName(source.name())
+                    .build());
+        }
+        try (VarveFile whole = files.fs().open(targetStat.handle(), Access.WRITE)) {
+            whole.concat(parts);
         }
     }
 }

@@ -4,7 +4,6 @@ import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.api.VarveFs;
-import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
@@ -124,17 +123,11 @@ final class Creation {
                     .setInode(file.handle())
                     .setReplication(replication)
                     .build());
-            // An open file writes as many copies as it began with. Where it cannot be opened anew, the leader corrects
-            // them.
-            if ((made.getMode() & OWNER_WRITE) == 0) {
-                return file;
-            }
+            return file;
         } catch (FsException e) {
-            file.close();
-            throw e;
-        }
-        try (file) {
-            return fs.open(made.getHandle(), Access.WRITE);
+            try (file) {
+                throw e;
+            }
         }
     }
 

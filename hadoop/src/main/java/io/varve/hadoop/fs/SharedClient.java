@@ -9,7 +9,6 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Predicate;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.jspecify.annotations.Nullable;
@@ -20,7 +19,7 @@ import org.slf4j.LoggerFactory;
  * The one client that a JVM has for a cluster. It connects at first use, and stays connected while a file system is open.
  *
  * <p>Once the JVM is exiting it stays only while a call or a stream needs it, and comes back if another does. So the
- * session is ended, yet a program can still finish its files from a shutdown hook of its own, as Flume does.
+ * session is ended, yet a program can still finish its files from a shutdown hook of its own, as Flume and HBase do.
  */
 final class SharedClient {
     private static final Logger LOG = LoggerFactory.getLogger(SharedClient.class);
@@ -54,7 +53,7 @@ final class SharedClient {
     /** Closes the streams that were opened through this file system, as HDFS does. */
     void leave(Cluster owner) throws IOException {
         try {
-            closeStreams(owner::equals);
+            closeStreams(owner);
         } finally {
             synchronized (this) {
                 fileSystems--;
@@ -97,17 +96,21 @@ final class SharedClient {
     static void syncAllStreams() throws IOException {
         for (SharedClient shared : BY_FILE.values()) {
             for (Closeable stream : shared.streams.keySet()) {
-                if (stream instanceof VarveOutputStream out) {
-                    out.hsync();
-                }
+                save(stream);
             }
         }
     }
 
-    private void closeStreams(Predicate<Cluster> ofOwner) throws IOException {
+    private static void save(Closeable stream) throws IOException {
+        if (stream instanceof VarveOutputStream out) {
+            out.syncUnlessClosed();
+        }
+    }
+
+    private void closeStreams(Cluster leaving) throws IOException {
         try (Closer closer = Closer.create()) {
             streams.forEach((stream, owner) -> {
-                if (ofOwner.test(owner)) {
+                if (owner.equals(leaving)) {
                     closer.register(stream);
                 }
             });
@@ -127,13 +130,19 @@ final class SharedClient {
         }
     }
 
+    /**
+     * Closing is left to Hadoop's own hook, which has run by now unless the program has switched it off or removed it.
+     * What is still open is saved, and stays open for whoever did that.
+     */
     private static void exit() {
         exiting = true;
         for (SharedClient shared : BY_FILE.values()) {
-            try {
-                shared.closeStreams(Cluster::closesAtExit);
-            } catch (IOException e) {
-                LOG.warn("A file that was still open at exit could not be saved: {}", e.getMessage());
+            for (Closeable stream : shared.streams.keySet()) {
+                try {
+                    save(stream);
+                } catch (IOException e) {
+                    LOG.warn("A file that was still open at exit could not be saved: {}", e.getMessage());
+                }
             }
             shared.disconnectIfUnused();
         }

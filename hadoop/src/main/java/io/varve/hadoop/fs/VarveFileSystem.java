@@ -24,6 +24,7 @@ import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileChecksum;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FsServerDefaults;
+import org.apache.hadoop.fs.LeaseRecoverable;
 import org.apache.hadoop.fs.LocatedFileStatus;
 import org.apache.hadoop.fs.MultipartUploaderBuilder;
 import org.apache.hadoop.fs.Options;
@@ -42,7 +43,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>It is built against the newest Hadoop but also runs in 3.3, so it extends and implements nothing newer.
  */
-public final class VarveFileSystem extends MetadataFileSystem {
+public final class VarveFileSystem extends MetadataFileSystem implements LeaseRecoverable {
     /** Set to false, it leaves symlinks out of listings, so that a recursive change stays within its tree. */
     public static final String LIST_SYMLINKS = "fs.varve.list-symlinks";
 
@@ -60,7 +61,8 @@ public final class VarveFileSystem extends MetadataFileSystem {
             CommonPathCapabilities.FS_PERMISSIONS,
             CommonPathCapabilities.FS_SNAPSHOTS,
             CommonPathCapabilities.FS_TRUNCATE,
-            CommonPathCapabilities.FS_XATTRS);
+            CommonPathCapabilities.FS_XATTRS,
+            CommonPathCapabilities.LEASE_RECOVERABLE);
 
     static {
         // Hadoop finds a FileSystem as a service, but an AbstractFileSystem only through a setting.
@@ -299,10 +301,24 @@ public final class VarveFileSystem extends MetadataFileSystem {
 
     @Override
     public FSDataOutputStream append(Path path, int bufferSize, @Nullable Progressable progress) throws IOException {
+        return perform(path, (files, at) -> writing(at, Contents.openToAppend(files, at), true));
+    }
+
+    /** Always true: only what is committed is part of a file, so there is no last block to wait for. */
+    @Override
+    public boolean recoverLease(Path path) throws IOException {
+        change(
+                path,
+                (files, at) -> files.fs().recoverLease(Lookups.file(files, at).handle()));
+        return true;
+    }
+
+    @Override
+    public boolean isFileClosed(Path path) throws IOException {
         return perform(
                 path,
                 (files, at) ->
-                        writing(at, files.fs().open(Lookups.file(files, at).handle(), Access.WRITE), true));
+                        !files.fs().isBeingWritten(Lookups.file(files, at).handle()));
     }
 
     @Override
@@ -314,7 +330,7 @@ public final class VarveFileSystem extends MetadataFileSystem {
     @Override
     public void concat(Path target, Path[] sources) throws IOException {
         List<ClusterPath> parts = Arrays.stream(sources).map(this::inCluster).toList();
-        change(target, (files, at) -> Contents.concat(files, cluster().caller(), at, parts));
+        change(target, (files, at) -> Contents.concat(files, at, parts));
     }
 
     @Override

@@ -22,6 +22,9 @@ final class VarveOutputStream extends OutputStream implements Syncable, StreamCa
     private final boolean appending;
     private final ByteBuffer buffer = ByteBuffer.allocate(BUFFER_BYTES);
     private long position;
+    /** Set from when bytes are handed to the file until it has taken them, so it stays set whatever is thrown. */
+    private boolean incomplete;
+
     private @Nullable FsException failure;
     private boolean closed;
 
@@ -89,6 +92,7 @@ final class VarveOutputStream extends OutputStream implements Syncable, StreamCa
         }
         try (file) {
             makeRoom(BUFFER_BYTES);
+            file.releaseLease();
         } catch (FsException e) {
             throw Failures.translate(e, path);
         } finally {
@@ -97,12 +101,19 @@ final class VarveOutputStream extends OutputStream implements Syncable, StreamCa
         }
     }
 
+    synchronized void syncUnlessClosed() throws IOException {
+        if (!closed) {
+            hsync();
+        }
+    }
+
     private void makeRoom(int bytes) throws IOException {
         if (closed) {
             throw new IOException(path + ": " + FSExceptionMessages.STREAM_IS_CLOSED);
         }
-        if (failure != null) {
-            throw new IOException(path + ": An earlier write failed: " + failure.getMessage());
+        if (incomplete) {
+            throw new IOException(
+                    path + ": An earlier write failed" + (failure == null ? "." : ": " + failure.getMessage()));
         }
         if (buffer.remaining() < bytes && buffer.position() > 0) {
             send(buffer.flip());
@@ -113,12 +124,14 @@ final class VarveOutputStream extends OutputStream implements Syncable, StreamCa
     private void send(ByteBuffer bytes) throws IOException {
         long start = position;
         position += bytes.remaining();
+        incomplete = true;
         try {
             if (appending) {
                 file.append(bytes);
             } else {
                 file.write(start, bytes);
             }
+            incomplete = false;
         } catch (FsException e) {
             failure = e;
             throw Failures.translate(e, path);

@@ -3,12 +3,14 @@ package io.varve.meta.apply;
 import com.google.common.base.Preconditions;
 import io.varve.meta.namespace.AttributeChanges;
 import io.varve.meta.namespace.ChunkChanges;
+import io.varve.meta.namespace.Concatenation;
 import io.varve.meta.namespace.ContentChanges;
 import io.varve.meta.namespace.Context;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.NameChanges;
 import io.varve.meta.namespace.Plan;
 import io.varve.meta.namespace.SnapshotChanges;
+import io.varve.meta.namespace.SnapshotCharges;
 import io.varve.meta.namespace.Xattrs;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Batch;
@@ -20,6 +22,7 @@ import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import java.util.HashSet;
 import java.util.function.ObjIntConsumer;
 
 /** The state machine: what each command of the log does. It reads no clock and no random number. */
@@ -55,6 +58,8 @@ public final class Commands {
             case COMMIT -> ContentChanges.commit(context, request.getCommit());
             case FALLOCATE -> ContentChanges.fallocate(context, request.getFallocate());
             case CLONE -> ContentChanges.cloneRange(context, request.getClone());
+            case CONCAT -> Concatenation.decide(context, request.getConcat());
+            case RECOVER_LEASE -> ContentChanges.recoverLease(context, request.getRecoverLease());
             case LOCK -> Locking.set(context, request.getLock());
             case ALLOCATE -> ChunkChanges.allocate(context, change.getPlacement());
             case SEAL -> ChunkChanges.seal(context, request.getSeal());
@@ -98,6 +103,7 @@ public final class Commands {
                         state.hintReclaim();
                     }
                 }
+                case RECOUNT -> SnapshotCharges.recount(state, command.getRecount());
                 case PRUNE -> state.snapshots.prune(command.getPrune());
                 case REPLICATE -> ChunkChanges.replicate(state.chunks, command.getReplicate());
                 case TRUST -> state.trust.apply(command.getTrust(), nowNanos / 1_000_000);
@@ -120,7 +126,7 @@ public final class Commands {
             return new Outcome.Done(earlier, true);
         }
         Plan plan = decide(state, change, nowNanos);
-        if (!change.getRecalledList().containsAll(plan.touched())
+        if (!new HashSet<>(change.getRecalledList()).containsAll(plan.touched())
                 || blockingWriter(state, plan, request.getSession()) != 0) {
             return new Outcome.Overtaken();
         }

@@ -31,6 +31,8 @@ public final class Auditor {
             MetaRequest.OpCase.ACQUIRE_WRITE,
             MetaRequest.OpCase.FALLOCATE,
             MetaRequest.OpCase.CLONE,
+            MetaRequest.OpCase.CONCAT,
+            MetaRequest.OpCase.RECOVER_LEASE,
             MetaRequest.OpCase.SNAPSHOT,
             MetaRequest.OpCase.ADD_MEMBER,
             MetaRequest.OpCase.REMOVE_MEMBER,
@@ -163,6 +165,15 @@ public final class Auditor {
                         paths.of(request.getClone().getSource()),
                         paths.of(request.getClone().getTarget()),
                         "");
+            case CONCAT ->
+                new Deed(
+                        "concat",
+                        paths.of(request.getConcat().getTarget()),
+                        request.getConcat().getPartsCount() == 0
+                                ? ByteString.EMPTY
+                                : paths.of(request.getConcat().getParts(0)),
+                        " parts=" + request.getConcat().getPartsCount());
+            case RECOVER_LEASE -> new Deed("recover-lease", paths.of(request.getRecoverLease()));
             case SNAPSHOT -> describe(request.getSnapshot());
             case LOOKUP -> new Deed("lookup", paths.of(request.getLookup()));
             case LIST -> new Deed("list", paths.of(request.getList().getDirectory()));

@@ -12,14 +12,16 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Name;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Holds a caller who is not a node to its own identity, and to the handles that it was given. */
 public final class Admission {
-    /** Room for the largest commit or xattr, and far below what one log entry can hold. */
-    private static final int MAX_REQUEST_BYTES = 512 << 10;
+    /** Room for the largest commit, xattr or concat, and with a full batch still below what one log entry can hold. */
+    private static final int MAX_REQUEST_BYTES = 2 << 20;
 
     private static final Set<MetaRequest.OpCase> FOR_NODES =
             EnumSet.range(MetaRequest.OpCase.HEARTBEAT, MetaRequest.OpCase.UPGRADE);
@@ -114,6 +116,14 @@ public final class Admission {
             case CLONE ->
                 List.of(request.getClone().getSource(), request.getClone().getTarget());
             case LOCK -> List.of(request.getLock().getFile());
+            case RECOVER_LEASE -> List.of(request.getRecoverLease());
+            case TEST_WRITE_LEASE -> List.of(request.getTestWriteLease());
+            case CONCAT ->
+                Stream.concat(
+                                Stream.of(request.getConcat().getTarget()),
+                                request.getConcat().getPartsList().stream().map(Name::getInode))
+                        .distinct()
+                        .toList();
             case HEARTBEAT, ADD_MEMBER, REMOVE_MEMBER, DECOMMISSION, RESUME_RECLAIMING, READ_BACKUP, UPGRADE ->
                 List.of();
         };

@@ -15,7 +15,6 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -73,20 +72,6 @@ final class Clients {
         return bySession.values().stream()
                 .filter(link -> link.connection.isOpen())
                 .toList();
-    }
-
-    /** Every session's link, or null if some session has none that is open. */
-    @Nullable
-    List<ClientLink> everyone() {
-        List<ClientLink> links = new ArrayList<>();
-        for (Session session : sessions().all()) {
-            ClientLink link = bySession.get(session.getId());
-            if (link == null || !link.connection.isOpen()) {
-                return null;
-            }
-            links.add(link);
-        }
-        return links;
     }
 
     void attach(Call call, MetaRequest request) throws FsException {

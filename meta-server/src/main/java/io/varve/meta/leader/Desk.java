@@ -87,6 +87,8 @@ final class Desk {
                     COMMIT,
                     FALLOCATE,
                     CLONE,
+                    CONCAT,
+                    RECOVER_LEASE,
                     LOCK,
                     ALLOCATE,
                     SEAL,
@@ -143,6 +145,7 @@ final class Desk {
             }
             case RENEW -> {
                 clients.requireLink(call, request).renewedNanos = world.now();
+                upkeep.keepOpen(request.getSession(), request.getRenew().getWritingList());
                 call.reply(leadership());
             }
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
@@ -166,7 +169,16 @@ final class Desk {
             orphans.opening(request.getOpen().getFile().getInode());
         }
         return switch (request.getOpCase()) {
-            case GET_ATTRIBUTES, LOOKUP, LIST, OPEN, LOCATE, SEEK, GET_XATTR, LIST_XATTRS, SUMMARIZE ->
+            case GET_ATTRIBUTES,
+                    LOOKUP,
+                    LIST,
+                    OPEN,
+                    LOCATE,
+                    SEEK,
+                    GET_XATTR,
+                    LIST_XATTRS,
+                    SUMMARIZE,
+                    TEST_WRITE_LEASE ->
                 Questions.answer(world.state(), Admission.handles(request).get(0), request, upkeep::locate);
             case TEST_LOCK -> {
                 HeldLock held = world.state().locks.conflict(request.getSession(), request.getTestLock());

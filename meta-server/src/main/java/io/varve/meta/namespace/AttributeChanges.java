@@ -2,6 +2,7 @@ package io.varve.meta.namespace;
 
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
@@ -22,6 +23,9 @@ public final class AttributeChanges {
         if (request.hasSize()) {
             OpenFiles.requireRegular(inode);
             OpenFiles.requireRange(request.getSize(), 0);
+            if (request.getInode().getWritable()) {
+                OpenFiles.writable(context.inodes(), request.getInode());
+            }
         }
         if (request.hasAtimeNanos() || request.hasMtimeNanos()) {
             Permissions.requireOwner(inode, caller);
@@ -41,9 +45,17 @@ public final class AttributeChanges {
         if (request.hasNameQuota() || request.hasByteQuota()) {
             changeQuotas(context, request, changed);
         }
-        // Another client's unsaved writes would undo a new size or mtime.
-        boolean exclusive = request.hasSize() || request.hasMtimeNanos() || request.getMtimeNow();
+        // Another client's unsaved writes would undo a new size or mtime, and get too few copies for a new replication.
+        boolean exclusive = request.hasSize()
+                || request.hasMtimeNanos()
+                || request.getMtimeNow()
+                || (request.hasReplication() && context.isAt(FeatureLevel.SECOND));
         return new Plan(List.of(id), exclusive ? id : 0, () -> {
+            if (Modes.isRegular(inode.getMode()) && changed.getReplication() < inode.getReplication()) {
+                SnapshotCharges.beforeLoweringReplication(
+                        context.state(), inode, inode.getReplication() - changed.getReplication());
+            }
+            ContentChanges.noteIfRaised(context, inode, changed);
             if (request.hasSize()) {
                 ContentChanges.replace(context, changed, request.getSize(), inode.getSize(), List.of());
                 ContentChanges.markWritten(context, changed.setSize(request.getSize()), context.nowNanos());
@@ -81,7 +93,7 @@ public final class AttributeChanges {
         if (!Modes.isDirectory(changed.getMode())) {
             throw FsException.of(Code.ENOTDIR, "Only a directory has quotas.");
         }
-        if (!Permissions.actsAsOwner(context.inodes().existing(Limits.ROOT_INODE), context.caller())) {
+        if (!Usage.maySetQuotas(context)) {
             throw FsException.of(Code.EPERM, "Only root and the owner of / may set quotas.");
         }
         if (request.getNameQuota() < 0 || request.getByteQuota() < 0) {

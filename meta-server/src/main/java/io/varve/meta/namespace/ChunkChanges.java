@@ -5,17 +5,21 @@ import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.ChunkOwner;
 import io.varve.meta.stored.CopyChange;
+import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.KnownServer;
 import io.varve.meta.stored.NewChunk;
 import io.varve.meta.stored.Replicate;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 
@@ -41,6 +45,7 @@ public final class ChunkChanges {
                     id,
                     Chunk.newBuilder()
                             .setReplication(placement.getReplication())
+                            .setEpoch(context.isAt(FeatureLevel.SECOND) ? state.snapshots.epoch() : 0)
                             .addAllCopies(placement.getCopiesList())
                             .setOwner(ChunkOwner.newBuilder()
                                     .setSession(context.session())
@@ -94,9 +99,10 @@ public final class ChunkChanges {
     }
 
     public static void replicate(ChunkTable chunks, Replicate change) {
+        boolean mayLower = change.getReplicationRaises() == chunks.replicationRaises();
         for (long id : change.getChunksList()) {
             Chunk chunk = chunks.find(id);
-            if (chunk != null) {
+            if (chunk != null && (mayLower || change.getReplication() > chunk.getReplication())) {
                 chunks.store(
                         id,
                         chunk.toBuilder()
@@ -104,6 +110,13 @@ public final class ChunkChanges {
                                 .build());
             }
         }
+    }
+
+    /** Whether the extent's bytes are as safe as a write to the file would make them. */
+    static boolean hasCopiesFor(ChunkTable chunks, Extent extent, Inode file) {
+        Chunk chunk = Objects.requireNonNull(chunks.find(extent.getChunk()), "A chunk is missing.");
+        return chunk.getReplication() >= file.getReplication()
+                && chunk.getCopiesCount() - chunk.getDamagedCount() >= Math.min(2, file.getReplication());
     }
 
     static boolean owns(Context context, Chunk chunk) {

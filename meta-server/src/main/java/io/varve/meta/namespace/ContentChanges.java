@@ -2,10 +2,13 @@ package io.varve.meta.namespace;
 
 import io.varve.meta.state.InodeView;
 import io.varve.meta.state.MetaState;
+import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Inode;
+import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.meta.stored.Relocate;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Clone;
@@ -59,8 +62,7 @@ public final class ContentChanges {
             grown.forEach(state.chunks::store);
             Inode.Builder changed = file.toBuilder();
             for (Extent extent : ExtentMap.merge(request.getExtentsList())) {
-                ExtentMap.replace(
-                        state.inodes, changed, extent.getFileOffset(), ExtentMap.end(extent), List.of(extent));
+                replace(context, changed, extent.getFileOffset(), ExtentMap.end(extent), List.of(extent));
                 changed.setSize(Math.max(changed.getSize(), ExtentMap.end(extent)));
             }
             if (file.getAllocated() > 0 || request.getExtentsCount() > 1) {
@@ -108,24 +110,34 @@ public final class ContentChanges {
         }
         List<Extent> found =
                 ExtentMap.within(sourceView, source.getContent(), from, from + available, MAX_EXTENTS_PER_CLONE);
-        long length =
+        long reached =
                 found.size() < MAX_EXTENTS_PER_CLONE ? available : ExtentMap.end(found.get(found.size() - 1)) - from;
+        long length = lengthWithCopiesFor(context, target, found, from, reached);
         long to = request.getTargetOffset();
         List<Extent> shared = found.stream()
-                .map(extent -> extent.toBuilder()
-                        .setFileOffset(extent.getFileOffset() - from + to)
-                        .build())
+                .filter(extent -> extent.getFileOffset() < from + length)
+                .map(extent -> ExtentMap.shifted(extent, to - from))
                 .toList();
         Usage.requireRoomToWrite(context.inodes(), target, shared);
         return new Plan(List.of(id), id, () -> {
             Inode.Builder changed = target.toBuilder().setSize(Math.max(target.getSize(), to + length));
             replace(context, changed, to, to + length, shared);
-            if (source.getReplication() != target.getReplication()) {
-                context.state().hintReclaim();
-            }
+            noteSharing(context, source, target);
             return finish(context, id, target, changed, context.nowNanos(), context.nowNanos())
                     .setNumber(length);
         });
+    }
+
+    /**
+     * Fences off every writer. The lease alone would not, since a writer that lost it simply asks again, also from a new
+     * session; so handles carry the file's generation, and this begins the next.
+     */
+    public static Plan recoverLease(Context context, Handle handle) throws FsException {
+        FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Lease recovery");
+        long id = handle.getInode();
+        Inode file = OpenFiles.requireRegular(context.inodes().require(id));
+        Permissions.require(file, context.caller(), Permissions.WRITE);
+        return new Plan(List.of(id), 0, () -> Replies.about(id, fence(context, id)));
     }
 
     /** The content stays the same, so no attribute changes and no lease is recalled. */
@@ -161,9 +173,53 @@ public final class ContentChanges {
     }
 
     static void replace(Context context, Inode.Builder file, long start, long end, List<Extent> extents) {
-        if (start < end && ExtentMap.replace(context.inodes(), file, start, end, extents) > 0) {
+        if (start >= end) {
+            return;
+        }
+        SnapshotCharges.beforeReplacing(context.state(), file, start, end);
+        if (ExtentMap.replace(context.inodes(), file, start, end, extents) > 0) {
             context.state().hintReclaim();
         }
+    }
+
+    static Inode fence(Context context, long id) {
+        SessionTable sessions = context.state().sessions;
+        sessions.releaseWriteLease(id, sessions.writeLeaseHolder(id));
+        Inode file = context.inodes().existing(id);
+        context.inodes().store(id, file.toBuilder().setGeneration(file.getGeneration() + 1));
+        return context.inodes().existing(id);
+    }
+
+    /** The target has taken on some of the source's extents. */
+    static void noteSharing(Context context, Inode source, Inode target) {
+        noteIfRaised(context, source, target);
+        if (source.getReplication() != target.getReplication()) {
+            context.state().hintReclaim();
+        }
+    }
+
+    /** A survey that began earlier must not take away copies that are now wanted. */
+    static void noteIfRaised(Context context, Inode before, InodeOrBuilder after) {
+        if (context.isAt(FeatureLevel.SECOND)
+                && Modes.isRegular(after.getMode())
+                && after.getReplication() > before.getReplication()) {
+            context.state().chunks.noteReplicationRaise();
+        }
+    }
+
+    /** How much of a range can be shared before the first extent that has too few copies for the target. */
+    private static long lengthWithCopiesFor(
+            Context context, Inode target, List<Extent> extents, long start, long length) throws FsException {
+        for (Extent extent : context.isAt(FeatureLevel.SECOND) ? extents : List.<Extent>of()) {
+            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target)) {
+                if (extent.getFileOffset() == start) {
+                    throw FsException.of(
+                            Code.EXDEV, "The source has fewer copies than the target must; copy its bytes instead.");
+                }
+                return extent.getFileOffset() - start;
+            }
+        }
+        return length;
     }
 
     static void markWritten(Context context, Inode.Builder file, long mtimeNanos) {
@@ -173,7 +229,7 @@ public final class ContentChanges {
         }
     }
 
-    private static MetaReply.Builder finish(
+    static MetaReply.Builder finish(
             Context context, long id, Inode before, Inode.Builder file, long mtime, long ctime) {
         markWritten(context, file, mtime);
         context.inodes().store(id, file.setCtimeNanos(ctime));

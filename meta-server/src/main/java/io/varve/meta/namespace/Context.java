@@ -6,6 +6,10 @@ import io.varve.protocol.wire.Caller;
 
 /** Who asks for a change, and when. The time is the log entry's, since a local clock would differ between members. */
 public record Context(MetaState state, Caller caller, long session, long nowNanos, boolean clearsSetId) {
+    boolean isAt(int featureLevel) {
+        return state.level() >= featureLevel;
+    }
+
     InodeTable inodes() {
         return state.inodes;
     }

@@ -104,6 +104,10 @@ public final class ExtentMap {
         return extent.getFileOffset() + extent.getLength();
     }
 
+    static Extent shifted(Extent extent, long bytes) {
+        return extent.toBuilder().setFileOffset(extent.getFileOffset() + bytes).build();
+    }
+
     private static Extent cut(Extent extent, long start, long end) {
         long first = Math.max(start, extent.getFileOffset());
         return extent.toBuilder()

@@ -124,6 +124,10 @@ public final class NameChanges {
                 .toList();
         return new Plan(touched, 0, () -> {
             Watching.renamed(context, from, to);
+            SnapshotCharges.beforeLeaving(context.state(), from, to.directoryId());
+            if (exchange) {
+                SnapshotCharges.beforeLeaving(context.state(), to, from.directoryId());
+            }
             from.detach(context);
             if (exchange) {
                 Watching.renamed(context, to, from);
@@ -221,7 +225,8 @@ public final class NameChanges {
         Permissions.require(moved, caller, Permissions.WRITE);
     }
 
-    private static void unlink(Context context, DirectoryName name) {
+    static void unlink(Context context, DirectoryName name) {
+        SnapshotCharges.beforeLeaving(context.state(), name, 0);
         name.detach(context);
         Inode inode = context.inodes().existing(name.id());
         int links = Modes.isDirectory(inode.getMode()) ? 0 : inode.getLinks() - 1;

@@ -18,7 +18,13 @@ final class OpenFiles {
     }
 
     static Inode writable(InodeView inodes, Handle handle) throws FsException {
-        return require(inodes, handle, handle.getWritable());
+        Inode file = require(inodes, handle, handle.getWritable());
+        if (handle.getGeneration() != file.getGeneration()) {
+            throw FsException.of(
+                    Code.EIO,
+                    "Another program has recovered the file's lease or joined it to another file; nothing that had it open before can write to it.");
+        }
+        return file;
     }
 
     static Inode opened(InodeView inodes, Handle handle) throws FsException {

@@ -22,6 +22,7 @@ import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Open;
 import io.varve.protocol.wire.Seek;
+import io.varve.protocol.wire.Summary;
 import java.util.List;
 import java.util.function.Function;
 
@@ -56,6 +57,11 @@ public final class Questions {
                         Xattrs.get(inodes, caller, request.getGetXattr())
                                 .setNeverLabelled(state.inodes.isNeverLabelled());
                     case LIST_XATTRS -> Xattrs.list(inodes, caller, subject);
+                    case TEST_WRITE_LEASE -> {
+                        OpenFiles.requireRegular(inodes.require(subject.getInode()));
+                        yield MetaReply.newBuilder()
+                                .setNumber(state.sessions.writeLeaseHolder(subject.getInode()) == 0 ? 0 : 1);
+                    }
                     case SUMMARIZE -> summarize(inodes, caller, subject);
                     default ->
                         throw new IllegalArgumentException("Not a question about an inode: " + request.getOpCase());
@@ -71,8 +77,10 @@ public final class Questions {
         if (Modes.isDirectory(inode.getMode())) {
             Permissions.require(inode, caller, Permissions.READ | Permissions.EXECUTE);
         }
+        Summary total = Usage.of(inode, true);
         return MetaReply.newBuilder()
-                .setSummary(Usage.of(inode, true).toBuilder()
+                .setSummary(total.toBuilder()
+                        .setConsumed(total.getConsumed() + total.getSnapshotBytes())
                         .setNameQuota(inode.getBelow().getNameQuota())
                         .setByteQuota(inode.getBelow().getByteQuota()));
     }
@@ -127,7 +135,8 @@ public final class Questions {
                 .setOpened(Handle.newBuilder()
                         .setInode(id)
                         .setReadable(request.getRead())
-                        .setWritable(request.getWrite()));
+                        .setWritable(request.getWrite())
+                        .setGeneration(file.getGeneration()));
     }
 
     static MetaReply.Builder locate(InodeView inodes, Locate request, Function<List<Extent>, Layout.Builder> copies)

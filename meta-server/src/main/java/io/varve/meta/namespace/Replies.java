@@ -38,6 +38,7 @@ final class Replies {
                 .setDevice(inode.getDevice())
                 .setSymlinkTarget(Modes.isSymlink(inode.getMode()) ? inode.getContent() : ByteString.EMPTY)
                 .setVersion(inode.getVersion())
+                .setGeneration(inode.getGeneration())
                 .setReplication(inode.getReplication())
                 .setHasXattrs(!inode.getXattrs().isEmpty()
                         || !inode.getAccessAcl().isEmpty()

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.varve.meta.state.SnapshotTable;
 import io.varve.meta.stored.Snapshot;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
@@ -26,8 +27,12 @@ public final class SnapshotChanges {
         Permissions.requireOwner(list.directory(), context.caller());
         ByteString newName = request.getNewName();
         Snapshot old = snapshots.of(id).get(request.getOldName());
+        boolean charged = context.isAt(FeatureLevel.SECOND) && !Usage.maySetQuotas(context);
         if (request.getOldName().isEmpty()) {
             requireRoom(snapshots, list);
+            if (charged) {
+                Usage.requireWithinQuotas(context.inodes(), id);
+            }
         } else if (old == null) {
             throw FsException.of(Code.ENOENT, "The directory has no snapshot of that name.");
         }
@@ -39,9 +44,15 @@ public final class SnapshotChanges {
         }
         return new Plan(List.of(id), 0, () -> {
             if (old == null) {
-                snapshots.take(id, newName);
+                Snapshot.Builder taken = Snapshot.newBuilder().setDirectory(id).setName(newName);
+                snapshots.take(
+                        charged
+                                ? taken.setCharged(true)
+                                        .setLastInode(context.inodes().lastInodeNumber())
+                                : taken);
             } else if (newName.isEmpty()) {
                 snapshots.remove(old);
+                SnapshotCharges.snapshotDeleted(context.state(), old);
             } else {
                 snapshots.rename(old, newName);
             }

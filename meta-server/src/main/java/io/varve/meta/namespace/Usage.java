@@ -15,14 +15,19 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Summary;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.BiPredicate;
 
 /** Keeps every directory's totals up to date, and holds changes to its quotas and to the limit on depth. */
 final class Usage {
+    /** Fits even a directory that is past its quota. */
+    private static final long NO_GROWTH = Long.MIN_VALUE;
+
     private Usage() {}
 
     /** What one name of the inode adds to the directories above it. */
@@ -50,6 +55,8 @@ final class Usage {
                 .setFiles(first.getFiles() + sign * second.getFiles())
                 .setLength(first.getLength() + sign * second.getLength())
                 .setConsumed(first.getConsumed() + sign * second.getConsumed())
+                .setSnapshotBytes(first.getSnapshotBytes() + sign * second.getSnapshotBytes())
+                .setSnapshotNames(first.getSnapshotNames() + sign * second.getSnapshotNames())
                 .build();
     }
 
@@ -96,22 +103,68 @@ final class Usage {
         }
         Set<Long> counted = new HashSet<>();
         climb(inodes, origin, (id, above) -> counted.add(id));
-        long names = growth.getDirectories() + growth.getFiles();
+        long names = names(growth);
         for (Summary limited : quotasAbove(inodes, directory, counted)) {
-            // The directory's own name counts, as it does in HDFS.
-            if (names > 0
-                    && limited.getNameQuota() != 0
-                    && limited.getDirectories() + limited.getFiles() + 1 + names > limited.getNameQuota()) {
-                throw FsException.of(
-                        Code.EDQUOT, "A directory above has used up its quota of %d names.", limited.getNameQuota());
-            }
-            if (growth.getConsumed() > bytesLeft(limited)) {
-                throw FsException.of(
-                        Code.EDQUOT,
-                        "A directory above has used up its quota of %s.",
-                        Units.describe(limited.getByteQuota()));
+            requireRoom(limited, names > 0 ? names : NO_GROWTH, bytes(growth) > 0 ? bytes(growth) : NO_GROWTH);
+        }
+    }
+
+    /** For bytes that move here from several directories, or with zero for that, are new. */
+    static void requireRoomToGather(InodeTable inodes, long directory, Map<Long, Long> bytesFrom) throws FsException {
+        if (!inodes.hasHadQuotas()) {
+            return;
+        }
+        Map<Long, Long> counted = new HashMap<>();
+        bytesFrom.forEach((origin, bytes) -> climb(inodes, origin, (id, above) -> {
+            counted.merge(id, bytes, Long::sum);
+            return true;
+        }));
+        long total = bytesFrom.values().stream().mapToLong(Long::longValue).sum();
+        List<Long> above = new ArrayList<>();
+        climb(inodes, directory, (id, inode) -> above.add(id));
+        for (long id : above) {
+            long growth = total - counted.getOrDefault(id, 0L);
+            if (growth > 0) {
+                requireRoom(inodes.existing(id).getBelow(), NO_GROWTH, growth);
             }
         }
+    }
+
+    /** Overwriting and deleting always work, so with snapshots a directory can get past its quota. */
+    static void requireWithinQuotas(InodeTable inodes, long directory) throws FsException {
+        for (Summary limited : quotasAbove(inodes, directory, Set.of())) {
+            requireRoom(limited, 0, 0);
+        }
+    }
+
+    static boolean maySetQuotas(Context context) {
+        return Permissions.actsAsOwner(context.inodes().existing(Limits.ROOT_INODE), context.caller());
+    }
+
+    private static void requireRoom(Summary limited, long names, long bytes) throws FsException {
+        // The directory's own name counts, as it does in HDFS.
+        if (limited.getNameQuota() != 0 && names > limited.getNameQuota() - names(limited) - 1) {
+            throw usedUp(limited.getNameQuota() + " names", limited.getSnapshotNames());
+        }
+        if (limited.getByteQuota() != 0 && bytes > limited.getByteQuota() - bytes(limited)) {
+            throw usedUp(Units.describe(limited.getByteQuota()), limited.getSnapshotBytes());
+        }
+    }
+
+    private static FsException usedUp(String quota, long inSnapshots) {
+        return FsException.of(
+                Code.EDQUOT,
+                "A directory above has used up its quota of %s%s.",
+                quota,
+                inSnapshots > 0 ? ", counting what its snapshots hold" : "");
+    }
+
+    private static long names(Summary total) {
+        return total.getDirectories() + total.getFiles() + total.getSnapshotNames();
+    }
+
+    private static long bytes(Summary total) {
+        return total.getConsumed() + total.getSnapshotBytes();
     }
 
     /** Only what fills a hole or extends the file counts; overwriting is always allowed. */
@@ -173,12 +226,10 @@ final class Usage {
     }
 
     private static long bytesLeft(Summary limited) {
-        return limited.getByteQuota() == 0
-                ? Long.MAX_VALUE
-                : Math.max(0, limited.getByteQuota() - limited.getConsumed());
+        return limited.getByteQuota() == 0 ? Long.MAX_VALUE : Math.max(0, limited.getByteQuota() - bytes(limited));
     }
 
-    private static int copies(InodeOrBuilder file) {
+    static int copies(InodeOrBuilder file) {
         return Math.max(1, file.getReplication());
     }
 }

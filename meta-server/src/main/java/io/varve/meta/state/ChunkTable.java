@@ -22,6 +22,7 @@ public final class ChunkTable {
     private final Map<Long, Roaring64NavigableMap> chunksByServer = new HashMap<>();
     private final Set<Long> open = new TreeSet<>();
     private Watcher watcher = Watcher.NONE;
+    private long replicationRaises;
 
     /** Told of every change to a chunk. Null stands for no chunk. */
     public interface Watcher {
@@ -32,6 +33,7 @@ public final class ChunkTable {
 
     ChunkTable(Superblock block) {
         records = new Table(40, () -> 0);
+        replicationRaises = block.getReplicationRaises();
         block.getServersList().forEach(this::putServer);
     }
 
@@ -77,6 +79,15 @@ public final class ChunkTable {
                             ? null
                             : chunk.toBuilder().clearOwner().build());
         }
+    }
+
+    public long replicationRaises() {
+        return replicationRaises;
+    }
+
+    /** Some file now wants more copies of existing chunks than a survey that is under way may have seen. */
+    public void noteReplicationRaise() {
+        replicationRaises++;
     }
 
     public List<Long> openChunks() {

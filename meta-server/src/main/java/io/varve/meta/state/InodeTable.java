@@ -83,6 +83,10 @@ public final class InodeTable implements Pages, InodeView {
         keepRecent(id, built);
     }
 
+    public long lastInodeNumber() {
+        return lastInode;
+    }
+
     public long newInodeNumber() {
         return ++lastInode;
     }

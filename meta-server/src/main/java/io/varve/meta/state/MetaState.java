@@ -107,6 +107,7 @@ public final class MetaState implements AutoCloseable {
         Superblock.Builder block = Superblock.newBuilder()
                 .setSecret(secret)
                 .setHistory(lineage.save())
+                .setReplicationRaises(chunks.replicationRaises())
                 .addAllServers(chunks.servers());
         if (level > FeatureLevel.FIRST) {
             block.setFeatureLevel(level);

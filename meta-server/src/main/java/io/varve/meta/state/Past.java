@@ -23,7 +23,7 @@ public record Past(
         long epoch,
         LongConsumer onUse)
         implements InodeView {
-    static long inodeKey(long id) {
+    public static long inodeKey(long id) {
         return id << 1;
     }
 

@@ -35,6 +35,9 @@ public final class SnapshotTable {
     private final NavigableMap<Long, Snapshot> byEpoch = new TreeMap<>();
     private final Map<Integer, Snapshot> byNumber = new HashMap<>();
     private final Map<Long, NavigableMap<ByteString, Snapshot>> byDirectory = new HashMap<>();
+    /** Each directory's charged snapshots, by epoch. */
+    private final Map<Long, NavigableMap<Long, Snapshot>> charged = new HashMap<>();
+
     private long epoch;
     private int lastNumber;
     private long lastVersion;
@@ -69,17 +72,22 @@ public final class SnapshotTable {
         return named != null ? named : new TreeMap<>(BYTE_ORDER);
     }
 
-    public void take(long directory, ByteString name) {
+    public boolean hasCharged() {
+        return !charged.isEmpty();
+    }
+
+    public @Nullable Snapshot newestCharged(long directory) {
+        NavigableMap<Long, Snapshot> ofDirectory = charged.get(directory);
+        return ofDirectory == null ? null : ofDirectory.lastEntry().getValue();
+    }
+
+    /** Fills in its number and its epoch. */
+    public void take(Snapshot.Builder snapshot) {
         // Numbers go round, so that one comes again as late as it can.
         do {
             lastNumber = lastNumber % (InodeNumbers.SNAPSHOT_LIST - 1) + 1;
         } while (byNumber.containsKey(lastNumber));
-        add(Snapshot.newBuilder()
-                .setNumber(lastNumber)
-                .setDirectory(directory)
-                .setName(name)
-                .setEpoch(epoch++)
-                .build());
+        add(snapshot.setNumber(lastNumber).setEpoch(epoch++).build());
     }
 
     public void rename(Snapshot snapshot, ByteString name) {
@@ -93,6 +101,10 @@ public final class SnapshotTable {
         byDirectory.computeIfPresent(snapshot.getDirectory(), (directory, named) -> {
             named.remove(snapshot.getName());
             return named.isEmpty() ? null : named;
+        });
+        charged.computeIfPresent(snapshot.getDirectory(), (directory, ofDirectory) -> {
+            ofDirectory.remove(snapshot.getEpoch());
+            return ofDirectory.isEmpty() ? null : ofDirectory;
         });
         onGarbage.run();
     }
@@ -112,7 +124,7 @@ public final class SnapshotTable {
         lastNumber = (int) ((lastNumber + count) % (InodeNumbers.SNAPSHOT_LIST - 1));
     }
 
-    long epoch() {
+    public long epoch() {
         return epoch;
     }
 
@@ -142,7 +154,7 @@ public final class SnapshotTable {
         onGarbage.run();
     }
 
-    static Versions versionsIn(Records versions, long key) {
+    public static Versions versionsIn(Records versions, long key) {
         return Stored.parse(Versions.parser(), Objects.requireNonNullElse(versions.get(key), ByteString.EMPTY));
     }
 
@@ -164,6 +176,10 @@ public final class SnapshotTable {
     private void add(Snapshot snapshot) {
         byEpoch.put(snapshot.getEpoch(), snapshot);
         byNumber.put(snapshot.getNumber(), snapshot);
+        if (snapshot.getCharged()) {
+            charged.computeIfAbsent(snapshot.getDirectory(), none -> new TreeMap<>())
+                    .put(snapshot.getEpoch(), snapshot);
+        }
         byDirectory
                 .computeIfAbsent(snapshot.getDirectory(), none -> new TreeMap<>(BYTE_ORDER))
                 .put(snapshot.getName(), snapshot);

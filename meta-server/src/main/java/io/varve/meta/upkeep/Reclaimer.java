@@ -80,12 +80,15 @@ final class Reclaimer {
                         .submit(Command.newBuilder()
                                 .setDelete(ChunkIds.newBuilder().addAllChunks(ids))));
         survey.prune().forEach(prune -> world.log().submit(Command.newBuilder().setPrune(prune)));
+        survey.recounts()
+                .forEach(recount -> world.log().submit(Command.newBuilder().setRecount(recount)));
         survey.replicate()
                 .forEach((copies, chunks) -> Lists.partition(chunks, CHUNKS_PER_COMMAND)
                         .forEach(ids -> world.log()
                                 .submit(Command.newBuilder()
                                         .setReplicate(Replicate.newBuilder()
                                                 .setReplication(copies)
+                                                .setReplicationRaises(survey.replicationRaises())
                                                 .addAllChunks(ids)))));
         survey.thinned().forEach(this::trim);
         defragmenter.offer(survey.scattered());

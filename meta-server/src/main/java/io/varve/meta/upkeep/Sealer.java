@@ -36,6 +36,15 @@ final class Sealer {
         return Order.newBuilder().setSeal(SealCopy.newBuilder().setChunk(id).setLength(chunk.getLength()));
     }
 
+    /** On a slow link a batch can take longer to reach its commit than a chunk may sit idle. */
+    void keepOpen(long session, long id) {
+        Watch watch = watches.get(id);
+        Chunk chunk = watch == null ? null : world.state().chunks.find(id);
+        if (watch != null && chunk != null && chunk.getOwner().getSession() == session) {
+            watches.put(id, new Watch(watch.length(), world.now(), watch.wholeNanos()));
+        }
+    }
+
     void round() {
         long now = world.now();
         long servers = fleet.all().stream().filter(Node::takesCopies).count();

@@ -1,12 +1,14 @@
 package io.varve.meta.upkeep;
 
 import io.varve.meta.namespace.ExtentMap;
+import io.varve.meta.namespace.SnapshotHoldings;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.store.Records;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Prune;
+import io.varve.meta.stored.Recount;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Range;
@@ -33,7 +35,9 @@ public record Survey(
         List<Thinned> thinned,
         List<Scattered> scattered,
         Map<Integer, List<Long>> replicate,
+        long replicationRaises,
         List<Prune> prune,
+        List<Recount> recounts,
         boolean partial) {
     static final int MAX_EXTENTS_PER_MOVE = 2048;
 
@@ -89,7 +93,15 @@ public record Survey(
                 thinned.add(new Thinned(id, liveBytes, ranges(grains)));
             }
         });
-        return new Survey(dead, thinned, runs.found, replicate, prune, runs.partial || thinned.size() == MAX_FINDINGS);
+        return new Survey(
+                dead,
+                thinned,
+                runs.found,
+                replicate,
+                state.block().getReplicationRaises(),
+                prune,
+                SnapshotHoldings.survey(state),
+                runs.partial || thinned.size() == MAX_FINDINGS);
     }
 
     private static void mark(Records pages, Inode inode, Map<Long, Marks> live, Consumer<Extent> also) {

@@ -117,6 +117,10 @@ public final class Upkeep {
         return layout;
     }
 
+    public void keepOpen(long session, List<Long> chunks) {
+        chunks.forEach(chunk -> sealer.keepOpen(session, chunk));
+    }
+
     public Space space() {
         return placement.space();
     }

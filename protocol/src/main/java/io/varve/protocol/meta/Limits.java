@@ -22,6 +22,11 @@ public final class Limits {
     public static final int SNAPSHOTS = 5000;
     public static final int REPLICATION = 9;
     public static final int EXTENTS_PER_COMMIT = 4096;
+    /** For one concat, which is one entry of the log. */
+    public static final int CONCAT_PARTS = 10_000;
+
+    public static final int CONCAT_EXTENTS = 262_144;
+
     /** How many changes one session may have under way. */
     public static final int SESSION_SLOTS = 64;
     /** How long a client may trust its cache after it has sent a renewal that was granted. */
