@@ -7,6 +7,7 @@ import io.netty.util.AbstractReferenceCounted;
 import io.netty.util.IllegalReferenceCountException;
 import io.netty.util.ReferenceCounted;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.SharedCopy;
@@ -153,6 +154,13 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
     /** Fails with CHUNK_ABSENT or CHUNK_DAMAGED unless there is a frame for every byte up to the length. */
     public void requireFrames(long length) throws FsException {
         frames(0, length);
+    }
+
+    /** The parts of the range [from, to) whose frames have been lost to damage, or that lie past the copy's end. */
+    public RangeSet<Long> missing(long from, long to) {
+        RangeSet<Long> missing = index.gaps(from, to);
+        missing.addAll(Ranges.between(Math.max(from, length()), to));
+        return missing;
     }
 
     /** The whole blocks that hold what is left of these ranges, which must end within the copy. */

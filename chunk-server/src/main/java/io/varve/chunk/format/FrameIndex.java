@@ -1,5 +1,9 @@
 package io.varve.chunk.format;
 
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
+import io.varve.protocol.chunk.Ranges;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -54,6 +58,18 @@ final class FrameIndex {
         return IntStream.range(first, Math.min(count, first + most))
                 .mapToObj(this::get)
                 .toList();
+    }
+
+    /** The parts of the range [from, to) that lie in no frame. */
+    synchronized RangeSet<Long> gaps(long from, long to) {
+        RangeSet<Long> gaps = TreeRangeSet.create(Ranges.between(from, to));
+        int found = Arrays.binarySearch(offsets, 0, count, from);
+        for (int number = found >= 0 ? found : Math.max(0, -found - 2);
+                number < count && offsets[number] < to;
+                number++) {
+            gaps.remove(Range.closedOpen(offsets[number], get(number).end()));
+        }
+        return gaps;
     }
 
     /** The frames that hold the range [from, to), or null if part of it is in none. */

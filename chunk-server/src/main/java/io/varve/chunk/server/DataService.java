@@ -13,9 +13,11 @@ import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Append;
+import io.varve.protocol.wire.Check;
 import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.SharedCopy;
@@ -67,7 +69,7 @@ final class DataService implements Service {
                 }
             }
             case READ -> read(call, request.getRead());
-            case CHECK -> check(call, request.getCheck().getToken());
+            case CHECK -> check(call, request.getCheck());
             case SHARE -> share(call, request.getShare());
             case READ_IN_PLACE -> {
                 call.peer().requireNode();
@@ -158,11 +160,17 @@ final class DataService implements Service {
                         open -> open.file().describeFrames(open.copy().path(), token.getStart()))));
     }
 
-    private void check(Call call, ChunkToken token) throws FsException {
-        tokens.checkRead(token, token.getStart(), token.getEnd() - token.getStart());
+    private void check(Call call, Check check) throws FsException {
+        ChunkToken token = check.getToken();
+        long from = check.hasPart() ? check.getPart().getOffset() : token.getStart();
+        long length = check.hasPart() ? check.getPart().getLength() : token.getEnd() - token.getStart();
+        tokens.checkRead(token, from, length);
         Calls.runOn(checkers, call, () -> {
-            verifier.check(token.getChunk(), token.getStart(), token.getEnd());
-            call.reply();
+            Damage damage = verifier.check(token.getChunk(), from, from + length);
+            if (!check.getListDamage()) {
+                Verifier.requireSound(token.getChunk(), damage);
+            }
+            call.reply(damage);
         });
     }
 }

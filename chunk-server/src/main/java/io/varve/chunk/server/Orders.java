@@ -17,6 +17,7 @@ import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.CopyList;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.ListCopies;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.Range;
@@ -55,7 +56,7 @@ final class Orders implements AutoCloseable {
         trims = SharedPools.of(store.disks(), "varve-trim", 1);
         changes = new CopyChanges(store);
         trimmer = new Trimmer(store, changes, verifier, metrics);
-        copier = new Copier(store, changes, connections, metrics);
+        copier = new Copier(store, changes, verifier, connections, metrics);
         double rate = BYTES_PER_SECOND_PER_DISK
                 * Math.max(1, store.disks().inService().size());
         repairRate = RateLimiter.create(rate);
@@ -73,14 +74,17 @@ final class Orders implements AutoCloseable {
                 run(quick, call, () -> changes.drop(mandate, order.getDrop().getChunk()));
             case TRIM -> {
                 requireLength(order.getTrim().getLength());
-                run(trims, call, () -> trimmer.trim(mandate, order.getTrim(), tidy));
+                Calls.runOn(
+                        trims,
+                        call,
+                        () -> trimmer.trim(mandate, order.getTrim(), tidy)
+                                .ifPresentOrElse(damage -> reply(call, damage), call::reply));
             }
             case FETCH ->
-                run(repairs, call, () -> copier.fetch(mandate, order.getFetch().getSource(), repair));
+                Calls.runOn(repairs, call, () -> reply(call, copier.fetch(mandate, order.getFetch(), repair)));
             case VERIFY -> {
-                VerifyCopy verify = order.getVerify();
-                requireLength(verify.getLength());
-                run(repairs, call, () -> verifier.verify(verify.getChunk(), verify.getLength(), repair));
+                requireLength(order.getVerify().getLength());
+                Calls.runOn(repairs, call, () -> reply(call, verify(order.getVerify(), repair)));
             }
             case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(mandate, order.getAssemble(), tidy));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
@@ -94,6 +98,14 @@ final class Orders implements AutoCloseable {
 
     private CopyList list(ListCopies order) throws FsException {
         return store.list(order.getAfter(), order.getLimit() < 0 ? Integer.MAX_VALUE : order.getLimit());
+    }
+
+    private Damage verify(VerifyCopy order, Pace pace) throws FsException {
+        Damage damage = verifier.examine(order.getChunk(), order.getLength(), pace);
+        if (!order.getListDamage()) {
+            Verifier.requireSound(order.getChunk(), damage);
+        }
+        return damage;
     }
 
     private void seal(Call call, Mandate mandate, SealCopy order, Pace pace) throws FsException {
@@ -115,6 +127,10 @@ final class Orders implements AutoCloseable {
                     .build();
             run(trims, call, () -> trimmer.trim(mandate, shorten, pace));
         });
+    }
+
+    private static void reply(Call call, Damage damage) {
+        call.reply(CopyList.newBuilder().setDamage(damage).build());
     }
 
     private static void run(Executor threads, Call call, Step work) {

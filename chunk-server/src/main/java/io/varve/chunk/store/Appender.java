@@ -254,6 +254,8 @@ final class Appender {
             return null;
         } catch (IOException e) {
             return reports.syncFailed(copy, e);
+        } catch (RuntimeException | Error e) {
+            return reports.syncFailed(copy, new IOException(e));
         } finally {
             timing.stop();
         }

@@ -4,6 +4,7 @@ import io.varve.chunk.disk.Disk;
 import io.varve.chunk.format.ChunkFile;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Damage;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
@@ -99,7 +100,14 @@ public final class CopyChanges {
                 copy.disk().fail("a copy that was replaced cannot be deleted (" + e.getMessage() + ")");
             }
         }
-        reports.withdraw(made.chunk());
+        Damage damage = draft.damage();
+        if (damage.getBadCount() == 0) {
+            reports.withdraw(made.chunk());
+        } else {
+            // After the old copy has gone, since that takes the chunk's flag with it.
+            made.worsen(StoredCopy.Health.DAMAGED, "It lacks bytes that its sources lacked.");
+            made.setKnownDamage(damage);
+        }
     }
 
     private void sealOpen(StoredCopy copy, long length) throws IOException {

@@ -3,12 +3,16 @@ package io.varve.chunk.store;
 import com.codahale.metrics.Counter;
 import com.codahale.metrics.MetricRegistry;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Damage;
 import java.io.IOException;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** The copies that the leader has yet to hear are damaged or missing. */
+/**
+ * The copies that the leader has yet to hear are damaged or missing. A report makes it examine the whole copy, so damage
+ * that it has been shown is not reported again.
+ */
 public final class DamageReports {
     private static final int MAX_PER_HEARTBEAT = 10_000;
 
@@ -22,7 +26,22 @@ public final class DamageReports {
     }
 
     public void damaged(StoredCopy copy, FsException cause) {
-        if (copy.worsen(StoredCopy.Health.DAMAGED, cause.getMessage())) {
+        Damage known = copy.knownDamage();
+        // One that is known to be flawed fails reads again and again until it has been replaced.
+        if (!copy.isDamaged() || (known != null && !known.getFlawed())) {
+            copy.setKnownDamage(null);
+            if (copy.worsen(StoredCopy.Health.DAMAGED, cause.getMessage())) {
+                add(copy.chunk());
+            }
+        }
+    }
+
+    /** Takes the damage that a check of the whole copy has found. */
+    public void examined(StoredCopy copy, Damage found, FsException cause) {
+        Damage known = copy.knownDamage();
+        boolean news = !copy.isDamaged() || (known != null && !known.equals(found));
+        copy.setKnownDamage(found);
+        if (news && copy.worsen(StoredCopy.Health.DAMAGED, cause.getMessage())) {
             add(copy.chunk());
         }
     }

@@ -1,10 +1,18 @@
 package io.varve.chunk.store;
 
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.disk.PageCache;
 import io.varve.chunk.format.ChunkFile;
 import io.varve.chunk.format.NewFrame;
+import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Damage;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -20,6 +28,7 @@ public final class Draft implements AutoCloseable {
     private final boolean fromReserve;
     private final Path path;
     private final ChunkFile file;
+    private final RangeSet<Long> bad = TreeRangeSet.create();
     private long writtenBackTo;
 
     /** Only a draft that replaces a copy may use the reserve, since it gives the space back. */
@@ -53,6 +62,27 @@ public final class Draft implements AutoCloseable {
             PageCache.startWriting(path, writtenBackTo, file.endPosition());
             writtenBackTo = file.endPosition();
         }
+    }
+
+    /** Stands in for bytes that no copy has, with blocks that fail their checksums, so that no reader takes them for data. */
+    public void addLost(Range<Long> lost) throws FsException {
+        for (long at = lost.lowerEndpoint(); at < lost.upperEndpoint(); at = length()) {
+            int length = (int) Math.min(Checksums.MAX_FRAME_BYTES, lost.upperEndpoint() - at);
+            ByteBuf zeros = Unpooled.wrappedBuffer(new byte[length]);
+            List<Integer> failing =
+                    Checksums.of(zeros, 0, length).stream().map(sum -> ~sum).toList();
+            add(at, List.of(NewFrame.of(zeros, 0, length, failing)));
+        }
+        bad.add(lost);
+    }
+
+    /** Notes that blocks which have been added fail their checksums. */
+    public void markBad(RangeSet<Long> blocks) {
+        bad.addAll(blocks);
+    }
+
+    public Damage damage() {
+        return Damage.newBuilder().addAllBad(Ranges.toWire(bad)).build();
     }
 
     public long length() {

@@ -2,6 +2,8 @@ package io.varve.chunk.store;
 
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.format.ChunkFile;
+import io.varve.protocol.chunk.Ranges;
+import io.varve.protocol.wire.Damage;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -16,6 +18,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,6 +44,8 @@ public final class StoredCopy {
     private volatile Health health = Health.SOUND;
     private volatile long fileBytes;
     private volatile boolean retired;
+    /** What the latest full check found, unless more has shown since. */
+    private volatile @Nullable Damage knownDamage;
 
     StoredCopy(long chunk, Disk disk, long sealedLength) {
         this.chunk = chunk;
@@ -105,6 +110,22 @@ public final class StoredCopy {
         return health == Health.POISONED;
     }
 
+    public @Nullable Damage knownDamage() {
+        return knownDamage;
+    }
+
+    /** Whether the damage goes beyond what the copy was known to have. */
+    public boolean isNews(Damage found) {
+        Damage known = knownDamage;
+        return !isDamaged()
+                || (known != null
+                        && !Ranges.fromWire(known.getBadList()).enclosesAll(Ranges.fromWire(found.getBadList())));
+    }
+
+    void setKnownDamage(@Nullable Damage damage) {
+        knownDamage = damage;
+    }
+
     public long fileBytes() {
         return fileBytes;
     }
@@ -145,6 +166,7 @@ public final class StoredCopy {
         if (!retired && health == Health.DAMAGED) {
             Files.deleteIfExists(flag(health));
             health = Health.SOUND;
+            knownDamage = null;
         }
     }
 

@@ -2,6 +2,10 @@ package io.varve.chunk.upkeep;
 
 import com.codahale.metrics.Meter;
 import com.codahale.metrics.MetricRegistry;
+import com.google.common.collect.ImmutableRangeSet;
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
 import io.netty.buffer.ByteBuf;
 import io.varve.chunk.format.NewFrame;
 import io.varve.chunk.store.ChunkStore;
@@ -10,45 +14,71 @@ import io.varve.chunk.store.Draft;
 import io.varve.chunk.store.Mandate;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.AssembleCopy;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Damage;
+import io.varve.protocol.wire.FetchCopy;
 import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.Source;
 import java.util.Comparator;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** Makes sealed copies from what other servers, or this one, already hold. */
 public final class Copier {
     private final ChunkStore store;
     private final CopyChanges changes;
+    private final Verifier verifier;
     private final ConnectionPool connections;
     private final Meter fetchedBytes;
     private final Meter assembledBytes;
 
-    public Copier(ChunkStore store, CopyChanges changes, ConnectionPool connections, MetricRegistry metrics) {
+    public Copier(
+            ChunkStore store,
+            CopyChanges changes,
+            Verifier verifier,
+            ConnectionPool connections,
+            MetricRegistry metrics) {
         this.store = store;
         this.changes = changes;
+        this.verifier = verifier;
         this.connections = connections;
         fetchedBytes = metrics.meter("chunk.fetched_bytes");
         assembledBytes = metrics.meter("chunk.assembled_bytes");
     }
 
-    public void fetch(Mandate mandate, Source source, Pace pace) throws FsException {
+    /** Fails unless it gets every byte that the order does not call lost. Returns what the new copy lacks. */
+    public Damage fetch(Mandate mandate, FetchCopy order, Pace pace) throws FsException {
+        Source source = order.getSource();
         ChunkToken token = source.getToken();
         if (token.getChunk() <= 0 || token.getStart() != 0 || token.getEnd() < 0) {
             throw FsException.of(Code.EINVAL, "A fetch needs a token for the whole of chunk %016x.", token.getChunk());
         }
+        ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
+        RangeSet<Long> lost =
+                lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), pace);
+        List<Range<Long>> ranges = Stream.concat(lost.asRanges().stream(), whole.difference(lost).asRanges().stream())
+                .sorted(Comparator.comparing(Range::lowerEndpoint))
+                .toList();
+        SourceReader reader = new SourceReader(store, connections, pace);
         try (Draft draft = draftForFetch(token)) {
-            new SourceReader(store, connections, pace)
-                    .read(token, source.getServersList(), true, (offset, bytes, checksums) -> {
+            for (Range<Long> range : ranges) {
+                if (lost.encloses(range)) {
+                    draft.addLost(range);
+                } else {
+                    reader.read(token, range, source.getServersList(), true, (offset, bytes, checksums) -> {
                         draft.add(offset, List.of(NewFrame.of(bytes, 0, bytes.readableBytes(), checksums)));
                         fetchedBytes.mark(bytes.readableBytes());
                     });
+                }
+            }
             changes.install(mandate, draft, token.getEnd(), null);
+            return draft.damage();
         }
     }
 
@@ -68,7 +98,9 @@ public final class Copier {
         ByteBuf frame = Transport.BUFFERS.directBuffer(Checksums.MAX_FRAME_BYTES, Checksums.MAX_FRAME_BYTES);
         try (Draft draft = new Draft(order.getChunk(), store.disks().choose(length), false)) {
             for (Source source : order.getSourcesList()) {
-                reader.read(source.getToken(), ownFirst(source), false, (offset, bytes, checksums) -> {
+                ChunkToken token = source.getToken();
+                Range<Long> range = Range.closedOpen(token.getStart(), token.getEnd());
+                reader.read(token, range, ownFirst(source), false, (offset, bytes, checksums) -> {
                     while (bytes.isReadable()) {
                         frame.writeBytes(bytes, Math.min(bytes.readableBytes(), frame.writableBytes()));
                         if (!frame.isWritable()) {
@@ -82,6 +114,21 @@ public final class Copier {
         } finally {
             frame.release();
         }
+    }
+
+    /** The leader's knowledge may be out of date, and a new copy must never hold less than the one that it replaces. */
+    private RangeSet<Long> lackedHereToo(long chunk, RangeSet<Long> lost, Pace pace) throws FsException {
+        if (lost.isEmpty() || store.catalog().find(chunk) == null) {
+            return lost;
+        }
+        return store.read(chunk, open -> {
+            RangeSet<Long> lacked = TreeRangeSet.create();
+            for (Range<Long> range : lost.asRanges()) {
+                Damage damage = verifier.scan(open, range.lowerEndpoint(), range.upperEndpoint(), pace);
+                lacked.addAll(Ranges.fromWire(damage.getBadList()));
+            }
+            return lacked;
+        });
     }
 
     /** How much of the chunk is left is not known beforehand, so a disk with less room than all of it is tried too. */

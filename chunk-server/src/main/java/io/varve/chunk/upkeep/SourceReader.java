@@ -1,5 +1,6 @@
 package io.varve.chunk.upkeep;
 
+import com.google.common.collect.Range;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.varve.chunk.format.RangeReader;
@@ -54,18 +55,21 @@ final class SourceReader {
         this.pace = pace;
     }
 
-    void read(ChunkToken token, List<Server> bestFirst, boolean skipGone, Sink sink) throws FsException {
+    /** Reads the range, which lies within the token's. */
+    void read(ChunkToken token, Range<Long> range, List<Server> bestFirst, boolean skipGone, Sink sink)
+            throws FsException {
+        long end = range.upperEndpoint();
         List<Server> servers = new ArrayList<>(bestFirst);
         int window = Checksums.MAX_FRAME_BYTES;
-        for (long at = token.getStart(); at < token.getEnd(); ) {
+        for (long at = range.lowerEndpoint(); at < end; ) {
             Read read = Read.newBuilder()
                     .setToken(token)
                     .setOffset(at)
-                    .setLength((int) Math.min(window, token.getEnd() - at))
+                    .setLength((int) Math.min(window, end - at))
                     .setSkipGone(skipGone)
                     .build();
             List<FsException> failures = new ArrayList<>();
-            long reached = readFromAny(servers, read, sink, failures);
+            long reached = readFromAny(servers, read, end, sink, failures);
             if (reached == at && read.getLength() == 1) {
                 throw mostTelling(failures, token.getChunk(), at);
             }
@@ -78,7 +82,7 @@ final class SourceReader {
     }
 
     /** Returns how far it got. A server that fails goes to the back of the list. */
-    private long readFromAny(List<Server> servers, Read read, Sink sink, List<FsException> failures)
+    private long readFromAny(List<Server> servers, Read read, long end, Sink sink, List<FsException> failures)
             throws FsException {
         for (int tries = 0; tries < servers.size(); tries++, Collections.rotate(servers, -1)) {
             Server server = servers.get(0);
@@ -99,7 +103,7 @@ final class SourceReader {
                 continue;
             }
             try {
-                long reached = takeSoundPart(server, read, reply, sink);
+                long reached = takeSoundPart(server, read, end, reply, sink);
                 if (reached > read.getOffset()) {
                     return reached;
                 }
@@ -110,7 +114,8 @@ final class SourceReader {
         return read.getOffset();
     }
 
-    private long takeSoundPart(Server server, Read read, Reply<ReadReply> reply, Sink sink) throws FsException {
+    private long takeSoundPart(Server server, Read read, long end, Reply<ReadReply> reply, Sink sink)
+            throws FsException {
         long at = read.getOffset();
         int index = 0;
         for (Piece piece : reply.header().getPiecesList()) {
@@ -119,7 +124,7 @@ final class SourceReader {
             }
             int sound = soundBytes(piece, reply.payload(), index);
             long from = Math.max(at, piece.getOffset());
-            long to = Math.min(read.getToken().getEnd(), piece.getOffset() + sound);
+            long to = Math.min(end, piece.getOffset() + sound);
             if (from < to) {
                 ByteBuf bytes = reply.payload().slice(index + (int) (from - piece.getOffset()), (int) (to - from));
                 // New checksums are only ever taken over bytes that have just passed their old ones.
@@ -128,7 +133,7 @@ final class SourceReader {
                 at = to;
             }
             if (sound < piece.getLength()) {
-                askToCheck(server, read.getToken());
+                askToCheck(server, read);
                 return Math.max(at, from);
             }
             index += piece.getLength();
@@ -165,14 +170,15 @@ final class SourceReader {
     }
 
     /** The server looks for itself and tells the leader, as it does for any reader. */
-    private void askToCheck(Server server, ChunkToken token) {
+    private void askToCheck(Server server, Read read) {
+        ChunkToken token = read.getToken();
         StoredCopy own =
                 server.getId() == store.disks().serverId() ? store.catalog().find(token.getChunk()) : null;
         // A copy that is known to be damaged may be about to be replaced, and the answer would then be stale.
         if ((own == null || !own.isDamaged()) && askedToCheck.add(server.getId())) {
-            ChunkRequest request = ChunkRequest.newBuilder()
-                    .setCheck(Check.newBuilder().setToken(token))
-                    .build();
+            Check.Builder check = Check.newBuilder().setToken(token);
+            check.getPartBuilder().setOffset(read.getOffset()).setLength(read.getLength());
+            ChunkRequest request = ChunkRequest.newBuilder().setCheck(check).build();
             connections
                     .get(server.getAddress(), READ_LANE)
                     .thenCompose(connection -> connection.call(request, Empty.parser(), READ_LIMIT));

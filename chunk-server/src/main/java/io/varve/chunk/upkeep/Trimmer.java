@@ -10,12 +10,16 @@ import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.Draft;
 import io.varve.chunk.store.Mandate;
+import io.varve.chunk.store.OpenCopy;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.TrimCopy;
 import java.io.IOException;
+import java.util.Optional;
 
 /** Frees dead space by writing a copy's live blocks, with the checksums that they came with, to a new file. */
 public final class Trimmer {
@@ -34,7 +38,8 @@ public final class Trimmer {
         reclaimedBytes = metrics.meter("chunk.reclaimed_bytes");
     }
 
-    public void trim(Mandate mandate, TrimCopy order, Pace pace) throws FsException {
+    /** Returns the new copy's damage, or nothing if the copy was left as it is. */
+    public Optional<Damage> trim(Mandate mandate, TrimCopy order, Pace pace) throws FsException {
         long length = order.getLength();
         RangeSet<Long> live = TreeRangeSet.create();
         for (var range : order.getLiveList()) {
@@ -45,21 +50,38 @@ public final class Trimmer {
             live.add(Range.closedOpen(from, from + Math.min(range.getLength(), length - from)));
         }
         changes.seal(mandate, order.getChunk(), length);
-        store.read(order.getChunk(), open -> {
+        return store.read(order.getChunk(), open -> {
             StoredCopy copy = open.copy();
             RangeSet<Long> kept = open.file().blocksHolding(live).subRangeSet(Range.closedOpen(0L, length));
             long keptBytes = open.file().fileBytesFor(kept);
             long gain = copy.fileBytes() - keptBytes;
-            if (gain >= Math.max(Checksums.BLOCK_BYTES, copy.fileBytes() / LEAST_GAIN_DIVISOR)
-                    || copy.sealedLength() > length) {
-                try (Draft draft = new Draft(copy.chunk(), diskFor(copy, keptBytes), true)) {
-                    verifier.read(open, kept, pace, draft::add);
-                    changes.install(mandate, draft, length, copy);
-                }
-                reclaimedBytes.mark(Math.max(0, gain));
+            if (gain < Math.max(Checksums.BLOCK_BYTES, copy.fileBytes() / LEAST_GAIN_DIVISOR)
+                    && copy.sealedLength() <= length
+                    && !hasDeadDamage(open, kept, pace)) {
+                return Optional.empty();
             }
-            return open;
+            try (Draft draft = new Draft(copy.chunk(), diskFor(copy, keptBytes), true)) {
+                Damage damage = verifier.read(open, kept, pace, draft::add);
+                // A block that fails for the first time may have been misread, and a new file would make that final.
+                if (damage.getFlawed() || copy.isNews(damage)) {
+                    Verifier.requireSound(copy.chunk(), damage);
+                }
+                draft.markBad(Ranges.fromWire(damage.getBadList()));
+                changes.install(mandate, draft, length, copy);
+                reclaimedBytes.mark(Math.max(0, gain));
+                return Optional.of(draft.damage());
+            }
         });
+    }
+
+    private boolean hasDeadDamage(OpenCopy open, RangeSet<Long> kept, Pace pace) throws FsException {
+        if (!open.copy().isDamaged()) {
+            return false;
+        }
+        Damage known = open.copy().knownDamage();
+        Damage damage =
+                known != null ? known : verifier.scan(open, 0, open.file().length(), pace);
+        return !kept.enclosesAll(Ranges.fromWire(damage.getBadList()));
     }
 
     private Disk diskFor(StoredCopy copy, long bytes) throws IOException {

@@ -2,7 +2,7 @@ package io.varve.meta.audit;
 
 import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
-import com.google.protobuf.TextFormat;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.wire.Failure;
 import java.time.Instant;
@@ -33,49 +33,21 @@ record AuditEntry(
         if (uid >= 0) {
             line.append(" uid=").append(uid);
         }
-        quote(line.append(" from="), from);
+        line.append(" from=").append(Quoting.of(from));
         if (identity != 0) {
             line.append(" identity=").append(Revocations.spell(identity));
         }
         if (!path.isEmpty()) {
-            quote(line.append(" path="), path);
+            line.append(" path=").append(Quoting.of(path));
         }
         if (!target.isEmpty()) {
-            quote(line.append(" target="), target);
+            line.append(" target=").append(Quoting.of(target));
         }
         line.append(detail);
         if (failure != null) {
-            quote(line.append(" reason="), Ascii.truncate(failure.getSentence(), MAX_REASON_CHARACTERS, "..."));
+            line.append(" reason=")
+                    .append(Quoting.of(Ascii.truncate(failure.getSentence(), MAX_REASON_CHARACTERS, "...")));
         }
         line.append('\n');
-    }
-
-    private static void quote(StringBuilder line, ByteString bytes) {
-        if (bytes.isValidUtf8()) {
-            quote(line, bytes.toStringUtf8());
-        } else {
-            line.append('"').append(TextFormat.escapeBytes(bytes)).append('"');
-        }
-    }
-
-    /** As in C, so that no name can end the value or the line, or steer a terminal. */
-    private static void quote(StringBuilder line, String text) {
-        line.append('"');
-        for (int i = 0; i < text.length(); i = text.offsetByCodePoints(i, 1)) {
-            int character = text.codePointAt(i);
-            if (isPlain(character)) {
-                line.appendCodePoint(character);
-            } else {
-                line.append(TextFormat.escapeBytes(ByteString.copyFromUtf8(Character.toString(character))));
-            }
-        }
-        line.append('"');
-    }
-
-    private static boolean isPlain(int character) {
-        return switch (Character.getType(character)) {
-            case Character.CONTROL, Character.FORMAT, Character.LINE_SEPARATOR, Character.PARAGRAPH_SEPARATOR -> false;
-            default -> character != '"' && character != '\\';
-        };
     }
 }

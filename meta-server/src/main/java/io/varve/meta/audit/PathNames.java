@@ -11,7 +11,7 @@ import java.util.HashMap;
 import java.util.Map;
 
 /** Turns the inodes that requests name into paths. It is used under the state's lock. */
-final class PathNames {
+public final class PathNames {
     private static final ByteString SYSTEM = ByteString.copyFromUtf8("<system>");
     private static final ByteString SLASH = ByteString.copyFromUtf8("/");
     /** A longer path starts with the number of one of its directories. */
@@ -24,6 +24,10 @@ final class PathNames {
 
     PathNames(InodeTable inodes) {
         this.inodes = inodes;
+    }
+
+    public static ByteString of(InodeTable inodes, Handle handle) {
+        return new PathNames(inodes).of(handle);
     }
 
     static boolean isSystem(ByteString path) {

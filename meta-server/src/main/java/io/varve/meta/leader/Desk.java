@@ -2,6 +2,7 @@ package io.varve.meta.leader;
 
 import com.codahale.metrics.Meter;
 import io.varve.meta.audit.Auditor;
+import io.varve.meta.audit.PathNames;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.Questions;
 import io.varve.meta.state.MetaState;
@@ -14,8 +15,10 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
+import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
@@ -159,27 +162,31 @@ final class Desk {
             case READ_BACKUP -> backups.read(call, request.getReadBackup().getOffset());
             default -> {
                 questions.mark();
-                answers.send(call, clients.linkOf(call.connection()), answer(request));
+                answers.send(
+                        call,
+                        clients.linkOf(call.connection()),
+                        answer(request, call.peer().node()));
             }
         }
     }
 
-    private MetaReply.Builder answer(MetaRequest request) throws FsException {
+    private MetaReply.Builder answer(MetaRequest request, boolean forNode) throws FsException {
         if (request.hasOpen()) {
             orphans.opening(request.getOpen().getFile().getInode());
         }
         return switch (request.getOpCase()) {
-            case GET_ATTRIBUTES,
-                    LOOKUP,
-                    LIST,
-                    OPEN,
-                    LOCATE,
-                    SEEK,
-                    GET_XATTR,
-                    LIST_XATTRS,
-                    SUMMARIZE,
-                    TEST_WRITE_LEASE ->
+            case GET_ATTRIBUTES, LOOKUP, LIST, OPEN, SEEK, GET_XATTR, LIST_XATTRS, SUMMARIZE, TEST_WRITE_LEASE ->
                 Questions.answer(world.state(), Admission.handles(request).get(0), request, upkeep::locate);
+            case LOCATE -> {
+                Handle file = request.getLocate().getFile();
+                MetaReply.Builder reply = Questions.answer(world.state(), file, request, upkeep::locate);
+                // Another link, or the present name of a snapshot's file, may lie where a user cannot look.
+                Attributes found = reply.getInodes(0);
+                if (request.getLocate().getWithPath() && (forNode || (found.getLinks() == 1 && !found.getReadOnly()))) {
+                    reply.getLayoutBuilder().setPath(PathNames.of(world.state().inodes, file));
+                }
+                yield reply;
+            }
             case TEST_LOCK -> {
                 HeldLock held = world.state().locks.conflict(request.getSession(), request.getTestLock());
                 if (held != null) {

@@ -24,7 +24,7 @@ import io.varve.protocol.wire.Open;
 import io.varve.protocol.wire.Seek;
 import io.varve.protocol.wire.Summary;
 import java.util.List;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 
 /** The calls that only read the namespace. */
 public final class Questions {
@@ -34,9 +34,15 @@ public final class Questions {
 
     private Questions() {}
 
-    /** Answers about the present or a snapshot, as the inode's number says. The function says where extents' copies are. */
+    /**
+     * Answers about the present or a snapshot, as the inode's number says. The function says where the copies of a
+     * file's extents are, given its replication.
+     */
     public static MetaReply.Builder answer(
-            MetaState state, Handle subject, MetaRequest request, Function<List<Extent>, Layout.Builder> copies)
+            MetaState state,
+            Handle subject,
+            MetaRequest request,
+            BiFunction<Integer, List<Extent>, Layout.Builder> copies)
             throws FsException {
         MetaReply.Builder aboutSnapshots = SnapshotPaths.answer(state, subject, request);
         if (aboutSnapshots != null) {
@@ -139,7 +145,8 @@ public final class Questions {
                         .setGeneration(file.getGeneration()));
     }
 
-    static MetaReply.Builder locate(InodeView inodes, Locate request, Function<List<Extent>, Layout.Builder> copies)
+    static MetaReply.Builder locate(
+            InodeView inodes, Locate request, BiFunction<Integer, List<Extent>, Layout.Builder> copies)
             throws FsException {
         Inode file = OpenFiles.readable(inodes, request.getFile());
         long start = request.getOffset();
@@ -148,7 +155,9 @@ public final class Questions {
         List<Extent> extents = ExtentMap.within(inodes, file.getContent(), start, end, EXTENTS_PER_LAYOUT);
         long reached = extents.size() < EXTENTS_PER_LAYOUT ? end : ExtentMap.end(extents.get(extents.size() - 1));
         return Replies.about(request.getFile().getInode(), file)
-                .setLayout(copies.apply(extents).setStart(start).setEnd(reached));
+                .setLayout(copies.apply(file.getReplication(), extents)
+                        .setStart(start)
+                        .setEnd(reached));
     }
 
     static MetaReply.Builder seek(InodeView inodes, Seek request) throws FsException {

@@ -1,6 +1,7 @@
 package io.varve.meta.upkeep;
 
 import io.varve.meta.stored.Chunk;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Stream;
@@ -15,14 +16,19 @@ final class Balancer {
     private final World world;
     private final Fleet fleet;
     private final CopyMoves moves;
+    private final Retry retry;
 
     Balancer(World world, Fleet fleet, CopyMoves moves) {
         this.world = world;
         this.fleet = fleet;
         this.moves = moves;
+        retry = new Retry(world, Duration.ofSeconds(2));
     }
 
     void round() {
+        if (!retry.isDue()) {
+            return;
+        }
         List<Node> nodes = fleet.all().stream()
                 .filter(Node::takesCopies)
                 .sorted(Comparator.comparingDouble(Node::fullness))
@@ -49,8 +55,8 @@ final class Balancer {
                 || chunk.getCopiesList().contains(to.id)) {
             return;
         }
-        Copies copies = Copies.of(chunk, fleet);
-        if (copies.staying().size() != chunk.getReplication()
+        Copies copies = Copies.of(id, chunk, fleet);
+        if (copies.staying().size() != copies.wanted()
                 || !CopyMoves.canReceive(to)
                 || !CopyMoves.canSend(copies.sources().get(0))
                 || !to.hasRoomFor(chunk.getLength())) {
@@ -63,7 +69,11 @@ final class Balancer {
         boolean worthwhile = loser.id != to.id && to.fullness() < Math.min(from.fullness(), loser.fullness());
         to.account(-chunk.getLength());
         if (worthwhile) {
-            moves.copy(id, chunk, copies, to);
+            moves.copy(id, chunk, copies, to).thenAccept(worked -> {
+                if (!worked) {
+                    retry.failed();
+                }
+            });
         }
     }
 }

@@ -1,24 +1,28 @@
 package io.varve.meta.upkeep;
 
+import com.google.common.collect.RangeSet;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.CopyChange;
+import io.varve.meta.upkeep.KnownDamage.Finding;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.CopyList;
 import io.varve.protocol.wire.DropCopy;
 import io.varve.protocol.wire.FetchCopy;
 import io.varve.protocol.wire.Order;
-import io.varve.protocol.wire.Source;
 import io.varve.protocol.wire.VerifyCopy;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Makes and drops copies, one action on a chunk at a time and a few on a server. */
+/** Examines, makes and drops copies, one action on a chunk at a time and a few on a server. */
 final class CopyMoves {
     private static final Logger LOG = LoggerFactory.getLogger(CopyMoves.class);
     private static final int MAX_PER_SERVER = 3;
@@ -56,64 +60,132 @@ final class CopyMoves {
         return node.outgoingCopies < MAX_PER_SERVER;
     }
 
-    void copy(long id, Chunk chunk, Copies copies, Node target) {
+    /** Finds out which bytes these damaged copies lack. */
+    void examine(long id, Chunk chunk, List<Node> holders) {
+        busy.add(id);
+        verifyAll(id, chunk, holders).thenAccept(findings -> finish(id, true));
+    }
+
+    /** The result says whether it worked. */
+    CompletableFuture<Boolean> copy(long id, Chunk chunk, Copies copies, Node target) {
         Node source = copies.sources().get(0);
         busy.add(id);
         source.outgoingCopies++;
         target.incomingCopies++;
         target.account(chunk.getLength());
-        Source whole = copies.asSource(world.readToken(id, 0, chunk.getLength()));
-        target.order(Order.newBuilder().setFetch(FetchCopy.newBuilder().setSource(whole)))
-                .whenComplete((done, failure) -> {
-                    source.outgoingCopies--;
-                    target.incomingCopies--;
-                    if (failure == null) {
-                        copiesMade++;
-                        world.changeCopies(target.id, CopyChange.Kind.SOUND, List.of(id), () -> finish(id, true));
-                    } else {
-                        LOG.warn(
-                                "Could not copy chunk {} to {}: {}",
-                                Long.toHexString(id),
-                                target.server.getName(),
-                                FsException.from(failure).getMessage());
-                        finish(id, false);
-                    }
-                });
+        FetchCopy.Builder fetch = FetchCopy.newBuilder()
+                .setSource(copies.asSource(world.readToken(id, 0, chunk.getLength())))
+                .addAllLost(Ranges.toWire(copies.spared()));
+        fleet.damage.expect(id, target);
+        CompletableFuture<Boolean> result = new CompletableFuture<>();
+        target.order(Order.newBuilder().setFetch(fetch)).whenComplete((done, failure) -> {
+            source.outgoingCopies--;
+            target.incomingCopies--;
+            if (failure == null) {
+                copiesMade++;
+                record(id, target, Finding.of(done.getDamage()), () -> result.complete(true));
+            } else {
+                LOG.warn(
+                        "Could not copy chunk {} to {}: {}",
+                        Long.toHexString(id),
+                        target.server.getName(),
+                        FsException.from(failure).getMessage());
+                fleet.damage.answered(id, target, null);
+                result.complete(false);
+            }
+        });
+        return result.thenApply(worked -> {
+            finish(id, worked);
+            return worked;
+        });
     }
 
-    /** The record is only a belief, so every copy that stays is read through before one is dropped. */
-    void drop(long id, Chunk chunk, List<Node> keepers, Node victim) {
+    /**
+     * The record is only a belief, so every copy that stays is read through before one is dropped. If those lack bytes, the
+     * victim is read too, and goes only if it lacks the same. One that cannot be read only leaves the record.
+     */
+    void drop(long id, Chunk chunk, Copies copies, List<Node> keepers, Node victim) {
         busy.add(id);
-        CompletableFuture.allOf(keepers.stream()
-                        .map(keeper -> verify(id, chunk, keeper))
-                        .toArray(CompletableFuture<?>[]::new))
-                .whenComplete((verified, failure) -> {
-                    if (failure != null || fleet.isHeld()) {
-                        finish(id, false);
-                        return;
-                    }
-                    world.changeCopies(victim.id, CopyChange.Kind.REMOVED, List.of(id), () -> {
-                        victim.account(-chunk.getLength());
-                        victim.order(Order.newBuilder()
-                                        .setDrop(DropCopy.newBuilder().setChunk(id)))
-                                .whenComplete((dropped, ignored) -> finish(id, true));
-                    });
-                });
+        RangeSet<Long> spared = copies.spared();
+        boolean compare = !spared.isEmpty() && victim.isUp();
+        List<Node> read =
+                compare ? Stream.concat(keepers.stream(), Stream.of(victim)).toList() : keepers;
+        verifyAll(id, chunk, read).thenAccept(findings -> {
+            boolean safe = findings.size() == read.size()
+                    && keepers.stream().map(findings::get).allMatch(finding -> finding.lacksAtMost(spared))
+                    && (!compare
+                            || findings.getOrDefault(victim, Finding.SOUND)
+                                    .bad()
+                                    .enclosesAll(spared));
+            if (!safe || fleet.isHeld()) {
+                finish(id, false);
+                return;
+            }
+            world.changeCopies(victim.id, CopyChange.Kind.REMOVED, List.of(id), () -> {
+                if (!spared.isEmpty() && !compare) {
+                    finish(id, true);
+                    return;
+                }
+                victim.account(-chunk.getLength());
+                victim.order(Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id)))
+                        .whenComplete((dropped, ignored) -> finish(id, true));
+            });
+        });
     }
 
-    private CompletableFuture<CopyList> verify(long id, Chunk chunk, Node keeper) {
-        keeper.outgoingCopies++;
-        return keeper.order(Order.newBuilder()
-                        .setVerify(VerifyCopy.newBuilder().setChunk(id).setLength(chunk.getLength())))
-                .whenComplete((done, failure) -> {
-                    keeper.outgoingCopies--;
-                    Code code = failure == null
-                            ? Code.OK
-                            : FsException.from(failure).code();
-                    if (code == Code.CHUNK_DAMAGED || code == Code.CHUNK_ABSENT) {
-                        world.changeCopies(keeper.id, CopyChange.Kind.DAMAGED, List.of(id), () -> {});
-                    }
-                });
+    /** Ends when all that was found is in the record. Servers that could not say what they have are left out. */
+    private CompletableFuture<Map<Node, Finding>> verifyAll(long id, Chunk chunk, List<Node> holders) {
+        Map<Node, Finding> findings = new HashMap<>();
+        return CompletableFuture.allOf(holders.stream()
+                        .map(holder -> verify(id, chunk, holder, findings))
+                        .toArray(CompletableFuture<?>[]::new))
+                .thenApply(all -> findings);
+    }
+
+    private CompletableFuture<Void> verify(long id, Chunk chunk, Node holder, Map<Node, Finding> findings) {
+        holder.outgoingCopies++;
+        fleet.damage.expect(id, holder);
+        VerifyCopy.Builder verify = VerifyCopy.newBuilder()
+                .setChunk(id)
+                .setLength(chunk.getLength())
+                .setListDamage(true);
+        CompletableFuture<Void> recorded = new CompletableFuture<>();
+        holder.order(Order.newBuilder().setVerify(verify)).whenComplete((done, failure) -> {
+            holder.outgoingCopies--;
+            Code code = failure == null ? Code.OK : FsException.from(failure).code();
+            Finding finding = failure == null ? Finding.of(done.getDamage()) : Finding.UNUSABLE;
+            if (code == Code.OK || code == Code.CHUNK_ABSENT) {
+                findings.put(holder, finding);
+            }
+            if (findings.containsKey(holder)
+                    || code == Code.CHUNK_DAMAGED
+                    || chunk.getDamagedList().contains(holder.id)) {
+                record(id, holder, finding, () -> recorded.complete(null));
+            } else {
+                fleet.damage.answered(id, holder, null);
+                recorded.complete(null);
+            }
+        });
+        return recorded;
+    }
+
+    private void record(long id, Node holder, Finding finding, Runnable then) {
+        boolean damaged = !finding.equals(Finding.SOUND);
+        Runnable remember = () -> {
+            Chunk now = world.state().chunks.find(id);
+            fleet.damage.answered(
+                    id, holder, damaged && now != null && now.getDamagedList().contains(holder.id) ? finding : null);
+            then.run();
+        };
+        Chunk chunk = world.state().chunks.find(id);
+        if (chunk == null
+                || (chunk.getCopiesList().contains(holder.id)
+                        && chunk.getDamagedList().contains(holder.id) == damaged)) {
+            remember.run();
+        } else {
+            world.changeCopies(
+                    holder.id, damaged ? CopyChange.Kind.DAMAGED : CopyChange.Kind.SOUND, List.of(id), remember);
+        }
     }
 
     private void finish(long id, boolean worked) {

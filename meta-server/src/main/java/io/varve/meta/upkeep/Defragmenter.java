@@ -28,20 +28,19 @@ import org.slf4j.LoggerFactory;
 final class Defragmenter {
     private static final Logger LOG = LoggerFactory.getLogger(Defragmenter.class);
     private static final int MAX_AT_ONCE = 2;
-    private static final Duration PAUSE_AFTER_FAILURE = Duration.ofSeconds(30);
 
     private final World world;
     private final Fleet fleet;
     private final Placement placement;
     private final Queue<Survey.Scattered> queue = new ArrayDeque<>();
+    private final Retry retry;
     private int running;
-    private long notBeforeNanos;
 
     Defragmenter(World world, Fleet fleet, Placement placement) {
         this.world = world;
         this.fleet = fleet;
         this.placement = placement;
-        notBeforeNanos = world.now();
+        retry = new Retry(world, Duration.ofSeconds(30));
     }
 
     /** While work is under way a survey may be out of date; that work ends with a hint to make another. */
@@ -53,7 +52,7 @@ final class Defragmenter {
     }
 
     void round() {
-        while (running < MAX_AT_ONCE && !queue.isEmpty() && !fleet.isHeld() && world.now() - notBeforeNanos >= 0) {
+        while (running < MAX_AT_ONCE && !queue.isEmpty() && !fleet.isHeld() && retry.isDue()) {
             try {
                 start(queue.remove());
             } catch (FsException e) {
@@ -78,7 +77,7 @@ final class Defragmenter {
                 ? file.getReplication()
                 : world.settings().replication();
         NewChunk place = placement.place(replication, bytes, "", List.of());
-        if (place.getCopiesCount() < replication
+        if (place.getCopiesCount() < fleet.attainable(replication)
                 || !place.getCopiesList().stream().allMatch(id -> fleet.node(id).hasRoomFor(2 * bytes))) {
             throw FsException.of(Code.TOO_FEW_SERVERS, "There is no room for all the copies.");
         }
@@ -89,7 +88,9 @@ final class Defragmenter {
             assemble.addSources(holders.computeIfAbsent(
                             extent.getChunk(),
                             id -> Copies.of(
-                                    Objects.requireNonNull(world.state().chunks.find(id)), fleet))
+                                    id,
+                                    Objects.requireNonNull(world.state().chunks.find(id)),
+                                    fleet))
                     .asSource(world.readToken(extent.getChunk(), start, start + extent.getLength())));
         }
         running++;
@@ -129,7 +130,7 @@ final class Defragmenter {
 
     private void pause(FsException reason) {
         LOG.info("Defragmenting waits a while: {}", reason.getMessage());
-        notBeforeNanos = world.now() + PAUSE_AFTER_FAILURE.toNanos();
+        retry.failed();
         world.state().hintReclaim();
     }
 }

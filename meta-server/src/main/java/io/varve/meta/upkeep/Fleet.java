@@ -1,5 +1,6 @@
 package io.varve.meta.upkeep;
 
+import com.google.common.collect.Iterables;
 import io.varve.meta.state.Lineage;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Command;
@@ -10,6 +11,7 @@ import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -27,21 +29,26 @@ final class Fleet {
     private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
     private static final Duration MAX_SILENCE = Duration.ofMillis(3500);
 
+    final KnownDamage damage;
+
     private final World world;
     private final Consumer<Node> onChange;
     private final Map<Long, Node> nodes = new TreeMap<>();
     private Set<String> racks = Set.of();
     private Set<String> hosts = Set.of();
+    private int members;
     private boolean holdRequested;
 
     /** The listener hears of a server whose copies have come to count for more, or for less. */
-    Fleet(World world, Consumer<Node> onChange) {
+    Fleet(World world, KnownDamage damage, Consumer<Node> onChange) {
         this.world = world;
+        this.damage = damage;
         this.onChange = onChange;
         world.state()
                 .chunks
                 .servers()
                 .forEach(known -> nodes.put(known.getServer().getId(), new Node(world, known)));
+        members = countMembers();
     }
 
     Collection<Node> all() {
@@ -63,6 +70,14 @@ final class Fleet {
 
     int hosts() {
         return hosts.size();
+    }
+
+    /**
+     * A file may ask for more copies than there are servers, and then has one on each. Servers that are down still count,
+     * and the cluster's own setting is never lowered.
+     */
+    int attainable(int replication) {
+        return Math.min(replication, Math.max(world.settings().replication(), members));
     }
 
     /** Nothing may be deleted from any server while this is true. */
@@ -108,10 +123,15 @@ final class Fleet {
                 // The server keeps its evidence until the hold is in the log.
                 .setMark(holdRequested ? beat.getMark() : lineage.mark())
                 .build());
-        List<Long> damaged = beat.getDamagedList().stream()
-                .limit(10_000)
-                .filter(id -> world.state().chunks.chunksOn(node.id).contains(id))
-                .toList();
+        List<Long> damaged = new ArrayList<>();
+        for (long id : Iterables.limit(beat.getDamagedList(), 10_000)) {
+            Chunk chunk = world.state().chunks.find(id);
+            if (chunk != null && chunk.getDamagedList().contains(node.id)) {
+                damage.worsened(id, node);
+            } else if (chunk != null && chunk.getCopiesList().contains(node.id)) {
+                damaged.add(id);
+            }
+        }
         if (damaged.isEmpty()) {
             reply.run();
         } else {
@@ -166,6 +186,7 @@ final class Fleet {
     private void markUp(Node node, OrderLink link) {
         LOG.info("Chunk server {} at {} is up", node.server.getName(), node.server.getAddress());
         node.setLink(link);
+        damage.forgetAllOn(node);
         node.overdue = false;
         node.superseded = false;
         node.straysCondemned = false;
@@ -184,12 +205,19 @@ final class Fleet {
     private void changed(Node node) {
         int racksBefore = racks();
         int hostsBefore = hosts();
+        int membersBefore = members;
+        members = countMembers();
         racks = labels(Server::getRack);
         hosts = labels(Server::getHost);
         // Copies that had nowhere better to be may have now.
         boolean wider = (racksBefore < 2 && racks() > racksBefore)
-                || (hostsBefore < Limits.REPLICATION && hosts() > hostsBefore);
+                || (hostsBefore < Limits.REPLICATION && hosts() > hostsBefore)
+                || (Math.min(membersBefore, members) < Limits.REPLICATION && members != membersBefore);
         (wider ? nodes.values() : List.of(node)).forEach(onChange);
+    }
+
+    private int countMembers() {
+        return (int) nodes.values().stream().filter(node -> !node.isLeaving()).count();
     }
 
     private Set<String> labels(Function<Server, String> label) {

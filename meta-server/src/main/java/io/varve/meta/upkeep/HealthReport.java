@@ -1,9 +1,11 @@
 package io.varve.meta.upkeep;
 
+import io.varve.protocol.config.Units;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
 
@@ -30,10 +32,22 @@ final class HealthReport {
         status.setChunks(world.state().chunks.count())
                 .setChunksAtRisk(repairs.atRisk())
                 .setChunksUnavailable(repairs.unavailable());
-        if (repairs.unavailable() > 0) {
-            status.addProblems(("Chunks with no sound copy on a server that is up: %d. Start the servers that are down;"
-                            + " 'varve fsck' names the files.")
-                    .formatted(repairs.unavailable()));
+        Collection<Long> lost = repairs.lostBytesByChunk();
+        if (!lost.isEmpty()) {
+            status.addProblems(
+                    ("Chunks with no sound copy of some bytes: %d. Every copy is damaged in the same %s, and the rest is"
+                                    + " kept. 'varve fsck' names the files; restore, overwrite or delete them.")
+                            .formatted(
+                                    lost.size(),
+                                    Units.describe(lost.stream()
+                                            .mapToLong(Long::longValue)
+                                            .sum())));
+        }
+        if (repairs.unavailable() > lost.size()) {
+            status.addProblems("Chunks with no sound copy on a server that is up: %d. %s'varve fsck' names the files."
+                    .formatted(
+                            repairs.unavailable() - lost.size(),
+                            fleet.all().stream().allMatch(Node::isUp) ? "" : "Start the servers that are down; "));
         }
         if (repairs.atRisk() > 0) {
             status.addProblems(

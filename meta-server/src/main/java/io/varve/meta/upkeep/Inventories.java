@@ -23,7 +23,6 @@ final class Inventories {
     private static final int MAX_AT_ONCE = 8;
     private static final Duration SHORTEST_PERIOD = Duration.ofSeconds(60);
     private static final Duration PERIOD_PER_COPY = Duration.ofMillis(10);
-    private static final Duration RETRY = Duration.ofSeconds(2);
 
     private final World world;
     private final Fleet fleet;
@@ -65,7 +64,8 @@ final class Inventories {
                 .whenComplete((page, failure) -> {
                     changedMeanwhile.remove(node);
                     if (failure != null) {
-                        node.inventoryDueNanos = world.now() + RETRY.toNanos();
+                        node.inventoryDueNanos =
+                                world.now() + node.inventoryRetries.next().toNanos();
                         return;
                     }
                     boolean last = page.getCopiesCount() < COPIES_PER_PAGE;
@@ -74,6 +74,7 @@ final class Inventories {
                             : page.getCopies(COPIES_PER_PAGE - 1).getChunk();
                     compare(node, page.getCopiesList(), after, upTo, id -> changed.contains(id) || moves.isBusy(id));
                     if (last) {
+                        node.inventoryRetries.reset();
                         world.locked().execute(this::tick);
                     } else {
                         askForPage(node, upTo);
@@ -98,6 +99,9 @@ final class Inventories {
                     damaged.add(id);
                 } else if (whole && !listed && !chunk.hasOwner()) {
                     sound.add(id);
+                } else if (whole) {
+                    // If it was damaged, it has passed a scrub since.
+                    fleet.damage.forget(id, node);
                 }
                 if (whole
                         && !chunk.hasOwner()

@@ -1,16 +1,18 @@
 package io.varve.meta.upkeep;
 
 import io.varve.meta.stored.KnownServer;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.CopyList;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.Server;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** What the leader knows of one chunk server right now. None of it is replicated. */
@@ -37,6 +39,7 @@ final class Node {
     int incomingCopies;
     int outgoingCopies;
     long inventoryDueNanos;
+    final Backoff inventoryRetries = new Backoff(Duration.ofSeconds(2), Duration.ofMinutes(1));
     /** An admin has agreed that the copies on it that the metadata does not know may go. */
     boolean straysCondemned;
 
@@ -45,7 +48,7 @@ final class Node {
     private final Outbox trims = new Outbox(1);
     private @Nullable OrderLink link;
 
-    private record Posted(Order order, Consumer<Throwable> onFailure) {}
+    private record Posted(Order order, BiConsumer<CopyList, Throwable> whenDone) {}
 
     Node(World world, KnownServer known) {
         this.world = world;
@@ -104,12 +107,12 @@ final class Node {
 
     /** For orders that nothing waits for. One that is lost is made up for after the next inventory. */
     void post(Order.Builder order) {
-        quickOrders.add(order, failure -> {});
+        quickOrders.add(order, (done, failure) -> {});
     }
 
     /** Trims are slow and run one at a time, so they must not stand in front of drops. */
-    void postTrim(Order.Builder order, Consumer<Throwable> onFailure) {
-        trims.add(order, onFailure);
+    void postTrim(Order.Builder order, BiConsumer<CopyList, Throwable> whenDone) {
+        trims.add(order, whenDone);
     }
 
     private final class Outbox {
@@ -120,9 +123,9 @@ final class Node {
             room = atOnce;
         }
 
-        void add(Order.Builder order, Consumer<Throwable> onFailure) {
+        void add(Order.Builder order, BiConsumer<CopyList, Throwable> whenDone) {
             if (isUp() && waiting.size() < MAX_POSTED) {
-                waiting.add(new Posted(order.build(), onFailure));
+                waiting.add(new Posted(order.build(), whenDone));
                 send();
             }
         }
@@ -132,9 +135,7 @@ final class Node {
                 room--;
                 Posted next = waiting.remove();
                 order(next.order().toBuilder()).whenComplete((done, failure) -> {
-                    if (failure != null) {
-                        next.onFailure().accept(failure);
-                    }
+                    next.whenDone().accept(done, failure);
                     room++;
                     send();
                 });

@@ -1,6 +1,7 @@
 package io.varve.meta.upkeep;
 
 import com.google.common.collect.Lists;
+import com.google.common.collect.RangeSet;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.ChunkIds;
 import io.varve.meta.stored.Command;
@@ -8,7 +9,9 @@ import io.varve.meta.stored.Replicate;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.TrimCopy;
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,6 +30,8 @@ final class Reclaimer {
     private final Surveyor surveyor;
     private final Defragmenter defragmenter;
     private final Map<Long, Long> trimmedTo = new ConcurrentHashMap<>();
+    private final Set<Long> failedTrims = new HashSet<>();
+    private final Retry trimRetry;
     private long hintsSeen = -1;
     private long notBeforeNanos;
     private boolean surveying;
@@ -36,6 +41,7 @@ final class Reclaimer {
         this.fleet = fleet;
         this.surveyor = surveyor;
         this.defragmenter = defragmenter;
+        trimRetry = new Retry(world, SHORTEST_PAUSE);
         notBeforeNanos = world.now() + SHORTEST_PAUSE.toNanos();
     }
 
@@ -51,6 +57,10 @@ final class Reclaimer {
     }
 
     void round() {
+        if (trimRetry.isDue()) {
+            failedTrims.forEach(this::reconsider);
+            failedTrims.clear();
+        }
         long started = world.now();
         if (surveying || fleet.isHeld() || hintsSeen == world.state().reclaimHints() || started - notBeforeNanos < 0) {
             return;
@@ -58,8 +68,9 @@ final class Reclaimer {
         surveying = true;
         hintsSeen = world.state().reclaimHints();
         long wallMillis = world.wallMillis().getAsLong();
-        surveyor.withFrozenState(
-                        state -> Survey.of(state, trimmedTo, world.settings().blockSize(), wallMillis))
+        Map<Long, RangeSet<Long>> damage = fleet.damage.badAnywhere();
+        surveyor.withFrozenState(state ->
+                        Survey.of(state, trimmedTo, damage, world.settings().blockSize(), wallMillis))
                 .whenCompleteAsync(
                         (survey, failure) -> {
                             surveying = false;
@@ -109,12 +120,15 @@ final class Reclaimer {
                         .setChunk(id)
                         .setLength(chunk.getLength())
                         .addAllLive(thinned.live()));
-        Copies copies = Copies.of(chunk, fleet);
-        // A damaged copy too, since its rot may lie in what is dead; but it is not asked again if that fails.
+        Copies copies = Copies.of(id, chunk, fleet);
+        // An incomplete copy too, since its rot may lie in what is dead; but it is not asked again if that fails.
         for (Node holder : copies.sources()) {
-            holder.postTrim(order, failure -> {
-                if (copies.sound().contains(holder)) {
-                    reconsider(id);
+            holder.postTrim(order, (done, failure) -> {
+                if (failure == null && done.hasDamage()) {
+                    fleet.damage.forget(id, holder);
+                } else if (failure != null && copies.complete().contains(holder)) {
+                    failedTrims.add(id);
+                    trimRetry.failed();
                 }
             });
         }

@@ -1,8 +1,9 @@
 package io.varve.meta.upkeep;
 
-import com.google.common.collect.Comparators;
 import io.varve.meta.stored.Chunk;
+import io.varve.protocol.chunk.Ranges;
 import java.time.Duration;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -21,7 +22,6 @@ final class Repairs {
     private static final int ASSESSED_PER_TICK = 10_000;
     private static final int TRIED_PER_ROUND = 256;
     private static final Duration FIRST_RETRY = Duration.ofSeconds(2);
-    private static final Duration LAST_RETRY = Duration.ofMinutes(10);
 
     final CopyMoves moves;
 
@@ -31,13 +31,13 @@ final class Repairs {
     private final Roaring64NavigableMap unassessed = new Roaring64NavigableMap();
     private final Set<Long> atRisk = new HashSet<>();
     private final Set<Long> unavailable = new HashSet<>();
-    /** Chunks that need something done, by their number of sound copies. */
+    /** Those of the unavailable chunks that have bytes which every copy lacks, and how many. */
+    private final Map<Long, Long> lostBytes = new HashMap<>();
+    /** Chunks that need something done, by their number of complete copies. */
     private final NavigableMap<Integer, Set<Long>> waiting = new TreeMap<>();
 
-    private final Map<Long, Setback> setbacks = new HashMap<>();
+    private final Map<Long, Retry> setbacks = new HashMap<>();
     private long setbacksReviewedNanos;
-
-    private record Setback(long sinceNanos, Duration pause) {}
 
     private enum Attempt {
         SETTLED,
@@ -55,7 +55,7 @@ final class Repairs {
     }
 
     void chunkChanged(long id) {
-        setbacks.remove(id);
+        allowRetry(id);
         assess(id);
     }
 
@@ -73,6 +73,10 @@ final class Repairs {
         return unavailable.size();
     }
 
+    Collection<Long> lostBytesByChunk() {
+        return lostBytes.values();
+    }
+
     boolean isIdle() {
         return waiting.isEmpty() && unassessed.isEmpty();
     }
@@ -82,7 +86,7 @@ final class Repairs {
         if (world.hasPassed(FIRST_RETRY, setbacksReviewedNanos)) {
             setbacksReviewedNanos = world.now();
             setbacks.forEach((id, setback) -> {
-                if (world.hasPassed(setback.pause(), setback.sinceNanos())) {
+                if (setback.isDue()) {
                     unassessed.addLong(id);
                 }
             });
@@ -99,55 +103,77 @@ final class Repairs {
     }
 
     private void finished(long id, boolean worked) {
-        if (worked) {
-            assess(id);
-        } else {
+        if (!worked) {
             setBack(id);
         }
+        assess(id);
         world.locked().execute(this::startWork);
     }
 
     private void setBack(long id) {
-        Setback last = setbacks.get(id);
-        Duration pause = last == null
-                ? FIRST_RETRY
-                : Comparators.min(LAST_RETRY, last.pause().multipliedBy(2));
-        setbacks.put(id, new Setback(world.now(), pause));
+        setbacks.computeIfAbsent(id, none -> new Retry(world, FIRST_RETRY)).failed();
     }
 
-    private void assess(long id) {
+    private void allowRetry(long id) {
+        Retry retry = setbacks.get(id);
+        if (retry != null) {
+            retry.allowNow();
+        }
+    }
+
+    private boolean isResting(long id) {
+        Retry retry = setbacks.get(id);
+        return retry != null && !retry.isDue();
+    }
+
+    /** Counts the chunk for the status, and queues it if it needs work. A pause after a failure goes on. */
+    void assess(long id) {
         atRisk.remove(id);
         unavailable.remove(id);
+        lostBytes.remove(id);
         Chunk chunk = world.state().chunks.find(id);
         if (chunk == null || chunk.getLength() == 0) {
             setbacks.remove(id);
             return;
         }
-        Copies copies = Copies.of(chunk, fleet);
-        int wanted = chunk.getReplication();
-        if (copies.sound().size() < wanted) {
-            (copies.sound().isEmpty() ? unavailable : atRisk).add(id);
+        Copies copies = Copies.of(id, chunk, fleet);
+        if (!copies.unavailable().isEmpty()) {
+            unavailable.add(id);
+            long lost = Ranges.bytes(copies.lost(id, chunk, fleet.damage));
+            if (lost > 0) {
+                lostBytes.put(id, lost);
+            }
+        } else if (isAtRisk(copies)) {
+            atRisk.add(id);
         }
-        if (!chunk.hasOwner() && (isShort(copies, wanted) || hasSurplus(copies, wanted) || isBunched(copies, wanted))) {
-            waiting.computeIfAbsent(copies.sound().size(), none -> new LinkedHashSet<>())
-                    .add(id);
-        } else {
+        boolean examine = !copies.unexamined().isEmpty();
+        if (chunk.hasOwner() || !(examine || isShort(copies) || hasSurplus(copies) || isBunched(copies))) {
             setbacks.remove(id);
+        } else if (examine || !isResting(id)) {
+            waiting.computeIfAbsent(copies.complete().size(), none -> new LinkedHashSet<>())
+                    .add(id);
         }
     }
 
-    private static boolean isShort(Copies copies, int wanted) {
-        return copies.staying().size() + copies.expected() < wanted;
+    /** Copies beyond the cluster's setting count once they have been made, so that asking for many harms no one's health. */
+    private boolean isAtRisk(Copies copies) {
+        long made = copies.all().stream().filter(node -> !node.isLeaving()).count();
+        return copies.complete().size()
+                < Math.min(copies.wanted(), Math.max(world.settings().replication(), made));
     }
 
-    private static boolean hasSurplus(Copies copies, int wanted) {
-        return copies.staying().size() >= wanted
-                && copies.staying().size() + copies.useless().size() > wanted;
+    private static boolean isShort(Copies copies) {
+        return copies.staying().size() + copies.expected() < copies.wanted();
     }
 
-    private boolean isBunched(Copies copies, int wanted) {
-        return copies.staying().size() == wanted
-                && Placement.spread(copies.staying()) < placement.bestPossibleSpread(wanted);
+    private static boolean hasSurplus(Copies copies) {
+        return copies.staying().size() >= copies.wanted()
+                && copies.staying().size() + copies.useless().size() > copies.wanted();
+    }
+
+    private boolean isBunched(Copies copies) {
+        return copies.staying().size() == copies.wanted()
+                && Placement.spread(copies.staying()) < placement.bestPossibleSpread(copies.wanted());
     }
 
     private void startWork() {
@@ -176,12 +202,31 @@ final class Repairs {
         if (chunk == null || moves.isBusy(id)) {
             return Attempt.SETTLED;
         }
-        Copies copies = Copies.of(chunk, fleet);
-        int wanted = chunk.getReplication();
-        if (hasSurplus(copies, wanted)) {
+        Copies copies = Copies.of(id, chunk, fleet);
+        if (!copies.unexamined().isEmpty()) {
+            return examine(id, chunk, copies.unexamined());
+        }
+        if (isResting(id)) {
+            return Attempt.SETTLED;
+        }
+        if (hasSurplus(copies)) {
             return dropOne(id, chunk, copies);
         }
-        return isShort(copies, wanted) || isBunched(copies, wanted) ? addOne(id, chunk, copies) : Attempt.SETTLED;
+        Attempt added = isShort(copies) || isBunched(copies) ? addOne(id, chunk, copies) : Attempt.SETTLED;
+        // Copies beyond the cluster's setting for which there is no room must not keep a server from leaving.
+        boolean enough = copies.staying().size() >= world.settings().replication();
+        return added == Attempt.IMPOSSIBLE && enough && !copies.useless().isEmpty()
+                ? dropOne(id, chunk, copies)
+                : added;
+    }
+
+    private Attempt examine(long id, Chunk chunk, List<Node> holders) {
+        if (!holders.stream().allMatch(CopyMoves::canSend)) {
+            return Attempt.SERVERS_BUSY;
+        }
+        allowRetry(id);
+        moves.examine(id, chunk, holders);
+        return Attempt.SETTLED;
     }
 
     private Attempt addOne(long id, Chunk chunk, Copies copies) {
@@ -198,8 +243,7 @@ final class Repairs {
                         && !(fleet.isHeld() && copies.all().contains(node)))
                 .toList();
         List<Node> best = Placement.best(copies.staying(), possible);
-        if (best.isEmpty()
-                || (!isShort(copies, chunk.getReplication()) && !improvesSpread(copies.staying(), best.get(0)))) {
+        if (best.isEmpty() || (!isShort(copies) && !improvesSpread(copies.staying(), best.get(0)))) {
             return Attempt.IMPOSSIBLE;
         }
         Node target = placement.choose(
@@ -222,7 +266,7 @@ final class Repairs {
         if (!keepers.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
-        moves.drop(id, chunk, keepers, victim);
+        moves.drop(id, chunk, copies, keepers, victim);
         return Attempt.SETTLED;
     }
 

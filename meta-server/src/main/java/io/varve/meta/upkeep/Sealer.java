@@ -52,7 +52,7 @@ final class Sealer {
         List<Long> due = new ArrayList<>();
         for (long id : world.state().chunks.openChunks()) {
             Chunk chunk = Objects.requireNonNull(world.state().chunks.find(id));
-            int staying = Copies.of(chunk, fleet).staying().size();
+            int staying = Copies.of(id, chunk, fleet).staying().size();
             boolean whole = staying == chunk.getCopiesCount() && staying >= Math.min(chunk.getReplication(), servers);
             Watch last = watches.getOrDefault(id, new Watch(chunk.getLength(), now, now));
             Watch watch = new Watch(

@@ -1,5 +1,7 @@
 package io.varve.meta.upkeep;
 
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
 import io.varve.meta.namespace.ExtentMap;
 import io.varve.meta.namespace.SnapshotHoldings;
 import io.varve.meta.state.FrozenState;
@@ -9,6 +11,7 @@ import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Prune;
 import io.varve.meta.stored.Recount;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Range;
@@ -18,9 +21,11 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
@@ -49,25 +54,35 @@ public record Survey(
     private static final int MIN_SEAMS = 32;
     private static final Duration QUIET = Duration.ofSeconds(10);
 
-    /** A chunk that has lost a fifth of what it had when it was last trimmed. */
+    /** A chunk that has lost a fifth of what it had when it was last trimmed, or has damage where nothing lives. */
     public record Thinned(long chunk, long liveBytes, List<Range> live) {}
 
     /** A run of small extents that would be far fewer if they were written again. */
     public record Scattered(long inode, long start, long end) {}
 
-    /** Runs in the background. The map gives the live bytes of chunks when they were last trimmed. */
-    public static Survey of(FrozenState state, Map<Long, Long> trimmedTo, long blockSize, long wallMillis)
+    /**
+     * Runs in the background.
+     *
+     * @param trimmedTo the live bytes of chunks when they were last trimmed
+     * @param damage the bytes of chunks that are bad in some copy
+     */
+    public static Survey of(
+            FrozenState state,
+            Map<Long, Long> trimmedTo,
+            Map<Long, RangeSet<Long>> damage,
+            long blockSize,
+            long wallMillis)
             throws IOException {
         Map<Long, Marks> live = new HashMap<>();
-        Runs runs = new Runs(Math.min(blockSize, MAX_MOVE_BYTES));
+        Runs runs = new Runs(Math.min(blockSize, MAX_MOVE_BYTES), damage);
         state.inodes().forEach((id, record) -> {
             Inode inode = Inode.parseFrom(Table.unstamp(record));
             long age = wallMillis - TimeUnit.NANOSECONDS.toMillis(inode.getCtimeNanos());
             runs.beginFile(id, Math.abs(age) > QUIET.toMillis() && inode.getLinks() > 0);
-            mark(state.pages(), inode, live, runs::add);
+            mark(state.pages(), inode, live, damage, runs::add);
             runs.endRun();
         });
-        List<Prune> prune = OldVersions.survey(state, (pages, inode) -> mark(pages, inode, live, extent -> {}));
+        List<Prune> prune = OldVersions.survey(state, (pages, inode) -> mark(pages, inode, live, damage, extent -> {}));
         Map<Integer, List<Long>> replicate = new TreeMap<>();
         List<Long> dead = new ArrayList<>();
         List<Thinned> thinned = new ArrayList<>();
@@ -89,7 +104,15 @@ public record Survey(
             RoaringBitmap grains = marks.grains;
             long liveBytes = grains.getLongCardinality() << GRAIN_SHIFT;
             long before = trimmedTo.getOrDefault(id, chunk.getLength());
-            if (before - liveBytes >= Math.max(MIN_GAIN_BYTES, before / 5) && thinned.size() < MAX_FINDINGS) {
+            if (thinned.size() == MAX_FINDINGS) {
+                return;
+            }
+            RangeSet<Long> exact = marks.exact;
+            if (exact != null && !exact.enclosesAll(Objects.requireNonNull(damage.get(id)))) {
+                if (Ranges.bytes(exact) != before) {
+                    thinned.add(new Thinned(id, Ranges.bytes(exact), Ranges.toWire(exact)));
+                }
+            } else if (before - liveBytes >= Math.max(MIN_GAIN_BYTES, before / 5)) {
                 thinned.add(new Thinned(id, liveBytes, ranges(grains)));
             }
         });
@@ -104,11 +127,19 @@ public record Survey(
                 runs.partial || thinned.size() == MAX_FINDINGS);
     }
 
-    private static void mark(Records pages, Inode inode, Map<Long, Marks> live, Consumer<Extent> also) {
+    private static void mark(
+            Records pages,
+            Inode inode,
+            Map<Long, Marks> live,
+            Map<Long, RangeSet<Long>> damage,
+            Consumer<Extent> also) {
         if (Modes.isRegular(inode.getMode())) {
             ExtentMap.scan(pages, inode.getContent(), 0, extent -> {
                 long last = extent.getChunkOffset() + extent.getLength() - 1;
-                Marks marks = live.computeIfAbsent(extent.getChunk(), none -> new Marks());
+                Marks marks = live.computeIfAbsent(extent.getChunk(), chunk -> new Marks(damage.containsKey(chunk)));
+                if (marks.exact != null) {
+                    marks.exact.addAll(Ranges.between(extent.getChunkOffset(), last + 1));
+                }
                 marks.grains.add(extent.getChunkOffset() >> GRAIN_SHIFT, (last >> GRAIN_SHIFT) + 1);
                 marks.replication = Math.max(marks.replication, inode.getReplication());
                 also.accept(extent);
@@ -132,7 +163,14 @@ public record Survey(
 
     private static final class Marks {
         final RoaringBitmap grains = new RoaringBitmap();
+        /** Only for a damaged chunk, where a grain that a neighbour shares must not keep a dead, bad block alive. */
+        final @Nullable RangeSet<Long> exact;
+
         int replication;
+
+        Marks(boolean damaged) {
+            exact = damaged ? TreeRangeSet.create() : null;
+        }
     }
 
     private static final class Runs {
@@ -140,6 +178,7 @@ public record Survey(
         boolean partial;
 
         private final long maxBytes;
+        private final Map<Long, RangeSet<Long>> damage;
         private long inode;
         private boolean quiet;
         private long start;
@@ -149,7 +188,8 @@ public record Survey(
         /** Places where one extent ends and the next begins, which writing again would remove. */
         private int seams;
 
-        Runs(long maxBytes) {
+        Runs(long maxBytes, Map<Long, RangeSet<Long>> damage) {
+            this.damage = damage;
             this.maxBytes = maxBytes;
         }
 
@@ -159,7 +199,7 @@ public record Survey(
         }
 
         void add(Extent extent) {
-            boolean small = extent.getLength() < Math.min(SMALL_EXTENT_BYTES, maxBytes);
+            boolean small = extent.getLength() < Math.min(SMALL_EXTENT_BYTES, maxBytes) && !isDamaged(extent);
             if (!small || extents == MAX_EXTENTS_PER_MOVE || bytes + extent.getLength() > maxBytes) {
                 endRun();
             }
@@ -170,6 +210,15 @@ public record Survey(
                 bytes += extent.getLength();
                 extents++;
             }
+        }
+
+        /** Such an extent stays where it is, and the runs on either side of it are moved. */
+        private boolean isDamaged(Extent extent) {
+            RangeSet<Long> bad = damage.get(extent.getChunk());
+            long from = extent.getChunkOffset();
+            return bad != null
+                    && bad.intersects(
+                            Ranges.between(from, from + extent.getLength()).span());
         }
 
         void endRun() {

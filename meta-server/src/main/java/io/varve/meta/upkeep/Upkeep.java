@@ -14,16 +14,10 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.Layout;
-import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.Space;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -44,7 +38,7 @@ public final class Upkeep {
 
     public Upkeep(World world, Surveyor surveyor) {
         this.world = world;
-        fleet = new Fleet(world, this::serverChanged);
+        fleet = new Fleet(world, new KnownDamage(this::damageChanged), this::serverChanged);
         placement = new Placement(world, fleet);
         repairs = new Repairs(world, fleet, placement);
         inventories = new Inventories(world, fleet, repairs.moves);
@@ -87,34 +81,9 @@ public final class Upkeep {
         return placement.place(replication, world.settings().blockSize(), request.getHost(), request.getAvoidList());
     }
 
-    /** Says where the extents' copies are, with a token for each. */
-    public Layout.Builder locate(List<Extent> extents) {
-        Layout.Builder layout = Layout.newBuilder();
-        Map<Long, Integer> serverIndexes = new HashMap<>();
-        Map<Long, LocatedExtent> byChunk = new HashMap<>();
-        for (Extent extent : extents) {
-            LocatedExtent where = byChunk.computeIfAbsent(extent.getChunk(), id -> {
-                Chunk chunk = Objects.requireNonNull(world.state().chunks.find(id), "A chunk is missing.");
-                Copies copies = Copies.of(chunk, fleet);
-                // Shuffled, so that readers with no copy nearby share the load.
-                List<Node> order = new ArrayList<>(copies.sound());
-                Collections.shuffle(order, world.random());
-                copies.all().stream()
-                        .filter(node -> !copies.sound().contains(node))
-                        .forEach(order::add);
-                LocatedExtent.Builder located = LocatedExtent.newBuilder()
-                        .setSoundCopies(copies.sound().size())
-                        .setWantedCopies(chunk.getReplication());
-                order.forEach(node -> located.addCopies(serverIndexes.computeIfAbsent(
-                        node.id, absent -> layout.addServers(node.server).getServersCount() - 1)));
-                return located.build();
-            });
-            long start = extent.getChunkOffset();
-            layout.addExtents(where.toBuilder()
-                    .setFileOffset(extent.getFileOffset())
-                    .setToken(world.readToken(extent.getChunk(), start, start + extent.getLength())));
-        }
-        return layout;
+    /** Says where the extents' copies are, with a token for each. The replication is their file's. */
+    public Layout.Builder locate(int replication, List<Extent> extents) {
+        return new Locator(world, fleet).locate(replication, extents);
     }
 
     public void keepOpen(long session, List<Long> chunks) {
@@ -187,7 +156,13 @@ public final class Upkeep {
         }
     }
 
+    private void damageChanged(long id) {
+        repairs.assess(id);
+        reclaimer.reconsider(id);
+    }
+
     private void chunkChanged(long id, @Nullable Chunk before, @Nullable Chunk after) {
+        fleet.damage.chunkChanged(id, after);
         inventories.chunkChanged(id);
         repairs.chunkChanged(id);
         if (after == null || !after.hasOwner()) {

@@ -2,12 +2,17 @@ package io.varve.meta.upkeep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.collect.EnumMultiset;
+import com.google.common.collect.ImmutableRangeSet;
+import com.google.common.collect.Multiset;
+import com.google.common.collect.RangeSet;
 import io.varve.meta.apply.CommandLog;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.apply.Outcome;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.NewChunk;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -16,6 +21,8 @@ import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Copy;
 import io.varve.protocol.wire.CopyList;
+import io.varve.protocol.wire.Damage;
+import io.varve.protocol.wire.FetchCopy;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HistoryMark;
 import io.varve.protocol.wire.MetaRequest;
@@ -32,7 +39,9 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.PriorityQueue;
 import java.util.Random;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
@@ -40,6 +49,7 @@ import java.util.concurrent.TimeUnit;
 /** The real state machine and upkeep, with simulated chunk servers, network and clock. A seed decides everything. */
 final class Simulation implements AutoCloseable {
     static final long CHUNK_BYTES = 128 << 20;
+    static final ImmutableRangeSet<Long> WHOLE = Ranges.between(0, CHUNK_BYTES);
     private static final long TICK_NANOS = Duration.ofMillis(250).toNanos();
     private static final int TICKS_PER_HEARTBEAT = 4;
 
@@ -52,21 +62,30 @@ final class Simulation implements AutoCloseable {
     /** The chunks in the order in which copies of them were asked for. */
     final List<Long> fetched = new ArrayList<>();
 
+    final Multiset<Order.OpCase> orders = EnumMultiset.create(Order.OpCase.class);
+
     private final PriorityQueue<Event> events =
             new PriorityQueue<>(Comparator.comparingLong(Event::at).thenComparingLong(Event::order));
     private long eventsMade;
     private int leader;
-    private int files;
+    private final Map<Long, Long> fileByChunk = new HashMap<>();
 
     private record Event(long at, long order, Runnable action) {}
 
-    /** A chunk server: for each copy on its disk, whether that is sound. */
+    /** A chunk server: for each copy on its disk, the bytes that are bad. */
     final class Box {
         final Server server;
         final long capacity;
-        final NavigableMap<Long, Boolean> copies = new TreeMap<>();
+        final NavigableMap<Long, ImmutableRangeSet<Long>> copies = new TreeMap<>();
+        /** The copies that it knows to be damaged. */
+        final Set<Long> flagged = new TreeSet<>();
+
         HistoryMark mark = HistoryMark.getDefaultInstance();
         boolean up = true;
+        /** Its orders to fetch or trim all fail. */
+        boolean refusing;
+
+        private final Set<Long> unreported = new TreeSet<>();
         private Wire wire;
 
         Box(Server server, long capacity) {
@@ -77,6 +96,22 @@ final class Simulation implements AutoCloseable {
         void stop() {
             up = false;
             disconnect();
+        }
+
+        void rot(long chunk, RangeSet<Long> bytes) {
+            copies.computeIfPresent(chunk, (id, bad) -> bad.union(bytes));
+        }
+
+        /** Finds and reports all its damage. */
+        void scrub() {
+            copies.keySet().forEach(this::notice);
+        }
+
+        private void notice(long id) {
+            if (!copies.get(id).isEmpty()) {
+                flagged.add(id);
+                unreported.add(id);
+            }
         }
 
         private void disconnect() {
@@ -92,14 +127,19 @@ final class Simulation implements AutoCloseable {
                     Heartbeat.newBuilder()
                             .setServer(server)
                             .setMark(mark)
+                            .addAllDamaged(unreported)
                             .setStoredBytes(stored)
                             .setFreeBytes(capacity - stored)
                             .build(),
                     wire,
                     reply -> mark = reply.getMark());
+            unreported.clear();
         }
 
         private CopyList obey(Order order) throws FsException {
+            if (refusing && (order.hasFetch() || order.hasTrim())) {
+                throw FsException.of(Code.EIO, "The disk gave an error.");
+            }
             CopyList.Builder list = CopyList.newBuilder();
             switch (order.getOpCase()) {
                 case LIST ->
@@ -108,32 +148,72 @@ final class Simulation implements AutoCloseable {
                             .forEach(id -> list.addCopies(Copy.newBuilder()
                                     .setChunk(id)
                                     .setLength(CHUNK_BYTES)
+                                    .setDamaged(flagged.contains(id))
                                     .setSealed(true)));
-                case FETCH -> {
-                    long id = order.getFetch().getSource().getToken().getChunk();
-                    if (order.getFetch().getSource().getServersList().stream()
-                            .map(source -> boxes.get(source.getId()))
-                            .noneMatch(source -> source.up && source.copies.getOrDefault(id, false))) {
-                        throw FsException.of(Code.CHUNK_DAMAGED, "No source has it.");
-                    }
-                    copies.put(id, true);
-                }
+                case FETCH -> list.setDamage(fetch(order.getFetch()));
                 case VERIFY -> {
-                    if (!copies.getOrDefault(order.getVerify().getChunk(), false)) {
-                        throw FsException.of(Code.CHUNK_DAMAGED, "It is damaged.");
+                    long id = order.getVerify().getChunk();
+                    list.setDamage(keep(id, require(id)));
+                }
+                case TRIM -> {
+                    long id = order.getTrim().getChunk();
+                    ImmutableRangeSet<Long> left = require(id)
+                            .intersection(Ranges.fromWire(order.getTrim().getLiveList()));
+                    if (!left.equals(require(id))) {
+                        list.setDamage(keep(id, left));
                     }
                 }
                 case DROP -> {
                     long id = order.getDrop().getChunk();
+                    RangeSet<Long> before = lackedByAll(id);
                     copies.remove(id);
-                    assertThat(machine.state.chunks.find(id) == null
-                                    || boxes.values().stream().anyMatch(box -> box.copies.getOrDefault(id, false)))
-                            .as("a sound copy of a live chunk is left after a drop")
-                            .isTrue();
+                    flagged.remove(id);
+                    if (machine.state.chunks.find(id) != null) {
+                        assertThat(lackedByAll(id))
+                                .as("what no copy has after a drop")
+                                .isEqualTo(before);
+                    }
                 }
                 default -> {}
             }
             return list.build();
+        }
+
+        private Damage fetch(FetchCopy order) throws FsException {
+            long id = order.getSource().getToken().getChunk();
+            ImmutableRangeSet<Long> lost =
+                    Ranges.fromWire(order.getLostList()).intersection(copies.getOrDefault(id, WHOLE));
+            ImmutableRangeSet<Long> lacking = WHOLE;
+            for (Server server : order.getSource().getServersList()) {
+                Box source = boxes.get(server.getId());
+                if (source.up && source.copies.containsKey(id)) {
+                    lacking = lacking.intersection(source.copies.get(id));
+                    if (!lost.enclosesAll(lacking)) {
+                        source.notice(id);
+                    }
+                }
+            }
+            if (!lost.enclosesAll(lacking)) {
+                throw FsException.of(Code.CHUNK_DAMAGED, "No source has it.");
+            }
+            return keep(id, lost);
+        }
+
+        private Damage keep(long id, ImmutableRangeSet<Long> bad) {
+            copies.put(id, bad);
+            if (bad.isEmpty()) {
+                flagged.remove(id);
+            } else {
+                flagged.add(id);
+            }
+            return Damage.newBuilder().addAllBad(Ranges.toWire(bad)).build();
+        }
+
+        private ImmutableRangeSet<Long> require(long id) throws FsException {
+            if (!copies.containsKey(id)) {
+                throw FsException.of(Code.CHUNK_ABSENT, "There is no copy.");
+            }
+            return copies.get(id);
         }
     }
 
@@ -148,6 +228,7 @@ final class Simulation implements AutoCloseable {
         @Override
         public CompletableFuture<CopyList> send(Order order) {
             CompletableFuture<CopyList> answer = new CompletableFuture<>();
+            orders.add(order.getOpCase());
             if (order.hasFetch()) {
                 fetched.add(order.getFetch().getSource().getToken().getChunk());
             }
@@ -179,6 +260,14 @@ final class Simulation implements AutoCloseable {
     Simulation(long seed) {
         random = new Random(seed);
         electLeader();
+    }
+
+    /** A server with an empty disk takes the place and the address of this one. */
+    void replaceDisk(Box old) {
+        old.stop();
+        old.copies.clear();
+        long id = boxes.size() + 1L;
+        boxes.put(id, new Box(old.server.toBuilder().setId(id).build(), old.capacity));
     }
 
     Box addServer(String rack, long capacityInChunks) {
@@ -230,11 +319,22 @@ final class Simulation implements AutoCloseable {
     long write() throws FsException {
         NewChunk place = upkeep.place(Allocate.getDefaultInstance());
         long chunk = machine.allocate(place);
-        place.getCopiesList().forEach(server -> boxes.get(server).copies.put(chunk, true));
-        long file = machine.make(Limits.ROOT_INODE, "f" + files++, Modes.REGULAR | 0644);
+        place.getCopiesList().forEach(server -> boxes.get(server).copies.put(chunk, ImmutableRangeSet.of()));
+        long file = machine.make(Limits.ROOT_INODE, "f" + fileByChunk.size(), Modes.REGULAR | 0644);
+        fileByChunk.put(chunk, file);
         machine.change(Machine.commit(file, 0, CHUNK_BYTES, chunk, 0));
         machine.change(MetaRequest.newBuilder().setSeal(chunk));
         return chunk;
+    }
+
+    long fileOf(long chunk) {
+        return fileByChunk.get(chunk);
+    }
+
+    void runUntilNoOrderIsUnderWay() {
+        while (!events.isEmpty()) {
+            run(Duration.ofNanos(TICK_NANOS));
+        }
     }
 
     void run(Duration length) {
@@ -258,12 +358,25 @@ final class Simulation implements AutoCloseable {
         Map<Long, List<Server>> holders = new HashMap<>();
         boxes.values().stream()
                 .filter(box -> box.up)
-                .forEach(box -> box.copies.forEach((id, sound) -> {
-                    if (sound) {
+                .forEach(box -> box.copies.forEach((id, bad) -> {
+                    if (bad.isEmpty()) {
                         holders.computeIfAbsent(id, none -> new ArrayList<>()).add(box.server);
                     }
                 }));
         return holders;
+    }
+
+    /** The bytes that are bad in every copy that exists, on servers that are up or not. */
+    ImmutableRangeSet<Long> lackedByAll(long chunk) {
+        return boxes.values().stream()
+                .map(box -> box.copies.getOrDefault(chunk, WHOLE))
+                .reduce(WHOLE, ImmutableRangeSet::intersection);
+    }
+
+    List<Box> holders(long chunk) {
+        return boxes.values().stream()
+                .filter(box -> box.copies.containsKey(chunk))
+                .toList();
     }
 
     ClusterStatus status() {

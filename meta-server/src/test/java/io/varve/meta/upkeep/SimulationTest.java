@@ -4,6 +4,7 @@ import static java.time.Duration.ofMinutes;
 import static java.time.Duration.ofSeconds;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.collect.ImmutableRangeSet;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.stored.Command;
 import io.varve.meta.upkeep.Simulation.Box;
@@ -89,7 +90,8 @@ class SimulationTest {
             cluster.run(ofMinutes(1));
             cluster.boxes.values().stream()
                     .skip(1)
-                    .forEach(box -> box.copies.replaceAll((id, sound) -> !away.copies.containsKey(id)));
+                    .forEach(box ->
+                            box.copies.replaceAll((id, bad) -> away.copies.containsKey(id) ? Simulation.WHOLE : bad));
             away.up = true;
             cluster.run(ofMinutes(3));
             assertSettled(cluster, 20, 1);
@@ -133,7 +135,7 @@ class SimulationTest {
     void aChunkThatTheMetadataNeverMadeStopsAllDeletingUntilAnAdminAgrees() throws FsException {
         try (Simulation cluster = cluster(5, 3, 1, 1)) {
             Box box = cluster.boxes.get(1L);
-            box.copies.put(999L << 32 | 1, true);
+            box.copies.put(999L << 32 | 1, ImmutableRangeSet.of());
             cluster.electLeader();
             cluster.run(ofSeconds(5));
             cluster.machine.change(MetaRequest.newBuilder()
@@ -166,7 +168,7 @@ class SimulationTest {
         assertThat(results.get(0)).isEqualTo(results.get(1));
     }
 
-    private static Simulation cluster(long seed, int servers, int racks, int chunks) throws FsException {
+    static Simulation cluster(long seed, int servers, int racks, int chunks) throws FsException {
         Simulation cluster = new Simulation(seed);
         IntStream.range(0, servers).forEach(i -> cluster.addServer("rack " + i % racks, servers > 100 ? 1000 : 100));
         cluster.run(ofSeconds(5));
@@ -180,16 +182,11 @@ class SimulationTest {
     private static void assertSettled(Simulation cluster, int chunks, int leastRacks) {
         Map<Long, List<Server>> copies = cluster.soundCopies();
         assertThat(copies.size()).isEqualTo(chunks);
-        assertThat(copies.values().stream()
-                        .filter(servers -> servers.size() != 3
-                                || servers.stream()
-                                                .map(Server::getRack)
-                                                .distinct()
-                                                .count()
-                                        < leastRacks)
-                        .count())
+        assertThat(copies.values())
                 .as("chunks without exactly three well-placed copies")
-                .isZero();
+                .filteredOn(servers -> servers.size() != 3
+                        || servers.stream().map(Server::getRack).distinct().count() < leastRacks)
+                .isEmpty();
         assertThat(cluster.status().getChunksAtRisk()).isZero();
     }
 }

@@ -184,7 +184,7 @@ class SnapshotModelTest {
         machine.apply(Command.newBuilder()
                 .setFreeOrphans(Inodes.newBuilder().addAllInodes(machine.state.inodes.orphansAfter(0, 10_000))));
         try (FrozenState frozen = machine.state.freeze(this)) {
-            Survey survey = Survey.of(frozen, Map.of(), 1 << 20, 0);
+            Survey survey = Survey.of(frozen, Map.of(), Map.of(), 1 << 20, 0);
             survey.prune().forEach(prune -> machine.apply(Command.newBuilder().setPrune(prune)));
             machine.apply(Command.newBuilder().setDelete(ChunkIds.newBuilder().addAllChunks(survey.dead())));
         }
@@ -205,7 +205,7 @@ class SnapshotModelTest {
             MetaRequest locate = MetaRequest.newBuilder()
                     .setLocate(Locate.newBuilder().setFile(file).setLength(1000))
                     .build();
-            Attributes attributes = Questions.answer(machine.state, file, locate, found -> {
+            Attributes attributes = Questions.answer(machine.state, file, locate, (copies, found) -> {
                         extents.addAll(found);
                         return Layout.newBuilder();
                     })
@@ -258,7 +258,8 @@ class SnapshotModelTest {
     }
 
     private MetaReply ask(long subject, MetaRequest.Builder request) throws FsException {
-        return Questions.answer(machine.state, handle(subject), request.build(), extents -> Layout.newBuilder())
+        return Questions.answer(
+                        machine.state, handle(subject), request.build(), (copies, extents) -> Layout.newBuilder())
                 .build();
     }
 

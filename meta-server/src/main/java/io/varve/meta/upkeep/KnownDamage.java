@@ -1,0 +1,113 @@
+package io.varve.meta.upkeep;
+
+import com.google.common.collect.HashBasedTable;
+import com.google.common.collect.ImmutableRangeSet;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.Table;
+import com.google.common.collect.TreeRangeSet;
+import io.varve.meta.stored.Chunk;
+import io.varve.protocol.chunk.Ranges;
+import io.varve.protocol.wire.Damage;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Which bytes each damaged copy lacks. The log says only that a copy is damaged; the bad blocks on its disk are the durable
+ * record, and each leader has them examined. This guides repair, but nothing is deleted on its word alone.
+ */
+final class KnownDamage {
+    private final Table<Long, Long, Finding> byChunkAndServer = HashBasedTable.create();
+    private final Set<Key> awaited = new HashSet<>();
+    private final LongConsumer onChange;
+
+    private record Key(long chunk, long server) {}
+
+    /** @param flawed the copy needs writing anew, whatever it lacks */
+    record Finding(ImmutableRangeSet<Long> bad, boolean flawed) {
+        static final Finding SOUND = new Finding(ImmutableRangeSet.of(), false);
+        /** The copy is absent, or has not said what it lacks. */
+        static final Finding UNUSABLE = new Finding(Ranges.between(0, Long.MAX_VALUE), true);
+
+        static Finding of(Damage damage) {
+            return new Finding(Ranges.fromWire(damage.getBadList()), damage.getFlawed());
+        }
+
+        boolean lacksAtMost(RangeSet<Long> lost) {
+            return !flawed && lost.enclosesAll(bad);
+        }
+    }
+
+    /** The listener hears of each chunk of which more, or less, is known. */
+    KnownDamage(LongConsumer onChange) {
+        this.onChange = onChange;
+    }
+
+    @Nullable
+    Finding find(long chunk, Node node) {
+        return byChunkAndServer.get(chunk, node.id);
+    }
+
+    /** What the copy is worth, as far as is known. */
+    Finding worth(long id, Chunk chunk, Node node) {
+        if (!chunk.getDamagedList().contains(node.id)) {
+            return Finding.SOUND;
+        }
+        Finding finding = find(id, node);
+        return finding != null ? finding : Finding.UNUSABLE;
+    }
+
+    /** For each chunk, the bytes that are bad in any copy that is there. The result is the caller's own. */
+    Map<Long, RangeSet<Long>> badAnywhere() {
+        Map<Long, RangeSet<Long>> bad = new HashMap<>();
+        byChunkAndServer.cellSet().stream()
+                .filter(cell -> !cell.getValue().equals(Finding.UNUSABLE))
+                .forEach(cell -> bad.computeIfAbsent(cell.getRowKey(), none -> TreeRangeSet.create())
+                        .addAll(cell.getValue().bad()));
+        return bad;
+    }
+
+    /** To be called when an order is sent whose answer will describe the copy. */
+    void expect(long chunk, Node node) {
+        awaited.add(new Key(chunk, node.id));
+    }
+
+    /** Takes that answer, unless the copy may have changed since it was asked for. Null stands for none. */
+    void answered(long chunk, Node node, @Nullable Finding finding) {
+        if (awaited.remove(new Key(chunk, node.id)) && finding != null) {
+            byChunkAndServer.put(chunk, node.id, finding);
+            onChange.accept(chunk);
+        }
+    }
+
+    /** A server has found more damage in a copy that had some. */
+    void worsened(long chunk, Node node) {
+        Finding finding = find(chunk, node);
+        if (finding != null && !finding.equals(Finding.UNUSABLE)) {
+            forget(chunk, node);
+        }
+    }
+
+    void forget(long chunk, Node node) {
+        awaited.remove(new Key(chunk, node.id));
+        if (byChunkAndServer.remove(chunk, node.id) != null) {
+            onChange.accept(chunk);
+        }
+    }
+
+    /** A server that has been away may have other files now. */
+    void forgetAllOn(Node node) {
+        awaited.removeIf(key -> key.server() == node.id);
+        List.copyOf(byChunkAndServer.column(node.id).keySet()).forEach(chunk -> forget(chunk, node));
+    }
+
+    void chunkChanged(long id, @Nullable Chunk chunk) {
+        if (byChunkAndServer.containsRow(id)) {
+            byChunkAndServer.row(id).keySet().retainAll(chunk == null ? List.of() : chunk.getDamagedList());
+        }
+    }
+}

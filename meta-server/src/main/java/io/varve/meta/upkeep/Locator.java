@@ -1,0 +1,76 @@
+package io.varve.meta.upkeep;
+
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import io.varve.meta.stored.Chunk;
+import io.varve.meta.upkeep.KnownDamage.Finding;
+import io.varve.protocol.chunk.Ranges;
+import io.varve.protocol.wire.Extent;
+import io.varve.protocol.wire.Layout;
+import io.varve.protocol.wire.LocatedExtent;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/** Makes one layout. A damaged copy counts as sound for the extents that its damage is known not to touch. */
+final class Locator {
+    private final World world;
+    private final Fleet fleet;
+    private final Layout.Builder layout = Layout.newBuilder();
+    private final Map<Node, Integer> serverIndexes = new HashMap<>();
+    private final Map<Long, Holders> byChunk = new HashMap<>();
+
+    private record Holders(Chunk chunk, List<Node> nodes, RangeSet<Long> lost) {}
+
+    Locator(World world, Fleet fleet) {
+        this.world = world;
+        this.fleet = fleet;
+    }
+
+    Layout.Builder locate(int replication, List<Extent> extents) {
+        extents.forEach(extent -> layout.addExtents(locate(replication, extent)));
+        return layout;
+    }
+
+    private LocatedExtent.Builder locate(int replication, Extent extent) {
+        long id = extent.getChunk();
+        Holders holders = byChunk.computeIfAbsent(id, this::holders);
+        Range<Long> range = Range.closedOpen(extent.getChunkOffset(), extent.getChunkOffset() + extent.getLength());
+        List<Integer> sound = new ArrayList<>();
+        List<Integer> damaged = new ArrayList<>();
+        List<Integer> down = new ArrayList<>();
+        for (Node node : holders.nodes()) {
+            Finding worth = fleet.damage.worth(id, holders.chunk(), node);
+            (!node.isUp() ? down : worth.flawed() || worth.bad().intersects(range) ? damaged : sound)
+                    .add(indexOf(node));
+        }
+        return LocatedExtent.newBuilder()
+                .setFileOffset(extent.getFileOffset())
+                .setToken(world.readToken(id, range.lowerEndpoint(), range.upperEndpoint()))
+                .addAllCopies(sound)
+                .addAllCopies(damaged)
+                .addAllCopies(down)
+                .setSoundCopies(sound.size())
+                .setDamagedCopies(damaged.size())
+                .setWantedCopies(
+                        fleet.attainable(Math.max(replication, holders.chunk().getReplication())))
+                .addAllLost(Ranges.toWire(holders.lost().subRangeSet(range)));
+    }
+
+    private Holders holders(long id) {
+        Chunk chunk = Objects.requireNonNull(world.state().chunks.find(id), "A chunk is missing.");
+        Copies copies = Copies.of(id, chunk, fleet);
+        // Shuffled, so that readers with no copy nearby share the load.
+        List<Node> nodes = new ArrayList<>(copies.all());
+        Collections.shuffle(nodes, world.random());
+        return new Holders(chunk, nodes, copies.lost(id, chunk, fleet.damage));
+    }
+
+    private int indexOf(Node node) {
+        return serverIndexes.computeIfAbsent(
+                node, absent -> layout.addServers(node.server).getServersCount() - 1);
+    }
+}

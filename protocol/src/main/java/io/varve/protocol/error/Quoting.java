@@ -1,0 +1,32 @@
+package io.varve.protocol.error;
+
+import com.google.protobuf.ByteString;
+import com.google.protobuf.TextFormat;
+
+/** Puts users' text in quotes for a log, escaped as in C, so that it cannot end the value or the line, or steer a terminal. */
+public final class Quoting {
+    private Quoting() {}
+
+    public static String of(ByteString bytes) {
+        return bytes.isValidUtf8() ? of(bytes.toStringUtf8()) : '"' + TextFormat.escapeBytes(bytes) + '"';
+    }
+
+    public static String of(String text) {
+        StringBuilder quoted = new StringBuilder("\"");
+        text.codePoints().forEach(character -> {
+            if (isPlain(character)) {
+                quoted.appendCodePoint(character);
+            } else {
+                quoted.append(TextFormat.escapeBytes(ByteString.copyFromUtf8(Character.toString(character))));
+            }
+        });
+        return quoted.append('"').toString();
+    }
+
+    private static boolean isPlain(int character) {
+        return switch (Character.getType(character)) {
+            case Character.CONTROL, Character.FORMAT, Character.LINE_SEPARATOR, Character.PARAGRAPH_SEPARATOR -> false;
+            default -> character != '"' && character != '\\';
+        };
+    }
+}
