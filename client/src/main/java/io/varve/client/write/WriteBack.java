@@ -25,7 +25,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** What all of a client's writers share: the threads, the memory, and the way a batch becomes durable. */
-public final class WriteBack implements AutoCloseable {
+public class WriteBack implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(WriteBack.class);
     private static final int BUFFER_BYTES = 96 << 20;
     private static final int THREADS = 48;

@@ -37,6 +37,22 @@ class ReclaimingTest {
     }
 
     @Test
+    void spaceReturnsWhileAlwaysSomeClientHasJustDied() throws IOException {
+        try (Site site = start()) {
+            site.write("deleted", 100);
+            try (Shell.Running dying = site.shell
+                    .within(Duration.ofMinutes(5))
+                    .start("while :; do sleep 11 | timeout -s KILL 10 varve fs -put -f - /dying || echo died; done")) {
+                Await.until("a client has died", () -> dying.soFar().text().contains("died"));
+                site.shell.ok("rm deleted");
+
+                Await.until("the space is back", Duration.ofMinutes(2), () -> site.storedBytes() < 4 << 20);
+                assertThat(dying.isAlive()).isTrue();
+            }
+        }
+    }
+
+    @Test
     @Timeout(value = 15, unit = TimeUnit.MINUTES)
     void aFileIsCompactAgainAfter200000RandomOverwrites() throws IOException {
         try (Site site = start()) {

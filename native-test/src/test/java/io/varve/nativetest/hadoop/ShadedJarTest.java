@@ -6,11 +6,15 @@ import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Result;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.reflect.Field;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.util.ShutdownHookManager;
 import org.junit.jupiter.api.Test;
 
 /** The jar that {@code varve classpath} names, in JVMs that have nothing else of Varve. */
@@ -27,6 +31,52 @@ class ShadedJarTest {
             fs.open(new Path(arguments[0], "open"));
             System.exit(0);
         }
+    }
+
+    /** Takes Hadoop's hook away and closes its file system itself, after all other hooks, as HBase does. */
+    static final class OwnShutdown {
+        private OwnShutdown() {}
+
+        public static void main(String[] arguments) throws Exception {
+            FileSystem fs = FileSystem.get(new Configuration());
+            FSDataOutputStream log = fs.create(new Path(arguments[0], "log"));
+            Object cache = field(FileSystem.class, "CACHE").get(null);
+            if (!ShutdownHookManager.get().removeShutdownHook((Runnable)
+                    field(cache.getClass(), "clientFinalizer").get(cache))) {
+                throw new IllegalStateException("Hadoop has no hook.");
+            }
+            ShutdownHookManager.get()
+                    .addShutdownHook(
+                            () -> {
+                                try (fs;
+                                        log) {
+                                    log.writeBytes("last words\n");
+                                } catch (IOException e) {
+                                    throw new UncheckedIOException(e);
+                                }
+                            },
+                            0);
+            log.writeBytes("first words\n");
+        }
+
+        private static Field field(Class<?> owner, String name) throws NoSuchFieldException {
+            Field field = owner.getDeclaredField(name);
+            field.setAccessible(true);
+            return field;
+        }
+    }
+
+    @Test
+    void aProgramThatHasRemovedHadoopsShutdownHookCanWriteFromItsOwn() {
+        assertThat(cluster.shell()
+                        .with("TESTS", Project.root().resolve("native-test/target/test-classes"))
+                        .with("MAIN", OwnShutdown.class.getName())
+                        .with("TOP", cluster.newDirectory())
+                        .ok("""
+                        java -XX:TieredStopAtLevel=1 -cp "$(varve classpath --hadoop):$TESTS" "$MAIN" "/$TOP"
+                        cat "$MNT/$TOP/log"
+                        """))
+                .isEqualTo("first words\nlast words\n");
     }
 
     @Test

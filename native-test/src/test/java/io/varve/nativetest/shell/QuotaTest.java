@@ -3,6 +3,7 @@ package io.varve.nativetest.shell;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.varve.nativetest.harness.LocalCluster;
+import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Shell;
 import java.io.ByteArrayInputStream;
@@ -23,6 +24,38 @@ class QuotaTest {
         assertThat(refused.stderr().lines()).hasSize(6).allMatch(line -> line.endsWith("Disk quota exceeded"));
         assertThat(shell.ok("mv q/d/f q/f; rm q/f; mv outside q; varve quota show q"))
                 .startsWith("names: 3 of 3\n");
+    }
+
+    @Test
+    void aWriteIntoAHolePastTheQuotaFailsItselfAndAnOverwriteBesideItWorks() {
+        shell.ok("varve quota set . --bytes 3M; truncate -s 100M f");
+
+        assertThat(shell.ok("""
+                python3 - <<'END'
+                import errno, os
+                f = os.open("f", os.O_WRONLY)
+                def write(offset, length):
+                    try:
+                        return os.pwrite(f, bytes(length), offset)
+                    except OSError as error:
+                        return errno.errorcode[error.errno]
+                print([write(n << 22, 1 << 18) for n in range(5)], write(1 << 22, 1 << 18), write(1 << 18, 1))
+                os.close(f)
+                END""")).isEqualTo("[262144, 262144, 262144, 262144, 'EDQUOT'] 262144 EDQUOT\n");
+    }
+
+    @Test
+    void whatAUsersSnapshotHoldsCountsUntilItIsDeletedAndWhatRootsHoldsDoesNot() {
+        Shell user = shell.with("VARVE", Project.installInto(cluster.scratch().resolve(name)));
+        String prelude =
+                "as_user() { setpriv --reuid 5101 --regid 5101 --clear-groups \"$@\"; }; fill() { as_user sh -c 'head -c 1000000 /dev/zero > f'; }; ";
+        user.ok(prelude
+                + "chown 5101 .; varve quota set . --bytes 3M; fill; varve snapshot create . roots; rm f; fill");
+        user.ok(prelude + "as_user \"$VARVE\" snapshot create . own; rm f");
+
+        assertThat(user.run(prelude + "fill").stderr()).contains("Disk quota exceeded");
+        assertThat(user.ok("varve quota show .")).contains("only users' snapshots hold 1 name and 2.9");
+        user.ok(prelude + "as_user \"$VARVE\" snapshot delete . own; fill; varve snapshot delete . roots");
     }
 
     @Test
