@@ -23,6 +23,8 @@ import io.varve.cli.setup.InitCommand;
 import io.varve.cli.setup.JoinCommand;
 import io.varve.cli.watch.WatchCommand;
 import io.varve.cli.web.WebCommand;
+import io.varve.protocol.daemon.NativeLibraries;
+import io.varve.protocol.error.FsException;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -65,6 +67,8 @@ public final class Main {
             "compute",
             "web");
 
+    private static final List<String> WITHOUT_NATIVE_CODE = List.of("classpath", "manual");
+
     private Main() {}
 
     public static void main(String[] given) throws IOException {
@@ -82,12 +86,32 @@ public final class Main {
             line.addSubcommand("manual", new ManualCommand());
         }
         System.exit(line.setExpandAtFiles(false)
+                .setExecutionStrategy(Main::execute)
                 .setParameterExceptionHandler((misuse, ignored) -> reportMisuse(misuse))
                 .setExecutionExceptionHandler((failure, command, parsed) -> {
                     Sentences.print(Sentences.of(failure));
                     return CommandLine.ExitCode.SOFTWARE;
                 })
                 .execute(arguments));
+    }
+
+    /** Mounts and meta servers load native libraries before they connect to anything. */
+    private static int execute(CommandLine.ParseResult parsed) {
+        Integer helped = CommandLine.executeHelpRequest(parsed);
+        if (helped != null) {
+            return helped;
+        }
+        try {
+            if (parsed.hasSubcommand()
+                    && !WITHOUT_NATIVE_CODE.contains(
+                            parsed.subcommand().commandSpec().name())) {
+                NativeLibraries.prepare();
+            }
+        } catch (FsException e) {
+            Sentences.print(Sentences.of(e));
+            return CommandLine.ExitCode.SOFTWARE;
+        }
+        return new CommandLine.RunLast().execute(parsed);
     }
 
     private static Object command(String name) {

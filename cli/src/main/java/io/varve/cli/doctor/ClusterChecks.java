@@ -2,6 +2,7 @@ package io.varve.cli.doctor;
 
 import com.google.common.collect.Maps;
 import com.google.common.net.HostAndPort;
+import io.varve.cli.common.Loopback;
 import io.varve.cli.common.Sentences;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.Config;
@@ -28,6 +29,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -67,7 +69,8 @@ final class ClusterChecks {
                     findings.fault(names.get(each.getKey()) + ": " + e.getMessage(), mend(e));
                 }
             }
-            if (otherPortsAreOpen(findings) && reached == names.size()) {
+            boolean othersCanReach = noneIsOnlyLocal(findings, names.keySet());
+            if (otherPortsAreOpen(findings) && othersCanReach && reached == names.size()) {
                 findings.well("All %s accept a connection from here.".formatted(Sentences.count(reached, "server")));
             }
         }
@@ -116,6 +119,30 @@ final class ClusterChecks {
                             ? mend(e)
                             : "start more than half of the meta servers, and let them reach each other's raft-port.");
         }
+    }
+
+    /** A server on loopback accepts a connection from here, and from nowhere else. */
+    private boolean noneIsOnlyLocal(Findings findings, Set<String> addresses) {
+        List<String> hosts = addresses.stream()
+                .map(address -> HostAndPort.fromString(address).getHost())
+                .distinct()
+                .toList();
+        boolean none = true;
+        for (String host : hosts) {
+            String loopback = Loopback.behind(host);
+            if (loopback != null) {
+                none = false;
+                findings.fault(
+                        "%s is %s here, so no other host can reach a server that listens on that name."
+                                .formatted(host, loopback),
+                        "give the name this host's real address in /etc/hosts, and restart its servers.");
+            } else if (Loopback.isMeant(host) && !hosts.stream().allMatch(Loopback::isMeant)) {
+                findings.warn(
+                        "Servers listen on %s, which the cluster's other hosts cannot reach.".formatted(host),
+                        "set 'listen' in their sections to an address that those can reach.");
+            }
+        }
+        return none;
     }
 
     /** The ports that speak Raft and HTTP. */

@@ -1,6 +1,7 @@
 package io.varve.cli.setup;
 
 import com.google.common.base.Splitter;
+import io.varve.cli.common.Loopback;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
@@ -101,12 +102,33 @@ final class HostOptions {
         return new Host(
                 file,
                 name(Config.blank(file)),
-                HostNames.address(address != null ? address : finder.find()),
+                address != null ? reachable(HostNames.address(address), finder) : HostNames.address(finder.find()),
                 port,
                 rack,
                 roles == null ? defaultRoles : parseRoles(roles),
                 top.toAbsolutePath().normalize(),
                 disks.stream().map(disk -> disk.toAbsolutePath().normalize()).toList());
+    }
+
+    /** Servers listen where their address leads on this machine, which no other can reach if that is loopback. */
+    private static String reachable(String given, AddressFinder finder) throws IOException {
+        String loopback = Loopback.behind(given);
+        if (loopback == null) {
+            return given;
+        }
+        String cause = "%s is %s here, which no other host can reach".formatted(given, loopback);
+        String remedy = "To use the name, give it this host's real address in /etc/hosts.";
+        String found;
+        try {
+            found = HostNames.address(finder.find());
+        } catch (FsException e) {
+            throw FsException.of(Code.EINVAL, "%s. %s %s", cause, e.getMessage(), remedy);
+        }
+        if (Loopback.isMeant(found)) {
+            throw FsException.of(Code.EINVAL, "%s; give an IP address with --address. %s", cause, remedy);
+        }
+        System.out.printf("%s, so this host's address is %s instead.%n", cause, found);
+        return found;
     }
 
     private static Set<Role> parseRoles(String text) throws FsException {

@@ -2,6 +2,7 @@ package io.varve.hadoop.shell;
 
 import io.varve.client.model.NameText;
 import io.varve.hadoop.fs.VarveFileSystem;
+import io.varve.protocol.daemon.NativeLibraries;
 import java.io.BufferedOutputStream;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -30,6 +31,12 @@ public final class VarveShell extends FsShell {
     private static final List<String> RECURSIVE_CHANGES = List.of("-chgrp", "-chmod", "-chown", "-setfacl", "-setrep");
 
     public static void main(String[] arguments) throws Exception {
+        try {
+            NativeLibraries.prepare();
+        } catch (IOException e) {
+            System.err.println("varve: " + e.getMessage());
+            System.exit(1);
+        }
         Configuration conf = new WithoutNativeCodecs();
         conf.set(FileSystem.FS_DEFAULT_NAME_KEY, "varve:///");
         conf.set("io.compression.codecs", ZstdReader.class.getName());

@@ -30,6 +30,7 @@ import io.netty.channel.unix.PeerCredentials;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.NativeLibraries;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
@@ -90,6 +91,7 @@ public final class Transport implements AutoCloseable {
     /** With an identity other than the configuration's. */
     public Transport(Config config, @Nullable TlsIdentity identity) throws FsException {
         this.config = config;
+        NativeLibraries.prepare();
         cluster = config.get(Setting.CLUSTER_ID);
         localSockets = config.get(Setting.LOCAL_SOCKETS);
         int threads = Math.min(8, Math.max(1, Runtime.getRuntime().availableProcessors() / 2));
