@@ -3,7 +3,7 @@ package io.varve.compute.jvm;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.process.Sandbox;
-import io.varve.compute.process.TaskProcess;
+import io.varve.compute.process.TaskMemory;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
@@ -53,7 +53,15 @@ final class TaskJvm {
         this.sandbox = sandbox;
         this.memoryBytes = memoryBytes;
         use = first;
-        Threads.named("varve-jvm").newThread(() -> keep(owner, script)).start();
+        Threads.named("varve-jvm")
+                .newThread(() -> {
+                    try {
+                        keep(owner, script);
+                    } finally {
+                        gone.complete(null);
+                    }
+                })
+                .start();
         try {
             process = started.join();
         } catch (CompletionException e) {
@@ -171,13 +179,14 @@ final class TaskJvm {
                 Uninterruptibles.getUninterruptibly(child.onExit());
             }
             passOnStderr(child);
-        } catch (Exception | Error e) {
-            started.completeExceptionally(e);
+        } catch (Throwable e) {
+            if (!started.completeExceptionally(e) && breach == null) {
+                breach = "The daemon failed while it watched the task's JVM: " + e;
+            }
         } finally {
             if (folder != null) {
                 Sandbox.delete(folder);
             }
-            gone.complete(null);
         }
     }
 
@@ -187,7 +196,7 @@ final class TaskJvm {
             if (System.nanoTime() - checkedNanos > CHECK_PAUSE.toNanos()) {
                 checkedNanos = System.nanoTime();
                 sandbox.requireRoom();
-                if (child.descendants().mapToLong(TaskProcess::residentBytes).sum() > memoryBytes) {
+                if (TaskMemory.exceeds(child, memoryBytes)) {
                     throw new IOException(tooMuchMemory());
                 }
             }

@@ -9,14 +9,14 @@ import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 
 /** A running command: fed, drained and held to its limits. */
 public final class TaskProcess {
@@ -30,7 +30,7 @@ public final class TaskProcess {
     private final Sandbox sandbox;
     private final Process process;
     private final List<Thread> pumps = new ArrayList<>();
-    private final CompletableFuture<Throwable> broken = new CompletableFuture<>();
+    private final List<Future<?>> pumped = new ArrayList<>();
     private volatile long activeNanos = System.nanoTime();
 
     /** The memory is that of all the command's processes together. */
@@ -77,7 +77,9 @@ public final class TaskProcess {
                     checkPumps(allowance);
                 }
             }
-            checkBroken();
+            for (Future<?> result : pumped) {
+                requireSuccess(result);
+            }
             return process.exitValue();
         } catch (InterruptedException e) {
             throw FsException.interrupted();
@@ -91,13 +93,12 @@ public final class TaskProcess {
     }
 
     private void pump(Pump pump) {
-        Thread thread = Threads.named("varve-pipe").newThread(() -> {
-            try {
-                pump.run();
-            } catch (IOException | RuntimeException | Error e) {
-                broken.complete(e);
-            }
+        FutureTask<?> result = new FutureTask<>(() -> {
+            pump.run();
+            return true;
         });
+        Thread thread = Threads.named("varve-pipe").newThread(result);
+        pumped.add(result);
         pumps.add(thread);
         thread.start();
     }
@@ -133,15 +134,23 @@ public final class TaskProcess {
         return before + count;
     }
 
-    private void checkBroken() throws IOException {
-        Throwable failure = broken.getNow(null);
-        if (failure != null) {
-            throw failure instanceof IOException known ? known : FsException.from(failure);
+    /** The pump has ended. If it could not even record how, that is a failure too. */
+    private static void requireSuccess(Future<?> result) throws IOException, InterruptedException {
+        try {
+            result.get(0, TimeUnit.SECONDS);
+        } catch (ExecutionException e) {
+            throw e.getCause() instanceof IOException known ? known : FsException.from(e);
+        } catch (TimeoutException e) {
+            throw FsException.of(Code.EIO, "A thread that served the command's pipes died.");
         }
     }
 
-    private void checkPumps(Allowance allowance) throws IOException {
-        checkBroken();
+    private void checkPumps(Allowance allowance) throws IOException, InterruptedException {
+        for (Future<?> result : pumped) {
+            if (result.isDone()) {
+                requireSuccess(result);
+            }
+        }
         if (Duration.ofNanos(System.nanoTime() - activeNanos).compareTo(allowance.silence()) > 0) {
             throw FsException.of(
                     Code.EIO,
@@ -152,7 +161,7 @@ public final class TaskProcess {
     }
 
     private void checkMemory(Allowance allowance) throws FsException {
-        if (process.descendants().mapToLong(TaskProcess::residentBytes).sum() > allowance.memoryBytes()) {
+        if (TaskMemory.exceeds(process, allowance.memoryBytes())) {
             throw outOfMemory(allowance);
         }
     }
@@ -163,19 +172,6 @@ public final class TaskProcess {
                 "The command used more than its %s of memory; see mapreduce.map.memory.mb and"
                         + " mapreduce.reduce.memory.mb, or --memory in 'varve map'.",
                 Units.describe(allowance.memoryBytes()));
-    }
-
-    /** Mapped files are left out, since the kernel can drop their pages. */
-    public static long residentBytes(ProcessHandle process) {
-        try {
-            return Files.readAllLines(Path.of("/proc/" + process.pid() + "/status"), StandardCharsets.ISO_8859_1)
-                    .stream()
-                    .filter(line -> line.startsWith("RssAnon:") || line.startsWith("RssShmem:"))
-                    .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")) << 10)
-                    .sum();
-        } catch (IOException exited) {
-            return 0;
-        }
     }
 
     private final class Stdin extends OutputStream {

@@ -144,6 +144,32 @@ class CommandTest {
     }
 
     @Test
+    void pagesThatForksShareCountOnceAndTheirOwnCountEach() throws IOException {
+        allowance = new TaskProcess.Allowance(64 << 20, Duration.ofSeconds(20));
+        String forks = "python3 -c 'import os, time; shared = b\"a\" * 2**24; os.fork(); os.fork(); os.fork(); %s'";
+
+        assertThat(run(forks.formatted("time.sleep(0.7)"), TWO_LINES)).isZero();
+        assertThatThrownBy(() -> run(forks.formatted("own = b\"b\" * 2**24; time.sleep(600)"), TWO_LINES))
+                .hasMessageContaining("more than its 64.0 MiB of memory");
+    }
+
+    @Test
+    void outputThatIsLostToAnyThrowableFailsTheCommand() throws IOException {
+        OutputStream broken = new OutputStream() {
+            @Override
+            public void write(int value) {
+                CommandTest.<RuntimeException>throwUnchecked(new Throwable("lost"));
+            }
+        };
+        try (TaskFolder folder = new TaskFolder(sandbox)) {
+            TaskProcess process = folder.start(LocalUsers.self(), ByteString.copyFromUtf8("echo a"), Map.of());
+
+            assertThatThrownBy(() -> process.run(TWO_LINES, broken, stderr, allowance))
+                    .hasMessageContaining("lost");
+        }
+    }
+
+    @Test
     void onlyTheEndOfStderrIsKept() throws IOException {
         run("seq 100000 >&2", TWO_LINES);
 
@@ -160,6 +186,11 @@ class CommandTest {
             return folder.start(LocalUsers.self(), ByteString.copyFromUtf8(command), Map.of())
                     .run(feed, stdout, stderr, allowance);
         }
+    }
+
+    @SuppressWarnings("unchecked") // As a library written in another language can.
+    private static <T extends Throwable> void throwUnchecked(Throwable thrown) throws T {
+        throw (T) thrown;
     }
 
     private static void endlessInput(OutputStream stdin) throws IOException {
