@@ -2,6 +2,10 @@ package io.varve.cli.job;
 
 import com.google.protobuf.ByteString;
 import io.varve.cli.hadoop.HadoopStreaming;
+import io.varve.client.api.VarveFiles;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.Stat;
+import io.varve.compute.input.InputNames;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -10,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -35,10 +40,15 @@ final class HadoopHandover {
     }
 
     /** Returns the command's exit code. */
-    static int run(Config config, StreamFlags flags, JobPaths paths) throws IOException {
+    static int run(Config config, StreamFlags flags, JobPaths paths, VarveFiles files) throws IOException {
         if (flags.totalOrder) {
             throw FsException.of(Code.EOPNOTSUPP, "-totalOrder cannot be used in a job that needs Java classes.");
         }
+        if (new JobProperties(flags.properties).flag(JobProperties.HEADER, false)) {
+            throw FsException.of(
+                    Code.EOPNOTSUPP, "%s cannot be used in a job that needs Java classes.", JobProperties.HEADER);
+        }
+        List<ByteString> inputs = paths.inputs(flags.inputs);
         List<String> arguments = new ArrayList<>();
         BiConsumer<String, @Nullable Object> add = (flag, value) -> {
             if (value != null && !value.equals("")) {
@@ -55,11 +65,19 @@ final class HadoopHandover {
         for (String key : List.of(JobProperties.COMPARATOR, JobProperties.CODEC)) {
             properties.computeIfPresent(key, (ignored, name) -> StockClasses.fullName(name));
         }
+        for (ByteString input : inputs) {
+            ClusterPath path = ClusterPath.of(input);
+            if (holdsCsv(files, path, files.stat(path))) {
+                // Hadoop would cut it at any newline.
+                properties.put("mapreduce.input.fileinputformat.split.minsize", Long.toString(Long.MAX_VALUE));
+                break;
+            }
+        }
         properties.forEach((key, value) -> add.accept("-D", key + "=" + value));
         add.accept("-files", String.join(",", flags.files));
         add.accept("-archives", String.join(",", flags.archives));
         add.accept("-libjars", String.join(",", flags.libraries));
-        for (ByteString input : paths.inputs(flags.inputs)) {
+        for (ByteString input : inputs) {
             // Hadoop takes it for a list of patterns once more, and has no way to escape a comma.
             if (text(input).contains(",")) {
                 throw FsException.of(
@@ -83,6 +101,21 @@ final class HadoopHandover {
         arguments.addAll(flags.lazyOutput ? List.of("-lazyOutput") : List.of());
         arguments.addAll(flags.background ? List.of("-background") : List.of());
         return HadoopStreaming.run(config, arguments);
+    }
+
+    /** It follows no link inside a folder, but does look at the link's name. */
+    private static boolean holdsCsv(VarveFiles files, ClusterPath path, Stat stat) throws IOException {
+        if (!stat.isDirectory()) {
+            return InputNames.isCsv(path.toString());
+        }
+        AtomicBoolean found = new AtomicBoolean();
+        files.list(path, stat.handle(), (child, childStat) -> {
+            byte first = child.name().byteAt(0);
+            if (!found.get() && first != '_' && first != '.') {
+                found.set(holdsCsv(files, child, childStat));
+            }
+        });
+        return found.get();
     }
 
     private static String text(ByteString path) throws FsException {

@@ -43,7 +43,7 @@ final class StreamCommand implements Callable<Integer> {
                 JobClient jobs = new JobClient(config, client)) {
             JobPaths paths = new JobPaths(config, client.files());
             if (needsHadoop) {
-                return HadoopHandover.run(config, flags, paths);
+                return HadoopHandover.run(config, flags, paths, client.files());
             }
             JobSpec.Builder job = describe(properties);
             Shipment shipment = ship(new Shipment(job, client.files(), paths));

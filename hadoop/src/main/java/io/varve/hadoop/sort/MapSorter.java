@@ -44,6 +44,9 @@ public final class MapSorter<K, V> implements Closeable {
     private final Counters.Counter combined;
     private final Counters.Counter spilled;
 
+    /** A mapper may catch what a spill throws, but some of the buffer's records are then in runs and some are not. */
+    private @Nullable Throwable failedSpill;
+
     private final class Serializers {
         final Serializer<K> key;
         final Serializer<V> value;
@@ -84,6 +87,7 @@ public final class MapSorter<K, V> implements Closeable {
 
     public synchronized void add(K key, V value, int partition) throws IOException {
         reporter.progress();
+        requireNoFailedSpill();
         requireTypes(key, value);
         if (partition < 0 || partition >= runs.size()) {
             throw new IOException("Illegal partition for " + key + " (" + partition + ")");
@@ -95,14 +99,15 @@ public final class MapSorter<K, V> implements Closeable {
         bytes.increment(buffer.endRecord(partition));
         records.increment(1);
         if (buffer.isFull()) {
-            buffer.drain(this::spill, reporter);
+            spillBuffer();
         }
     }
 
     /** Returns the length of each partition. */
     public synchronized List<Long> finish() throws IOException {
+        requireNoFailedSpill();
         if (!buffer.isEmpty()) {
-            buffer.drain(this::spill, reporter);
+            spillBuffer();
         }
         List<Long> lengths = runs.stream()
                 .map(partition -> partition.stream()
@@ -145,6 +150,21 @@ public final class MapSorter<K, V> implements Closeable {
     @Override
     public void close() throws IOException {
         spills.close();
+    }
+
+    private void spillBuffer() throws IOException {
+        try {
+            buffer.drain(this::spill, reporter);
+        } catch (Throwable e) {
+            failedSpill = e;
+            throw e;
+        }
+    }
+
+    private void requireNoFailedSpill() throws IOException {
+        if (failedSpill != null) {
+            throw new IOException("An earlier spill failed: " + failedSpill, failedSpill);
+        }
     }
 
     private void spill(int partition, RawKeyValueIterator sorted) throws IOException {

@@ -26,6 +26,8 @@ public final class RunMerger implements RawKeyValueIterator {
     private long readBytes;
 
     private boolean begun;
+    /** A reducer may catch what a step throws, but the heap has then lost its order. */
+    private @Nullable Throwable failedStep;
 
     private RunMerger(List<Run> runs, KeyOrder order, Progressable reporter, @Nullable SpillFile file)
             throws IOException {
@@ -79,8 +81,15 @@ public final class RunMerger implements RawKeyValueIterator {
 
     @Override
     public boolean next() throws IOException {
-        if (begun && !heap.isEmpty()) {
-            heap.step();
+        if (failedStep != null) {
+            throw new IOException("The merge has failed: " + failedStep, failedStep);
+        } else if (begun && !heap.isEmpty()) {
+            try {
+                heap.step();
+            } catch (Throwable e) {
+                failedStep = e;
+                throw e;
+            }
         }
         begun = true;
         return !heap.isEmpty();

@@ -35,7 +35,7 @@ public final class JarMain {
             run(Path.of(given[0]), new ArrayList<>(List.of(given).subList(1, given.length)));
         } catch (InvocationTargetException e) {
             fail(e.getTargetException());
-        } catch (IOException | ReflectiveOperationException | LinkageError e) {
+        } catch (Throwable e) {
             fail(e);
         }
     }

@@ -33,10 +33,12 @@ final class SplitNames {
         FileSystem fs = folder.getFileSystem(conf);
         SerializationFactory serializations = new SerializationFactory(conf);
         List<Split> splits = new ArrayList<>();
+        TextInputs texts = new TextInputs(conf);
         try (FSDataInputStream in = fs.open(JobSubmissionFiles.getJobSplitFile(folder))) {
             for (TaskSplitMetaInfo info : SplitMetaInfoReader.readSplitMetaInfo(job, fs, conf, folder)) {
                 in.seek(info.getStartOffset());
                 Object split = read(serializations.getDeserializer(conf.getClassByName(Text.readString(in))), in);
+                texts.add(split);
                 Split.Builder described = name(split).setLength(Math.max(0, info.getInputDataLength()));
                 for (String host : info.getLocations()) {
                     Split.Builder located = described.clone().addHosts(host);
@@ -54,6 +56,7 @@ final class SplitNames {
         } catch (ClassNotFoundException e) {
             throw new IOException(e);
         }
+        texts.check();
         return splits;
     }
 

@@ -49,7 +49,7 @@ final class Ending {
         ledger.add(Ledger.ENDING);
         try {
             committer.commitJob();
-        } catch (IOException | RuntimeException | Error e) {
+        } catch (Throwable e) {
             if (committer.canCommitAgain()) {
                 requireNothingRemoved(again);
                 throw e;

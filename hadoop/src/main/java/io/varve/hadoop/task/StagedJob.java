@@ -118,6 +118,9 @@ final class StagedJob {
         Task task = attempt.getTaskType() == TaskType.REDUCE
                 ? new ReduceTask(jobFile.toString(), attempt, index, conf.getNumMapTasks(), 1)
                 : new MapTask(jobFile.toString(), attempt, index, splits()[index].getSplitIndex(), 1);
+        if (task.isMapTask()) {
+            ErrorRelay.installIfNeeded(conf);
+        }
         task.localizeConfiguration(conf);
         task.setConf(conf);
         FileSystem.clearStatistics();
@@ -133,10 +136,10 @@ final class StagedJob {
         } catch (Umbilical.Beaten e) {
             new Committer(conf, attempt, () -> {}).abortTask();
             return false;
-        } catch (Exception | Error e) {
+        } catch (Throwable e) {
             try {
                 new Committer(conf, attempt, () -> {}).abortTask();
-            } catch (IOException | RuntimeException | Error also) {
+            } catch (Throwable also) {
                 e.addSuppressed(also);
             }
             throw e;

@@ -17,6 +17,7 @@ import java.io.IOException;
 import java.util.Properties;
 import java.util.Set;
 import java.util.regex.Pattern;
+import org.apache.hadoop.util.ShutdownHookManager;
 
 /** A task JVM: it runs the tasks of one job that its daemon orders, until one fails or leaves something behind. */
 public final class TaskMain {
@@ -32,22 +33,44 @@ public final class TaskMain {
     private TaskMain() {}
 
     /** The argument is the daemon's section of the configuration, which says what host this is. */
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) {
         JobJvm.setUpLogging();
+        Thread.setDefaultUncaughtExceptionHandler(TaskMain::threadDied);
         try {
             serve(arguments[0]);
-        } catch (Exception | Error e) {
-            Throwable cause = Throwables.getRootCause(e);
+        } catch (Throwable e) {
+            fail(e);
+        }
+        System.exit(0);
+    }
+
+    /** As on YARN, an Error in any thread fails the task, and an exception is the job's own affair. */
+    private static void threadDied(Thread thread, Throwable thrown) {
+        if (thrown instanceof Exception || ShutdownHookManager.get().isShutdownInProgress()) {
+            System.err.print("Exception in thread \"" + thread.getName() + "\" ");
+            thrown.printStackTrace();
+        } else {
+            fail(thrown);
+        }
+    }
+
+    /** Ends the JVM even if it cannot say why, as when the heap is full. */
+    private static void fail(Throwable thrown) {
+        try {
+            Throwable cause = Throwables.getRootCause(thrown);
             if (cause instanceof HopelessTask) {
                 fail(String.valueOf(cause.getMessage()), true);
             }
-            e.printStackTrace();
+            thrown.printStackTrace();
             String hint = cause instanceof OutOfMemoryError
                     ? "; see mapreduce.map.memory.mb and mapreduce.reduce.memory.mb."
                     : "";
             fail(cause + hint, false);
+        } catch (IOException e) {
+            e.printStackTrace();
+        } finally {
+            Runtime.getRuntime().halt(1);
         }
-        System.exit(0);
     }
 
     static void fail(String sentence, boolean hopeless) throws IOException {

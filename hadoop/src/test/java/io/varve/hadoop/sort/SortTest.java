@@ -1,6 +1,7 @@
 package io.varve.hadoop.sort;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.DataOutputStream;
 import java.io.IOException;
@@ -9,6 +10,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import net.jqwik.api.Example;
 import net.jqwik.api.ForAll;
@@ -43,6 +45,28 @@ class SortTest {
         assertThat(RunMerger.groups(Collections.nCopies(200, large), 50 << 20))
                 .hasSize(20)
                 .allMatch(group -> group.size() == 10);
+    }
+
+    @Example
+    void aMergeThatHasFailedDoesNotGoOnWithoutARecord() throws IOException {
+        AtomicBoolean failing = new AtomicBoolean();
+        Text.Comparator comparator = new Text.Comparator() {
+            @Override
+            public int compare(byte[] one, int oneAt, int oneLength, byte[] other, int otherAt, int otherLength) {
+                if (failing.getAndSet(false)) {
+                    throw new IllegalStateException("once");
+                }
+                return 0;
+            }
+        };
+        // Zeros are records with an empty key and value.
+        Run run = new Run((offset, target, at, length) -> {}, 0, 3L * Run.HEADER_BYTES, Run.HEADER_BYTES);
+        RunMerger merger = RunMerger.of(List.of(run, run), comparator, Long.MAX_VALUE, () -> {});
+        assertThat(merger.next()).isTrue();
+
+        failing.set(true);
+        assertThatThrownBy(merger::next).hasMessage("once");
+        assertThatThrownBy(merger::next).hasMessageContaining("once");
     }
 
     /** Keys that share long beginnings, end in zeros, and have lengths on both sides of a varint's first byte. */
