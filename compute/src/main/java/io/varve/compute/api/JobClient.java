@@ -16,6 +16,7 @@ import io.varve.compute.wire.StartJob;
 import io.varve.compute.wire.Watch;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.LocalUsers;
@@ -40,7 +41,8 @@ import org.jspecify.annotations.Nullable;
 /** Submits and follows jobs as the user who runs this process. Calls outlast a change of scheduler. */
 public final class JobClient implements AutoCloseable {
     private static final Duration CALL_LIMIT = Duration.ofMinutes(10);
-    private static final Duration RETRY_PAUSE = Duration.ofMillis(100);
+    private static final Duration FIRST_RETRY_PAUSE = Duration.ofMillis(50);
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofSeconds(1);
 
     private final VarveClient client;
     private final JobStore store;
@@ -111,7 +113,7 @@ public final class JobClient implements AutoCloseable {
                 folder.ship(job.getFiles(i), files.get(i));
             }
             submitStaged(job);
-        } catch (IOException e) {
+        } catch (Throwable e) {
             // An interrupt that ended the copying must not also end the cleaning up.
             Thread.interrupted();
             try {
@@ -184,6 +186,7 @@ public final class JobClient implements AutoCloseable {
     }
 
     <T> T call(ComputeRequest.Builder request, Parser<T> parser) throws IOException {
+        Backoff backoff = new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
         Long lostNanos = null;
         while (true) {
             String known = scheduler.get();
@@ -206,7 +209,7 @@ public final class JobClient implements AutoCloseable {
                 throw FsException.of(
                         Code.UNREACHABLE, "No compute daemon answered within %d s: %s", patience.toSeconds(), trouble);
             }
-            Waits.pause(RETRY_PAUSE);
+            backoff.pause();
         }
     }
 

@@ -64,10 +64,9 @@ public final class Coordinator implements AutoCloseable {
     private final ExecutorService finishers = Threads.pool("varve-finish", 4);
     private final ExecutorService historians = Threads.pool("varve-history", 2);
     private final Scheduler scheduler = new Scheduler(System::nanoTime, new SecureRandom()::nextLong, this::ended);
-    private final Workers workers = new Workers(scheduler, loop);
+    private final Workers workers = new Workers(scheduler, this::onLoop);
     private final Printers printers = new Printers(scheduler);
-    private final JobEndings endings =
-            new JobEndings(scheduler, step -> loop.execute(() -> orResign(step::run)), this::finish);
+    private final JobEndings endings = new JobEndings(scheduler, this::onLoop, this::finish);
     private final Map<String, LiveJob> live = new LinkedHashMap<>();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
 
@@ -259,7 +258,7 @@ public final class Coordinator implements AutoCloseable {
                     scheduler.submit(job);
                     entry.admitted.complete(job);
                 }));
-            } catch (IOException | RuntimeException e) {
+            } catch (Throwable e) {
                 refuse(entry, spec.getId(), e);
             }
         });
@@ -270,7 +269,7 @@ public final class Coordinator implements AutoCloseable {
         return live.values().stream().mapToInt(job -> job.tasks).sum() <= MAX_TASKS;
     }
 
-    private void refuse(LiveJob entry, String id, Exception reason) {
+    private void refuse(LiveJob entry, String id, Throwable reason) {
         try {
             loop.execute(() -> {
                 live.remove(id);
@@ -331,7 +330,10 @@ public final class Coordinator implements AutoCloseable {
         loop.schedule(
                 () -> {
                     if (entry.watchers.remove(call)) {
-                        call.reply(asRunning(waitMillis == 0 ? job.record().getStatus() : job.summary()));
+                        answer(
+                                call,
+                                () -> call.reply(
+                                        asRunning(waitMillis == 0 ? job.record().getStatus() : job.summary())));
                     }
                 },
                 waitMillis,
@@ -365,9 +367,9 @@ public final class Coordinator implements AutoCloseable {
                         keeper.saveOutcome(ended);
                         loop.execute(() -> orResign(() -> endings.start(spec, ended)));
                     }),
-                    finishers);
+                    step -> orResign(() -> finishers.execute(step)));
         } else {
-            stopped.thenRun(() -> finish(spec, ended));
+            stopped.thenRun(() -> orResign(() -> finish(spec, ended)));
         }
     }
 
@@ -378,7 +380,7 @@ public final class Coordinator implements AutoCloseable {
             String state = status.getState().name().toLowerCase(Locale.ROOT);
             LOG.info("{} ended: {}", id, state);
             metrics.meter("compute.jobs_" + state).mark();
-            loop.execute(() -> {
+            onLoop(() -> {
                 Set<Call> watchers = Objects.requireNonNull(live.remove(id)).watchers;
                 watchers.forEach(call -> call.reply(status));
                 watchers.clear();
@@ -404,36 +406,43 @@ public final class Coordinator implements AutoCloseable {
 
     private void answerOn(Executor executor, Call call, Step step) {
         try {
-            executor.execute(() -> {
-                try {
-                    if (isClosed()) {
-                        throw notScheduling();
-                    }
-                    step.run();
-                } catch (IOException e) {
-                    call.fail(e);
-                } catch (RuntimeException e) {
-                    call.fail(notScheduling());
-                    resign(e);
-                }
-            });
+            executor.execute(() -> answer(call, step));
         } catch (RejectedExecutionException e) {
             call.fail(notScheduling());
         }
     }
 
+    private void answer(Call call, Step step) {
+        try {
+            if (isClosed()) {
+                throw notScheduling();
+            }
+            step.run();
+        } catch (IOException e) {
+            call.fail(e);
+        } catch (Throwable e) {
+            call.fail(notScheduling());
+            resign(e);
+        }
+    }
+
+    private void onLoop(Runnable step) {
+        loop.execute(() -> orResign(step::run));
+    }
+
+    /** A step that is cut short may leave the state half changed, and a job that nothing would move on. */
     private void orResign(Step step) {
         try {
             if (!isClosed()) {
                 step.run();
             }
-        } catch (IOException | RuntimeException e) {
+        } catch (Throwable e) {
             resign(e);
         }
     }
 
     /** The next scheduler, which may be this daemon, starts from what is stored. */
-    private void resign(Exception reason) {
+    private void resign(Throwable reason) {
         if (!isClosed()) {
             LOG.warn("No longer scheduling", reason);
             close();

@@ -12,6 +12,7 @@ import io.varve.compute.wire.JobPlan;
 import io.varve.compute.wire.JobRecord;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -35,7 +36,8 @@ import org.slf4j.LoggerFactory;
  */
 final class JobKeeper {
     private static final Logger LOG = LoggerFactory.getLogger(JobKeeper.class);
-    private static final Duration RETRY_PAUSE = Duration.ofSeconds(2);
+    private static final Duration FIRST_RETRY_PAUSE = Duration.ofSeconds(1);
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofSeconds(30);
 
     private final VarveClient client;
     private final JobStore store;
@@ -43,7 +45,8 @@ final class JobKeeper {
     private final Set<String> unrecovered = ConcurrentHashMap.newKeySet();
     private final Map<String, JobRecord> recoveredOutcomes = new ConcurrentHashMap<>();
     private final AtomicBoolean retrying = new AtomicBoolean();
-    private volatile long triedNanos = System.nanoTime();
+    private final Backoff backoff = new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+    private volatile long retryNanos = System.nanoTime();
     /** Also answers for a job whose record could not be saved, as on a full cluster. */
     private final Cache<String, JobRecord> recent =
             CacheBuilder.newBuilder().maximumSize(32).build();
@@ -77,11 +80,9 @@ final class JobKeeper {
         return retryUnreadable();
     }
 
-    /** Says so once, until {@link #retryUnreadable} has run. */
+    /** After returning true, it returns false until {@link #retryUnreadable} has run. */
     boolean isTimeToRetry() {
-        return !unrecovered.isEmpty()
-                && System.nanoTime() - triedNanos > RETRY_PAUSE.toNanos()
-                && !retrying.getAndSet(true);
+        return !unrecovered.isEmpty() && System.nanoTime() - retryNanos > 0 && !retrying.getAndSet(true);
     }
 
     /** A plan cannot be read while its chunk servers are down, which must hold up no other job. */
@@ -95,7 +96,7 @@ final class JobKeeper {
                 LOG.warn("{} cannot be recovered yet: {}", id, e.toString());
             }
         }
-        triedNanos = System.nanoTime();
+        retryNanos = System.nanoTime() + backoff.next().toNanos();
         retrying.set(false);
         return unfinished;
     }

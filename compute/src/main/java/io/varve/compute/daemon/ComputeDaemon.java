@@ -20,6 +20,7 @@ import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.daemon.MetricValues;
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.rpc.Call;
@@ -42,6 +43,8 @@ public final class ComputeDaemon implements Daemon {
     private static final Logger LOG = LoggerFactory.getLogger(ComputeDaemon.class);
     private static final int FORMAT = 1;
     private static final int MAX_CALLS_PER_CONNECTION = 32;
+    private static final Duration FIRST_RETRY_PAUSE = Duration.ofMillis(100);
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofSeconds(5);
     private static final Duration STOP_LIMIT = Duration.ofSeconds(20);
 
     private final Config config;
@@ -167,7 +170,7 @@ public final class ComputeDaemon implements Daemon {
             }
             // The interrupt that asked for the stop must not cut short the goodbye, which frees the lock.
             Thread.interrupted();
-        } catch (IOException | RuntimeException | Error e) {
+        } catch (Throwable e) {
             if (!closing) {
                 stopped.completeExceptionally(e);
             }
@@ -175,6 +178,7 @@ public final class ComputeDaemon implements Daemon {
     }
 
     private VarveClient connect() throws FsException {
+        Backoff backoff = new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
         while (true) {
             try {
                 return VarveClient.connect(config);
@@ -184,6 +188,7 @@ public final class ComputeDaemon implements Daemon {
                 }
                 LOG.info("Waiting for the cluster: {}", e.getMessage());
             }
+            backoff.pause();
         }
     }
 

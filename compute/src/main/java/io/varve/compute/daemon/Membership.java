@@ -5,6 +5,7 @@ import io.varve.client.api.VarveClient;
 import io.varve.compute.coordinate.Coordinator;
 import io.varve.compute.coordinate.SchedulerLock;
 import io.varve.compute.job.JobStore;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.rpc.Connection;
@@ -21,7 +22,12 @@ import org.slf4j.LoggerFactory;
 /** Keeps a daemon joined to the scheduler, and makes it the scheduler when there is none. */
 final class Membership implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Membership.class);
-    private static final Duration RETRY_PAUSE = Duration.ofMillis(200);
+    private static final Duration FIRST_RETRY_PAUSE = Duration.ofMillis(100);
+    /** Short enough for all daemons to find a new scheduler while it still waits for their reports. */
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofMillis(1500);
+    /** A scheduler that resigns each time that it starts is retried like one that does not answer. */
+    private static final Duration STEADY_MEMBERSHIP = Duration.ofSeconds(5);
+
     private static final Duration BUSY_HEARTBEAT = Duration.ofMillis(500);
     private static final Duration IDLE_HEARTBEAT = Duration.ofSeconds(1);
 
@@ -31,6 +37,7 @@ final class Membership implements AutoCloseable {
     private final TaskSlots slots;
     private final String address;
     private final MetricRegistry metrics;
+    private final Backoff backoff = new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
     private volatile @Nullable Coordinator coordinator;
     private volatile boolean closed;
     private volatile boolean joined;
@@ -78,7 +85,7 @@ final class Membership implements AutoCloseable {
                 }
                 lastTrouble = trouble;
             }
-            LockSupport.parkNanos(closed ? 0 : RETRY_PAUSE.toNanos());
+            LockSupport.parkNanos(closed ? 0 : backoff.next().toNanos());
         }
         closeCoordinator();
     }
@@ -121,7 +128,11 @@ final class Membership implements AutoCloseable {
             Waits.await(slots.join(connection));
             joined = true;
             LOG.info("Joined the scheduler at {}", scheduler);
+            long joinedNanos = System.nanoTime();
             while (!closed) {
+                if (System.nanoTime() - joinedNanos > STEADY_MEMBERSHIP.toNanos()) {
+                    backoff.reset();
+                }
                 Duration pause = slots.runningCount() > 0 ? BUSY_HEARTBEAT : IDLE_HEARTBEAT;
                 CompletableFuture<Void> wake = new CompletableFuture<>();
                 Waits.await(wake.completeOnTimeout(null, pause.toMillis(), TimeUnit.MILLISECONDS)

@@ -33,9 +33,12 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Runs the attempts that the scheduler orders, and remembers them for the scheduler after it. */
 final class TaskSlots implements Service, AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(TaskSlots.class);
     private static final Duration REPORT_LIMIT = Duration.ofSeconds(15);
     private static final int PAGE_BYTES = 4 << 20;
     private static final Duration STOP_LIMIT = Duration.ofSeconds(10);
@@ -102,15 +105,16 @@ final class TaskSlots implements Service, AutoCloseable {
         switch (order.getOpCase()) {
             case LAUNCH -> {
                 Run run = new Run(new TaskContext(host, order.getLaunch()));
-                running.put(order.getLaunch().getAttempt(), run);
+                // In this order, so that an attempt for which no thread can be made is not reported as running.
                 threads.execute(() -> run(run));
+                running.put(order.getLaunch().getAttempt(), run);
                 call.reply();
             }
             case CANCEL -> {
                 discard(order.getCancel());
                 call.reply();
             }
-            case FORGET -> discardAll(order.getForget()::equals).thenRun(call::reply);
+            case FORGET -> discardAll(order.getForget()::equals).whenComplete((done, failure) -> call.reply());
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "This daemon does not know that order.");
         }
     }
@@ -132,11 +136,16 @@ final class TaskSlots implements Service, AutoCloseable {
                                 ? new JvmProgram(host, jvms)
                                 : new StreamingProgram(launch.getJob().getStreaming()));
             }
+        } catch (Throwable e) {
+            LOG.error("An attempt of {} failed", launch.getJob().getId(), e);
         } finally {
-            if (!end(run, result)) {
-                host.mapOutputs().drop(launch.getAttempt());
+            try {
+                if (!end(run, result)) {
+                    host.mapOutputs().drop(launch.getAttempt());
+                }
+            } finally {
+                run.over.complete(null);
             }
-            run.over.complete(null);
         }
     }
 
@@ -145,12 +154,29 @@ final class TaskSlots implements Service, AutoCloseable {
         return !run.cancelled;
     }
 
-    /** Returns whether the attempt's output is wanted. */
+    /** Returns whether the attempt's output is wanted. The scheduler waits for a report of all that it has not cancelled. */
     private synchronized boolean end(Run run, @Nullable AttemptReport result) {
         running.remove(run.task.launch().getAttempt());
-        if (result == null || run.cancelled) {
+        if (run.cancelled) {
             return false;
         }
+        try {
+            return report(
+                    result != null
+                            ? result
+                            : run.task
+                                    .report()
+                                    .setState(AttemptReport.State.FAILED)
+                                    .setFailure("Its compute daemon failed; see that daemon's log.")
+                                    .build());
+        } catch (Throwable e) {
+            // Joining again tells the scheduler that the attempt is no longer running.
+            Objects.requireNonNull(scheduler).close();
+            throw e;
+        }
+    }
+
+    private boolean report(AttemptReport result) {
         boolean success = result.getState() == AttemptReport.State.SUCCEEDED;
         if (success) {
             succeeded.put(

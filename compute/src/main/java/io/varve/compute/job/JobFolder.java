@@ -10,6 +10,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.compute.codec.Codecs;
 import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.JobSpec;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -18,6 +19,7 @@ import io.varve.protocol.wire.Rename;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -170,6 +172,7 @@ public final class JobFolder {
     }
 
     public void delete() throws IOException {
+        Backoff backoff = new Backoff(Duration.ofMillis(5), Duration.ofMillis(500));
         for (int tries = 1; exists(files, folder); tries++) {
             try {
                 // First, or a folder that is half deleted would look published.
@@ -182,6 +185,7 @@ public final class JobFolder {
                     throw e;
                 }
             }
+            backoff.pause();
         }
     }
 

@@ -118,7 +118,8 @@ final class Phase {
                         attempt.task,
                         free.stream()
                                 .filter(worker -> !worker.host().equals(attempt.worker.host()))
-                                .toList());
+                                .toList(),
+                        nowNanos);
                 if (choice != null) {
                     return choice;
                 }

@@ -237,7 +237,7 @@ public final class Scheduler {
 
     private void failed(Attempt attempt, AttemptReport report) {
         Job job = attempt.job;
-        attempt.task.failedOn.add(attempt.worker.host());
+        attempt.task.failedOn(attempt.worker.host(), clockNanos.getAsLong());
         job.phaseOf(attempt.task.id).stopped(attempt, Outcome.FAILED);
         job.count(Counters.FAILED_ATTEMPTS);
         job.logs.addFailure(attempt);
@@ -269,7 +269,7 @@ public final class Scheduler {
     private void giveUpOutput(Attempt winner, String cause) {
         Phase phase = winner.job.phaseOf(winner.task.id);
         // Elsewhere next time: this worker's disk or network may be the cause.
-        winner.task.failedOn.add(winner.worker.host());
+        winner.task.failedOn(winner.worker.host(), clockNanos.getAsLong());
         phase.outputLost(winner.task);
         discard(winner);
         countLoss(winner, cause);

@@ -2,6 +2,8 @@ package io.varve.compute.schedule;
 
 import io.varve.compute.wire.Split;
 import io.varve.compute.wire.TaskId;
+import io.varve.protocol.error.Backoff;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -9,6 +11,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A map, a reduce or a scan, which is waiting, running or done. */
 final class Task {
+    private static final Duration FIRST_RETRY_PAUSE = Duration.ofMillis(100);
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofSeconds(10);
+
     final TaskId id;
     /** Empty for a reduce. */
     final Split split;
@@ -23,6 +28,9 @@ final class Task {
     /** Those of the last success, even if its output has since been lost. */
     Map<String, Long> counters = Map.of();
 
+    /** Before this it is not tried again on a host where it has failed. */
+    long retryNanos;
+
     int timesFailed;
     int timesLost;
     /** It has had its one second attempt, or may have none. */
@@ -33,6 +41,8 @@ final class Task {
     /** The result of a scan, which outlasts its worker. */
     int quoteTransition;
 
+    private @Nullable Backoff backoff;
+
     Task(boolean reduce, int index, Split split) {
         this(TaskId.newBuilder().setReduce(reduce).setIndex(index).build(), split);
     }
@@ -40,6 +50,12 @@ final class Task {
     Task(TaskId id, Split split) {
         this.id = id;
         this.split = split;
+    }
+
+    void failedOn(String host, long nowNanos) {
+        failedOn.add(host);
+        backoff = backoff != null ? backoff : new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+        retryNanos = nowNanos + backoff.next().toNanos();
     }
 
     boolean isDone() {

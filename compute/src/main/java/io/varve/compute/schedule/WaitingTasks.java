@@ -23,7 +23,7 @@ final class WaitingTasks {
     private final SetMultimap<String, Task> byRack = LinkedHashMultimap.create();
     /** Those with no worker beside their data, for which waiting gains nothing. */
     private final Set<Task> homeless = new LinkedHashSet<>();
-    /** They go first and do not wait, so that a job that will fail does so early. */
+    /** They go first and do not wait for a host beside their data, so that a job that will fail does so early. */
     private final Set<Task> retries = new LinkedHashSet<>();
 
     private Set<String> hosts = Set.of();
@@ -69,7 +69,7 @@ final class WaitingTasks {
     /** The workers have a free slot, and come least loaded first. */
     @Nullable
     Choice choose(List<Worker> free, long nowNanos) {
-        Choice choice = first(retries, free);
+        Choice choice = first(retries, free, nowNanos);
         if (choice != null || all.isEmpty()) {
             return choice;
         }
@@ -84,23 +84,23 @@ final class WaitingTasks {
         }
         long waits = (nowNanos - passedOverSinceNanos) / LOCALITY_WAIT.toNanos();
         choice = waits >= 1 ? near(free, worker -> byRack.get(worker.info.getRack())) : null;
-        return choice != null ? choice : first(waits >= 2 ? all : homeless, free);
+        return choice != null ? choice : first(waits >= 2 ? all : homeless, free, nowNanos);
     }
 
-    /** The nearest of the workers, but none on a host where the task has failed while there are others to try. */
+    /** The nearest of the workers, but none on a host where the task has failed while there are others to try, or too soon. */
     @Nullable
-    Choice place(Task task, List<Worker> free) {
-        boolean triedEverywhere = task.failedOn.containsAll(hosts);
+    Choice place(Task task, List<Worker> free, long nowNanos) {
+        boolean anywhere = task.failedOn.containsAll(hosts) && nowNanos - task.retryNanos >= 0;
         return free.stream()
-                .filter(worker -> triedEverywhere || !task.failedOn.contains(worker.host()))
+                .filter(worker -> anywhere || !task.failedOn.contains(worker.host()))
                 .min(Comparator.comparingInt(worker -> distance(task.split, worker)))
                 .map(worker -> new Choice(task, worker))
                 .orElse(null);
     }
 
-    private @Nullable Choice first(Set<Task> tasks, List<Worker> free) {
+    private @Nullable Choice first(Set<Task> tasks, List<Worker> free, long nowNanos) {
         for (Task task : tasks) {
-            Choice choice = place(task, free);
+            Choice choice = place(task, free, nowNanos);
             if (choice != null) {
                 return choice;
             }

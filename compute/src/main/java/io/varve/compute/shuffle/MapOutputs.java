@@ -89,7 +89,7 @@ public final class MapOutputs implements AutoCloseable {
                         run.segment(file, Objects.checkIndex(fetch.getPartition(), run.partitions())),
                         fetch,
                         kept.stderr());
-            } catch (IOException | RuntimeException e) {
+            } catch (Throwable e) {
                 call.fail(e);
             }
         });

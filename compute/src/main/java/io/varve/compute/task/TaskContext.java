@@ -134,7 +134,7 @@ public final class TaskContext {
                     .build();
         } catch (HopelessTask e) {
             return failed(AttemptReport.State.HOPELESS, e.getMessage()).build();
-        } catch (IOException | RuntimeException | Error e) {
+        } catch (Throwable e) {
             // A plain IOException says all in its message; for others the class is part of the news.
             Throwable told = e.getClass() == IOException.class ? e : FsException.from(e);
             return failed(AttemptReport.State.FAILED, told.getMessage()).build();

@@ -8,6 +8,7 @@ import io.varve.compute.wire.Collect;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.MapOutput;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
@@ -69,6 +70,8 @@ class PrintedJobTest {
                 Started attempt = shaky.running.get(random.nextInt(shaky.running.size()));
                 assertThat(attempt.launch().getTask().getIndex()).isGreaterThanOrEqualTo(printed);
                 shaky.succeed(attempt);
+            } else {
+                shaky.pass(Duration.ofMillis(100));
             }
             shaky.scheduler.collected(job, news.setPrinted(printed).build());
         }

@@ -11,6 +11,7 @@ import io.varve.compute.schedule.FakeCluster.Started;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.MapOutput;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -110,6 +111,23 @@ class SchedulerTest {
         assertThat(cluster.started).extracting(Started::host).containsExactly("a1", "a2", "a3", "b1");
         assertThat(job.summary().getFailure())
                 .isEqualTo("map 0 (/in, bytes 0-9) failed 4 times, last on b1: It broke.");
+    }
+
+    @Test
+    void aTaskThatHasFailedEverywhereWaitsLongerBeforeEachTry() {
+        FakeCluster cluster = new FakeCluster(1, "a1");
+        cluster.submit(ADA, 0, List.of("a1"));
+        List<Integer> waits = new ArrayList<>();
+        for (int tries = 0; tries < 3; tries++) {
+            cluster.finish(cluster.running.get(0), cluster.running.get(0).report(FAILED));
+            int millis = 0;
+            for (; cluster.running.isEmpty(); millis += 50) {
+                cluster.pass(Duration.ofMillis(50));
+            }
+            waits.add(millis);
+        }
+
+        assertThat(waits).containsExactly(100, 200, 400);
     }
 
     @Test
