@@ -63,11 +63,11 @@ public final class Verifier {
                     throw FsException.of(Code.CHUNK_DAMAGED, "A sync of the copy of chunk %016x has failed.", chunk);
                 }
                 Damage damage = scan(open, from, to, Pace.UNLIMITED);
-                if (!isSound(damage)) {
-                    if (open.copy().isNews(damage)) {
-                        store.reports().damaged(open.copy(), describe(chunk, damage));
-                    }
-                } else if (!held(open.file(), from, to).enclosesAll(Ranges.between(from, to))) {
+                StoredCopy copy = open.copy();
+                if ((!isSound(damage) && copy.isNews(damage)) || hasRecovered(copy, from, to, damage)) {
+                    store.reports().damaged(copy, describe(chunk, damage));
+                }
+                if (isSound(damage) && !held(open.file(), from, to).enclosesAll(Ranges.between(from, to))) {
                     throw FsException.of(
                             Code.RANGE_GONE, "Part of that range of chunk %016x has been reclaimed.", chunk);
                 }
@@ -154,6 +154,14 @@ public final class Verifier {
                 .addAllBad(Ranges.toWire(bad))
                 .setFlawed(blockByBlockTo > 0)
                 .build();
+    }
+
+    /** The leader hears of this as of new damage, and so examines the copy again. */
+    private static boolean hasRecovered(StoredCopy copy, long from, long to, Damage found) {
+        Damage known = copy.knownDamage();
+        return known != null
+                && !Ranges.fromWire(found.getBadList())
+                        .enclosesAll(Ranges.fromWire(known.getBadList()).intersection(Ranges.between(from, to)));
     }
 
     private static @Nullable Reply<ReadReply> readOrNull(OpenCopy open, long offset, int length) throws FsException {

@@ -5,20 +5,26 @@ import static io.varve.chunk.server.TestCluster.source;
 import static io.varve.chunk.store.Frames.assertFails;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.codahale.metrics.Counter;
+import com.google.common.collect.RangeSet;
 import com.google.common.primitives.Bytes;
 import io.varve.chunk.server.TestCluster.Node;
 import io.varve.chunk.store.Frames;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Copy;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.FetchCopy;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.Source;
 import java.io.IOException;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -154,6 +160,89 @@ class OrdersTest {
 
         assertThat(Files.readAllBytes(a.file(chunk))).isEqualTo(before);
         assertThat(c.file(assembled)).isNull();
+    }
+
+    @Test
+    void aLostBlockIsCopiedAsLostAndNotAsReclaimedAndGoesWhenItDies() throws IOException {
+        long chunk = cluster.write(CONTENT, FRAME_BYTES, a);
+        a.trim(chunk, LENGTH, 1_000_000, LENGTH);
+        rot(a, chunk, 1_000_010);
+        RangeSet<Long> lost = Ranges.between(1_000_000, 1_004_096);
+        Damage damage = Damage.newBuilder().addAllBad(Ranges.toWire(lost)).build();
+        assertThat(a.examine(chunk, LENGTH)).isEqualTo(damage);
+
+        assertThat(b.fetch(source(chunk, 0, LENGTH, a), lost)).isEqualTo(damage);
+
+        assertThat(b.restart().list(chunk - 1, 1).get(0).getDamaged()).isTrue();
+        assertThat(b.examine(chunk, LENGTH)).isEqualTo(damage);
+        assertFails(Code.RANGE_GONE, () -> b.read(chunk, 999_999, 1));
+        assertFails(Code.CHUNK_DAMAGED, () -> b.read(chunk, 1_004_095, 1));
+        assertThat(b.read(chunk, 1_004_096, LENGTH - 1_004_096))
+                .isEqualTo(Arrays.copyOfRange(CONTENT, 1_004_096, LENGTH));
+
+        b.trim(chunk, LENGTH, 1_000_000, 2_000_000);
+        assertThat(Files.size(b.file(chunk))).isLessThan(1_100_000);
+        assertThat(b.examine(chunk, LENGTH)).isEqualTo(damage);
+
+        b.trim(chunk, LENGTH, 1_004_096, 2_000_000);
+        b.verify(chunk, LENGTH);
+        assertThat(b.read(chunk, 1_004_096, 995_904)).isEqualTo(Arrays.copyOfRange(CONTENT, 1_004_096, 2_000_000));
+    }
+
+    @Test
+    void aLostFrameAndACutTailCostOnlyTheirOwnBytes() throws IOException {
+        long chunk = cluster.write(CONTENT, FRAME_BYTES, a);
+        a.seal(chunk, LENGTH);
+        loseHeader(a, chunk, 5 * FRAME_BYTES);
+        try (FileChannel file = FileChannel.open(a.file(chunk), StandardOpenOption.WRITE)) {
+            file.truncate(file.size() - 1000);
+        }
+
+        Damage found = a.examine(chunk, LENGTH);
+        RangeSet<Long> lost = Ranges.fromWire(found.getBadList());
+        assertThat(lost).isEqualTo(Ranges.between(500_000, 600_000).union(Ranges.between(2_900_000, LENGTH)));
+        assertThat(found.getFlawed()).isTrue();
+
+        a.fetch(source(chunk, 0, LENGTH, a), lost);
+        assertThat(a.examine(chunk, LENGTH))
+                .isEqualTo(found.toBuilder().clearFlawed().build());
+        assertThat(a.read(chunk, 0, 500_000)).isEqualTo(Arrays.copyOf(CONTENT, 500_000));
+        assertThat(a.read(chunk, 600_000, 2_300_000)).isEqualTo(Arrays.copyOfRange(CONTENT, 600_000, 2_900_000));
+    }
+
+    @Test
+    void aFetchGivesUpOnlyWhatTheLeaderAndItsOwnCopyAgreeIsLost() throws IOException {
+        Node down = cluster.node().start();
+        long chunk = cluster.write(CONTENT, FRAME_BYTES, a, down);
+        down.stop();
+        rot(a, chunk, 0);
+        RangeSet<Long> second = Ranges.between(4096, 8192);
+
+        assertFails(Code.UNREACHABLE, () -> b.fetch(source(chunk, 0, LENGTH, a, down), second));
+        Damage left = a.fetch(source(chunk, 0, LENGTH, a), Ranges.between(0, 8192));
+
+        assertThat(b.file(chunk)).isNull();
+        assertThat(Ranges.fromWire(left.getBadList())).isEqualTo(Ranges.between(0, 4096));
+        assertThat(a.read(chunk, 4096, 4096)).isEqualTo(Arrays.copyOfRange(CONTENT, 4096, 8192));
+    }
+
+    @Test
+    void damageThatTheLeaderHasSeenIsNotReportedAgain() throws IOException {
+        Node node = cluster.node().start();
+        long chunk = cluster.write(CONTENT, FRAME_BYTES, node);
+        node.seal(chunk, LENGTH);
+        rot(node, chunk, 0);
+        node.examine(chunk, LENGTH);
+        node.restart().examine(chunk, LENGTH);
+        Counter reports = node.daemon.metrics().counter("chunk.damage_reports");
+
+        assertFails(Code.CHUNK_DAMAGED, () -> node.check(chunk, 0, 100));
+        assertFails(Code.CHUNK_DAMAGED, () -> node.verify(chunk, LENGTH));
+        assertThat(reports.getCount()).isZero();
+
+        rot(node, chunk, 4096);
+        assertFails(Code.CHUNK_DAMAGED, () -> node.check(chunk, 0, LENGTH));
+        assertThat(reports.getCount()).isOne();
     }
 
     @Test

@@ -2,10 +2,12 @@ package io.varve.chunk.server;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.collect.RangeSet;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.netty.buffer.Unpooled;
 import io.varve.chunk.store.Frames;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
@@ -25,6 +27,7 @@ import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Copy;
 import io.varve.protocol.wire.CopyList;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.DropCopy;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.FetchCopy;
@@ -278,6 +281,24 @@ final class TestCluster implements AutoCloseable {
 
         void fetch(Source source) throws FsException {
             Waits.await(begin(Order.newBuilder().setFetch(FetchCopy.newBuilder().setSource(source))));
+        }
+
+        Damage fetch(Source source, RangeSet<Long> lost) throws FsException {
+            return damageFrom(Order.newBuilder()
+                    .setFetch(FetchCopy.newBuilder().setSource(source).addAllLost(Ranges.toWire(lost))));
+        }
+
+        Damage examine(long chunk, long length) throws FsException {
+            return damageFrom(Order.newBuilder()
+                    .setVerify(VerifyCopy.newBuilder()
+                            .setChunk(chunk)
+                            .setLength(length)
+                            .setListDamage(true)));
+        }
+
+        private Damage damageFrom(Order.Builder order) throws FsException {
+            return Waits.await(registration().connection().call(order.build(), CopyList.parser(), LIMIT))
+                    .getDamage();
         }
 
         void assemble(long chunk, Source... sources) throws FsException {

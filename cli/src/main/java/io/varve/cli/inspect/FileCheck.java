@@ -1,17 +1,19 @@
 package io.varve.cli.inspect;
 
+import com.google.common.collect.RangeSet;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFs;
 import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -52,10 +54,7 @@ final class FileCheck {
         for (long offset = start; offset < end; ) {
             Layout layout = file.locate(offset, end - offset);
             for (LocatedExtent extent : layout.getExtentsList()) {
-                worst = worst.orWorse(
-                        verify
-                                ? verified(file, layout, extent, looksLeft)
-                                : Finding.ofCopies(extent.getSoundCopies(), extent.getWantedCopies()));
+                worst = worst.orWorse(ofExtent(file, layout, extent, looksLeft));
             }
             // A layout that goes no further means that the file has been cut short.
             offset = layout.getEnd() > offset ? layout.getEnd() : end;
@@ -63,22 +62,42 @@ final class FileCheck {
         return worst;
     }
 
-    private Finding verified(VarveFile file, Layout layout, LocatedExtent extent, int looksLeft) throws FsException {
-        List<CompletableFuture<Code>> checks = extent.getCopiesList().stream()
-                .limit(extent.getSoundCopies())
-                .map(copy -> client.verify(layout.getServers(copy), extent)
-                        .handle((none, failure) -> failure == null
-                                ? Code.OK
-                                : FsException.from(failure).code()))
-                .toList();
-        List<Code> answers = new ArrayList<>();
-        for (CompletableFuture<Code> check : checks) {
-            answers.add(Waits.await(check));
+    /** A damaged copy is always asked, since its damage may lie in other files' bytes. */
+    private Finding ofExtent(VarveFile file, Layout layout, LocatedExtent extent, int looksLeft) throws FsException {
+        int trusted = verify ? 0 : extent.getSoundCopies();
+        if (trusted >= extent.getWantedCopies()) {
+            return Finding.ofCopies(trusted, extent.getWantedCopies());
         }
-        if (looksLeft > 0 && !answers.contains(Code.CHUNK_DAMAGED) && !Collections.disjoint(answers, MAYBE_OUTDATED)) {
+        List<CompletableFuture<Damage>> checks =
+                extent.getCopiesList().subList(trusted, extent.getSoundCopies() + extent.getDamagedCopies()).stream()
+                        .map(copy -> client.verify(layout.getServers(copy), extent))
+                        .toList();
+        List<RangeSet<Long>> badByCopy = new ArrayList<>();
+        boolean maybeOutdated = false;
+        for (CompletableFuture<Damage> check : checks) {
+            try {
+                badByCopy.add(Ranges.fromWire(Waits.await(check).getBadList()));
+            } catch (FsException e) {
+                if (e.code() == Code.EINTR) {
+                    throw e;
+                }
+                maybeOutdated |= MAYBE_OUTDATED.contains(e.code());
+            }
+        }
+        if (looksLeft > 0 && maybeOutdated) {
             long length = extent.getToken().getEnd() - extent.getToken().getStart();
             return ofRange(file, extent.getFileOffset(), extent.getFileOffset() + length, looksLeft - 1);
         }
-        return Finding.ofCopies(Collections.frequency(answers, Code.OK), extent.getWantedCopies());
+        return Finding.ofCopies(trusted + badByCopy.size() - mostBadAtOneByte(badByCopy), extent.getWantedCopies());
+    }
+
+    private static int mostBadAtOneByte(List<RangeSet<Long>> badByCopy) {
+        return badByCopy.stream()
+                .flatMap(bad -> bad.asRanges().stream())
+                .mapToInt(range -> (int) badByCopy.stream()
+                        .filter(bad -> bad.contains(range.lowerEndpoint()))
+                        .count())
+                .max()
+                .orElse(0);
     }
 }

@@ -144,7 +144,7 @@ public final class FsckCommand implements Callable<Integer> {
             if (lacking > 0) {
                 throw FsException.of(
                         Code.EIO,
-                        "Every named file is whole, but copies are missing of %s that no path leads to; see 'varve status'.",
+                        "Every named file is whole, but copies of %s are missing or damaged where no path leads; see 'varve status'.",
                         Sentences.count(lacking, "chunk"));
             }
         }

@@ -15,7 +15,8 @@ import io.varve.protocol.meta.Limits;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Caller;
-import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Check;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Server;
 import java.util.concurrent.CompletableFuture;
@@ -95,9 +96,12 @@ public final class VarveClient implements AutoCloseable {
         return session.blockSize();
     }
 
-    /** Has one server verify its copy of a located range; fails with CHUNK_DAMAGED, CHUNK_ABSENT or RANGE_GONE. */
-    public CompletableFuture<Empty> verify(Server server, LocatedExtent extent) {
-        return chunks.check(server, extent.getToken());
+    /**
+     * Has one server verify its copy of a located range, and say which bytes are bad. Fails with CHUNK_ABSENT or RANGE_GONE, and
+     * with CHUNK_DAMAGED if the copy is of no use.
+     */
+    public CompletableFuture<Damage> verify(Server server, LocatedExtent extent) {
+        return chunks.check(server, Check.newBuilder().setToken(extent.getToken()));
     }
 
     /** For a caching client: whether the leader has answered lately enough for the cache to be trusted. */

@@ -2,10 +2,12 @@ package io.varve.client.read;
 
 import com.codahale.metrics.Meter;
 import com.codahale.metrics.MetricRegistry;
+import com.google.common.collect.Range;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.varve.client.session.Suspects;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Reply;
@@ -13,7 +15,7 @@ import io.varve.protocol.wire.Check;
 import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Piece;
@@ -66,14 +68,20 @@ public final class ChunkReader {
         damagedReads = metrics.meter("client.damaged_reads");
     }
 
-    /** Has one server verify a range on its disk. */
-    public CompletableFuture<Empty> check(Server server, ChunkToken token) {
-        ChunkRequest request = ChunkRequest.newBuilder()
-                .setCheck(Check.newBuilder().setToken(token))
-                .build();
+    /** Has one server verify a range on its disk, and say what is bad in it. */
+    public CompletableFuture<Damage> check(Server server, Check.Builder check) {
+        ChunkRequest request =
+                ChunkRequest.newBuilder().setCheck(check.setListDamage(true)).build();
         return connections
                 .get(server.getAddress(), READ_LANE)
-                .thenCompose(connection -> connection.call(request, Empty.parser(), Duration.ofMinutes(2)));
+                .thenCompose(connection -> connection.call(request, Damage.parser(), Duration.ofMinutes(2)));
+    }
+
+    /** Whether every copy is known to lack some of these bytes of the extent's chunk. */
+    static boolean touchesLost(LocatedExtent extent, long chunkOffset, int length) {
+        return extent.getLostCount() > 0
+                && Ranges.fromWire(extent.getLostList())
+                        .intersects(Range.closedOpen(chunkOffset, chunkOffset + length));
     }
 
     /**
@@ -111,7 +119,11 @@ public final class ChunkReader {
         // If the copy that is read in place has rotted, asking its server is what gets that reported.
         LocalCopy inPlace = localCopies.find(extent.getToken().getChunk());
         List<Integer> sound = extent.getCopiesList().subList(0, extent.getSoundCopies());
+        // Lost bytes are still asked for, since a disk can recover, but not from servers that would keep the reader
+        // waiting.
+        boolean lost = touchesLost(extent, chunkOffset, length);
         List<Server> order = extent.getCopiesList().stream()
+                .limit(lost ? extent.getSoundCopies() + extent.getDamagedCopies() : extent.getCopiesCount())
                 .sorted(Comparator.<Integer, Boolean>comparing(copy -> !sound.contains(copy))
                         .thenComparing(
                                 copy -> slow.contains(layout.getServers(copy).getId()))
@@ -121,7 +133,7 @@ public final class ChunkReader {
                         .thenComparing(copy -> distance(layout.getServers(copy))))
                 .map(layout::getServers)
                 .toList();
-        Fetch fetch = new Fetch(extent.getToken(), chunkOffset, length, order, local);
+        Fetch fetch = new Fetch(extent.getToken(), chunkOffset, length, lost, order, local);
         fetch.tryNext();
         return fetch.result;
     }
@@ -130,20 +142,32 @@ public final class ChunkReader {
         return server.getHost().equals(host) ? 0 : server.getRack().equals(rack) ? 1 : 2;
     }
 
+    /** Of several servers' failures, the one to report is that which leaves most hope for a retry. */
+    private static int hope(FsException failure) {
+        return switch (failure.code()) {
+            case CHUNK_ABSENT -> 0;
+            case CHUNK_DAMAGED -> 1;
+            case UNREACHABLE -> 3;
+            default -> 2;
+        };
+    }
+
     private final class Fetch {
         final CompletableFuture<ByteBuf> result = new CompletableFuture<>();
         private final ChunkToken token;
         private final long offset;
         private final int length;
+        private final boolean lost;
         private final Iterator<Server> untried;
         private final AtomicLong local;
         private int running;
         private @Nullable FsException failure;
 
-        Fetch(ChunkToken token, long offset, int length, List<Server> servers, AtomicLong local) {
+        Fetch(ChunkToken token, long offset, int length, boolean lost, List<Server> servers, AtomicLong local) {
             this.token = token;
             this.offset = offset;
             this.length = length;
+            this.lost = lost;
             this.local = local;
             untried = servers.iterator();
         }
@@ -151,10 +175,7 @@ public final class ChunkReader {
         synchronized void tryNext() {
             if (result.isDone() || !untried.hasNext()) {
                 if (running == 0) {
-                    result.completeExceptionally(
-                            failure != null
-                                    ? failure
-                                    : FsException.of(Code.CHUNK_ABSENT, "No server has a copy of the data."));
+                    result.completeExceptionally(verdict());
                 }
                 return;
             }
@@ -170,10 +191,15 @@ public final class ChunkReader {
                         return connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT);
                     });
             attempt.whenComplete((reply, thrown) -> {
-                if (thrown != null) {
-                    failed(server, FsException.from(thrown));
-                } else {
-                    received(server, reply);
+                try {
+                    if (thrown != null) {
+                        failed(server, FsException.from(thrown));
+                    } else {
+                        received(server, reply);
+                    }
+                } catch (RuntimeException | Error e) {
+                    // The future would swallow it, and the reader would wait for ever.
+                    result.completeExceptionally(e);
                 }
             });
             if (untried.hasNext()) {
@@ -193,21 +219,40 @@ public final class ChunkReader {
             if (!isSound(reply.header().getPiecesList(), payload)) {
                 payload.release();
                 damagedReads.mark();
-                // The server looks for itself and tells the leader, so a client cannot condemn a sound copy.
-                Suspicion suspicion = new Suspicion(server.getId(), token.getChunk());
-                if (checking.size() < MAX_CHECKS && checking.add(suspicion)) {
-                    check(server, token).whenComplete((ignored, thrown) -> checking.remove(suspicion));
+                if (!lost) {
+                    askToCheck(server);
                 }
                 failed(
                         server,
                         FsException.of(Code.CHUNK_DAMAGED, "A copy of chunk %016x is damaged.", token.getChunk()));
                 return;
             }
+            if (lost) {
+                askToCheck(server);
+            }
             count(length, server, local);
             if (!result.complete(
                     payload.slice((int) (offset - reply.header().getPieces(0).getOffset()), length))) {
                 payload.release();
             }
+        }
+
+        /** For a copy that is not as the leader thinks. The server looks for itself, so a client cannot condemn a sound one. */
+        private void askToCheck(Server server) {
+            Suspicion suspicion = new Suspicion(server.getId(), token.getChunk());
+            if (checking.size() < MAX_CHECKS && checking.add(suspicion)) {
+                Check.Builder check = Check.newBuilder().setToken(token);
+                check.getPartBuilder().setOffset(offset).setLength(length);
+                check(server, check).whenComplete((ignored, thrown) -> checking.remove(suspicion));
+            }
+        }
+
+        private FsException verdict() {
+            if (lost) {
+                return FsException.of(
+                        Code.CHUNK_DAMAGED, "Every copy of chunk %016x is damaged there.", token.getChunk());
+            }
+            return failure != null ? failure : FsException.of(Code.CHUNK_ABSENT, "No server has a copy of the data.");
         }
 
         private boolean isSound(List<Piece> pieces, ByteBuf payload) {
@@ -230,8 +275,7 @@ public final class ChunkReader {
             if (cause.code() == Code.UNREACHABLE) {
                 suspects.add(server.getId());
             }
-            // A server that is out of reach may yet have a sound copy, so that is the failure to report.
-            if (failure == null || failure.code() != Code.UNREACHABLE) {
+            if (failure == null || hope(cause) >= hope(failure)) {
                 failure = cause;
             }
             tryNext();

@@ -2,8 +2,8 @@ package io.varve.client.read;
 
 import io.varve.client.session.MetaSession;
 import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ChunkToken;
@@ -32,11 +32,14 @@ public final class FileReader implements AutoCloseable {
     /** Fresh extents mend a reclaimed range, an old token or a moved copy; a second try allows for a race. */
     private static final int TRIES_WITH_FRESH_EXTENTS = 3;
 
+    private static final int NARROWING = 16;
+
     private final ChunkReader chunks;
     private final Duration patience;
     private final AtomicLong localBytes = new AtomicLong();
     private final ReentrantLock planning = new ReentrantLock();
     private final LayoutCache layouts;
+    private final GivenUp givenUp = new GivenUp();
     private final NavigableMap<Long, RangeFetch> ahead = new TreeMap<>();
     private long expectedOffset;
     private long streakBytes;
@@ -51,28 +54,28 @@ public final class FileReader implements AutoCloseable {
     /** Fills the target, short only at the file's end, from a version no older than the attributes. */
     public int read(Attributes file, long offset, ByteBuffer target) throws FsException {
         long end = offset + Math.min(target.remaining(), Math.max(0, file.getSize() - offset));
-        long deadline = System.nanoTime() + patience.toNanos();
-        int failures = 0;
+        Recovery recovery = null;
         long at = offset;
         while (at < end) {
-            RangeFetch fetch = plan(file, at, end);
+            long startedNanos = System.nanoTime();
+            RangeFetch fetch =
+                    recovery == null ? plan(file, at, end) : planAlone(file, at, Math.min(end, at + recovery.window));
+            long upTo = Math.min(end, fetch.end);
             try {
-                long upTo = Math.min(end, fetch.end);
                 if (upTo <= at) {
                     break;
                 }
                 fetch.copyTo(target, at, upTo);
                 at = upTo;
-                failures = 0;
+                if (recovery != null) {
+                    recovery.progressed();
+                }
             } catch (FsException e) {
-                boolean again = e.code() == Code.UNREACHABLE
-                        ? System.nanoTime() - deadline < 0
-                        : e.code() != Code.EINTR && failures < TRIES_WITH_FRESH_EXTENTS;
-                if (!again) {
+                if (e.code() == Code.EINTR) {
                     throw e;
                 }
-                close();
-                Waits.pause(Duration.ofMillis(Math.min(500, 20L * failures++)));
+                recovery = recovery != null ? recovery : new Recovery(startedNanos, end);
+                recovery.prepareRetry(e, at, (int) (upTo - at), fetch.touchesLost);
             } finally {
                 fetch.release();
             }
@@ -114,13 +117,27 @@ public final class FileReader implements AutoCloseable {
         }
     }
 
-    /** Returns a fetch that starts at or before the offset, for the caller to release. */
-    private RangeFetch plan(Attributes file, long offset, long end) throws FsException {
+    /** What was read ahead is left aside, since it may fail for bytes that are not wanted. */
+    private RangeFetch planAlone(Attributes file, long offset, long end) throws FsException {
+        lockPlanning();
+        try {
+            return start(file, offset, end, false);
+        } finally {
+            planning.unlock();
+        }
+    }
+
+    private void lockPlanning() throws FsException {
         try {
             planning.lockInterruptibly();
         } catch (InterruptedException e) {
             throw FsException.interrupted();
         }
+    }
+
+    /** Returns a fetch that starts at or before the offset, for the caller to release. */
+    private RangeFetch plan(Attributes file, long offset, long end) throws FsException {
+        lockPlanning();
         try {
             boolean inOrder = Math.abs(offset - expectedOffset) <= Math.min(ORDER_TOLERANCE_BYTES, streakBytes);
             if (!inOrder || (!ahead.isEmpty() && ahead.firstEntry().getValue().version < file.getVersion())) {
@@ -181,19 +198,82 @@ public final class FileReader implements AutoCloseable {
         Layout layout = stretch.layout();
         long end = Math.min(wantedEnd, Math.min(stretch.size(), layout.getEnd()));
         List<RangeFetch.Part> parts = new ArrayList<>();
+        boolean touchesLost = false;
         for (LocatedExtent extent : layout.getExtentsList()) {
             ChunkToken range = extent.getToken();
             long first = Math.max(offset, extent.getFileOffset());
             long last = Math.min(end, extent.getFileOffset() + range.getEnd() - range.getStart());
             if (first < last) {
                 parts.add(chunks.read(layout, extent, first, (int) (last - first), isAhead, localBytes));
+                touchesLost |= ChunkReader.touchesLost(
+                        extent, range.getStart() + first - extent.getFileOffset(), (int) (last - first));
             }
         }
-        return new RangeFetch(end, stretch.version(), parts, isAhead ? chunks.readAhead::giveBack : () -> {});
+        return new RangeFetch(
+                end, stretch.version(), parts, touchesLost, isAhead ? chunks.readAhead::giveBack : () -> {});
     }
 
     private static void dropAhead(Map<Long, RangeFetch> fetches) {
         fetches.values().forEach(RangeFetch::release);
         fetches.clear();
+    }
+
+    /** How one read goes on once a fetch has failed. */
+    private final class Recovery {
+        /** The most that the next fetch asks for. */
+        int window = FRAME;
+
+        private final Backoff backoff = new Backoff(Duration.ofMillis(5), Duration.ofSeconds(1));
+        private final long end;
+        private long stuckSinceNanos;
+        private boolean hasFreshExtents;
+        private int failures;
+
+        Recovery(long stuckSinceNanos, long end) {
+            this.stuckSinceNanos = stuckSinceNanos;
+            this.end = end;
+        }
+
+        void progressed() {
+            window = Math.min(FRAME, 2 * window);
+            stuckSinceNanos = System.nanoTime();
+            failures = 0;
+            backoff.reset();
+        }
+
+        /** Throws if no retry is worth making. */
+        void prepareRetry(FsException failure, long at, int length, boolean touchesLost) throws FsException {
+            if (hasFreshExtents && touchesLost) {
+                throw named(failure, at);
+            }
+            if (failure.code() == Code.UNREACHABLE) {
+                if (givenUp.contains(at)) {
+                    throw named(failure, at);
+                }
+                if (hasFreshExtents && System.nanoTime() - stuckSinceNanos >= patience.toNanos()) {
+                    givenUp.add(at, end);
+                    throw named(failure, at);
+                }
+            } else if (failure.code() == Code.CHUNK_DAMAGED && hasFreshExtents && length > 1) {
+                // The copies may be damaged in different places, each of which another copy has.
+                window = Math.max(1, length / NARROWING);
+                return;
+            } else if (failures++ == TRIES_WITH_FRESH_EXTENTS) {
+                throw named(failure, at);
+            }
+            layouts.learnPath();
+            close();
+            hasFreshExtents = true;
+            backoff.pause();
+        }
+
+        private FsException named(FsException failure, long at) {
+            return FsException.of(
+                    failure.code(),
+                    "Cannot read %s from byte %d: %s",
+                    layouts.describeFile(),
+                    at,
+                    failure.getMessage());
+        }
     }
 }

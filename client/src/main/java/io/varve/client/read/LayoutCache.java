@@ -1,7 +1,9 @@
 package io.varve.client.read;
 
+import com.google.protobuf.ByteString;
 import io.varve.client.session.MetaSession;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Layout;
@@ -21,6 +23,8 @@ final class LayoutCache {
     private final Caller caller;
     private final Handle handle;
     private final NavigableMap<Long, Stretch> stretches = new TreeMap<>();
+    private volatile boolean wantsPath;
+    private volatile ByteString path = ByteString.EMPTY;
 
     /** The size and version are the file's when the layout was read. */
     record Stretch(Layout layout, long size, long version) {}
@@ -43,9 +47,11 @@ final class LayoutCache {
                         .setCaller(caller)
                         .setLocate(Locate.newBuilder()
                                 .setFile(handle)
+                                .setWithPath(wantsPath)
                                 .setOffset(offset)
                                 .setLength(STRETCH_BYTES)))
                 .reply();
+        path = reply.getLayout().getPath();
         Stretch fresh = new Stretch(
                 reply.getLayout(),
                 reply.getInodes(0).getSize(),
@@ -57,6 +63,17 @@ final class LayoutCache {
         stretches.subMap(offset, fresh.layout().getEnd()).clear();
         stretches.put(offset, fresh);
         return fresh;
+    }
+
+    /** From now on the file's path comes with its extents. Needs no lock. */
+    void learnPath() {
+        wantsPath = true;
+    }
+
+    /** For messages. Needs no lock. */
+    String describeFile() {
+        ByteString known = path;
+        return known.isEmpty() ? "inode " + Long.toUnsignedString(handle.getInode()) : Quoting.of(known);
     }
 
     void clear() {

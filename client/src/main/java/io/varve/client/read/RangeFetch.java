@@ -19,6 +19,9 @@ final class RangeFetch extends AbstractReferenceCounted {
 
     final long end;
     final long version;
+    /** Some of its bytes were known to be bad on every copy. */
+    final boolean touchesLost;
+
     private final List<Part> parts;
     private final Runnable onRelease;
 
@@ -54,10 +57,11 @@ final class RangeFetch extends AbstractReferenceCounted {
         }
     }
 
-    RangeFetch(long end, long version, List<Part> parts, Runnable onRelease) {
+    RangeFetch(long end, long version, List<Part> parts, boolean touchesLost, Runnable onRelease) {
         this.end = end;
         this.version = version;
         this.parts = parts;
+        this.touchesLost = touchesLost;
         this.onRelease = onRelease;
     }
 

@@ -1,9 +1,12 @@
 package io.varve.nativetest.fault;
 
+import com.google.common.primitives.Bytes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
@@ -18,6 +21,26 @@ public final class Rot {
             ByteBuffer one = ByteBuffer.allocate(1);
             channel.read(one, position);
             channel.write(ByteBuffer.wrap(new byte[] {(byte) ~one.get(0)}), position);
+        }
+    }
+
+    /** Flips the first of these bytes in each copy in a chunk server's data folder that holds them all. */
+    public static void flipWherever(Path data, ByteBuffer bytes) throws IOException {
+        byte[] wanted = new byte[bytes.remaining()];
+        bytes.duplicate().get(wanted);
+        try (Stream<Path> files = Files.list(data.resolve("chunks"))) {
+            for (Path file : files.toList()) {
+                // Through one descriptor, so that a file which replaces this one meanwhile is not hit elsewhere.
+                try (FileChannel channel = FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
+                    int position =
+                            Bytes.indexOf(Channels.newInputStream(channel).readAllBytes(), wanted);
+                    if (position >= 0) {
+                        channel.write(ByteBuffer.wrap(new byte[] {(byte) ~wanted[0]}), position);
+                    }
+                } catch (NoSuchFileException sealedOrReclaimed) {
+                    // The caller looks whether the rot has taken.
+                }
+            }
         }
     }
 
