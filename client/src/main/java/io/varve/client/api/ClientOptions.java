@@ -10,7 +10,7 @@ import java.util.function.LongConsumer;
  * @param connectLimit how long connecting may take; from then on the setting {@code cluster-wait} applies
  * @param caching hold read leases. Answers from the cache skip the servers' permission checks, so this is for a caller
  *     that makes its own, as the kernel does for a mount
- * @param onStale is given an open file whose content is about to change elsewhere, or has lost a write; must not block
+ * @param onStale is given an open file that has lost a write or a lock, or whose connection has been replaced; must not block
  * @param outerCache is told of each read lease before it is given up
  */
 public record ClientOptions(Duration connectLimit, boolean caching, LongConsumer onStale, OuterCache outerCache) {

@@ -101,12 +101,7 @@ public final class VarveFile implements AutoCloseable {
             file = session.committed(author.caller(), handle);
         }
         lastSeen = new Seen(file, Expiry.now());
-        int count = reader.read(file, offset, target);
-        if (!file.getLeased() && file.getLinks() > 0) {
-            // A change is under way, and no recall will say when it has been made.
-            client.openInodes.recalled(open.inode());
-        }
-        return count;
+        return reader.read(file, offset, target);
     }
 
     /**

@@ -98,13 +98,6 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
     }
 
     @Override
-    public void recalled(long inode) {
-        if (isOpen(inode)) {
-            onStale.accept(inode);
-        }
-    }
-
-    @Override
     public void reconnected() {
         snapshot().forEach(open -> onStale.accept(open.inode()));
     }

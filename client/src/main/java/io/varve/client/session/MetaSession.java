@@ -371,7 +371,6 @@ public final class MetaSession implements AutoCloseable {
             case RECALL -> {
                 List<Long> inodes = callback.getRecall().getInodesList();
                 Duration pinned = cache.recall(inodes);
-                inodes.forEach(events()::recalled);
                 Runnable giveUp = () -> outerCache.forget(inodes).thenRun(call::reply);
                 if (pinned.isZero()) {
                     giveUp.run();

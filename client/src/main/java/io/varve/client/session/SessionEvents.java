@@ -12,9 +12,6 @@ public interface SessionEvents {
     /** The chunks that have appends on their way. */
     List<Long> chunksBeingWritten();
 
-    /** Another client is about to change this inode. */
-    void recalled(long inode);
-
     /** Every read lease went with the last connection, so changes may have passed with no recall. */
     void reconnected();
 

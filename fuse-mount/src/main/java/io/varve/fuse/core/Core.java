@@ -2,6 +2,7 @@ package io.varve.fuse.core;
 
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFs;
+import io.varve.fuse.cache.KernelCache;
 import io.varve.protocol.wire.Handle;
 import java.time.Duration;
 
@@ -17,27 +18,26 @@ public record Core(
         OpenFiles files,
         FileLocks locks,
         Listings listings,
-        PageCache pages) {
+        KernelCache cache) {
     private static final Duration STOP_LIMIT = Duration.ofSeconds(5);
 
-    /** The page cache is the one that the client reports stale files to. */
-    public static Core of(VarveClient client, Handle root, PageCache pages) {
+    /** The cache is the one that the client reports to. */
+    public static Core of(VarveClient client, Handle root, KernelCache cache) {
         Calls calls = new Calls(client);
-        FileLocks locks = new FileLocks(calls, pages);
+        FileLocks locks = new FileLocks(calls);
         return new Core(
                 client.files().fs(),
                 calls,
                 new Namespace(root),
-                new OpenFiles(pages, locks),
+                new OpenFiles(cache::isInUse, locks),
                 locks,
                 new Listings(root.getInode()),
-                pages);
+                cache);
     }
 
     /** After this no call is accepted, so all that was written is with the client. */
     public void stop() {
         calls.stop(STOP_LIMIT);
         locks.close();
-        pages.close();
     }
 }

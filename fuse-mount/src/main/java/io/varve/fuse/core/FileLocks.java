@@ -30,7 +30,6 @@ public final class FileLocks {
     private static final Duration FLOCK_GRACE = Duration.ofMillis(100);
 
     private final Calls calls;
-    private final PageCache pages;
     private final Semaphore waits = new Semaphore(MAX_WAITS);
     /** The kernel gives a new lock owner the number of one that has gone, so its locks must be gone first. */
     private final Map<Long, CompletableFuture<Void>> unlocking = new ConcurrentHashMap<>();
@@ -38,13 +37,12 @@ public final class FileLocks {
     private final LateReleases releases = new LateReleases(FLOCK_GRACE);
     private final ExecutorService lateUnlocks = Threads.pool("varve-unlock", 4);
 
-    FileLocks(Calls calls, PageCache pages) {
+    FileLocks(Calls calls) {
         this.calls = calls;
-        this.pages = pages;
     }
 
-    /** The operation is that of flock(2). */
-    public void flock(Call call, OpenFile open, int operation) throws FsException {
+    /** The operation is that of flock(2). Returns whether it took a lock, rather than dropped one. */
+    public boolean flock(Call call, OpenFile open, int operation) throws FsException {
         Lock.Kind kind = (operation & LOCK_EX) != 0
                 ? Lock.Kind.EXCLUSIVE
                 : (operation & LOCK_SH) != 0 ? Lock.Kind.SHARED : Lock.Kind.UNLOCK;
@@ -55,6 +53,7 @@ public final class FileLocks {
                 .setLast(Long.MAX_VALUE)
                 .build();
         set(call, open, wanted, (operation & LOCK_NB) == 0);
+        return kind != Lock.Kind.UNLOCK;
     }
 
     /** A lock that stands in the way, or null. */
@@ -83,9 +82,6 @@ public final class FileLocks {
                 open.file().unlockAll(wanted.getOwner(), true);
             }
             keepTrying(call, open, wanted, wait);
-        }
-        if (wanted.getKind() != Lock.Kind.UNLOCK && pages.isInUse()) {
-            open.pages().shared().catchUp(open.file().stat());
         }
     }
 

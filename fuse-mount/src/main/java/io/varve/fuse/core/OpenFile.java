@@ -2,6 +2,8 @@ package io.varve.fuse.core;
 
 import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFile;
+import io.varve.client.model.Access;
+import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
@@ -25,13 +27,13 @@ public final class OpenFile {
     private final long id;
     private final VarveFile file;
     private final boolean direct;
-    private final PageCache.Use pages;
+    private final Access access;
 
-    OpenFile(long id, VarveFile file, boolean direct, PageCache.Use pages) {
+    OpenFile(long id, VarveFile file, boolean direct, Access access) {
         this.id = id;
         this.file = file;
         this.direct = direct;
-        this.pages = pages;
+        this.access = access;
     }
 
     public long id() {
@@ -48,15 +50,20 @@ public final class OpenFile {
         return direct;
     }
 
-    /** Whether the pages that the kernel has from earlier opens are still right. */
-    public boolean keepsPages() {
-        return pages.keepsPages();
+    public Access access() {
+        return access;
+    }
+
+    public Stat statAtOpen() {
+        return file.statAtOpen();
+    }
+
+    public Stat stat() throws FsException {
+        return file.stat();
     }
 
     /** Fills the target, short only at the file's end. */
     public int read(long offset, ByteBuffer target) throws FsException {
-        pages.openHasReturned();
-        pages.shared().reading(offset, offset + target.remaining());
         try {
             return file.read(offset, target);
         } catch (FsException e) {
@@ -64,37 +71,27 @@ public final class OpenFile {
         }
     }
 
-    /** The flags are the file's present ones, which fcntl(2) may have changed since it was opened. */
-    public void write(Call call, long offset, ByteBuffer source, int flags) throws FsException {
+    /** Returns where the bytes went. The flags are the file's present ones, which fcntl(2) may have changed. */
+    public long write(Call call, long offset, ByteBuffer source, int flags) throws FsException {
         OpenFlags now = new OpenFlags(flags);
-        int length = source.remaining();
         if (direct) {
             dropPrivileges(call);
         }
-        pages.writing();
         long at = offset;
         if (now.appends()) {
             at = file.append(source);
         } else {
             file.write(offset, source);
         }
-        if (direct) {
-            pages.shared().wroteAround(at + length);
-        } else if (at == offset) {
-            pages.shared().wroteThrough(at + length);
-        } else {
-            // Another host has appended, so the kernel's copy of these bytes is in the wrong place.
-            pages.shared().dropLater();
-        }
         if (now.syncs()) {
             file.sync();
         }
+        return at;
     }
 
     /** Pages of a shared mapping. They have their own place, and may hold the writes of other processes. */
     public void writeBack(Call call, long offset, ByteBuffer source) throws FsException {
         call.shield();
-        pages.writing();
         file.write(offset, source);
     }
 
@@ -102,12 +99,13 @@ public final class OpenFile {
         file.sync();
     }
 
-    /** The mode is that of fallocate(2). */
-    public void fallocate(int mode, long offset, long length) throws FsException {
+    /** The mode is that of fallocate(2). Returns whether the file now reaches to the end of the range. */
+    public boolean fallocate(int mode, long offset, long length) throws FsException {
         if ((mode & ~(KEEP_SIZE | PUNCH_HOLE | ZERO_RANGE)) != 0) {
             throw FsException.of(Code.EOPNOTSUPP, "That kind of fallocate is not supported.");
         }
         file.fallocate(offset, length, (mode & (PUNCH_HOLE | ZERO_RANGE)) != 0, (mode & KEEP_SIZE) != 0);
+        return (mode & KEEP_SIZE) == 0;
     }
 
     public long cloneFrom(OpenFile source, long sourceOffset, long offset, long length) throws FsException {
@@ -126,10 +124,6 @@ public final class OpenFile {
 
     VarveFile file() {
         return file;
-    }
-
-    PageCache.Use pages() {
-        return pages;
     }
 
     /** A program that has been changed loses its powers. The kernel sees to that only for writes through its pages. */

@@ -8,21 +8,22 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.SetAttributes;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Opens and closes regular files. */
 public final class OpenFiles {
     private static final int CREATE_TRIES = 10;
 
-    private final PageCache pages;
+    private final BooleanSupplier kernelCaches;
     private final FileLocks locks;
     private final HandleTable<OpenFile> table = new HandleTable<>();
 
     /** A file that is open, and what its name now leads to. */
     public record Created(OpenFile file, Stat stat) {}
 
-    OpenFiles(PageCache pages, FileLocks locks) {
-        this.pages = pages;
+    OpenFiles(BooleanSupplier kernelCaches, FileLocks locks) {
+        this.kernelCaches = kernelCaches;
         this.locks = locks;
     }
 
@@ -64,7 +65,6 @@ public final class OpenFiles {
     /** For each close(2), of which there can be many. */
     public void flush(long id, long lockOwner) throws FsException {
         OpenFile open = table.get(id);
-        open.pages().openHasReturned();
         try {
             open.file().flush();
         } finally {
@@ -76,7 +76,6 @@ public final class OpenFiles {
     public void release(Call call, long id) throws FsException {
         call.shield();
         OpenFile open = table.remove(id);
-        open.pages().close();
         locks.closeFile(open);
     }
 
@@ -106,8 +105,8 @@ public final class OpenFiles {
     }
 
     private OpenFile register(VarveFile file, OpenFlags flags) throws FsException {
-        boolean direct = !pages.isInUse() || (flags.appends() && flags.access().writes());
-        return table.get(table.add(id -> new OpenFile(
-                id, file, direct, pages.open(file.statAtOpen(), flags.access().reads()))));
+        boolean direct = !kernelCaches.getAsBoolean()
+                || (flags.appends() && flags.access().writes());
+        return table.get(table.add(id -> new OpenFile(id, file, direct, flags.access())));
     }
 }

@@ -12,6 +12,8 @@ public interface Libc {
 
     int statfs(@In byte[] path, @Out byte[] result);
 
+    long writev(int descriptor, @In long[] addressesAndLengths, int count);
+
     /** Of this thread's latest call. */
     static int errno() {
         return jnr.ffi.Runtime.getSystemRuntime().getLastError();

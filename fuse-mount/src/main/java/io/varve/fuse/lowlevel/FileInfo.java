@@ -23,6 +23,11 @@ final class FileInfo {
         return (IO.getInt(info + BITS) & WRITE_BACK) != 0;
     }
 
+    /** The kernel names a lock owner only in a read that goes straight to a program's memory. */
+    static boolean readsIntoPages(long info) {
+        return lockOwner(info) == 0;
+    }
+
     static long handle(long info) {
         return IO.getLong(info + HANDLE);
     }
@@ -37,6 +42,6 @@ final class FileInfo {
 
     static void describe(long info, OpenFile file) {
         setHandle(info, file.id());
-        IO.putInt(info + BITS, (file.isDirect() ? DIRECT_IO : 0) | (file.keepsPages() ? KEEP_CACHE : 0));
+        IO.putInt(info + BITS, (file.isDirect() ? DIRECT_IO : 0) | KEEP_CACHE);
     }
 }

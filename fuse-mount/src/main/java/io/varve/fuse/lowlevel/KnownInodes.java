@@ -10,7 +10,7 @@ import java.util.concurrent.ConcurrentHashMap;
  * Only signed handles and the places of directories need keeping, for as long as the kernel remembers them.
  */
 final class KnownInodes {
-    private static final long ROOT_NODE = 1;
+    static final long ROOT_NODE = 1;
 
     private final Handle root;
     private final DirectoryPlaces places;

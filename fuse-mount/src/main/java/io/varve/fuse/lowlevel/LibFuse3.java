@@ -41,6 +41,8 @@ public interface LibFuse3 {
 
     int fuse_session_mount(long session, @In byte[] mountPoint);
 
+    int fuse_session_fd(long session);
+
     int fuse_session_receive_buf(long session, long buffer);
 
     void fuse_session_process_buf(long session, long buffer);

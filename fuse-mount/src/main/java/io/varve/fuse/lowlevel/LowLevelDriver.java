@@ -10,9 +10,6 @@ import io.varve.protocol.error.FsException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.ReadWriteLock;
-import java.util.concurrent.locks.ReentrantReadWriteLock;
-import java.util.function.LongConsumer;
 import jnr.ffi.LibraryLoader;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -59,8 +56,6 @@ public final class LowLevelDriver implements Driver {
             | CACHE_SYMLINKS;
 
     private final LibFuse3 fuse;
-    private final ReadWriteLock sessionLock = new ReentrantReadWriteLock();
-    private long session;
 
     private LowLevelDriver(LibFuse3 fuse) {
         this.fuse = fuse;
@@ -87,19 +82,24 @@ public final class LowLevelDriver implements Driver {
     @Override
     public CompletableFuture<Void> mount(Core core, Path mountPoint, String options) throws FsException {
         CompletableFuture<Void> greeted = new CompletableFuture<>();
-        OperationTable operations = Operations.table(fuse, core, new DirectoryPlaces(this::removeEntry));
+        CompletableFuture<Notifications> mounted = new CompletableFuture<>();
+        OperationTable operations = Operations.table(
+                fuse, core, new DirectoryPlaces(place -> mounted.join().removeEntry(place)));
         operations.onRaw(Slot.INIT, (userData, connection, b, c, d, e) -> {
             negotiate(connection);
             greeted.complete(null);
         });
-        session = newSession(operations, options);
+        long session = newSession(operations, options);
         if (session == 0 || fuse.fuse_session_mount(session, NativeText.terminated(mountPoint.toString())) != 0) {
-            destroy(operations);
+            destroy(session, operations);
             throw Driver.refused(mountPoint);
         }
-        core.pages().useWith(this::dropPages);
+        Notifications notifications =
+                new Notifications(fuse, session, core.names().root().getInode());
+        mounted.complete(notifications);
+        core.cache().useWith(notifications);
         Workers workers = new Workers(fuse, session);
-        workers.finished().thenRun(() -> destroy(operations));
+        workers.finished().thenRun(notifications::close).thenRun(() -> destroy(session, operations));
         workers.addReader();
         return Driver.awaitGreeting(greeted, workers.disconnected(), mountPoint);
     }
@@ -125,37 +125,10 @@ public final class LowLevelDriver implements Driver {
         IO.putInt(connection + MAX_BACKGROUND, MAX_BACKGROUND_CALLS);
     }
 
-    private void dropPages(long inode) {
-        tellKernel(live -> fuse.fuse_lowlevel_notify_inval_inode(live, inode, 0, 0));
-    }
-
-    private void removeEntry(DirectoryPlaces.Place place) {
-        byte[] name = NativeText.terminated(place.name());
-        tellKernel(live -> fuse.fuse_lowlevel_notify_inval_entry(
-                live, place.parent(), name, place.name().size()));
-    }
-
-    private void tellKernel(LongConsumer notification) {
-        sessionLock.readLock().lock();
-        try {
-            if (session != 0) {
-                notification.accept(session);
-            }
-        } finally {
-            sessionLock.readLock().unlock();
+    private void destroy(long session, OperationTable operations) {
+        if (session != 0) {
+            fuse.fuse_session_destroy(session);
         }
-    }
-
-    private void destroy(OperationTable operations) {
-        sessionLock.writeLock().lock();
-        try {
-            if (session != 0) {
-                fuse.fuse_session_destroy(session);
-            }
-            session = 0;
-            IO.freeMemory(operations.address());
-        } finally {
-            sessionLock.writeLock().unlock();
-        }
+        IO.freeMemory(operations.address());
     }
 }

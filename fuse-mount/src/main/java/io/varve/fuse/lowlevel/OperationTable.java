@@ -89,6 +89,8 @@ final class OperationTable {
             request.finish();
         } catch (FsException | RuntimeException | Error e) {
             request.fail(e);
+        } finally {
+            request.caller().answered();
         }
     }
 }

@@ -35,6 +35,8 @@ final class Operations {
     /** A struct fuse_forget_data is a node and a count. */
     private static final long FORGET_BYTES = 16;
 
+    private static final ByteString ACL_PREFIX = ByteString.copyFromUtf8("system.posix_acl_");
+
     private final LibFuse3 fuse;
     private final Core core;
     private final KnownInodes inodes;
@@ -62,19 +64,16 @@ final class Operations {
 
     private void addNames() {
         table.on(Slot.LOOKUP, this::lookup);
-        table.on(
-                Slot.MKNOD,
-                (request, parent, name, mode, device) -> request.entry(
-                        request.fs().make(handle(parent), string(name), (int) mode, request.umask(), device)));
-        table.on(Slot.MKDIR, this::makeDirectory);
+        table.on(Slot.MKNOD, this::make);
+        table.on(Slot.MKDIR, (request, parent, name, mode) -> make(request, parent, name, Modes.DIRECTORY | mode, 0));
         table.on(
                 Slot.SYMLINK,
-                (request, target, parent, name) ->
-                        request.entry(request.fs().symlink(handle(parent), string(name), string(target))));
+                (request, target, parent, name) -> request.entry(
+                        place(parent, name), request.fs().symlink(handle(parent), string(name), string(target)), true));
         table.on(
                 Slot.LINK,
-                (request, node, parent, name) ->
-                        request.entry(request.fs().link(handle(node), handle(parent), string(name))));
+                (request, node, parent, name) -> request.entry(
+                        place(parent, name), request.fs().link(handle(node), handle(parent), string(name)), true));
         table.on(
                 Slot.UNLINK,
                 (request, parent, name) -> core.names().unlink(request.call(), handle(parent), string(name)));
@@ -134,53 +133,51 @@ final class Operations {
     }
 
     private void addOpening() {
-        table.on(Slot.OPEN, (request, node, info) -> {
-            // The kernel may have checked an ACL that it cached under another of the file's names.
-            boolean mayHaveAcl = !request.call().isByRoot()
-                    && request.fs().stat(handle(node)).attributes().getHasXattrs();
-            FileInfo.describe(
-                    info,
-                    core.files()
-                            .open(
-                                    mayHaveAcl ? request.fs().checked() : request.fs(),
-                                    handle(node),
-                                    FileInfo.flags(info)));
-            request.opened(info);
-        });
+        table.on(Slot.OPEN, this::open);
         table.on(Slot.CREATE, this::create);
         table.on(
                 Slot.FLUSH,
                 (request, node, info) -> core.files().flush(FileInfo.handle(info), FileInfo.lockOwner(info)));
-        table.on(Slot.RELEASE, (request, node, info) -> core.files().release(request.call(), FileInfo.handle(info)));
+        table.on(Slot.RELEASE, (request, node, info) -> release(request, file(info)));
     }
 
     private void addData() {
-        table.on(Slot.READ, (request, node, bytes, offset, info) -> request.read(file(info), offset, bytes));
+        table.on(
+                Slot.READ,
+                (request, node, bytes, offset, info) ->
+                        request.read(file(info), offset, bytes, FileInfo.readsIntoPages(info)));
         table.on(Slot.WRITE, this::write);
         table.on(Slot.FSYNC, (request, node, dataOnly, info) -> file(info).sync());
         table.on(
                 Slot.FALLOCATE,
-                (request, node, mode, offset, length, info) -> file(info).fallocate((int) mode, offset, length));
+                (request, node, mode, offset, length, info) ->
+                        request.data(file(info)).fallocate((int) mode, offset, length));
         table.on(
                 Slot.LSEEK,
                 (request, node, offset, whence, info) ->
-                        request.offset(file(info).seek(offset, (int) whence)));
+                        request.offset(request.data(file(info)).seek(offset, (int) whence)));
         table.install(
                 Slot.COPY_FILE_RANGE,
                 LibFuse3.CopyCallback.class,
                 (raw, source, from, sourceInfo, target, to, targetInfo, length, flags) -> table.serve(
                         raw,
-                        request -> request.written(file(targetInfo).cloneFrom(file(sourceInfo), from, to, length))));
+                        request -> request.written(
+                                request.data(file(targetInfo)).cloneFrom(file(sourceInfo), from, to, length))));
     }
 
     private void addLocks() {
-        table.on(
-                Slot.FLOCK,
-                (request, node, info, operation) -> core.locks().flock(request.call(), file(info), (int) operation));
-        table.on(
-                Slot.SETLK,
-                (request, node, info, flock, wait) ->
-                        core.locks().set(request.call(), file(info), lock(flock, info), (int) wait != 0));
+        table.on(Slot.FLOCK, (request, node, info, operation) -> {
+            if (core.locks().flock(request.call(), file(info), (int) operation)) {
+                request.data(file(info)).afterLocking();
+            }
+        });
+        table.on(Slot.SETLK, (request, node, info, flock, wait) -> {
+            Lock wanted = lock(flock, info);
+            core.locks().set(request.call(), file(info), wanted, (int) wait != 0);
+            if (wanted.getKind() != Lock.Kind.UNLOCK) {
+                request.data(file(info)).afterLocking();
+            }
+        });
         table.on(Slot.GETLK, (request, node, info, flock) -> {
             Structs.fill(Flock.of(NativeMemory.pointer(flock)), core.locks().test(file(info), lock(flock, info)));
             request.lock(flock);
@@ -193,12 +190,15 @@ final class Operations {
         if (found == null) {
             request.refuse(Code.ENOENT_VALUE);
         } else {
-            request.entry(place, found);
+            request.entry(place, found, false);
         }
     }
 
     private void getXattr(Request request, long node, long nameAddress, long room) throws FsException {
         ByteString name = string(nameAddress);
+        if (name.startsWith(ACL_PREFIX)) {
+            core.cache().beforeGivingAcl(handle(node).getInode(), () -> stat(request, node));
+        }
         ByteString value = Xattrs.get(request.call(), handle(node), name, room);
         if (value == null) {
             request.refuse(Xattrs.errnoOfAbsent(request.call(), name));
@@ -207,17 +207,49 @@ final class Operations {
         }
     }
 
-    private void makeDirectory(Request request, long parent, long name, long mode) throws FsException {
+    private void make(Request request, long parent, long name, long mode, long device) throws FsException {
         DirectoryPlaces.Place place = place(parent, name);
         request.entry(
-                place,
-                request.fs().make(handle(parent), place.name(), Modes.DIRECTORY | (int) mode, request.umask(), 0));
+                place, request.fs().make(handle(parent), place.name(), (int) mode, request.umask(), device), true);
     }
 
     private void rename(Request request, long from, long oldName, long to, long newName, long flags)
             throws FsException {
         core.names().rename(request.call(), handle(from), string(oldName), handle(to), string(newName), (int) flags);
         inodes.places().renamed(place(from, oldName), place(to, newName), (int) flags == Namespace.RENAME_EXCHANGE);
+        core.cache().renamed(handle(from).getInode(), handle(to).getInode());
+        if ((int) flags == Namespace.RENAME_EXCHANGE) {
+            core.cache().renamed(handle(to).getInode(), handle(from).getInode());
+        }
+    }
+
+    private void open(Request request, long node, long info) throws FsException {
+        boolean kernelHasChecked =
+                request.call().isByRoot() || isCheckedByKernel(request.fs().stat(handle(node)));
+        OpenFile file = core.files()
+                .open(kernelHasChecked ? request.fs() : request.fs().checked(), handle(node), FileInfo.flags(info));
+        describe(request, file, info);
+        request.opened(info);
+    }
+
+    /** The kernel may have gone by an ACL or a mode that has just been changed. */
+    private boolean isCheckedByKernel(Stat file) {
+        return !file.attributes().getHasXattrs() && core.cache().kernelHasPermissionsOf(file);
+    }
+
+    private void describe(Request request, OpenFile file, long info) throws FsException {
+        try {
+            core.cache().opened(request.caller(), file.statAtOpen(), file::stat, file.access());
+        } catch (FsException e) {
+            core.files().release(request.call(), file.id());
+            throw e;
+        }
+        FileInfo.describe(info, file);
+    }
+
+    private void release(Request request, OpenFile file) throws FsException {
+        core.cache().closed(file.handle().getInode(), file.access());
+        core.files().release(request.call(), file.id());
     }
 
     private void create(Request request, long parent, long name, long mode, long info) throws FsException {
@@ -229,8 +261,17 @@ final class Operations {
                         (int) mode,
                         request.umask(),
                         FileInfo.flags(info));
-        FileInfo.describe(info, created.file());
-        request.created(created.stat(), info);
+        if (created.stat().size() < created.file().statAtOpen().size()) {
+            // Another host made the file first, and it has been truncated without the kernel's knowledge.
+            core.cache().stale(created.stat().inode());
+        }
+        describe(request, created.file(), info);
+        try {
+            request.created(parent, created.stat(), info);
+        } catch (FsException e) {
+            release(request, created.file());
+            throw e;
+        }
     }
 
     private void write(Request request, long node, long data, long bytes, long offset, long info) throws FsException {
@@ -238,7 +279,7 @@ final class Operations {
         if (FileInfo.isWriteBack(info)) {
             file(info).writeBack(request.call(), offset, source);
         } else {
-            file(info).write(request.call(), offset, source, FileInfo.flags(info));
+            request.data(file(info)).write(request.call(), offset, source, FileInfo.flags(info));
         }
         request.written(bytes);
     }
@@ -267,12 +308,16 @@ final class Operations {
         if ((which & (SET_MTIME | SET_MTIME_NOW)) == SET_MTIME) {
             change.setMtimeNanos(Structs.nanos(wanted.st_mtim));
         }
-        request.changedAttributes(request.fs().setAttributes(change.build()));
+        if (change.hasSize()) {
+            core.cache().pages(node).beforeTruncating(request.caller());
+        }
+        request.changedAttributes(request.fs().setAttributes(change.build()), change.hasSize());
     }
 
     private void forget(long node, long lookups) {
         inodes.forget(node, lookups);
         core.names().forget(node);
+        core.cache().forget(node, lookups);
     }
 
     private Stat stat(Request request, long node) throws FsException {

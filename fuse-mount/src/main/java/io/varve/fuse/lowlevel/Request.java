@@ -6,6 +6,8 @@ import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFs;
 import io.varve.client.model.DirectoryEntry;
 import io.varve.client.model.Stat;
+import io.varve.fuse.cache.KernelThread;
+import io.varve.fuse.cache.Timeouts;
 import io.varve.fuse.core.Call;
 import io.varve.fuse.core.Core;
 import io.varve.fuse.core.Listing;
@@ -14,6 +16,7 @@ import io.varve.fuse.libc.NativeMemory;
 import io.varve.fuse.libc.NativeText;
 import io.varve.fuse.libc.Structs;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Space;
 import org.jspecify.annotations.Nullable;
 import ru.serce.jnrfuse.struct.Statvfs;
@@ -33,6 +36,7 @@ final class Request {
     private final KnownInodes inodes;
     private final long address;
     private final long context;
+    private final KernelThread caller;
     private final Scratch scratch = Scratch.ofThread();
     private @Nullable Call call;
     private boolean answered;
@@ -43,6 +47,7 @@ final class Request {
         this.inodes = inodes;
         this.address = address;
         context = fuse.fuse_req_ctx(address);
+        caller = new KernelThread(IO.getInt(context + PID));
     }
 
     Call call() throws FsException {
@@ -59,6 +64,14 @@ final class Request {
 
     VarveFs fs() throws FsException {
         return call().fs();
+    }
+
+    KernelThread caller() {
+        return caller;
+    }
+
+    FileData data(OpenFile file) {
+        return new FileData(file, caller, core.cache());
     }
 
     int umask() {
@@ -84,33 +97,26 @@ final class Request {
         }
     }
 
-    /** For a look-up, or for making a directory. */
-    void entry(DirectoryPlaces.Place place, Stat stat) throws FsException {
+    /** For a look-up, or for making a name. */
+    void entry(DirectoryPlaces.Place place, Stat stat, boolean made) throws FsException {
         if (stat.isDirectory()) {
             inodes.places().found(stat.inode(), place);
         }
-        entry(stat);
-    }
-
-    void entry(Stat found) throws FsException {
-        Stat stat = core.pages().beforeReporting(call(), found);
-        inodes.remember(stat);
-        long entry = scratch.entry(stat);
+        long entry = newEntry(place.parent(), stat, made);
         fuse.fuse_reply_entry(answering(), entry);
     }
 
     void attributes(Stat stat) throws FsException {
-        replyAttributes(core.pages().beforeReporting(call(), stat));
+        replyAttributes(stat, core.cache().attributes(caller, stat));
     }
 
-    void changedAttributes(Stat stat) {
-        core.pages().changedHere(stat);
-        replyAttributes(stat);
+    void changedAttributes(Stat stat, boolean truncated) throws FsException {
+        core.cache().changed(caller, stat, truncated);
+        replyAttributes(stat, Timeouts.NONE);
     }
 
-    void created(Stat stat, long fileInfo) {
-        inodes.remember(stat);
-        long entry = scratch.entry(stat);
+    void created(long parent, Stat stat, long fileInfo) throws FsException {
+        long entry = newEntry(parent, stat, true);
         fuse.fuse_reply_create(answering(), entry, fileInfo);
     }
 
@@ -122,9 +128,9 @@ final class Request {
         fuse.fuse_reply_write(answering(), bytes);
     }
 
-    void read(OpenFile file, long offset, long bytes) throws FsException {
+    void read(OpenFile file, long offset, long bytes, boolean intoPages) throws FsException {
         long buffer = scratch.buffer(bytes);
-        int length = file.read(offset, NativeMemory.buffer(buffer, bytes));
+        int length = data(file).read(offset, NativeMemory.buffer(buffer, bytes), intoPages);
         fuse.fuse_reply_buf(answering(), buffer, length);
     }
 
@@ -164,9 +170,23 @@ final class Request {
         fuse.fuse_reply_lseek(answering(), offset);
     }
 
-    private void replyAttributes(Stat stat) {
-        long filled = Scratch.statOf(scratch.entry(stat));
-        fuse.fuse_reply_attr(answering(), filled, Scratch.seconds(stat.attributesTimeLeft()));
+    private long newEntry(long parent, Stat stat, boolean made) throws FsException {
+        Timeouts timeouts = core.cache().entry(caller, inodes.handle(parent).getInode(), stat, made);
+        inodes.remember(stat);
+        return scratch.entry(shown(stat), timeouts);
+    }
+
+    private void replyAttributes(Stat stat, Timeouts timeouts) {
+        long filled = Scratch.statOf(scratch.entry(shown(stat), timeouts));
+        fuse.fuse_reply_attr(answering(), filled, Scratch.seconds(timeouts.attributes()));
+    }
+
+    /** Programs such as tar take a file without blocks to be one hole, and do not read it. */
+    private Attributes shown(Stat stat) {
+        Attributes attributes = stat.attributes();
+        return attributes.getAllocated() == 0 && stat.size() > 0 && core.cache().mayHaveDirtyPages(stat.inode())
+                ? attributes.toBuilder().setAllocated(1).build()
+                : attributes;
     }
 
     private long answering() {
@@ -184,11 +204,13 @@ final class Request {
         final long buffer;
         long used;
         private final long directory;
+        private final long inode;
         private final long room;
         private final boolean plus;
 
         Entries(long directory, long room, boolean plus) {
             this.directory = directory;
+            inode = inodes.handle(directory).getInode();
             this.room = plus ? Math.min(room, MAX_PLUS_BYTES) : room;
             this.plus = plus;
             buffer = scratch.buffer(this.room);
@@ -196,14 +218,20 @@ final class Request {
 
         @Override
         public boolean add(DirectoryEntry listed, long next) {
-            // Reporting on an open file can mean waiting, for which there is no time here.
-            Stat stat = core.pages().isOpen(listed.inode()) ? null : listed.stat();
-            long entry = stat != null ? scratch.entry(stat) : scratch.bareEntry(listed.inode(), listed.type());
+            Stat current = listed.stat();
+            Timeouts timeouts = current == null ? null : core.cache().listed(caller, inode, current);
+            Stat stat = timeouts == null ? null : current;
+            long entry = stat != null && timeouts != null
+                    ? scratch.entry(shown(stat), timeouts)
+                    : scratch.bareEntry(listed.inode(), listed.type());
             byte[] name = NativeText.terminated(listed.name());
             long bytes = plus
                     ? fuse.fuse_add_direntry_plus(address, buffer + used, room - used, name, entry, next)
                     : fuse.fuse_add_direntry(address, buffer + used, room - used, name, Scratch.statOf(entry), next);
             if (bytes > room - used) {
+                if (stat != null) {
+                    core.cache().forget(stat.inode(), 1);
+                }
                 return false;
             }
             used += bytes;

@@ -2,9 +2,10 @@ package io.varve.fuse.lowlevel;
 
 import static io.varve.fuse.libc.NativeMemory.IO;
 
-import io.varve.client.model.Stat;
+import io.varve.fuse.cache.Timeouts;
 import io.varve.fuse.libc.NativeMemory;
 import io.varve.fuse.libc.Structs;
+import io.varve.protocol.wire.Attributes;
 import java.time.Duration;
 import jnr.ffi.Struct;
 import ru.serce.jnrfuse.struct.FileStat;
@@ -39,13 +40,11 @@ final class Scratch {
         return entry + ENTRY_STAT;
     }
 
-    long entry(Stat known) {
-        Structs.fill(stat, known.attributes());
-        double attributesSeconds = seconds(known.attributesTimeLeft());
-        IO.putLong(entry, known.inode());
-        IO.putDouble(timeouts, attributesSeconds);
-        // A rename carries the timeout into a directory that was promised nothing, so the inode's must cover it too.
-        IO.putDouble(timeouts + Double.BYTES, Math.min(attributesSeconds, seconds(known.nameTimeLeft())));
+    long entry(Attributes attributes, Timeouts kept) {
+        Structs.fill(stat, attributes);
+        IO.putLong(entry, attributes.getHandle().getInode());
+        IO.putDouble(timeouts, seconds(kept.attributes()));
+        IO.putDouble(timeouts + Double.BYTES, seconds(kept.name()));
         return entry;
     }
 

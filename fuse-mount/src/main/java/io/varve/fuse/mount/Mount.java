@@ -5,9 +5,9 @@ import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
+import io.varve.fuse.cache.KernelCache;
 import io.varve.fuse.core.Core;
 import io.varve.fuse.core.Driver;
-import io.varve.fuse.core.PageCache;
 import io.varve.fuse.lowlevel.LowLevelDriver;
 import io.varve.fuse.path.JnrFuseDriver;
 import io.varve.protocol.config.Config;
@@ -66,11 +66,12 @@ public final class Mount implements Daemon {
         MountPoint point = MountPoint.of(mountPoint);
         point.prepare(byRoot);
 
-        PageCache pages = new PageCache();
-        VarveClient client = connect(config, wanted.clusterWait(), pages);
+        KernelCache cache = new KernelCache();
+        VarveClient client = connect(config, wanted.clusterWait(), cache);
+        cache.watchLeases(client::holdsLeases);
         Mount mount;
         try {
-            mount = new Mount(point, client, Core.of(client, root(client, wanted.subdir()), pages));
+            mount = new Mount(point, client, Core.of(client, root(client, wanted.subdir()), cache));
         } catch (FsException e) {
             client.close();
             throw e;
@@ -180,14 +181,14 @@ public final class Mount implements Daemon {
                 : FsException.of(Code.ENOENT, "libfuse 3 is missing; install the package fuse3.");
     }
 
-    private static VarveClient connect(Config config, @Nullable Duration wait, PageCache pages) throws FsException {
+    private static VarveClient connect(Config config, @Nullable Duration wait, KernelCache cache) throws FsException {
         if (wait == null) {
             return VarveClient.connect(
-                    config, new ClientOptions(ClientOptions.DEFAULT.connectLimit(), true, pages::stale));
+                    config, new ClientOptions(ClientOptions.DEFAULT.connectLimit(), true, cache::stale, cache));
         }
         String setting = wait.toMillisPart() == 0 ? wait.toSeconds() + "s" : wait.toMillis() + "ms";
         return VarveClient.connect(
-                config.with(Setting.CLUSTER_WAIT, setting), new ClientOptions(wait, true, pages::stale));
+                config.with(Setting.CLUSTER_WAIT, setting), new ClientOptions(wait, true, cache::stale, cache));
     }
 
     private static Handle root(VarveClient client, ClusterPath subdir) throws FsException {

@@ -26,7 +26,7 @@ record Hosts(String name, Path a, Path b) {
     static final LocalCluster CLUSTER = LocalCluster.shared();
 
     private static final Map<String, ExtraMount> MOUNTS = new HashMap<>();
-    private static final Path SYSCALLS = buildSyscalls();
+    private static final Path SYSCALLS = compile("syscalls");
     private static final String FUNCTIONS = """
             as() { local id=$1; shift; setpriv --reuid "$id" --regid "$id" --groups "${ALSO_IN:-$id}" "$@"; }
             fails() { local said; if said=$("$@" 2>&1); then echo "succeeded: $*"; else echo "${said##*: }"; fi; }
@@ -98,15 +98,16 @@ record Hosts(String name, Path a, Path b) {
         return "exec \"$SYSCALLS\" <<END\n" + calls + "\nEND";
     }
 
-    private static Path buildSyscalls() {
+    /** Builds a program from the C file of that name among the resources. */
+    static Path compile(String program) {
         try {
             Files.write(
-                    CLUSTER.scratch().resolve("syscalls.c"),
-                    Resources.toByteArray(Resources.getResource(Hosts.class, "syscalls.c")));
+                    CLUSTER.scratch().resolve(program + ".c"),
+                    Resources.toByteArray(Resources.getResource(Hosts.class, program + ".c")));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
-        CLUSTER.shell().ok("gcc -O1 -Wall -o syscalls syscalls.c; chmod a+rx . syscalls");
-        return CLUSTER.scratch().resolve("syscalls");
+        CLUSTER.shell().ok("gcc -O1 -Wall -pthread -o %1$s %1$s.c; chmod a+rx . %1$s".formatted(program));
+        return CLUSTER.scratch().resolve(program);
     }
 }

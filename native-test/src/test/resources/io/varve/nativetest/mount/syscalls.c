@@ -6,14 +6,17 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -111,6 +114,22 @@ static long lock(int command) {
     return result;
 }
 
+/* SLOT TEXT SEGMENTS RECORDS: each record is the text in all segments but the last, which ends the line. */
+static long write_segments(void) {
+    static struct iovec segments[1024];
+    for (long i = 0; i < number(3); i++) segments[i] = (struct iovec){word[2], strlen(word[2])};
+    segments[number(3) - 1] = (struct iovec){"\n", 1};
+    long result = 0;
+    for (long i = 0; i < number(4) && result >= 0; i++) result = writev(fd(1), segments, number(3));
+    return result;
+}
+
+static long send_to_pipe(int from, off_t offset) {
+    int ends[2];
+    long length = pipe(ends) < 0 ? -1 : sendfile(ends[1], from, &offset, 200);
+    return say_text(length > 0 ? read(ends[0], buffer, length) : length);
+}
+
 static void ignore(int signal) { (void)signal; }
 
 /* The signal has a handler, and does not restart calls. */
@@ -132,6 +151,9 @@ static long call_on_slot(void) {
     if (IS("show")) return say_text(pread(fd(1), buffer, 200, number(2)));
     if (IS("pwrite")) return say_number(pwrite(fd(1), noise(number(3), number(4)), number(3), number(2)));
     if (IS("pread")) return say_digest(pread(fd(1), buffer, number(3), number(2)));
+    if (IS("writev")) return write_segments();
+    if (IS("append")) return pwritev2(fd(1), &(struct iovec){word[2], strlen(word[2])}, 1, 0, RWF_APPEND);
+    if (IS("sendfile")) return send_to_pipe(fd(1), number(2));
     if (IS("fsync")) return fsync(fd(1));
     if (IS("fstat")) return say_stat(fstat(fd(1), &st), &st);
     if (IS("fchmod")) return fchmod(fd(1), number(2));
@@ -180,6 +202,7 @@ static long call(void) {
     if (IS("msync")) return msync(mapping, MAP_BYTES, MS_SYNC);
     if (IS("munmap")) return munmap(mapping, MAP_BYTES);
     if (IS("alarm")) return alarm_every(number(1));
+    if (IS("idle")) return sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     if (IS("sleep")) return usleep(number(1) * 1000);
     if (IS("as")) return seteuid(0) | setegid(number(2)) | seteuid(number(1));
     return call_on_slot();

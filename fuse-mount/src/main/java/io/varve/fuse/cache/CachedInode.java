@@ -1,0 +1,62 @@
+package io.varve.fuse.cache;
+
+import io.varve.client.model.Stat;
+import io.varve.protocol.wire.Attributes;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+
+/** An inode that the kernel knows. */
+final class CachedInode {
+    /** Null unless it is a regular file. */
+    final @Nullable FilePages pages;
+
+    /** Whether a look at the file is scheduled. */
+    final AtomicBoolean followed = new AtomicBoolean();
+
+    /** While the file is open, the way to look at it. */
+    volatile FilePages.@Nullable Source source;
+
+    /** The last that the kernel is sure to have taken. */
+    private volatile Permissions permissions;
+
+    private long lookups;
+    private int opens;
+
+    private record Permissions(int mode, int uid, int gid) {
+        static Permissions of(Stat stat) {
+            Attributes attributes = stat.attributes();
+            return new Permissions(attributes.getMode(), attributes.getUid(), attributes.getGid());
+        }
+    }
+
+    CachedInode(PageUpdates.Shared shared, Stat first) {
+        pages = first.isRegular() ? new FilePages(shared, first) : null;
+        permissions = Permissions.of(first);
+    }
+
+    /** Returns whether the kernel still has a use for it. */
+    synchronized boolean count(long moreLookups, int moreOpens) {
+        lookups += moreLookups;
+        opens += moreOpens;
+        if (opens == 0) {
+            source = null;
+        }
+        return lookups > 0 || opens > 0;
+    }
+
+    synchronized boolean isLookedUp() {
+        return lookups > 0;
+    }
+
+    synchronized boolean isOpen() {
+        return opens > 0;
+    }
+
+    void kernelTakes(Stat stat) {
+        permissions = Permissions.of(stat);
+    }
+
+    boolean hasPermissionsOf(Stat stat) {
+        return permissions.equals(Permissions.of(stat));
+    }
+}

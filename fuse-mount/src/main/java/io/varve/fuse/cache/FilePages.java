@@ -1,0 +1,357 @@
+package io.varve.fuse.cache;
+
+import static io.varve.fuse.cache.PageUpdates.NOWHERE;
+
+import com.google.common.collect.Range;
+import io.varve.client.model.Stat;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.wire.Code;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the kernel has of one regular file, and what must be done to it before it hears of a change. The rule is that its
+ * size never covers a byte that a page lacks, and is never less than a size that it has been told. See docs/coherence.md.
+ */
+public final class FilePages {
+    /** How long after the last growth every read asks for attributes. Ending that only costs the next growth a search. */
+    private static final long WATCH_NANOS = Duration.ofMinutes(1).toNanos();
+
+    private final long inode;
+    private final PageUpdates updates;
+
+    /** The file, as last seen. */
+    private long version;
+
+    private long lease;
+    private long size;
+    /** The pages may differ from the file though its version is the same. */
+    private boolean mistrusted;
+
+    /** The bounds of the kernel's size, once the updates are done. */
+    private long leastSize;
+
+    private long greatestSize;
+    /** A size that the kernel sets by itself before this thread's call returns. */
+    private long writtenEnd;
+
+    private int writer;
+    private int writesAround;
+
+    private boolean hasPages;
+    /** From where a page, cached or still held by a reader, may be filled with zeros. */
+    private long paddedFrom = NOWHERE;
+
+    private int opens;
+    private int readingOpens;
+    private int mappableOpens;
+    private @Nullable PageReaders readers;
+    private boolean gaveTimeouts;
+    private long watchedUntilNanos = System.nanoTime();
+
+    /** Asks for the file's present attributes. */
+    public interface Source {
+        Stat stat() throws FsException;
+    }
+
+    FilePages(PageUpdates.Shared shared, Stat first) {
+        inode = first.inode();
+        updates = new PageUpdates(shared, inode);
+        version = first.attributes().getVersion();
+        lease = first.lease();
+        size = first.size();
+        leastSize = size;
+        greatestSize = size;
+    }
+
+    /** Returns when no page is older than the attributes, and the kernel's size covers them. */
+    public void catchUp(KernelThread caller, Stat stat) throws FsException {
+        Waits.await(startCatchingUp(caller, stat));
+        // A size from before a truncation must not reach the kernel until it is sure to be ignored.
+        boolean cutSince;
+        synchronized (this) {
+            cutSince = size < stat.size();
+        }
+        if (cutSince) {
+            Waits.await(updates.latest());
+        }
+    }
+
+    /** Must come before a read into pages. Returns the greatest size that the kernel may have. */
+    public synchronized long beforeRead(KernelThread caller, long end) {
+        hasPages = true;
+        if (end > size) {
+            paddedFrom = Math.min(paddedFrom, size);
+        }
+        if (readers != null) {
+            readers.add(caller);
+        }
+        return greatestSize;
+    }
+
+    /**
+     * For a read into pages that has met the file's end. The kernel fills the rest with zeros, which count as content if
+     * its size is greater and it ignores the short answer.
+     *
+     * @return false if the file has changed since, and must be read again
+     * @throws FsException EIO if the kernel might ignore this answer. It then tries the read once more
+     */
+    public boolean mayEndRead(KernelThread caller, Range<Long> asked, long end, long kernelSize, Source file)
+            throws FsException {
+        Stat now = null;
+        long start = System.nanoTime();
+        if (end < kernelSize) {
+            // A truncation on this mount explains it, once the kernel has heard the answer.
+            updates.awaitSizeSet();
+        }
+        while (true) {
+            long limit;
+            synchronized (this) {
+                limit = Math.min(kernelSize, greatestSize);
+                paddedFrom = Math.min(paddedFrom, end);
+            }
+            updates.awaitSizeSet();
+            if (end >= limit) {
+                return true;
+            }
+            now = now != null ? now : file.stat();
+            synchronized (this) {
+                if (now.attributes().getVersion() < version) {
+                    return false;
+                }
+                mistrusted |= now.size() < size;
+                note(now);
+                if (size > end) {
+                    return false;
+                }
+                if (updates.tryShortRead(caller, asked)) {
+                    greatestSize = Math.min(greatestSize, end);
+                    return true;
+                }
+                if (updates.tryRefusing(asked)) {
+                    throw FsException.of(
+                            Code.EIO, "Inode %d was truncated during a read, which the kernel may try again.", inode);
+                }
+            }
+            KernelThread.pause(start, "the mount's own thread");
+        }
+    }
+
+    /** The kernel has put the bytes into its pages, or has none to put, and will raise its size to the end. */
+    public synchronized void wrote(KernelThread caller, long end) {
+        hasPages = true;
+        size = Math.max(size, end);
+        kernelWillGrow(caller, end);
+    }
+
+    /** Must come before a write that bypasses the pages. {@link #endWriteAround} must follow. */
+    public synchronized void beginWriteAround() {
+        writesAround++;
+    }
+
+    /**
+     * Returns when the kernel may raise its size over what was written.
+     *
+     * @param at where the bytes went, which for an append need not be the kernel's offset
+     */
+    public void wroteAround(KernelThread caller, long offset, long at, long length) throws FsException {
+        CompletableFuture<Void> safe;
+        synchronized (this) {
+            updates.cameBack(caller);
+            if (hasPages && at < size) {
+                updates.drop(at);
+            }
+            size = at < offset ? at + length : Math.max(size, at + length);
+            kernelWillGrow(caller, offset + length);
+            if (at < offset) {
+                // Another host has truncated the file.
+                updates.raiseNoFurtherThan(size);
+                leastSize = Math.min(leastSize, at);
+                writtenEnd = 0;
+            }
+            if (hasPages && (greatestSize > paddedFrom || mayBeTooLong())) {
+                grow(0, true);
+            }
+            safe = updates.latest();
+        }
+        Waits.await(safe);
+        synchronized (this) {
+            if (mayBeTooLong()) {
+                updates.willIgnoreShortReads();
+                updates.addResizer(caller);
+            }
+        }
+    }
+
+    public synchronized void endWriteAround() {
+        writesAround--;
+    }
+
+    /** Truncating waits for no update: meanwhile the kernel holds back dirty pages, which a drop would wait for. */
+    public void beforeTruncating(KernelThread caller) {
+        updates.cameBack(caller);
+        updates.addResizer(caller);
+    }
+
+    synchronized void truncated(KernelThread caller, Stat stat) {
+        mistrusted |= isForeign(stat);
+        version = Math.max(version, stat.attributes().getVersion());
+        size = stat.size();
+        updates.raiseNoFurtherThan(size);
+        leastSize = Math.min(leastSize, size);
+        if (updates.isIdle()) {
+            greatestSize = size;
+        } else {
+            updates.willIgnoreShortReads();
+        }
+        kernelWillGrow(caller, size);
+        if (hasPages) {
+            paddedFrom = Math.min(paddedFrom, size);
+        }
+    }
+
+    /** Whether a shared mapping may have written what the mount has not been sent. */
+    public synchronized boolean mayHaveDirtyPages() {
+        return hasPages && mappableOpens > 0;
+    }
+
+    /** Returns when what mappings have written from the offset on has been sent to the mount. */
+    public void writeBack(long from) throws FsException {
+        updates.drop(from);
+        Waits.await(updates.latest());
+    }
+
+    /** The pages will be dropped when the attributes are next seen. */
+    synchronized void mistrust() {
+        mistrusted = true;
+    }
+
+    synchronized void opened(boolean reads, boolean mappable) {
+        opens++;
+        mappableOpens += mappable ? 1 : 0;
+        if (reads && readingOpens++ == 0) {
+            readers = new PageReaders(inode);
+        }
+    }
+
+    synchronized void closed(boolean reads, boolean mappable) {
+        mappableOpens -= mappable ? 1 : 0;
+        if (reads && --readingOpens == 0) {
+            readers = null;
+        }
+        if (--opens == 0) {
+            leastSize = Math.max(leastSize, writtenEnd);
+        }
+    }
+
+    /** As {@link #catchUp}, without the wait. The caller is null for the mount's own look at the file. */
+    synchronized CompletableFuture<Void> startCatchingUp(@Nullable KernelThread caller, Stat stat) {
+        if (caller != null) {
+            updates.cameBack(caller);
+            if (caller.isSeen() && caller.id() == writer) {
+                leastSize = Math.max(leastSize, writtenEnd);
+            }
+            if (readers != null) {
+                readers.add(caller);
+            }
+        }
+        note(stat);
+        return updates.latest();
+    }
+
+    /** Must come between catching up and an answer that holds attributes. Returns whether the kernel may keep them. */
+    synchronized boolean reporting(KernelThread caller, Stat stat, boolean mayKeep) {
+        if (leastSize < stat.size() || mayBeTooLong() || updates.hasFailure()) {
+            updates.addResizer(caller);
+            paddedFrom = Math.min(paddedFrom, stat.size());
+        }
+        boolean keeps = mayKeep && System.nanoTime() - watchedUntilNanos >= 0;
+        gaveTimeouts |= keeps;
+        return keeps;
+    }
+
+    /** For an answer whose size the kernel takes even if it has learnt a newer one. */
+    synchronized void resizing(KernelThread caller, Stat stat) {
+        updates.addResizer(caller);
+        if (stat.size() < leastSize) {
+            leastSize = stat.size();
+            paddedFrom = Math.min(paddedFrom, leastSize);
+            writtenEnd = 0;
+            mistrusted = true;
+        }
+    }
+
+    /** Expires the attributes, unless that could make the kernel ignore a short read. Then an update does it. */
+    synchronized CompletableFuture<Void> expire(Supplier<CompletableFuture<Void>> atOnce) {
+        if (mayBeTooLong() || updates.hasShortReadPending()) {
+            updates.drop(size);
+            return updates.latest();
+        }
+        return atOnce.get();
+    }
+
+    private void note(Stat stat) {
+        if (stat.attributes().getVersion() < version) {
+            return;
+        }
+        if (updates.takeFailure()) {
+            mistrusted = true;
+            gaveTimeouts = true;
+            leastSize = 0;
+            paddedFrom = 0;
+        }
+        boolean foreign = mistrusted || isForeign(stat);
+        version = stat.attributes().getVersion();
+        lease = stat.lease();
+        size = foreign ? stat.size() : Math.max(size, stat.size());
+        greatestSize = Math.max(greatestSize, size);
+        if (foreign) {
+            updates.drop(0);
+            updates.raiseNoFurtherThan(size);
+            leastSize = Math.min(leastSize, size);
+            writtenEnd = 0;
+            mistrusted = false;
+            hasPages = false;
+        }
+        if (stat.size() > leastSize) {
+            grow(stat.size(), foreign || writesAround > 0);
+            leastSize = stat.size();
+        }
+        if (mayBeTooLong() && updates.isIdle() && !updates.takesShortReads()) {
+            updates.drop(size);
+        }
+    }
+
+    /** Under one lease, every new version is this mount's own doing, and has been through the pages already. */
+    private boolean isForeign(Stat stat) {
+        return stat.attributes().getVersion() > version && (stat.lease() == Stat.NO_LEASE || stat.lease() != lease);
+    }
+
+    private boolean mayBeTooLong() {
+        return greatestSize > size;
+    }
+
+    private void grow(long raiseTo, boolean aroundPages) {
+        boolean coversPadding = aroundPages && greatestSize > paddedFrom;
+        if (coversPadding && readers != null && gaveTimeouts) {
+            readers.mayHaveMissedSome();
+        }
+        updates.grow(raiseTo, coversPadding ? paddedFrom : NOWHERE, readers);
+        if (coversPadding) {
+            paddedFrom = NOWHERE;
+            gaveTimeouts = false;
+            if (readers != null) {
+                watchedUntilNanos = System.nanoTime() + WATCH_NANOS;
+            }
+        }
+    }
+
+    private void kernelWillGrow(KernelThread caller, long end) {
+        greatestSize = Math.max(greatestSize, end);
+        writer = caller.id();
+        writtenEnd = end;
+    }
+}

@@ -1,0 +1,141 @@
+package io.varve.fuse.cache;
+
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Predicate;
+
+/**
+ * A thread that has kernel code left to run after the mount has answered it. FUSE does not say when it has done so, but
+ * the scheduler's figures in /proc do.
+ */
+public final class KernelThread {
+    /** The id of a caller in another PID namespace. */
+    private static final int UNSEEN = 0;
+
+    /** Far more processor time than the code in question takes. */
+    private static final long ENOUGH_RUN_NANOS = Duration.ofMillis(2).toNanos();
+    /** One rise could be time that a hypervisor took. */
+    private static final int ENOUGH_RISES = 2;
+    /** A thread that is blocked for this long waits for something else, perhaps for the call that is waiting for it. */
+    private static final long LONGEST_BLOCK_NANOS = Duration.ofSeconds(1).toNanos();
+    /** All that can be done about a thread that /proc does not describe. */
+    private static final long UNSEEN_NANOS = Duration.ofMillis(25).toNanos();
+
+    private static final Duration LONGEST_WAIT = Duration.ofSeconds(30);
+    private static final long LONGEST_PAUSE_NANOS = Duration.ofMillis(5).toNanos();
+
+    private final int id;
+    private volatile boolean answered;
+    private boolean ran;
+    private boolean returned;
+    private boolean looked;
+    private long firstLookNanos;
+    private long firstRunNanos = -1;
+    private long lastRunNanos;
+    private int rises;
+
+    /** The caller of a request that has not been answered yet. */
+    public KernelThread(int id) {
+        this.id = id;
+    }
+
+    /** A thread that is anywhere in its work, judged from now on. */
+    static KernelThread fromNow(int id) {
+        KernelThread thread = new KernelThread(id);
+        thread.answered();
+        return thread;
+    }
+
+    /** Returns when each has passed the test. */
+    static void awaitAll(Collection<KernelThread> threads, Predicate<KernelThread> test) throws FsException {
+        List<KernelThread> left = new ArrayList<>(threads);
+        long start = System.nanoTime();
+        for (left.removeIf(test); !left.isEmpty(); left.removeIf(test)) {
+            pause(start, "thread " + left.get(0).id);
+        }
+    }
+
+    /** One step of a wait for threads that began at the given time. */
+    static void pause(long startNanos, String awaited) throws FsException {
+        long waited = System.nanoTime() - startNanos;
+        if (waited > LONGEST_WAIT.toNanos()) {
+            throw FsException.of(
+                    Code.EIO,
+                    "The kernel's cache is unsafe until %s runs, and it has not for %d s.",
+                    awaited,
+                    LONGEST_WAIT.toSeconds());
+        }
+        LockSupport.parkNanos(Math.min(LONGEST_PAUSE_NANOS, waited / 2));
+        if (Thread.interrupted()) {
+            throw FsException.interrupted();
+        }
+    }
+
+    /** To be called once the answer has been written, which makes the thread runnable. */
+    public void answered() {
+        answered = true;
+    }
+
+    int id() {
+        return id;
+    }
+
+    boolean isSeen() {
+        return id != UNSEEN;
+    }
+
+    /** Whether it is past code that never sleeps. */
+    synchronized boolean hasRun() {
+        if (!ran) {
+            look();
+        }
+        return ran;
+    }
+
+    /** Whether it is past code that can also block on a page or a lock. */
+    synchronized boolean hasReturned() {
+        if (!returned) {
+            look();
+        }
+        return returned;
+    }
+
+    private void look() {
+        if (!answered) {
+            return;
+        }
+        if (!looked) {
+            looked = true;
+            firstLookNanos = System.nanoTime();
+        }
+        long watchedNanos = System.nanoTime() - firstLookNanos;
+        switch (isSeen() ? Procfs.state(id) : Procfs.State.RUNNABLE) {
+            case RUNNABLE -> returned = hasRunEnough(watchedNanos);
+            case BLOCKED -> {
+                ran = true;
+                returned = watchedNanos > LONGEST_BLOCK_NANOS;
+            }
+            case ASLEEP_OR_GONE -> returned = true;
+        }
+        ran |= returned;
+    }
+
+    private boolean hasRunEnough(long watchedNanos) {
+        long runNanos = isSeen() ? Procfs.runNanos(id) : -1;
+        if (runNanos < 0) {
+            return watchedNanos > UNSEEN_NANOS;
+        }
+        if (firstRunNanos < 0) {
+            firstRunNanos = runNanos;
+        } else if (runNanos > lastRunNanos) {
+            rises++;
+        }
+        lastRunNanos = runNanos;
+        return rises >= ENOUGH_RISES && runNanos - firstRunNanos >= ENOUGH_RUN_NANOS;
+    }
+}

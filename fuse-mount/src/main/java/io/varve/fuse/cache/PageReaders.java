@@ -1,0 +1,47 @@
+package io.varve.fuse.cache;
+
+import io.varve.protocol.error.FsException;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * The threads that may be reading an open file's pages. read(2) takes a page first and the file's size second, so one
+ * that is preempted in between must get past that point before the size may grow over the page's padding.
+ */
+final class PageReaders {
+    private static final int MAX_THREADS = 4096;
+
+    private final long inode;
+    private final Set<Integer> threads = ConcurrentHashMap.newKeySet();
+    /** Whether a thread may have read without a word to the mount. */
+    private volatile boolean incomplete;
+
+    PageReaders(long inode) {
+        this.inode = inode;
+    }
+
+    void add(KernelThread thread) {
+        if (threads.size() < MAX_THREADS) {
+            threads.add(thread.id());
+        } else {
+            incomplete = true;
+        }
+    }
+
+    /** The kernel has had attributes to keep, and so has let reads pass unseen. */
+    void mayHaveMissedSome() {
+        incomplete = true;
+    }
+
+    /** Returns when no thread can still be about to copy from a page that was dropped before the call. */
+    void awaitAll() throws FsException {
+        if (incomplete) {
+            incomplete = false;
+            threads.addAll(Procfs.runnableHolders(inode));
+        }
+        List<KernelThread> known = threads.stream().map(KernelThread::fromNow).toList();
+        KernelThread.awaitAll(known, KernelThread::hasRun);
+        threads.removeIf(thread -> thread != 0 && !Procfs.exists(thread));
+    }
+}

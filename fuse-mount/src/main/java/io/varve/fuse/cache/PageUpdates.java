@@ -1,0 +1,287 @@
+package io.varve.fuse.cache;
+
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
+import io.varve.protocol.error.FsException;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Changes the kernel's pages and size of one file, one update at a time and always in the same order: drop the pages,
+ * wait for the threads that still hold one, raise the size. Updates that are waiting merge.
+ */
+final class PageUpdates {
+    static final long NOWHERE = Long.MAX_VALUE;
+
+    private static final CompletableFuture<Void> DONE = CompletableFuture.completedFuture(null);
+    private static final int MAX_UNCHECKED_RESIZERS = 16;
+    /** A refused read is not always tried again. One that comes later than this may be refused once more. */
+    private static final Duration RETRY_WAIT = Duration.ofMillis(50);
+
+    private final Shared shared;
+    private final long inode;
+    private @Nullable Update waiting;
+    private @Nullable Update running;
+    private @Nullable Notification notification;
+    /** Threads that were given an answer with which they may set the kernel's size, and cut its pages to it. */
+    private List<KernelThread> resizers = List.of();
+    /** Whether the kernel is sure to take a short answer to a read as the new end of the file. */
+    private boolean takesShortReads = true;
+
+    private boolean shortReadPending;
+    private boolean failed;
+
+    /** What all files' updates use. */
+    record Shared(Kernel kernel, Executor threads) {}
+
+    private static final class Update {
+        final CompletableFuture<Void> done = new CompletableFuture<>();
+        long dropFrom = NOWHERE;
+        long raiseTo;
+        boolean grows;
+        boolean coversPadding;
+
+        @Nullable
+        PageReaders readers;
+    }
+
+    /** One call to the kernel, with the reads that were refused after it had begun. */
+    private static final class Notification {
+        final String thread;
+        final RangeSet<Long> refused = TreeRangeSet.create();
+
+        Notification(String thread) {
+            this.thread = thread;
+        }
+    }
+
+    PageUpdates(Shared shared, long inode) {
+        this.shared = shared;
+        this.inode = inode;
+    }
+
+    synchronized void drop(long from) {
+        Update next = next();
+        next.dropFrom = Math.min(next.dropFrom, from);
+        takesShortReads = false;
+    }
+
+    /**
+     * Makes it safe for the kernel's size to grow.
+     *
+     * @param raiseTo zero where the kernel will raise the size itself
+     * @param paddedFrom where the padding begins that the new size covers, or {@link #NOWHERE}
+     */
+    synchronized void grow(long raiseTo, long paddedFrom, @Nullable PageReaders readers) {
+        Update next = next();
+        next.grows = true;
+        next.raiseTo = Math.max(next.raiseTo, raiseTo);
+        next.readers = readers;
+        if (paddedFrom != NOWHERE) {
+            next.coversPadding = true;
+            drop(paddedFrom);
+        }
+    }
+
+    /** The file has been cut to this size. */
+    synchronized void raiseNoFurtherThan(long size) {
+        for (Update update : new Update[] {waiting, running}) {
+            if (update != null) {
+                update.raiseTo = Math.min(update.raiseTo, size);
+            }
+        }
+    }
+
+    /** Completes when all that has been asked for so far is done. */
+    synchronized CompletableFuture<Void> latest() {
+        return waiting != null ? waiting.done : running != null ? running.done : DONE;
+    }
+
+    synchronized boolean isIdle() {
+        return waiting == null && running == null;
+    }
+
+    /** Whether an update has missed its aim since this was last asked, so that the kernel's state is unknown. */
+    synchronized boolean takeFailure() {
+        boolean result = failed;
+        failed = false;
+        return result;
+    }
+
+    synchronized boolean hasFailure() {
+        return failed;
+    }
+
+    synchronized void addResizer(KernelThread thread) {
+        boolean check = resizers.size() > MAX_UNCHECKED_RESIZERS;
+        resizers = Stream.concat(resizers.stream().filter(old -> !check || !old.hasReturned()), Stream.of(thread))
+                .toList();
+    }
+
+    /** The thread has made another call that it waits for, so it is done with the last. */
+    synchronized void cameBack(KernelThread thread) {
+        if (!resizers.isEmpty() && thread.isSeen()) {
+            resizers = resizers.stream().filter(old -> old.id() != thread.id()).toList();
+        }
+    }
+
+    /** Returns when the resizers so far have set the size, though they may still be cutting pages. */
+    void awaitSizeSet() throws FsException {
+        List<KernelThread> awaited = resizers();
+        if (!awaited.isEmpty()) {
+            KernelThread.awaitAll(awaited, KernelThread::hasRun);
+        }
+    }
+
+    synchronized boolean takesShortReads() {
+        return takesShortReads;
+    }
+
+    /** The kernel is about to learn something by other means, which makes it ignore a short read that is under way. */
+    synchronized void willIgnoreShortReads() {
+        takesShortReads = false;
+    }
+
+    synchronized boolean hasShortReadPending() {
+        return shortReadPending;
+    }
+
+    /** Whether a read of this range may be answered short. If so, no notification begins until the kernel has taken that in. */
+    synchronized boolean tryShortRead(KernelThread reader, Range<Long> range) {
+        if (notification == null ? !takesShortReads : !notification.refused.intersects(range)) {
+            return false;
+        }
+        addResizer(reader);
+        shortReadPending = true;
+        notifyAll();
+        return true;
+    }
+
+    /** Whether a read of this range should be refused now, since its retry could be answered short. */
+    synchronized boolean tryRefusing(Range<Long> range) {
+        // A notification can block only on a page, and by then it has had its effect on short reads.
+        if (notification == null || Procfs.ownState(notification.thread) != Procfs.State.BLOCKED) {
+            return false;
+        }
+        notification.refused.add(range);
+        return true;
+    }
+
+    private Update next() {
+        if (waiting == null) {
+            waiting = new Update();
+            if (running == null) {
+                shared.threads().execute(this::runNext);
+            }
+        }
+        return waiting;
+    }
+
+    private void runNext() {
+        Update update;
+        synchronized (this) {
+            update = Objects.requireNonNull(waiting);
+            running = update;
+            waiting = null;
+        }
+        Throwable failure = null;
+        try {
+            run(update);
+        } catch (IOException | InterruptedException | RuntimeException | Error e) {
+            failure = e;
+        }
+        synchronized (this) {
+            failed |= failure != null;
+            running = null;
+            notification = null;
+            if (waiting != null) {
+                shared.threads().execute(this::runNext);
+            }
+        }
+        if (failure == null) {
+            update.done.complete(null);
+        } else {
+            update.done.completeExceptionally(failure);
+        }
+    }
+
+    private void run(Update update) throws IOException, InterruptedException {
+        awaitSizeSet();
+        if (update.dropFrom != NOWHERE) {
+            dropNow(update.dropFrom);
+        }
+        if (!update.grows) {
+            return;
+        }
+        List<KernelThread> cutting = resizers();
+        KernelThread.awaitAll(cutting, KernelThread::hasReturned);
+        synchronized (this) {
+            resizers = resizers.stream().filter(old -> !cutting.contains(old)).toList();
+        }
+        if (update.readers != null && update.coversPadding) {
+            update.readers.awaitAll();
+        }
+        long raised = raiseNow(update);
+        if (raised > 0 && update.dropFrom != NOWHERE) {
+            // Raising leaves an empty last page, which the kernel would read with no second try.
+            dropNow(raised - 1);
+        }
+    }
+
+    private void dropNow(long from) throws IOException, InterruptedException {
+        begin();
+        shared.kernel().dropPages(inode, from);
+        end(true);
+    }
+
+    private long raiseNow(Update update) throws IOException, InterruptedException {
+        begin();
+        long size;
+        synchronized (this) {
+            size = update.raiseTo;
+        }
+        boolean missed = size > 0 && !shared.kernel().raiseSize(inode, size);
+        synchronized (this) {
+            failed |= missed;
+        }
+        end(size == 0 && update.dropFrom != NOWHERE);
+        return size;
+    }
+
+    private void begin() throws IOException {
+        Notification next = new Notification(Procfs.ownDirectory());
+        boolean afterShortRead;
+        synchronized (this) {
+            takesShortReads = false;
+            afterShortRead = shortReadPending;
+        }
+        if (afterShortRead) {
+            awaitSizeSet();
+        }
+        synchronized (this) {
+            shortReadPending = false;
+            notification = next;
+        }
+    }
+
+    /** A drop has waited for every read that was sent before it, so those that come now were sent later. */
+    private synchronized void end(boolean dropped) throws InterruptedException {
+        if (notification != null && !notification.refused.isEmpty() && !shortReadPending) {
+            TimeUnit.NANOSECONDS.timedWait(this, RETRY_WAIT.toNanos());
+        }
+        notification = null;
+        takesShortReads = dropped && (waiting == null || waiting.dropFrom == NOWHERE);
+    }
+
+    private synchronized List<KernelThread> resizers() {
+        return resizers;
+    }
+}

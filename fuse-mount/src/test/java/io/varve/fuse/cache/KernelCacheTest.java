@@ -1,0 +1,213 @@
+package io.varve.fuse.cache;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.google.common.collect.Range;
+import io.varve.client.model.Access;
+import io.varve.client.model.Stat;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Handle;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeoutException;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** A thread whose answer has not been written stands for one that has had it and not run since. */
+@Timeout(20)
+class KernelCacheTest {
+    private static final long DIRECTORY = 2;
+    private static final long FILE = 3;
+    /** No thread has an id this high. */
+    private static final int GONE = Integer.MAX_VALUE;
+
+    private static final Duration A_WHILE = Duration.ofMillis(200);
+
+    private final KernelCache cache = new KernelCache();
+    private final List<String> told = new CopyOnWriteArrayList<>();
+    private final KernelThread late = new KernelThread(GONE - 1);
+    private volatile boolean kernelHasFile = true;
+
+    @BeforeEach
+    void useFakeKernel() {
+        cache.useWith(new Kernel() {
+            @Override
+            public boolean expireAttributes(long inode) {
+                told.add("expire " + inode);
+                return inode != FILE || kernelHasFile;
+            }
+
+            @Override
+            public void dropPages(long inode, long from) {
+                told.add("drop from " + from);
+            }
+
+            @Override
+            public boolean raiseSize(long inode, long size) {
+                return told.add("raise to " + size);
+            }
+        });
+    }
+
+    @Test
+    void anotherHostsGrowthDropsThePagesBeforeItRaisesTheSize() throws FsException {
+        openAndRead(file(100, 1, 1));
+        Timeouts timeouts = cache.attributes(prompt(), file(200, 2, 2));
+
+        assertThat(told).containsExactly("drop from 0", "raise to 200", "drop from 199");
+        assertThat(timeouts).as("every read must now ask").isEqualTo(Timeouts.NONE);
+    }
+
+    @Test
+    void aFileThatNobodyElseChangesKeepsItsPagesAndItsTimeouts() throws FsException {
+        openAndRead(file(100, 1, 1));
+        cache.pages(FILE).wrote(prompt(), 200);
+
+        assertThat(cache.attributes(prompt(), file(200, 2, 1)).attributes()).isPositive();
+        assertThat(cache.attributes(prompt(), file(200, 2, 7)).attributes()).isPositive();
+        assertThat(told).isEmpty();
+    }
+
+    @Test
+    void anAppendDropsOnlyThePaddedPage() throws FsException {
+        openAndRead(file(100, 1, 1));
+        cache.pages(FILE).wroteAround(prompt(), 100, 100, 10);
+        cache.pages(FILE).wroteAround(prompt(), 110, 110, 10);
+
+        assertThat(told).containsExactly("drop from 100");
+    }
+
+    @Test
+    void theSizeDoesNotGrowWhileAThreadHasYetToApplyATruncation() throws Exception {
+        openAndRead(file(100, 1, 1));
+        cache.attributes(late, file(10, 2, 2));
+        Future<Timeouts> growth = askForAttributes(file(50, 3, 3));
+
+        assertWaiting(growth);
+        assertThat(told).containsExactly("drop from 0");
+        late.answered();
+        growth.get();
+        assertThat(told).contains("raise to 50");
+    }
+
+    @Test
+    void aReadEndsShortOfTheKernelsSizeOnlyAfterADropAndNothingOvertakesIt() throws Exception {
+        openAndRead(file(100, 1, 1));
+        FilePages pages = cache.pages(FILE);
+        long kernelSize = pages.beforeRead(late, 4096);
+
+        assertThat(pages.mayEndRead(late, Range.closedOpen(0L, 4096L), 10, kernelSize, () -> file(10, 2, 2)))
+                .isTrue();
+        CompletableFuture<Void> recall = cache.forget(List.of(FILE));
+        assertWaiting(recall);
+        assertThat(told).containsExactly("drop from 0");
+        late.answered();
+        recall.get();
+    }
+
+    @Test
+    void aRecalledDirectoryStaysClosedUntilALateReadersNameHasExpired() throws Exception {
+        assertThat(cache.entry(late, DIRECTORY, file(0, 1, 1), false).name()).isPositive();
+
+        assertThat(cache.forget(List.of(DIRECTORY))).isDone();
+        assertThat(told).containsExactly("expire 2");
+        assertThat(cache.entry(prompt(), 1, directory(), false).attributes()).isZero();
+        assertThat(cache.entry(prompt(), 1, directory(), false).attributes()).isZero();
+        Future<Timeouts> walk = askForAttributes(directory());
+        assertWaiting(walk);
+        late.answered();
+        walk.get();
+        assertThat(cache.attributes(prompt(), directory()).attributes()).isPositive();
+    }
+
+    @Test
+    void listedAttributesThatTheKernelCannotBeToldAboutCloseTheirDirectory() throws Exception {
+        cache.listed(late, DIRECTORY, file(0, 1, 1));
+        kernelHasFile = false;
+
+        assertThat(cache.forget(List.of(FILE))).isDone();
+        assertThat(told).containsExactly("expire 3", "expire 2");
+        Future<Timeouts> walk = askForAttributes(directory());
+        assertWaiting(walk);
+        late.answered();
+        walk.get();
+    }
+
+    @Test
+    void lookedUpAttributesThatTheKernelCannotBeToldAboutHoldUpTheRecall() throws Exception {
+        assertThat(cache.entry(prompt(), DIRECTORY, file(0, 1, 1), false).attributes())
+                .isZero();
+        assertThat(cache.entry(late, DIRECTORY, file(0, 1, 1), false).attributes())
+                .isPositive();
+        kernelHasFile = false;
+
+        CompletableFuture<Void> recall = cache.forget(List.of(FILE));
+        assertWaiting(recall);
+        late.answered();
+        recall.get();
+    }
+
+    @Test
+    void aCallerInAnotherPidNamespaceGetsNoTimeouts() throws FsException {
+        assertThat(cache.entry(new KernelThread(0), DIRECTORY, file(0, 1, 1), false))
+                .isEqualTo(Timeouts.NONE);
+    }
+
+    @Test
+    void anAclIsKeptOnlyUnderALease() throws FsException {
+        cache.beforeGivingAcl(FILE, () -> file(0, 1, Stat.NO_LEASE));
+        assertThat(told).containsExactly("expire 3");
+
+        cache.beforeGivingAcl(FILE, () -> file(0, 1, 1));
+        assertThat(told).hasSize(1);
+        assertThat(cache.forgetAll()).isDone();
+        assertThat(told).containsExactly("expire 3", "expire 3");
+    }
+
+    private void openAndRead(Stat stat) throws FsException {
+        cache.entry(prompt(), DIRECTORY, stat, false);
+        cache.opened(prompt(), stat, () -> stat, Access.READ);
+        cache.pages(FILE).beforeRead(prompt(), 4096);
+    }
+
+    private Future<Timeouts> askForAttributes(Stat stat) {
+        FutureTask<Timeouts> answer = new FutureTask<>(() -> cache.attributes(prompt(), stat));
+        new Thread(answer).start();
+        return answer;
+    }
+
+    private static void assertWaiting(Future<?> future) {
+        assertThat(future).failsWithin(A_WHILE).withThrowableOfType(TimeoutException.class);
+    }
+
+    private static KernelThread prompt() {
+        return KernelThread.fromNow(GONE);
+    }
+
+    private static Stat file(long size, long version, long lease) {
+        return stat(Attributes.newBuilder().setMode(Modes.REGULAR).setSize(size).setVersion(version), FILE, lease);
+    }
+
+    private static Stat directory() {
+        return stat(Attributes.newBuilder().setMode(Modes.DIRECTORY), DIRECTORY, 1);
+    }
+
+    private static Stat stat(Attributes.Builder attributes, long inode, long lease) {
+        long until = System.nanoTime() + Duration.ofMillis(500).toNanos();
+        return new Stat(
+                attributes
+                        .setHandle(Handle.newBuilder().setInode(inode))
+                        .setLinks(1)
+                        .build(),
+                until,
+                until,
+                lease);
+    }
+}
