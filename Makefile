@@ -9,11 +9,13 @@ ROUNDS ?= 5
 SEED ?=
 FAULTS ?= 100
 KINDS ?=
+# For `make test-upgrade`: the commit of the last release.
+RELEASE ?= b40c511
 # For `make install`.
 PREFIX ?= /usr/local
 DESTDIR ?=
 
-.PHONY: jars build run install deb dist test test-long test-systemd ecosystem lint format bench bench-scale torture clean
+.PHONY: jars build run install deb dist test test-long test-upgrade test-systemd ecosystem lint format bench bench-scale torture clean
 .NOTPARALLEL:
 
 jars:
@@ -42,6 +44,13 @@ test:
 test-long:
 	@scripts/install-missing build mount test
 	scripts/as-root $(MVN) -Dgroups=long -DexcludedGroups=none verify
+
+test-upgrade:
+	@scripts/install-missing build mount test
+	rm -rf target/release && mkdir -p target/release
+	git archive --output target/release.tar '$(RELEASE)' && tar -C target/release -xf target/release.tar
+	$(MAKE) -C target/release jars
+	scripts/as-root $(MVN) -Dgroups=upgrade -DexcludedGroups=none verify
 
 test-systemd: jars
 	@scripts/install-missing containers

@@ -36,8 +36,8 @@
     <protobuf.version>4.36.2</protobuf.version>
     <ratis.version>3.3.0</ratis.version>
     <slf4j.version>2.0.20</slf4j.version>
-    <!-- Tests with these tags run apart: in `make test-long`, in `make ecosystem`, and in a JVM of their own. -->
-    <excludedGroups>long,ecosystem,contract</excludedGroups>
+    <!-- Tests with these tags run apart: in `make test-long`, in `make ecosystem`, in `make test-upgrade`, and in a JVM of their own. -->
+    <excludedGroups>long,ecosystem,upgrade,contract</excludedGroups>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/target/generated-.* -Xep:FutureReturnValueIgnored:OFF</errorprone.flags>
   </properties>
 

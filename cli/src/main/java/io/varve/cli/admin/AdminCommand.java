@@ -1,5 +1,6 @@
 package io.varve.cli.admin;
 
+import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.daemon.Role;
 import io.varve.cli.daemon.ServerOptions;
@@ -97,6 +98,25 @@ public final class AdminCommand {
             if (!cancel) {
                 Draining.follow(admin, server);
             }
+        }
+    }
+
+    @Command(
+            name = "maintenance",
+            description = {
+                "Announce that a host will be down, so that its chunks are not copied meanwhile.",
+                "They have one copy less for that time."
+            })
+    void maintenance(
+            @Parameters(paramLabel = "HOST", description = "As 'varve status' shows it.") String host,
+            @Option(names = "--for", paramLabel = "TIME", defaultValue = "1h", description = "From now (default: 1h).")
+                    String length,
+            @Option(names = "--cancel", description = "End it early.") boolean cancel,
+            @Mixin ConfOption conf)
+            throws IOException {
+        Duration left = cancel ? Duration.ZERO : Arguments.duration("--for", length);
+        try (ClusterAdmin admin = conf.admin()) {
+            admin.planMaintenance(host, left);
         }
     }
 

@@ -2,12 +2,12 @@ package io.varve.cli.admin;
 
 import com.google.common.base.Splitter;
 import com.google.common.primitives.UnsignedInts;
+import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Programs;
 import io.varve.cli.common.Sentences;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.protocol.config.Config;
-import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.JoinToken;
@@ -69,11 +69,7 @@ final class IdentityCommands {
         }
 
         private Duration life() throws FsException {
-            try {
-                return valid == null ? JoinToken.DEFAULT_LIFE : Units.duration(valid);
-            } catch (IllegalArgumentException e) {
-                throw FsException.of(Code.EINVAL, "--valid must be %s, not '%s'.", e.getMessage(), valid);
-            }
+            return valid == null ? JoinToken.DEFAULT_LIFE : Arguments.duration("--valid", valid);
         }
 
         private static Invitation.Builder forUser(String given) throws IOException {

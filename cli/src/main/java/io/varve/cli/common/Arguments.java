@@ -2,11 +2,15 @@ package io.varve.cli.common;
 
 import com.google.common.base.Splitter;
 import com.google.protobuf.ByteString;
+import io.varve.protocol.config.Units;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 
 /**
@@ -17,6 +21,14 @@ public final class Arguments {
     private static final int ESCAPE = 0xDC00;
 
     private Arguments() {}
+
+    public static Duration duration(String option, String text) throws FsException {
+        try {
+            return Units.duration(text);
+        } catch (IllegalArgumentException e) {
+            throw FsException.of(Code.EINVAL, "%s must be %s, not '%s'.", option, e.getMessage(), text);
+        }
+    }
 
     /** The arguments of {@code main} again, from the kernel: the JVM has replaced the bytes that it could not decode. */
     public static String[] exact(String[] given) throws IOException {

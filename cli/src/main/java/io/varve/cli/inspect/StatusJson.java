@@ -62,6 +62,7 @@ final class StatusJson {
         json.addProperty("rack", server.getServer().getRack());
         json.addProperty("up", server.getUp());
         json.addProperty("draining", server.getDraining());
+        json.addProperty("maintenance_seconds", (server.getMaintenanceMillis() + 999) / 1000);
         json.addProperty("capacity_bytes", server.getCapacityBytes());
         json.addProperty("free_bytes", server.getFreeBytes());
         json.addProperty("stored_bytes", server.getStoredBytes());

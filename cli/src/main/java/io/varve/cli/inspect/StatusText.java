@@ -77,7 +77,9 @@ final class StatusText {
                 server.getAddress(),
                 server.getHost(),
                 server.getRack(),
-                (status.getUp() ? "up" : "down") + (status.getDraining() ? ",draining" : ""),
+                (status.getUp() ? "up" : "down")
+                        + (status.getDraining() ? ",draining" : "")
+                        + (status.getMaintenanceMillis() > 0 ? ",maintenance" : ""),
                 Long.toString(status.getCopies()),
                 Units.describe(status.getStoredBytes()),
                 Units.describe(status.getFreeBytes()));

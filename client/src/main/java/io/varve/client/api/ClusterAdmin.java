@@ -10,6 +10,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Decommission;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.PlanMaintenance;
 import io.varve.protocol.wire.ReadBackup;
 import io.varve.protocol.wire.TrustReply;
 import io.varve.protocol.wire.TrustRequest;
@@ -39,6 +40,12 @@ public final class ClusterAdmin implements AutoCloseable {
     public void decommission(String server, boolean cancel) throws FsException {
         leader.call(MetaRequest.newBuilder()
                 .setDecommission(Decommission.newBuilder().setServer(server).setCancel(cancel)));
+    }
+
+    /** For this long, the host's chunks are not copied because it is down. Zero ends that. */
+    public void planMaintenance(String host, Duration length) throws FsException {
+        leader.call(MetaRequest.newBuilder()
+                .setMaintenance(PlanMaintenance.newBuilder().setHost(host).setMillis(length.toMillis())));
     }
 
     /** Takes the meta server at this address out of the group. A new one joins by being started. */

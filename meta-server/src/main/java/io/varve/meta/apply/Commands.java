@@ -104,6 +104,10 @@ public final class Commands {
                     }
                 }
                 case RECOUNT -> SnapshotCharges.recount(state, command.getRecount());
+                case CHECKPOINT -> {
+                    // The replica takes it, once the whole entry is applied.
+                }
+                case MAINTENANCE -> state.chunks.planMaintenance(command.getMaintenance(), nowNanos / 1_000_000);
                 case PRUNE -> state.snapshots.prune(command.getPrune());
                 case REPLICATE -> ChunkChanges.replicate(state.chunks, command.getReplicate());
                 case TRUST -> state.trust.apply(command.getTrust(), nowNanos / 1_000_000);

@@ -37,6 +37,7 @@ public final class Auditor {
             MetaRequest.OpCase.ADD_MEMBER,
             MetaRequest.OpCase.REMOVE_MEMBER,
             MetaRequest.OpCase.DECOMMISSION,
+            MetaRequest.OpCase.MAINTENANCE,
             MetaRequest.OpCase.RESUME_RECLAIMING);
 
     private final AuditLog log;
@@ -185,6 +186,10 @@ public final class Auditor {
                 Deed.about(
                         request.getDecommission().getCancel() ? "recommission" : "decommission",
                         request.getDecommission().getServer());
+            case MAINTENANCE ->
+                Deed.about(
+                        request.getMaintenance().getMillis() == 0 ? "end-maintenance" : "maintenance",
+                        request.getMaintenance().getHost());
             case READ_BACKUP -> Deed.about("backup", "");
             case TRUST -> describe(request.getTrust());
             default -> Deed.about(spell(request.getOpCase()), "");

@@ -124,8 +124,14 @@ public final class Admission {
                                 request.getConcat().getPartsList().stream().map(Name::getInode))
                         .distinct()
                         .toList();
-            case HEARTBEAT, ADD_MEMBER, REMOVE_MEMBER, DECOMMISSION, RESUME_RECLAIMING, READ_BACKUP, UPGRADE ->
-                List.of();
+            case HEARTBEAT,
+                    ADD_MEMBER,
+                    REMOVE_MEMBER,
+                    DECOMMISSION,
+                    RESUME_RECLAIMING,
+                    READ_BACKUP,
+                    MAINTENANCE,
+                    UPGRADE -> List.of();
         };
     }
 }

@@ -1,10 +1,14 @@
 package io.varve.meta.leader;
 
 import com.google.protobuf.ByteString;
+import io.varve.meta.stored.Command;
+import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaReply;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -15,21 +19,42 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** Streams a fresh checkpoint to an admin, a part at a time. */
+/** Has the members take checkpoints together, and streams a fresh one to an admin, a part at a time. */
 final class Backups {
     private static final int PART_BYTES = 1 << 20;
 
+    private final World world;
     private final Housing housing;
     private final Map<Connection, CompletableFuture<FileChannel>> open = new ConcurrentHashMap<>();
 
-    Backups(Housing housing) {
+    private boolean asking;
+
+    Backups(World world, Housing housing) {
+        this.world = world;
         this.housing = housing;
+    }
+
+    void tick() {
+        if (housing.isCheckpointDue()) {
+            askForCheckpoints();
+        }
+    }
+
+    private void askForCheckpoints() {
+        if (!asking && world.state().level() >= FeatureLevel.SECOND) {
+            asking = true;
+            world.log()
+                    .submit(Command.newBuilder().setCheckpoint(Empty.getDefaultInstance()), outcome -> asking = false);
+        }
     }
 
     void read(Call call, long offset) throws FsException {
         Connection connection = call.connection();
         if (offset == 0) {
-            close(open.put(connection, housing.openFreshCheckpoint()));
+            CompletableFuture<FileChannel> fresh = housing.openFreshCheckpoint();
+            close(open.put(connection, fresh));
+            // So a cluster with regular backups is compared regularly, however little changes.
+            fresh.thenRunAsync(this::askForCheckpoints, world.locked());
             connection.closed().thenRun(() -> close(open.remove(connection)));
         }
         CompletableFuture<FileChannel> file = open.get(connection);

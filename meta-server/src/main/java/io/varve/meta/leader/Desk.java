@@ -59,7 +59,7 @@ final class Desk {
         answers = new Answers(new ReadLeases(world.locked()), world.state().signer);
         changes = new ChangeFlow(world, batcher, clients, answers, upkeep, housing);
         orphans = new Orphans(world, clients);
-        backups = new Backups(housing);
+        backups = new Backups(world, housing);
         upgrades = new Upgrades(world, group, housing, upkeep, clients);
         watchers = new Watchers(world);
         registrar = new Registrar(world, group, housing.config());
@@ -113,6 +113,7 @@ final class Desk {
     void tick() {
         clients.tick();
         upkeep.tick();
+        backups.tick();
         if (changes.isAdmitting()) {
             orphans.tick();
         }
@@ -140,7 +141,7 @@ final class Desk {
         switch (request.getOpCase()) {
             case PROBE -> {
                 registrar.notice(call.peer());
-                call.reply(leadership());
+                call.reply(leadership(call));
             }
             case ATTACH -> {
                 clients.attach(call, request);
@@ -149,7 +150,7 @@ final class Desk {
             case RENEW -> {
                 clients.requireLink(call, request).renewedNanos = world.now();
                 upkeep.keepOpen(request.getSession(), request.getRenew().getWritingList());
-                call.reply(leadership());
+                call.reply(leadership(call));
             }
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
             case ADD_MEMBER -> replyWhenDone(call, upgrades.add(request.getAddMember()));
@@ -157,6 +158,7 @@ final class Desk {
             case REMOVE_MEMBER -> replyWhenDone(call, group.remove(request.getRemoveMember()));
             case DECOMMISSION -> upkeep.decommission(request.getDecommission(), call::reply);
             case RESUME_RECLAIMING -> upkeep.resumeReclaiming(call::reply);
+            case MAINTENANCE -> upkeep.planMaintenance(request.getMaintenance(), call::reply);
             case TRUST -> registrar.handle(call, request.getTrust());
             case WATCH -> watchers.begin(call, request);
             case READ_BACKUP -> backups.read(call, request.getReadBackup().getOffset());
@@ -208,11 +210,12 @@ final class Desk {
         upkeep.heartbeat(
                 beat,
                 new ConnectionOrderLink(call.connection()),
-                reply -> call.reply(leadership().toBuilder().setHeartbeat(reply).build()));
+                reply -> call.reply(
+                        leadership(call).toBuilder().setHeartbeat(reply).build()));
     }
 
-    private MetaReply leadership() {
-        MetaReply.Builder reply = Leader.leadership(group, true).toBuilder();
+    private MetaReply leadership(Call call) {
+        MetaReply.Builder reply = Leader.leadership(group, housing, call.peer(), true).toBuilder();
         reply.getLeadershipBuilder()
                 .addAllRevoked(world.state().trust.revoked())
                 .setFeatureLevel(world.state().level());
@@ -237,6 +240,7 @@ final class Desk {
                 .toList()
                 .forEach(member -> status.addProblems("Meta server " + member.getAddress()
                         + " is down. Start it, or start one with an empty data folder at its address."));
+        housing.disagreement().ifPresent(status::addProblems);
         upkeep.report(status);
         if (housing.isLowOnSpace()) {
             status.addProblems("The leading meta server's disk is full; only deleting is possible until it has room.");

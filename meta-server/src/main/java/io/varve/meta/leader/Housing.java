@@ -4,8 +4,10 @@ import com.codahale.metrics.MetricRegistry;
 import io.varve.meta.audit.AuditLog;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.protocol.config.Config;
-import io.varve.protocol.wire.Software;
+import io.varve.protocol.wire.Leadership;
 import java.nio.channels.FileChannel;
+import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 
@@ -22,8 +24,16 @@ public interface Housing extends Surveyor {
     /** The disk has room only for changes that delete. */
     boolean isLowOnSpace();
 
-    /** Asks the meta server at this address what it runs. */
-    CompletableFuture<Software> softwareOf(String address);
+    /** Asks the meta server at this address about itself. */
+    CompletableFuture<Leadership> probe(String address);
+
+    boolean isCheckpointDue();
+
+    /** Those of this member's latest checkpoints, by their index in the log. */
+    Map<Long, Long> digests();
+
+    /** A sentence, if the members' states differ and none can be told to be wrong. */
+    Optional<String> disagreement();
 
     /** Takes a checkpoint and opens it, for the caller to close. */
     CompletableFuture<FileChannel> openFreshCheckpoint();

@@ -7,6 +7,7 @@ import io.varve.meta.stored.Command;
 import io.varve.meta.upkeep.Settings;
 import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Peer;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
@@ -15,6 +16,7 @@ import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MetaServerStatus;
 import java.security.SecureRandom;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
 import java.util.Random;
@@ -73,11 +75,12 @@ public final class Leader {
         });
     }
 
-    public static MetaReply leadership(Group group, boolean leading) {
+    public static MetaReply leadership(Group group, Housing housing, Peer asker, boolean leading) {
         return MetaReply.newBuilder()
                 .setLeadership(Leadership.newBuilder()
                         .setLeading(leading)
                         .setSoftware(FeatureLevel.OWN)
+                        .putAllDigests(asker.node() ? housing.digests() : Map.of())
                         .addAllMembers(group.members().stream()
                                 .map(MetaServerStatus::getAddress)
                                 .toList()))

@@ -8,7 +8,9 @@ import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Heartbeat;
+import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.Member;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaServerStatus;
@@ -75,6 +77,8 @@ final class Upgrades {
                                             .submit(
                                                     Command.newBuilder().setRaiseLevel(requiredLevel),
                                                     outcome -> reply(call, servers));
+                                    // Shows at once whether the two releases have applied the log alike.
+                                    world.log().submit(Command.newBuilder().setCheckpoint(Empty.getDefaultInstance()));
                                 } else {
                                     reply(call, servers);
                                 }
@@ -87,7 +91,8 @@ final class Upgrades {
 
     private CompletableFuture<ProcessVersion> ask(String address) {
         ProcessVersion.Builder member = process(ProcessVersion.Role.META_SERVER, address);
-        return housing.softwareOf(address)
+        return housing.probe(address)
+                .thenApply(Leadership::getSoftware)
                 .handle((software, failure) -> (failure == null ? member.setSoftware(software) : member).build());
     }
 

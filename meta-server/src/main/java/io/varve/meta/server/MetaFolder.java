@@ -31,6 +31,7 @@ final class MetaFolder implements AutoCloseable {
     private static final String MEMBER = "member";
     private static final String STANDING = "standing";
     private static final String STARTED = "started";
+    private static final String CONDEMNED = "condemned";
 
     enum Standing {
         /** An empty folder. It must not answer to Raft until whoever had its address is out of the group. */
@@ -108,8 +109,17 @@ final class MetaFolder implements AutoCloseable {
         setStanding(Standing.FOUNDER);
     }
 
-    /** Refuses a folder that has lost part of what it once held. */
+    /** From now on the folder is refused with this sentence, since a restart would only load the same state again. */
+    void condemn(String reason) throws IOException {
+        folder.put(Map.of(CONDEMNED, reason));
+    }
+
+    /** Refuses a folder that is condemned, or has lost part of what it once held. */
     void check() throws IOException {
+        String condemned = folder.get(CONDEMNED);
+        if (condemned != null) {
+            throw FsException.of(Code.EIO, "%s", condemned);
+        }
         Files.deleteIfExists(draft());
         shelf.rescan();
         var checkpoint = shelf.getLatestSnapshot();

@@ -76,7 +76,7 @@ public final class MetaServer implements Daemon {
         resources.register(group);
         transport = new Transport(config);
         resources.register(transport::close);
-        maintenance = new Maintenance(config, folder, replica, group, transport);
+        maintenance = new Maintenance(config, folder, replica, group, transport, this::diverged);
         resources.register(maintenance::close);
     }
 
@@ -204,7 +204,7 @@ public final class MetaServer implements Daemon {
         if (!request.hasProbe()) {
             throw FsException.of(Code.NOT_LEADER, "This meta server is not the leader.");
         }
-        call.reply(Leader.leadership(group, false));
+        call.reply(Leader.leadership(group, maintenance, call.peer(), false));
     }
 
     private void tick() {
@@ -227,6 +227,15 @@ public final class MetaServer implements Daemon {
                 LOG.warn("Cannot save a new certificate: {}", e.toString());
             }
         }
+    }
+
+    private void diverged(FsException reason) {
+        try {
+            folder.condemn(reason.getMessage());
+        } catch (IOException e) {
+            reason.addSuppressed(e);
+        }
+        fail(reason);
     }
 
     private void fail(Throwable cause) {

@@ -11,6 +11,7 @@ import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Batch;
+import io.varve.meta.stored.Command;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
@@ -20,7 +21,7 @@ import java.io.UncheckedIOException;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.apache.ratis.proto.RaftProtos.LogEntryProto;
@@ -48,7 +49,9 @@ final class Replica extends BaseStateMachine {
     private final CheckpointShelf shelf;
     private final Consumer<Throwable> onFatal;
     /** Held while a frozen view is open, and while the state is being replaced. */
-    private final ReentrantLock viewing = new ReentrantLock();
+    private final Semaphore viewing = new Semaphore(1, true);
+
+    private volatile Consumer<View> onCheckpointEntry = View::close;
 
     private @Nullable MetaState state;
     private @Nullable Leader leader;
@@ -57,9 +60,21 @@ final class Replica extends BaseStateMachine {
     /** Ratis starts from the checkpoint, so when it takes over from a sole member it is behind the state for a while. */
     private volatile long reachedByRatis = RaftLog.INVALID_LOG_INDEX;
 
-    /** Reads a view of the state as it was at a position in the log. */
-    interface Viewer<T> {
-        T view(FrozenState state, TermIndex position) throws IOException;
+    /** The state as it was at a position in the log. Only one is open at a time. */
+    final class View implements AutoCloseable {
+        final FrozenState state;
+        final TermIndex position = getLastAppliedTermIndex();
+        final long loggedBytes = loggedBytes();
+
+        private View(MetaState live) {
+            state = live.freeze(lock);
+        }
+
+        @Override
+        public void close() {
+            state.close();
+            viewing.release();
+        }
     }
 
     Replica(UUID cluster, CheckpointShelf shelf, Consumer<Throwable> onFatal) {
@@ -70,7 +85,7 @@ final class Replica extends BaseStateMachine {
 
     /** Replaces the state with the newest checkpoint. A member that has just joined has none yet. */
     void load() throws IOException {
-        viewing.lock();
+        viewing.acquireUninterruptibly();
         try {
             shelf.rescan();
             SingleFileSnapshotInfo checkpoint = shelf.getLatestSnapshot();
@@ -90,27 +105,42 @@ final class Replica extends BaseStateMachine {
                 setLastAppliedTermIndex(checkpoint.getTermIndex());
             }
         } finally {
-            viewing.unlock();
+            viewing.release();
         }
     }
 
-    <T> T view(Viewer<T> viewer) throws IOException {
-        viewing.lock();
+    /** Waits for any other view to be closed. */
+    View view() throws FsException {
+        viewing.acquireUninterruptibly();
+        View view = null;
         try {
-            FrozenState frozen;
-            TermIndex position;
             synchronized (lock) {
                 if (state == null || broken) {
                     throw FsException.of(Code.EIO, "This meta server has no state to read.");
                 }
-                frozen = state.freeze(lock);
-                position = getLastAppliedTermIndex();
-            }
-            try (frozen) {
-                return viewer.view(frozen, position);
+                view = new View(state);
+                return view;
             }
         } finally {
-            viewing.unlock();
+            if (view == null) {
+                viewing.release();
+            }
+        }
+    }
+
+    boolean isBeingViewed() {
+        return viewing.availablePermits() == 0;
+    }
+
+    /** The listener is given a view at each entry that asks for a checkpoint. It must not block, and must close it. */
+    void onCheckpointEntry(Consumer<View> listener) {
+        onCheckpointEntry = listener;
+    }
+
+    /** Zero while this member has no state. */
+    int featureLevel() {
+        synchronized (lock) {
+            return state == null ? 0 : state.level();
         }
     }
 
@@ -202,6 +232,10 @@ final class Replica extends BaseStateMachine {
                 }
                 loggedBytes += entryBytes;
                 updateLastAppliedTermIndex(position);
+                // A member that is busy with another view sits this checkpoint out.
+                if (batch.getCommandsList().stream().anyMatch(Command::hasCheckpoint) && viewing.tryAcquire()) {
+                    onCheckpointEntry.accept(new View(Objects.requireNonNull(state)));
+                }
             } catch (RuntimeException | Error e) {
                 // Half an entry may have been applied, and going on would serve or save that.
                 stopApplying(e);

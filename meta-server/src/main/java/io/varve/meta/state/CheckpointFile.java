@@ -15,15 +15,16 @@ import java.io.DataOutputStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.UUID;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
 import java.util.zip.CheckedOutputStream;
 
 /**
- * A whole state in one file, which is also the form of a backup: a magic number, the feature level, the cluster's id,
- * the superblock, the tables, and a CRC32C of all that. A table is its depth, then each
- * record's length, key and bytes, then a length of zero.
+ * A whole state in one file, which is also the form of a backup: a magic number, the feature level, the cluster's id, the
+ * superblock, the tables, and a CRC32C of all that. A table is its name, its depth, each record's length, key and bytes,
+ * and a length of zero; an empty name follows the last. At level 1 the tables have no names, and a fixed order.
  */
 public final class CheckpointFile {
     private static final long MAGIC = 0x56415256_454D4554L;
@@ -31,28 +32,40 @@ public final class CheckpointFile {
 
     private CheckpointFile() {}
 
-    /** The caller syncs the file. */
-    public static void write(FrozenState state, UUID cluster, Path file) throws IOException {
+    /** Returns the state's digest. The caller syncs the file. */
+    public static long write(FrozenState state, UUID cluster, Path file) throws IOException {
+        int level = FeatureLevel.of(state.block().getFeatureLevel());
+        StateDigest digest = new StateDigest();
         try (CheckedOutputStream checked = new CheckedOutputStream(Files.newOutputStream(file), new CRC32C());
                 DataOutputStream out = new DataOutputStream(new BufferedOutputStream(checked, BUFFER_BYTES))) {
             out.writeLong(MAGIC);
-            out.writeInt(FeatureLevel.of(state.block().getFeatureLevel()));
+            out.writeInt(level);
             out.writeLong(cluster.getMostSignificantBits());
             out.writeLong(cluster.getLeastSignificantBits());
             out.writeInt(state.block().getSerializedSize());
             out.write(state.block().toByteArray());
-            for (FrozenTable table : state.tables()) {
-                out.writeInt(table.depth());
-                table.forEach((key, record) -> {
+            digest.add(state.block());
+            for (Map.Entry<Section, FrozenTable> table : state.tables().entrySet()) {
+                String name = table.getKey().storedName;
+                if (level > FeatureLevel.FIRST) {
+                    out.writeUTF(name);
+                }
+                out.writeInt(table.getValue().depth());
+                table.getValue().forEach((key, record) -> {
                     out.writeInt(record.length);
                     out.writeLong(key);
                     out.write(record);
+                    digest.add(name, key, record);
                 });
                 out.writeInt(0);
+            }
+            if (level > FeatureLevel.FIRST) {
+                out.writeUTF("");
             }
             out.flush();
             out.writeInt((int) checked.getChecksum().getValue());
         }
+        return digest.value();
     }
 
     public static MetaState read(Path file, UUID cluster) throws IOException {
@@ -67,26 +80,30 @@ public final class CheckpointFile {
                 throw FsException.of(Code.EINVAL, "%s is from another cluster (%s, not %s).", file, owner, cluster);
             }
             MetaState state = new MetaState(Superblock.parseFrom(in.readNBytes(in.readInt())));
-            for (Table table : state.tables()) {
-                readTable(
-                        in,
-                        table,
-                        table.equals(state.chunks.records)
-                                ? (key, record) -> state.chunks.index(key, Chunk.parseFrom(Table.unstamp(record)))
-                                : (key, record) -> {});
+            if (state.level() == FeatureLevel.FIRST) {
+                for (Section section : Section.values()) {
+                    readTable(in, state, section);
+                }
+            } else {
+                for (String name = in.readUTF(); !name.isEmpty(); name = in.readUTF()) {
+                    readTable(in, state, Section.named(name, file));
+                }
             }
             return state;
         }
     }
 
-    private static void readTable(DataInputStream in, Table table, FrozenTable.Visitor also) throws IOException {
+    private static void readTable(DataInputStream in, MetaState state, Section section) throws IOException {
+        Table table = state.table(section);
         table.prepareFor(in.readInt());
         for (int length = in.readInt(); length != 0; length = in.readInt()) {
             long key = in.readLong();
             byte[] record = new byte[length];
             in.readFully(record);
             table.putStamped(key, record);
-            also.visit(key, record);
+            if (section == Section.CHUNKS) {
+                state.chunks.index(key, Chunk.parseFrom(Table.unstamp(record)));
+            }
         }
     }
 

@@ -5,6 +5,7 @@ import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.KnownServer;
 import io.varve.meta.stored.Superblock;
+import io.varve.protocol.wire.PlanMaintenance;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -23,6 +24,7 @@ public final class ChunkTable {
     private final Set<Long> open = new TreeSet<>();
     private Watcher watcher = Watcher.NONE;
     private long replicationRaises;
+    private final Map<String, Long> maintenanceEndsMillis;
 
     /** Told of every change to a chunk. Null stands for no chunk. */
     public interface Watcher {
@@ -34,6 +36,7 @@ public final class ChunkTable {
     ChunkTable(Superblock block) {
         records = new Table(40, () -> 0);
         replicationRaises = block.getReplicationRaises();
+        maintenanceEndsMillis = new TreeMap<>(block.getMaintenanceEndsMillisMap());
         block.getServersList().forEach(this::putServer);
     }
 
@@ -121,6 +124,22 @@ public final class ChunkTable {
             servers.remove(id);
             chunksByServer.remove(id);
         }
+    }
+
+    /** Zero if none is planned. */
+    public long maintenanceMillisLeft(String host, long nowMillis) {
+        return Math.max(0, maintenanceEndsMillis.getOrDefault(host, 0L) - nowMillis);
+    }
+
+    public void planMaintenance(PlanMaintenance plan, long nowMillis) {
+        maintenanceEndsMillis.put(plan.getHost(), nowMillis + plan.getMillis());
+        maintenanceEndsMillis.values().removeIf(end -> end <= nowMillis);
+    }
+
+    void save(Superblock.Builder block) {
+        block.addAllServers(servers())
+                .setReplicationRaises(replicationRaises)
+                .putAllMaintenanceEndsMillis(maintenanceEndsMillis);
     }
 
     void index(long id, Chunk chunk) {

@@ -2,33 +2,38 @@ package io.varve.meta.state;
 
 import io.varve.meta.store.FrozenTable;
 import io.varve.meta.stored.Superblock;
-import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.function.LongConsumer;
 
 /** The whole state at one moment, to be read in the background while service goes on. */
-public record FrozenState(Superblock block, List<FrozenTable> tables) implements AutoCloseable {
+public record FrozenState(Superblock block, Map<Section, FrozenTable> tables) implements AutoCloseable {
     public FrozenTable inodes() {
-        return tables.get(0);
+        return table(Section.INODES);
     }
 
     public FrozenTable pages() {
-        return tables.get(1);
+        return table(Section.PAGES);
     }
 
     public FrozenTable chunks() {
-        return tables.get(2);
+        return table(Section.CHUNKS);
     }
 
     public FrozenTable versions() {
-        return tables.get(3);
+        return table(Section.VERSIONS);
     }
 
     public Past past(long epoch, LongConsumer onUse) {
-        return new Past(inodes(), pages(), versions(), tables.get(4), epoch, onUse);
+        return new Past(inodes(), pages(), versions(), table(Section.OLD_RECORDS), epoch, onUse);
     }
 
     @Override
     public void close() {
-        tables.forEach(FrozenTable::close);
+        tables.values().forEach(FrozenTable::close);
+    }
+
+    private FrozenTable table(Section section) {
+        return Objects.requireNonNull(tables.get(section));
     }
 }

@@ -1,5 +1,6 @@
 package io.varve.meta.state;
 
+import com.google.common.collect.Maps;
 import com.google.protobuf.ByteString;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
@@ -13,6 +14,7 @@ import io.varve.protocol.wire.Caller;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /** The working copy of everything that the log replicates. One lock, held by the caller, guards all of it. */
 public final class MetaState implements AutoCloseable {
@@ -104,11 +106,8 @@ public final class MetaState implements AutoCloseable {
 
     /** Only one view may be open at a time. */
     public FrozenState freeze(Object lock) {
-        Superblock.Builder block = Superblock.newBuilder()
-                .setSecret(secret)
-                .setHistory(lineage.save())
-                .setReplicationRaises(chunks.replicationRaises())
-                .addAllServers(chunks.servers());
+        Superblock.Builder block = Superblock.newBuilder().setSecret(secret).setHistory(lineage.save());
+        chunks.save(block);
         if (level > FeatureLevel.FIRST) {
             block.setFeatureLevel(level);
         }
@@ -120,7 +119,7 @@ public final class MetaState implements AutoCloseable {
         trust.save(block);
         return new FrozenState(
                 block.build(),
-                tables().stream().map(table -> table.freeze(lock)).toList());
+                Maps.toMap(List.of(Section.values()), section -> table(section).freeze(lock)));
     }
 
     /** The inodes as a snapshot shows them. */
@@ -149,17 +148,17 @@ public final class MetaState implements AutoCloseable {
 
     @Override
     public void close() {
-        tables().forEach(Table::close);
+        Stream.of(Section.values()).map(this::table).forEach(Table::close);
     }
 
-    /** In the order of a checkpoint, which {@link FrozenState} knows too. */
-    List<Table> tables() {
-        return List.of(
-                inodes.records,
-                inodes.pageRecords,
-                chunks.records,
-                snapshots.versions,
-                snapshots.oldRecords,
-                feed.records);
+    Table table(Section section) {
+        return switch (section) {
+            case INODES -> inodes.records;
+            case PAGES -> inodes.pageRecords;
+            case CHUNKS -> chunks.records;
+            case VERSIONS -> snapshots.versions;
+            case OLD_RECORDS -> snapshots.oldRecords;
+            case FEED -> feed.records;
+        };
     }
 }

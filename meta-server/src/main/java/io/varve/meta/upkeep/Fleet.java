@@ -6,9 +6,13 @@ import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.CopyChange;
 import io.varve.meta.stored.KnownServer;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
+import io.varve.protocol.wire.PlanMaintenance;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -27,6 +31,7 @@ import org.slf4j.LoggerFactory;
 /** Which chunk servers are up, and how much room they have. */
 final class Fleet {
     private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
+    private static final Duration LONGEST_MAINTENANCE = Duration.ofDays(7);
     private static final Duration MAX_SILENCE = Duration.ofMillis(3500);
 
     final KnownDamage damage;
@@ -152,6 +157,35 @@ final class Fleet {
         });
     }
 
+    void planMaintenance(PlanMaintenance plan, Runnable then) throws FsException {
+        FeatureLevel.require(world.state().level(), FeatureLevel.SECOND, "Planned maintenance");
+        if (Long.compareUnsigned(plan.getMillis(), LONGEST_MAINTENANCE.toMillis()) > 0) {
+            throw FsException.of(
+                    Code.EINVAL,
+                    "Maintenance lasts at most %d days; decommission the server instead.",
+                    LONGEST_MAINTENANCE.toDays());
+        }
+        List<Node> onHost = nodes.values().stream()
+                .filter(node -> node.server.getHost().equals(plan.getHost()))
+                .toList();
+        if (onHost.isEmpty()) {
+            throw FsException.of(
+                    Code.ENOENT,
+                    "No chunk server is on a host called %s; 'varve status' lists the hosts.",
+                    plan.getHost());
+        }
+        world.log().submit(Command.newBuilder().setMaintenance(plan), outcome -> {
+            // For a host that is down already, this stops the copying that has begun.
+            for (Node node : onHost) {
+                if (node.overdue && !node.isLeaving() && !node.maintenanceLeft().isZero()) {
+                    node.overdue = false;
+                    changed(node);
+                }
+            }
+            then.run();
+        });
+    }
+
     void tick() {
         for (Node node : List.copyOf(nodes.values())) {
             OrderLink link = node.link();
@@ -162,6 +196,7 @@ final class Fleet {
                 changed(node);
             } else if (link == null
                     && !node.overdue
+                    && (node.isLeaving() || node.maintenanceLeft().isZero())
                     && world.hasPassed(world.settings().repairGrace(), node.downSinceNanos)) {
                 node.overdue = true;
                 changed(node);

@@ -1,5 +1,6 @@
 package io.varve.meta.upkeep;
 
+import com.google.common.primitives.Longs;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
@@ -26,6 +27,7 @@ final class HealthReport {
                     .setFreeBytes(node.freeBytes)
                     .setStoredBytes(node.storedBytes)
                     .setCopies(copies)
+                    .setMaintenanceMillis(node.maintenanceLeft().toMillis())
                     .setMetrics(node.report.getMetrics()));
             status.addAllProblems(problems(world, node, copies));
         }
@@ -77,9 +79,11 @@ final class HealthReport {
             String plan = node.overdue
                     ? "its chunks are copied again where there is room. Start it, or retire it with 'varve admin decommission'."
                     : "its chunks will be copied again unless it is back within "
-                            + Math.max(
+                            + Longs.max(
                                     1,
-                                    world.settings().repairGrace().minus(down).toSeconds()) + " s.";
+                                    world.settings().repairGrace().minus(down).toSeconds(),
+                                    node.maintenanceLeft().toSeconds())
+                            + " s.";
             return List.of(name + " has been down for " + down.toSeconds() + " s; " + plan);
         }
         List<String> problems = new ArrayList<>();

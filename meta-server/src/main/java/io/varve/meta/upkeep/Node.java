@@ -62,6 +62,12 @@ final class Node {
         return link != null;
     }
 
+    Duration maintenanceLeft() {
+        return Duration.ofMillis(world.state()
+                .chunks
+                .maintenanceMillisLeft(server.getHost(), world.wallMillis().getAsLong()));
+    }
+
     boolean isLeaving() {
         return draining || superseded;
     }

@@ -15,6 +15,7 @@ import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Order;
+import io.varve.protocol.wire.PlanMaintenance;
 import io.varve.protocol.wire.Space;
 import java.time.Duration;
 import java.util.List;
@@ -136,6 +137,10 @@ public final class Upkeep {
                     world.settings().replication());
         }
         fleet.store(node.server, !request.getCancel(), then);
+    }
+
+    public void planMaintenance(PlanMaintenance plan, Runnable then) throws FsException {
+        fleet.planMaintenance(plan, then);
     }
 
     public void resumeReclaiming(Runnable then) {

@@ -8,6 +8,7 @@ import io.varve.meta.apply.Commands;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.store.FrozenTable;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Lock;
@@ -24,6 +25,8 @@ import java.util.Map;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class CheckpointFileTest {
     private static final UUID CLUSTER = new UUID(1, 2);
@@ -31,9 +34,10 @@ class CheckpointFileTest {
     @TempDir
     Path folder;
 
-    @Test
-    void aCheckpointAndTheLogAfterItGiveTheSameStateAsTheWholeLog() throws IOException {
-        try (Machine machine = new Machine()) {
+    @ParameterizedTest
+    @ValueSource(ints = {FeatureLevel.FIRST, FeatureLevel.SECOND})
+    void aCheckpointAndTheLogAfterItGiveTheSameStateAsTheWholeLog(int level) throws IOException {
+        try (Machine machine = new Machine(level)) {
             long chunk = machine.allocate();
             work(machine, chunk, 0);
             int checkpointed = machine.log.size();
@@ -46,6 +50,11 @@ class CheckpointFileTest {
                         .skip(checkpointed)
                         .forEach(batch -> Commands.apply(restarted, batch, (outcome, i) -> {}));
                 assertThat(contents(restarted).equals(contents(machine.state))).isTrue();
+                assertThat(digest(restarted)).isEqualTo(digest(machine.state));
+                restarted.inodes.store(
+                        Limits.ROOT_INODE,
+                        restarted.inodes.existing(Limits.ROOT_INODE).toBuilder().setUid(1));
+                assertThat(digest(restarted)).isNotEqualTo(digest(machine.state));
                 assertThat(restarted.chunks.openChunks()).containsExactly(chunk);
                 assertThat(restarted.chunks.chunksOn(Machine.SERVER).toArray()).containsExactly(chunk);
             }
@@ -70,6 +79,12 @@ class CheckpointFileTest {
     void anotherClustersIsRefused() throws IOException {
         Path file = emptyCheckpoint();
         assertThatThrownBy(() -> CheckpointFile.read(file, new UUID(3, 4))).hasMessageContaining("another cluster");
+    }
+
+    private long digest(MetaState state) throws IOException {
+        try (FrozenState frozen = state.freeze(new Object())) {
+            return CheckpointFile.write(frozen, CLUSTER, folder.resolve("digested"));
+        }
     }
 
     private Path emptyCheckpoint() throws IOException {
@@ -97,7 +112,7 @@ class CheckpointFileTest {
     private static List<Object> contents(MetaState state) throws IOException {
         try (FrozenState frozen = state.freeze(new Object())) {
             List<Object> contents = new ArrayList<>(List.of(frozen.block()));
-            for (FrozenTable table : frozen.tables()) {
+            for (FrozenTable table : frozen.tables().values()) {
                 Map<Long, ByteString> records = new HashMap<>();
                 table.forEach((key, record) -> records.put(key, ByteString.copyFrom(record)));
                 contents.add(records);

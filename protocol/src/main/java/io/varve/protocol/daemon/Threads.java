@@ -1,6 +1,9 @@
 package io.varve.protocol.daemon;
 
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledFuture;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
@@ -26,6 +29,19 @@ public final class Threads {
                 new ThreadPoolExecutor(threads, threads, 30, TimeUnit.SECONDS, new WarmestFirst(), named(name));
         pool.allowCoreThreadTimeOut(true);
         return pool;
+    }
+
+    /** The future ends with whatever the work returns or throws. */
+    public static <T> CompletableFuture<T> call(Executor executor, Callable<T> work) {
+        CompletableFuture<T> result = new CompletableFuture<>();
+        executor.execute(() -> {
+            try {
+                result.complete(work.call());
+            } catch (Throwable e) {
+                result.completeExceptionally(e);
+            }
+        });
+        return result;
     }
 
     /** A task with a fixed delay that throws is logged and runs again, where the JDK would drop it in silence. */
