@@ -9,6 +9,7 @@ import io.varve.client.session.Suspects;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.wire.Check;
@@ -184,12 +185,11 @@ public final class ChunkReader {
             ChunkRequest request = ChunkRequest.newBuilder()
                     .setRead(Read.newBuilder().setToken(token).setOffset(offset).setLength(length))
                     .build();
-            CompletableFuture<Reply<ReadReply>> attempt = connections
-                    .get(server.getAddress(), READ_LANE)
-                    .thenCompose(connection -> {
-                        localCopies.reading(server, connection, token);
-                        return connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT);
-                    });
+            CompletableFuture<Connection> connecting = connections.get(server.getAddress(), READ_LANE);
+            CompletableFuture<Reply<ReadReply>> attempt = connecting.thenCompose(connection -> {
+                localCopies.reading(server, connection, token);
+                return connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT);
+            });
             attempt.whenComplete((reply, thrown) -> {
                 try {
                     if (thrown != null) {
@@ -203,15 +203,29 @@ public final class ChunkReader {
                 }
             });
             if (untried.hasNext()) {
-                // The timer is cancelled with the attempt, so that it does not hold on to the bytes.
-                attempt.copy().orTimeout(HEDGE_MILLIS, TimeUnit.MILLISECONDS).exceptionally(thrown -> {
-                    if (thrown instanceof TimeoutException) {
-                        suspects.add(server.getId());
-                        tryNext();
-                    }
-                    return null;
-                });
+                hedgeIfLate(server, connecting, attempt);
             }
+        }
+
+        /** Not while bytes are arriving: on a slow link, a second request would only halve the speed. */
+        private void hedgeIfLate(
+                Server server, CompletableFuture<Connection> connecting, CompletableFuture<?> attempt) {
+            // The timer is cancelled with the attempt, so that it does not hold on to the bytes.
+            attempt.copy().orTimeout(HEDGE_MILLIS, TimeUnit.MILLISECONDS).exceptionally(thrown -> {
+                if (!(thrown instanceof TimeoutException)) {
+                    return null;
+                }
+                if (connecting
+                        .thenApply(Connection::isReceivingReply)
+                        .exceptionally(failed -> false)
+                        .getNow(false)) {
+                    hedgeIfLate(server, connecting, attempt);
+                } else {
+                    suspects.add(server.getId());
+                    tryNext();
+                }
+                return null;
+            });
         }
 
         private void received(Server server, Reply<ReadReply> reply) {

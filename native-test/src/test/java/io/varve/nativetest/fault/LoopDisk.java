@@ -40,7 +40,13 @@ public final class LoopDisk {
 
     /** Brings it back after a power cut; no process may have it open. */
     public void remount() {
-        shell.ok("umount \"$AT\"; mount -o loop,noinit_itable \"$IMAGE\" \"$AT\"");
+        // On a new loop device: another mount namespace may still hold the dead file system on the old one.
+        shell.ok("""
+                umount "$AT"
+                device=$(losetup --find --show "$IMAGE")
+                trap 'losetup --detach "$device"' EXIT
+                mount -o noinit_itable "$device" "$AT"
+                """);
     }
 
     /** Takes all the space that is left, as another program on the same disk might. */

@@ -39,7 +39,8 @@ class SlowLinkTest {
             echo written
             cp large "$MNT/other"
             cmp large slow/other
-            echo read
+            sent=$(tc -statistics qdisc show dev wire | awk '/Sent/ { print $2 }')
+            ((sent < 2 * $(stat -c %s large))) && echo read || echo "$sent bytes sent"
             """;
 
     @Test

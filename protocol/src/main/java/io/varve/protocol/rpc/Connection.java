@@ -60,6 +60,9 @@ public final class Connection implements AutoCloseable {
     private final AtomicLong lastId = new AtomicLong();
     private final AtomicLong ticks = new AtomicLong();
     private volatile boolean spokeSinceTick;
+    /** When a read last ended within a reply; long ago if the latest did not. */
+    private volatile long midReplyTick = -MAX_SILENT_TICKS;
+
     private volatile @Nullable FsException closeReason;
 
     // The rest belongs to the event loop.
@@ -109,6 +112,11 @@ public final class Connection implements AutoCloseable {
 
     public boolean isOpen() {
         return channel.isOpen();
+    }
+
+    /** Whether a reply is arriving piece by piece, so that what waits behind it is waiting for the link and not the peer. */
+    public boolean isReceivingReply() {
+        return ticks.get() - midReplyTick <= 2;
     }
 
     public CompletableFuture<Void> closed() {
@@ -335,6 +343,7 @@ public final class Connection implements AutoCloseable {
             for (Frame frame = reader.next(); frame != null; frame = reader.next()) {
                 receive(frame);
             }
+            midReplyTick = reader.arriving(Frame.Kind.REPLY) != 0 ? ticks.get() : -MAX_SILENT_TICKS;
         }
 
         @Override
