@@ -2,6 +2,7 @@ package io.varve.fuse.core;
 
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFs;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.wire.Caller;
 import java.time.Duration;
 import java.util.List;
@@ -18,10 +19,12 @@ public final class Call implements AutoCloseable {
     private final int gid;
     private final int pid;
     private final BooleanSupplier signalled;
+    private final VarveClient client;
     private final VarveFs fs;
     private final Thread thread = Thread.currentThread();
     private final long startedNanos = System.nanoTime();
     private @Nullable Caller caller;
+    private boolean hasForeignCapabilities;
     private boolean interruptible = true;
 
     Call(Calls calls, VarveClient client, int uid, int gid, int pid, BooleanSupplier signalled) {
@@ -30,15 +33,44 @@ public final class Call implements AutoCloseable {
         this.gid = gid;
         this.pid = pid;
         this.signalled = signalled;
-        fs = client.as(this::caller);
+        this.client = client;
+        fs = client.as(() -> isByRoot() ? Caller.newBuilder().setGid(gid).build() : caller());
     }
 
-    /** The file system as the calling user. */
+    /**
+     * The file system as the calling user, for what the kernel has checked. Root is not looked up in /proc for that: it
+     * would slow every call, and the kernel has already refused what root lacks a capability for.
+     */
     public VarveFs fs() {
         return fs;
     }
 
-    public boolean isByRoot() {
+    /** For what only the server checks: as {@link #fs}, but root too has only its real capabilities. */
+    public VarveFs exactFs() {
+        return client.as(this::caller);
+    }
+
+    /** As {@link #exactFs}, and with look-ups and opens that bypass the cache. */
+    public VarveFs checkedFs() {
+        return exactFs().checked();
+    }
+
+    /**
+     * For an open. The kernel honours a user namespace's capabilities on its users' files, and Varve does not, so such a
+     * caller is always checked again.
+     */
+    public VarveFs fsToOpen(boolean kernelHasChecked) {
+        if (kernelHasChecked && isByRoot()) {
+            return fs;
+        }
+        return has(Capability.DAC_OVERRIDE) || (kernelHasChecked && !hasForeignCapabilities) ? fs : checkedFs();
+    }
+
+    public boolean has(Capability capability) {
+        return capability.isHeldBy(caller());
+    }
+
+    private boolean isByRoot() {
         return uid == 0;
     }
 
@@ -85,12 +117,18 @@ public final class Call implements AutoCloseable {
 
     private Caller caller() {
         if (caller == null) {
-            ProcessStatus status = isByRoot() ? null : ProcessStatus.of(pid);
-            caller = Caller.newBuilder()
+            ProcessStatus status = ProcessStatus.of(pid);
+            Caller.Builder found = Caller.newBuilder()
                     .setUid(uid)
                     .setGid(gid)
-                    .addAllGroups(status == null ? List.of() : status.groups())
-                    .build();
+                    .addAllGroups(status == null ? List.of() : status.groups());
+            // Under another uid the kernel calls with borrowed credentials, as overlayfs does, and /proc does not show
+            // those.
+            if (status != null && status.fsUid() == uid) {
+                hasForeignCapabilities = status.capabilities() != 0 && !UserNamespace.includes(pid);
+                Capability.give(found, hasForeignCapabilities ? 0 : status.capabilities());
+            }
+            caller = found.build();
         }
         return caller;
     }

@@ -6,6 +6,7 @@ import io.varve.client.model.DirectoryEntry;
 import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import java.util.List;
@@ -26,9 +27,9 @@ public final class Listings {
 
     /** Offers the sink the entries from a position on, until it is full. It is offered none only at the end. */
     public void read(Call call, long id, long position, boolean withAttributes, Listing.Sink sink) throws FsException {
-        VarveFs fs = call.fs();
         Listing listing = table.get(id);
         Handle directory = listing.directory();
+        VarveFs fs = InodeNumbers.isSnapshotList(directory.getInode()) ? call.exactFs() : call.fs();
         listing.read(
                 position,
                 withAttributes,

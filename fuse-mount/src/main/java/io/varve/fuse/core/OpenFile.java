@@ -5,6 +5,7 @@ import io.varve.client.api.VarveFile;
 import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
@@ -130,7 +131,7 @@ public final class OpenFile {
     private void dropPrivileges(Call call) throws FsException {
         Attributes attributes = file.stat().attributes();
         int mode = Modes.withoutSetId(attributes.getMode());
-        if (mode != attributes.getMode() && !call.isByRoot()) {
+        if (mode != attributes.getMode() && !call.has(Capability.FSETID)) {
             call.fs()
                     .setAttributes(SetAttributes.newBuilder()
                             .setInode(handle())

@@ -50,7 +50,7 @@ public final class OpenFiles {
                     throw e;
                 }
             }
-            Stat winner = call.fs().checked().find(directory, name);
+            Stat winner = call.checkedFs().find(directory, name);
             if (winner != null && !winner.isRegular()) {
                 break;
             }
@@ -82,7 +82,7 @@ public final class OpenFiles {
     /** The kernel believes that it made the file, so it neither checks nor truncates. Null if the file has gone. */
     private @Nullable Created openInstead(Call call, Stat winner, OpenFlags wanted) throws FsException {
         try {
-            VarveFile file = call.fs().checked().open(winner.handle(), wanted.access());
+            VarveFile file = call.checkedFs().open(winner.handle(), wanted.access());
             try {
                 Stat stat = wanted.truncates()
                         ? call.fs()

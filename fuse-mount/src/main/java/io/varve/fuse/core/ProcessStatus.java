@@ -9,7 +9,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** What /proc says about a thread that has called the mount. */
-record ProcessStatus(List<Integer> groups, boolean beingKilled) {
+record ProcessStatus(List<Integer> groups, int fsUid, long capabilities, boolean beingKilled) {
     /** SIGCHLD to SIGURG and SIGWINCH: by default they stop a process, continue it or do nothing. */
     private static final long HARMLESS_SIGNALS = 0x7fL << 16 | 1L << 27;
 
@@ -29,13 +29,15 @@ record ProcessStatus(List<Integer> groups, boolean beingKilled) {
                 .splitToStream(field(status, "Groups"))
                 .map(Integer::parseUnsignedInt)
                 .toList();
-        long pending = signals(status, "SigPnd") | signals(status, "ShdPnd");
-        long survived =
-                signals(status, "SigBlk") | signals(status, "SigIgn") | signals(status, "SigCgt") | HARMLESS_SIGNALS;
-        return new ProcessStatus(groups, (pending & ~survived) != 0);
+        long pending = mask(status, "SigPnd") | mask(status, "ShdPnd");
+        long survived = mask(status, "SigBlk") | mask(status, "SigIgn") | mask(status, "SigCgt") | HARMLESS_SIGNALS;
+        // The real, effective, saved and file system uids.
+        String uids = field(status, "Uid");
+        int fsUid = uids.isEmpty() ? -1 : Integer.parseUnsignedInt(uids.substring(uids.lastIndexOf('\t') + 1));
+        return new ProcessStatus(groups, fsUid, mask(status, "CapEff"), (pending & ~survived) != 0);
     }
 
-    private static long signals(String status, String name) {
+    private static long mask(String status, String name) {
         String mask = field(status, name);
         return mask.isEmpty() ? 0 : Long.parseUnsignedLong(mask, 16);
     }

@@ -36,14 +36,15 @@ public final class Xattrs {
     /** The names, each with its terminator. */
     public static ByteString list(Call call, Handle inode, long room) throws FsException {
         return fitting(
-                ByteString.copyFrom(call.fs().listXattrs(inode).stream()
+                ByteString.copyFrom(call.exactFs().listXattrs(inode).stream()
                         .map(name -> name.concat(TERMINATOR))
                         .toList()),
                 room);
     }
 
     public static void set(Call call, Handle inode, ByteString name, ByteBuffer value, int flags) throws FsException {
-        call.fs()
+        // Setting an ACL may clear set-gid, which the kernel leaves to the server.
+        (XattrNames.ACLS.contains(name) ? call.exactFs() : call.fs())
                 .setXattr(change(inode, name)
                         .setValue(ByteString.copyFrom(value))
                         .setMustCreate((flags & XATTR_CREATE) != 0)

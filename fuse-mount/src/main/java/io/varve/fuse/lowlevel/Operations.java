@@ -224,10 +224,9 @@ final class Operations {
     }
 
     private void open(Request request, long node, long info) throws FsException {
-        boolean kernelHasChecked =
-                request.call().isByRoot() || isCheckedByKernel(request.fs().stat(handle(node)));
-        OpenFile file = core.files()
-                .open(kernelHasChecked ? request.fs() : request.fs().checked(), handle(node), FileInfo.flags(info));
+        boolean kernelHasChecked = isCheckedByKernel(request.fs().stat(handle(node)));
+        OpenFile file =
+                core.files().open(request.call().fsToOpen(kernelHasChecked), handle(node), FileInfo.flags(info));
         describe(request, file, info);
         request.opened(info);
     }

@@ -241,7 +241,7 @@ final class PathOperations extends FuseStubFS {
             Stat file = paths.stat(path);
             // The kernel checked the inode that had this path a moment ago, which need not be this one.
             info.fh.set(core.files()
-                    .open(call.isByRoot() ? call.fs() : call.fs().checked(), file.handle(), info.flags.get())
+                    .open(call.fsToOpen(false), file.handle(), info.flags.get())
                     .id());
         });
     }

@@ -7,6 +7,7 @@ import io.varve.client.model.Stat;
 import io.varve.fuse.core.Call;
 import io.varve.fuse.core.Namespace;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.wire.Handle;
 import java.nio.charset.StandardCharsets;
 
@@ -33,7 +34,7 @@ final class PathResolver {
 
     /** With libfuse 2 the kernel checks modes but not ACLs, so the server checks wherever there could be one. */
     static VarveFs guarding(Stat inode, Call call) {
-        return inode.attributes().getHasXattrs() && !call.isByRoot() ? call.fs().checked() : call.fs();
+        return inode.attributes().getHasXattrs() && !call.has(Capability.DAC_OVERRIDE) ? call.checkedFs() : call.fs();
     }
 
     Stat stat(String path) throws FsException {

@@ -12,6 +12,7 @@ import io.varve.meta.stored.HeldLock;
 import io.varve.meta.upkeep.Upkeep;
 import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaReply;
@@ -175,6 +176,12 @@ final class ChangeFlow {
                 request.hasLock() ? world.state().locks.conflict(request.getSession(), request.getLock()) : null;
         if (inTheWay != null) {
             clients.expireIfSilent(inTheWay.getSession());
+        }
+        if (request.getCaller().hasCapabilities() && world.state().level() < FeatureLevel.SECOND) {
+            // A member of the last release would go by the uid alone, so every member must.
+            request = request.toBuilder()
+                    .setCaller(request.getCaller().toBuilder().clearCapabilities())
+                    .build();
         }
         ClientChange.Builder logged = ClientChange.newBuilder()
                 .setRequest(request)

@@ -2,6 +2,7 @@ package io.varve.meta.namespace;
 
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -112,11 +113,12 @@ public final class AttributeChanges {
         if (!request.hasUid() && !request.hasGid()) {
             return;
         }
-        Permissions.requireOwner(inode, caller);
         int uid = request.hasUid() ? request.getUid() : inode.getUid();
         int gid = request.hasGid() ? request.getGid() : inode.getGid();
-        if (!Permissions.isRoot(caller)
-                && (uid != inode.getUid() || (gid != inode.getGid() && !Permissions.isMember(caller, gid)))) {
+        if (!Capability.CHOWN.isHeldBy(caller)
+                && (caller.getUid() != inode.getUid()
+                        || uid != inode.getUid()
+                        || (gid != inode.getGid() && !Permissions.isMember(caller, gid)))) {
             throw Permissions.notPermitted();
         }
         changed.setUid(uid).setGid(gid);

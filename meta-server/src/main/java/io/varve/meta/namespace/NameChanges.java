@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
@@ -172,7 +173,7 @@ public final class NameChanges {
                 permissions = (permissions & (0777 | Modes.STICKY)) | (inheritsGroup ? Modes.SET_GID : 0);
             }
             case Modes.CHARACTER_DEVICE, Modes.BLOCK_DEVICE -> {
-                if (!Permissions.isRoot(caller)) {
+                if (!Capability.MKNOD.isHeldBy(caller)) {
                     throw Permissions.notPermitted();
                 }
                 inode.setDevice(request.getDevice());

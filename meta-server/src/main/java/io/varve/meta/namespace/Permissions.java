@@ -2,6 +2,7 @@ package io.varve.meta.namespace;
 
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -16,8 +17,8 @@ final class Permissions {
 
     static boolean allows(Inode inode, Caller caller, int wanted) {
         int mode = inode.getMode();
-        if (isRoot(caller)) {
-            return (wanted & EXECUTE) == 0 || Modes.isDirectory(mode) || (mode & 0111) != 0;
+        if (overrides(mode, caller, wanted)) {
+            return true;
         }
         boolean owner = caller.getUid() == inode.getUid();
         if (!owner && !inode.getAccessAcl().isEmpty() && (mode & 0070) != 0) {
@@ -27,6 +28,15 @@ final class Permissions {
         return (mode >> shift & wanted) == wanted;
     }
 
+    /** A capability grants all that is wanted or nothing; it does not add to what the mode grants. */
+    private static boolean overrides(int mode, Caller caller, int wanted) {
+        boolean directory = Modes.isDirectory(mode);
+        if ((directory ? (wanted & WRITE) == 0 : wanted == READ) && Capability.DAC_READ_SEARCH.isHeldBy(caller)) {
+            return true;
+        }
+        return Capability.DAC_OVERRIDE.isHeldBy(caller) && (directory || (wanted & EXECUTE) == 0 || (mode & 0111) != 0);
+    }
+
     static void require(Inode inode, Caller caller, int wanted) throws FsException {
         if (!allows(inode, caller, wanted)) {
             throw FsException.of(Code.EACCES, "Permission denied.");
@@ -34,7 +44,7 @@ final class Permissions {
     }
 
     static boolean actsAsOwner(Inode inode, Caller caller) {
-        return isRoot(caller) || caller.getUid() == inode.getUid();
+        return Capability.FOWNER.isHeldBy(caller) || caller.getUid() == inode.getUid();
     }
 
     static void requireOwner(Inode inode, Caller caller) throws FsException {
@@ -53,11 +63,7 @@ final class Permissions {
 
     /** A file may be set-gid only to a group of the caller's. */
     static int withoutForeignSetGid(int mode, int gid, Caller caller) {
-        return isRoot(caller) || isMember(caller, gid) ? mode : mode & ~Modes.SET_GID;
-    }
-
-    static boolean isRoot(Caller caller) {
-        return caller.getUid() == 0;
+        return Capability.FSETID.isHeldBy(caller) || isMember(caller, gid) ? mode : mode & ~Modes.SET_GID;
     }
 
     static boolean isMember(Caller caller, int gid) {

@@ -6,6 +6,7 @@ import io.varve.meta.state.InodeView;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Capability;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.XattrNames;
@@ -123,10 +124,12 @@ public final class Xattrs {
             Permissions.require(inode, caller, Permissions.WRITE);
         } else if (name.equals("security.capability") && !request.hasValue()) {
             // The kernel drops it in the name of whoever writes or changes the owner.
-            if (!Permissions.actsAsOwner(inode, caller)) {
+            if (!Permissions.actsAsOwner(inode, caller)
+                    && !Capability.CHOWN.isHeldBy(caller)
+                    && !Capability.SETFCAP.isHeldBy(caller)) {
                 Permissions.require(inode, caller, Permissions.WRITE);
             }
-        } else if (!Permissions.isRoot(caller)) {
+        } else if (!(name.equals("security.capability") ? Capability.SETFCAP : Capability.SYS_ADMIN).isHeldBy(caller)) {
             throw Permissions.notPermitted();
         }
         boolean exists = find(inodes, inode, name) != null;
@@ -173,7 +176,7 @@ public final class Xattrs {
     }
 
     private static boolean isVisible(String name, Caller caller) {
-        return !name.startsWith("trusted.") || Permissions.isRoot(caller);
+        return !name.startsWith("trusted.") || Capability.SYS_ADMIN.isHeldBy(caller);
     }
 
     private static String checkedName(Name request) throws FsException {
