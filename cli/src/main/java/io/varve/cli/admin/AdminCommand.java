@@ -120,6 +120,17 @@ public final class AdminCommand {
         }
     }
 
+    @Command(name = "forget", description = "Stop missing a compute or web daemon that has been removed.")
+    void forget(
+            @Parameters(paramLabel = "DAEMON", description = "Its name or address, as 'varve status' shows it.")
+                    String daemon,
+            @Mixin ConfOption conf)
+            throws IOException {
+        try (ClusterAdmin admin = conf.admin()) {
+            admin.forgetDaemon(daemon);
+        }
+    }
+
     @Command(name = "remove-meta", description = "Take a meta server out of the group. Stop it afterwards.")
     void removeMeta(
             @Parameters(paramLabel = "ADDRESS", description = "Its HOST:PORT, as 'varve status' shows it.")

@@ -1,6 +1,7 @@
 package io.varve.cli.admin;
 
 import io.varve.cli.common.ConfOption;
+import io.varve.cli.common.Sentences;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
@@ -22,8 +23,14 @@ final class WaitHealthyCommand implements Callable<Integer> {
     /** Longer than the leader takes to notice that a server has gone. */
     private static final Duration STEADY = Duration.ofSeconds(3);
 
+    /** Longer than a restart takes. What is still amiss by then needs someone to act. */
+    private static final Duration TELL_AFTER = Duration.ofMinutes(1);
+
     @Option(names = "--limit", paramLabel = "TIME", description = "When to give up (default: 30m).")
     private String limit = "30m";
+
+    @Option(names = "--storage", description = "Do not wait for compute and web daemons.")
+    private boolean storageOnly;
 
     @Mixin
     private ConfOption conf = new ConfOption();
@@ -32,11 +39,21 @@ final class WaitHealthyCommand implements Callable<Integer> {
     public Integer call() throws FsException {
         Duration longest = longest();
         long start = System.nanoTime();
+        boolean told = false;
         try (ClusterAdmin admin = new ClusterAdmin(conf.load(), longest)) {
             for (long troubled = start; System.nanoTime() - troubled < STEADY.toNanos(); Waits.pause(POLL)) {
                 ClusterStatus status = admin.status();
-                if (status.getProblemsCount() > 0 || !status.getWritable() || status.getChunksAtRisk() > 0) {
+                long excused = storageOnly
+                        ? status.getDaemonsList().stream()
+                                .filter(daemon -> !daemon.getUp())
+                                .count()
+                        : 0;
+                if (status.getProblemsCount() > excused || !status.getWritable() || status.getChunksAtRisk() > 0) {
                     troubled = System.nanoTime();
+                    if (!told && troubled - start > TELL_AFTER.toNanos() && status.getProblemsCount() > 0) {
+                        told = true;
+                        Sentences.print("Waiting: " + String.join(" ", status.getProblemsList()));
+                    }
                     if (troubled - start > longest.toNanos()) {
                         throw FsException.of(
                                 Code.EBUSY,

@@ -10,6 +10,7 @@ import io.varve.fuse.mount.Mount;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
@@ -32,6 +33,7 @@ final class ClusterUp {
     private final ClusterFolder folder;
     private final Config config;
     private final List<Background> started = new ArrayList<>();
+    private final List<String> startedDaemons = new ArrayList<>();
     private String obstacle = "";
 
     private interface StatusCheck {
@@ -56,7 +58,11 @@ final class ClusterUp {
                 // Beside the mount, whose start leaves a core idle.
                 start(Role.WEB);
             }
-            await(() -> allStartedAreReady() && holds(admin, this::isWritable));
+            await(() ->
+                    allStartedAreReady() && holds(admin, status -> isWritable(status) && daemonsHaveJoined(status)));
+            if (!web) {
+                forgetStoppedWeb(admin);
+            }
         }
     }
 
@@ -82,6 +88,9 @@ final class ClusterUp {
                 process.signal("CONT");
             } else {
                 started.add(process.start());
+                if (role == Role.COMPUTE || role == Role.WEB) {
+                    startedDaemons.add(name);
+                }
             }
         }
     }
@@ -154,6 +163,38 @@ final class ClusterUp {
             if (!up.contains(config.section(name).get(Setting.LISTEN))) {
                 return waitsFor(name + " has not joined; see " + folder.log(name) + ".");
             }
+        }
+        return true;
+    }
+
+    /** Once the leader knows a daemon, it misses it. A leader of the last release lists none. */
+    private boolean daemonsHaveJoined(ClusterStatus status) throws FsException {
+        for (String name : startedDaemons) {
+            String address = config.section(name).get(Setting.LISTEN);
+            if (status.getHighestLevel() >= FeatureLevel.SECOND
+                    && status.getDaemonsList().stream()
+                            .noneMatch(each -> each.getUp()
+                                    && each.getDaemon().getAddress().equals(address))) {
+                return waitsFor(name + " has not joined; see " + folder.log(name) + ".");
+            }
+        }
+        return true;
+    }
+
+    /** It is left out on purpose. */
+    private void forgetStoppedWeb(ClusterAdmin admin) throws IOException {
+        for (String name : Role.WEB.sectionNames(config)) {
+            if (!folder.process(name).isRunning()) {
+                await(() -> holds(
+                        admin, status -> forgets(admin, config.section(name).get(Setting.LISTEN), status)));
+            }
+        }
+    }
+
+    private boolean forgets(ClusterAdmin admin, String address, ClusterStatus status) throws FsException {
+        if (status.getDaemonsList().stream()
+                .anyMatch(each -> !each.getUp() && each.getDaemon().getAddress().equals(address))) {
+            admin.forgetDaemon(address);
         }
         return true;
     }

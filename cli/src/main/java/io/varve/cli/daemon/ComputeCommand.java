@@ -2,6 +2,7 @@ package io.varve.cli.daemon;
 
 import io.varve.compute.daemon.ComputeDaemon;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.wire.ServiceDaemon;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -15,7 +16,7 @@ public final class ComputeCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Config config = server.load(Role.COMPUTE);
-        Foreground.run(config.name(), config, () -> ComputeDaemon.start(config));
+        Foreground.run(config.name(), config, ServiceDaemon.Role.COMPUTE, () -> ComputeDaemon.start(config));
         return 0;
     }
 }

@@ -6,12 +6,14 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.wire.ServiceDaemon;
 import io.varve.web.monitor.Monitor;
 import java.io.Closeable;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -29,6 +31,12 @@ public final class Foreground {
     }
 
     public static void run(String name, Config config, Starter starter) throws IOException {
+        run(name, config, null, starter);
+    }
+
+    /** A daemon with such a role sends heartbeats from here; meta and chunk servers have their own. */
+    public static void run(String name, Config config, ServiceDaemon.@Nullable Role role, Starter starter)
+            throws IOException {
         DaemonLog.install();
         Daemon daemon = starter.start();
         CompletableFuture<Void> told = StopSignals.intercept();
@@ -36,6 +44,8 @@ public final class Foreground {
         Duration closeLimit = config.get(Setting.CLUSTER_WAIT).plus(CLOSE_MARGIN);
         try (daemon;
                 HostAgent agent = new HostAgent(config);
+                DaemonHeartbeats heartbeats =
+                        role == null ? null : new DaemonHeartbeats(config, agent.transport(), role);
                 Closeable monitor = Monitor.start(config, daemon)) {
             try {
                 log.info("{}{}", name, READY);

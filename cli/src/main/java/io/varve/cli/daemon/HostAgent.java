@@ -51,6 +51,10 @@ final class HostAgent implements AutoCloseable {
         }
     }
 
+    Transport transport() {
+        return transport;
+    }
+
     @Override
     public void close() {
         thread.shutdownNow();

@@ -1,6 +1,7 @@
 package io.varve.cli.directory;
 
 import io.varve.cli.common.Sentences;
+import io.varve.client.model.Totals;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -64,7 +65,7 @@ public final class QuotaCommand {
                     + (total.getNameQuota() == 0 ? ", no quota" : " of " + total.getNameQuota()));
             System.out.println("bytes: " + Units.describe(total.getConsumed())
                     + (total.getByteQuota() == 0 ? ", no quota" : " of " + Units.describe(total.getByteQuota()))
-                    + " (counting every copy of " + Units.describe(total.getLength()) + ")");
+                    + " (counting every copy of " + Units.describe(Totals.length(total)) + ")");
             if (total.getSnapshotNames() != 0 || total.getSnapshotBytes() != 0) {
                 System.out.println(
                         "of these, only users' snapshots hold " + Sentences.count(total.getSnapshotNames(), "name")

@@ -193,6 +193,11 @@ final class ClusterChecks {
                 names.put(config.section(name).get(Setting.LISTEN), name);
             }
         }
+        if (status != null) {
+            status.getDaemonsList()
+                    .forEach(each -> names.put(
+                            each.getDaemon().getAddress(), each.getDaemon().getName()));
+        }
         for (ChunkServerStatus server : status == null ? List.<ChunkServerStatus>of() : status.getChunkServersList()) {
             if (server.getDraining() && server.getCopies() == 0) {
                 names.remove(server.getServer().getAddress());

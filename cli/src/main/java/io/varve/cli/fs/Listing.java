@@ -5,12 +5,14 @@ import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Attributes;
 import java.io.IOException;
 import java.time.Instant;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
@@ -114,15 +116,18 @@ final class Listing {
         LocalDateTime time = LocalDateTime.ofInstant(Instant.ofEpochMilli(millis(item)), zone);
         return String.join(
                 " ",
-                permissions(of.getMode())
-                        + (Permissions.hasAcl(run.names.files().fs(), stat) ? "+" : " ")
-                        + Strings.padStart(copies, 3, ' '),
+                permissions(of.getMode()) + (hasAcl(stat) ? "+" : " ") + Strings.padStart(copies, 3, ' '),
                 Strings.padEnd(UserNames.user(of.getUid()), ownerWidth, ' '),
                 Strings.padEnd(UserNames.group(of.getGid()), groupWidth, ' '),
                 Strings.padStart(Sizes.show(item.length(), flags.has("h")), sizeWidth, ' '),
                 time.toLocalDate().toString(),
                 time.toLocalTime().toString().substring(0, "HH:mm".length()),
                 name(item));
+    }
+
+    private boolean hasAcl(Stat stat) throws IOException {
+        return stat.attributes().getHasXattrs()
+                && !Collections.disjoint(run.names.files().fs().listXattrs(stat.handle()), XattrNames.ACLS);
     }
 
     private String name(Item item) {

@@ -2,6 +2,7 @@ package io.varve.cli.fs;
 
 import com.google.common.base.Strings;
 import io.varve.client.api.VarveFile;
+import io.varve.client.model.Totals;
 import io.varve.protocol.wire.Summary;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -55,12 +56,7 @@ final class Reading {
             case "f" -> item.stat().isRegular();
             case "s" -> item.length() > 0;
             case "z" -> item.length() == 0;
-            case "r", "w" ->
-                Permissions.allow(
-                        run.names.files().fs(),
-                        item.stat(),
-                        run.names.caller,
-                        test.equals("r") ? Permissions.READ : Permissions.WRITE);
+            case "r", "w" -> run.names.files().fs().allows(item.stat().handle(), test.equals("r") ? 4 : 2);
             default -> true;
         };
     }
@@ -71,7 +67,7 @@ final class Reading {
         Item.ItemVisitor addRow = item -> {
             Summary total = run.names.files().fs().summarize(item.stat().handle());
             rows.add(List.of(
-                    Sizes.show(total.getLength(), flags.has("h")),
+                    Sizes.show(Totals.length(total), flags.has("h")),
                     Sizes.show(total.getConsumed(), flags.has("h")),
                     item.shown()));
         };

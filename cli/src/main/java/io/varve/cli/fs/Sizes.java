@@ -1,10 +1,25 @@
 package io.varve.cli.fs;
 
+import java.math.BigInteger;
+import java.util.Locale;
+
 /** Sizes as Hadoop prints them. */
 final class Sizes {
     private static final String PREFIXES = " KMGTPE";
 
     private Sizes() {}
+
+    static String show(BigInteger bytes, boolean forPeople) {
+        if (bytes.bitLength() < Long.SIZE) {
+            return show(bytes.longValue(), forPeople);
+        }
+        return forPeople
+                ? String.format(
+                        Locale.ROOT,
+                        bytes.getLowestSetBit() >= 60 ? "%.0f E" : "%.1f E",
+                        Math.scalb(bytes.doubleValue(), -60))
+                : bytes.toString();
+    }
 
     /** For people: "1023", "1 K", "1.5 K". */
     static String show(long bytes, boolean forPeople) {

@@ -1,11 +1,13 @@
 package io.varve.cli.inspect;
 
+import com.google.common.base.Ascii;
 import com.google.gson.GsonBuilder;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.DaemonStatus;
 import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
 
@@ -36,6 +38,9 @@ final class StatusJson {
         JsonArray chunkServers = new JsonArray();
         status.getChunkServersList().forEach(server -> chunkServers.add(of(server, withMetrics)));
         json.add("chunk_servers", chunkServers);
+        JsonArray daemons = new JsonArray();
+        status.getDaemonsList().forEach(daemon -> daemons.add(of(daemon)));
+        json.add("daemons", daemons);
         if (withMetrics) {
             json.add("metrics", of(status.getMetrics()));
         }
@@ -70,6 +75,16 @@ final class StatusJson {
         if (withMetrics) {
             json.add("metrics", of(server.getMetrics()));
         }
+        return json;
+    }
+
+    private static JsonObject of(DaemonStatus status) {
+        JsonObject json = new JsonObject();
+        json.addProperty("name", status.getDaemon().getName());
+        json.addProperty("role", Ascii.toLowerCase(status.getDaemon().getRole().name()));
+        json.addProperty("address", status.getDaemon().getAddress());
+        json.addProperty("host", status.getDaemon().getHost());
+        json.addProperty("up", status.getUp());
         return json;
     }
 

@@ -5,9 +5,11 @@ import io.varve.cli.common.Tables;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.DaemonStatus;
 import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.ServiceDaemon;
 import io.varve.protocol.wire.Space;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -45,6 +47,11 @@ final class StatusText {
         text.append(Tables.of(
                 List.of("CHUNK SERVER", "ADDRESS", "HOST", "RACK", "STATE", "COPIES", "STORED", "FREE"),
                 status.getChunkServersList().stream().map(StatusText::row)));
+        if (status.getDaemonsCount() > 0) {
+            text.append(Tables.of(
+                    List.of("DAEMON", "ADDRESS", "HOST", "STATE"),
+                    status.getDaemonsList().stream().map(StatusText::row)));
+        }
         if (withMetrics) {
             Stream<List<String>> ofChunkServers = status.getChunkServersList().stream()
                     .flatMap(server -> rows(server.getServer().getName(), server.getMetrics()));
@@ -83,6 +90,11 @@ final class StatusText {
                 Long.toString(status.getCopies()),
                 Units.describe(status.getStoredBytes()),
                 Units.describe(status.getFreeBytes()));
+    }
+
+    private static List<String> row(DaemonStatus status) {
+        ServiceDaemon daemon = status.getDaemon();
+        return List.of(daemon.getName(), daemon.getAddress(), daemon.getHost(), status.getUp() ? "up" : "down");
     }
 
     private static Stream<List<String>> rows(String server, Metrics metrics) {

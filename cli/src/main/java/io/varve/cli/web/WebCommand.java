@@ -8,6 +8,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.ServiceDaemon;
 import io.varve.web.daemon.WebDaemon;
 import io.varve.web.login.LoginClient;
 import java.io.IOException;
@@ -26,7 +27,8 @@ public final class WebCommand implements Callable<Integer> {
     public Integer call() throws IOException {
         Config config = server.load(Role.WEB);
         // It serves its health and metrics itself, on the dashboard's port.
-        Foreground.run(config.name(), config.with(Setting.HTTP, ""), () -> WebDaemon.start(config));
+        Foreground.run(
+                config.name(), config.with(Setting.HTTP, ""), ServiceDaemon.Role.WEB, () -> WebDaemon.start(config));
         return 0;
     }
 

@@ -48,6 +48,11 @@ public final class ClusterAdmin implements AutoCloseable {
                 .setMaintenance(PlanMaintenance.newBuilder().setHost(host).setMillis(length.toMillis())));
     }
 
+    /** Stops missing a compute or web daemon that has been removed, known by its name or address. */
+    public void forgetDaemon(String daemon) throws FsException {
+        leader.call(MetaRequest.newBuilder().setForgetDaemon(daemon));
+    }
+
     /** Takes the meta server at this address out of the group. A new one joins by being started. */
     public void removeMetaServer(String address) throws FsException {
         leader.call(MetaRequest.newBuilder().setRemoveMember(address));

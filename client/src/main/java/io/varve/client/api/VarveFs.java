@@ -17,6 +17,7 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.CheckAccess;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Events;
@@ -294,6 +295,14 @@ public final class VarveFs {
             throw FsException.of(Code.EINVAL, "A snapshot's name cannot be empty.");
         }
         changeSnapshot(directory, oldName, newName);
+    }
+
+    /** As access(2): whether the caller has all that is wanted, a sum of 4 to read, 2 to write and 1 to execute. */
+    public boolean allows(Handle inode, int wanted) throws FsException {
+        return session.ask(request()
+                        .setCheckAccess(CheckAccess.newBuilder().setInode(inode).setWanted(wanted)))
+                .reply()
+                .getAllowed();
     }
 
     /** The totals and quotas of a whole tree, at the cost of one call. */

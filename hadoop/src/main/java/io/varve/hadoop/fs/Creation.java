@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.api.VarveFs;
+import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
@@ -85,7 +86,10 @@ final class Creation {
             if (!overwrite) {
                 throw new FileAlreadyExistsException(path + " already exists");
             }
-            if (old != null) {
+            // As in HDFS, replacing a file takes the right to write to it.
+            if (old != null && old.isRegular()) {
+                fs.open(old.handle(), Access.WRITE).close();
+            } else if (old != null) {
                 new Rights(fs, caller).require(path, old, FsAction.WRITE);
             }
             return replace(parent, path.name(), replication);

@@ -127,12 +127,9 @@ final class Deletion {
 
     private void check(ClusterPath path, Stat directory, Deque<Unchecked> below) throws IOException {
         if (directory.size() > 0) {
-            rights.require(path, directory, FsAction.ALL);
-        } else if (!rights.allow(directory, FsAction.EXECUTE)) {
-            return;
+            rights.foresee(path, directory, FsAction.ALL);
         }
-        Stat snapshots = fs.find(directory.handle(), InodeNumbers.SNAPSHOT_LIST_NAME);
-        if (snapshots != null && InodeNumbers.isSnapshotList(snapshots.inode())) {
+        if (hasSnapshots(directory)) {
             throw new IOException("The directory " + path + " cannot be deleted since it has snapshots.");
         }
         for (Entries entries = new Entries(fs, directory.handle(), true); directory.size() > 0 && entries.hasNext(); ) {
@@ -144,6 +141,19 @@ final class Deletion {
                     below.push(new Unchecked(path.child(entry.name()), stat));
                 }
             }
+        }
+    }
+
+    /** An empty directory can be deleted by someone who may not look into it. */
+    private boolean hasSnapshots(Stat directory) throws FsException {
+        try {
+            Stat snapshots = fs.find(directory.handle(), InodeNumbers.SNAPSHOT_LIST_NAME);
+            return snapshots != null && InodeNumbers.isSnapshotList(snapshots.inode());
+        } catch (FsException e) {
+            if (e.code() != Code.EACCES) {
+                throw e;
+            }
+            return false;
         }
     }
 

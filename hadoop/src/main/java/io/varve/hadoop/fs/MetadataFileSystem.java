@@ -4,6 +4,7 @@ import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.NameText;
 import io.varve.client.model.Stat;
+import io.varve.client.model.Totals;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.SetAttributes;
@@ -163,7 +164,7 @@ public abstract class MetadataFileSystem extends FileSystem {
                 path,
                 (files, at) -> files.fs().summarize(Lookups.existing(files, at).handle()));
         return new ContentSummary.Builder()
-                .length(summary.getLength())
+                .length(Totals.cappedLength(summary))
                 .fileCount(summary.getFiles())
                 .directoryCount(summary.getDirectories())
                 .spaceConsumed(summary.getConsumed())

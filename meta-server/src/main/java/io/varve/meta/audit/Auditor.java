@@ -118,6 +118,7 @@ public final class Auditor {
     private static boolean isChange(MetaRequest request) {
         return CHANGES.contains(request.getOpCase())
                 || request.getUpgrade().getFinish()
+                || request.hasForgetDaemon()
                 || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
                 || (request.hasTrust() && !request.getTrust().hasList());
     }
@@ -190,6 +191,7 @@ public final class Auditor {
                 Deed.about(
                         request.getMaintenance().getMillis() == 0 ? "end-maintenance" : "maintenance",
                         request.getMaintenance().getHost());
+            case FORGET_DAEMON -> Deed.about("forget", request.getForgetDaemon());
             case READ_BACKUP -> Deed.about("backup", "");
             case TRUST -> describe(request.getTrust());
             default -> Deed.about(spell(request.getOpCase()), "");

@@ -50,7 +50,7 @@ public final class Admission {
         if (peer.node()) {
             return request;
         }
-        if (FOR_NODES.contains(request.getOpCase())) {
+        if (FOR_NODES.contains(request.getOpCase()) || request.hasDaemonHeartbeat() || request.hasForgetDaemon()) {
             peer.requireNode();
         }
         for (Handle handle : handles(request)) {
@@ -81,6 +81,7 @@ public final class Admission {
     /** The switch has no default, so that a new call cannot be added without saying what it names. */
     static List<Handle> handles(MetaRequest request) {
         return switch (request.getOpCase()) {
+            case DAEMON_HEARTBEAT, FORGET_DAEMON -> List.of();
             case PROBE, ATTACH, RENEW, DETACH, SPACE, STATUS, ALLOCATE, SEAL, TRUST, OP_NOT_SET -> List.of();
             case GET_ATTRIBUTES -> List.of(request.getGetAttributes());
             case LOOKUP -> List.of(request.getLookup().getInode());
@@ -91,6 +92,7 @@ public final class Admission {
             case LIST_XATTRS -> List.of(request.getListXattrs());
             case TEST_LOCK -> List.of(request.getTestLock().getFile());
             case SUMMARIZE -> List.of(request.getSummarize());
+            case CHECK_ACCESS -> List.of(request.getCheckAccess().getInode());
             case WATCH -> List.of(request.getWatch().getDirectory());
             case SNAPSHOT -> List.of(request.getSnapshot().getDirectory());
             case SEEK -> List.of(request.getSeek().getFile());

@@ -43,6 +43,7 @@ final class Desk {
     private final Orphans orphans;
     private final Backups backups;
     private final Upgrades upgrades;
+    private final DaemonWatch daemons;
     private final Watchers watchers;
     private final Registrar registrar;
     private final Auditor auditor;
@@ -62,6 +63,7 @@ final class Desk {
         backups = new Backups(world, housing);
         upgrades = new Upgrades(world, group, housing, upkeep, clients);
         watchers = new Watchers(world);
+        daemons = new DaemonWatch(world);
         registrar = new Registrar(world, group, housing.config());
         registrar.recall(Revocations.of(housing.cluster()));
         auditor = new Auditor(housing.audit(), world.state());
@@ -160,6 +162,9 @@ final class Desk {
             case RESUME_RECLAIMING -> upkeep.resumeReclaiming(call::reply);
             case MAINTENANCE -> upkeep.planMaintenance(request.getMaintenance(), call::reply);
             case TRUST -> registrar.handle(call, request.getTrust());
+            case DAEMON_HEARTBEAT ->
+                daemons.heartbeat(request.getDaemonHeartbeat(), call.connection()::isOpen, call::reply);
+            case FORGET_DAEMON -> daemons.forget(request.getForgetDaemon(), call::reply);
             case WATCH -> watchers.begin(call, request);
             case READ_BACKUP -> backups.read(call, request.getReadBackup().getOffset());
             default -> {
@@ -177,7 +182,16 @@ final class Desk {
             orphans.opening(request.getOpen().getFile().getInode());
         }
         return switch (request.getOpCase()) {
-            case GET_ATTRIBUTES, LOOKUP, LIST, OPEN, SEEK, GET_XATTR, LIST_XATTRS, SUMMARIZE, TEST_WRITE_LEASE ->
+            case GET_ATTRIBUTES,
+                    LOOKUP,
+                    LIST,
+                    OPEN,
+                    SEEK,
+                    GET_XATTR,
+                    LIST_XATTRS,
+                    SUMMARIZE,
+                    CHECK_ACCESS,
+                    TEST_WRITE_LEASE ->
                 Questions.answer(world.state(), Admission.handles(request).get(0), request, upkeep::locate);
             case LOCATE -> {
                 Handle file = request.getLocate().getFile();
@@ -242,6 +256,7 @@ final class Desk {
                         + " is down. Start it, or start one with an empty data folder at its address."));
         housing.disagreement().ifPresent(status::addProblems);
         upkeep.report(status);
+        daemons.report(status);
         if (housing.isLowOnSpace()) {
             status.addProblems("The leading meta server's disk is full; only deleting is possible until it has room.");
         }

@@ -69,6 +69,7 @@ public final class Questions {
                                 .setNumber(state.sessions.writeLeaseHolder(subject.getInode()) == 0 ? 0 : 1);
                     }
                     case SUMMARIZE -> summarize(inodes, caller, subject);
+                    case CHECK_ACCESS -> access(inodes.require(subject.getInode()), request);
                     default ->
                         throw new IllegalArgumentException("Not a question about an inode: " + request.getOpCase());
                 });
@@ -89,6 +90,19 @@ public final class Questions {
                         .setConsumed(total.getConsumed() + total.getSnapshotBytes())
                         .setNameQuota(inode.getBelow().getNameQuota())
                         .setByteQuota(inode.getBelow().getByteQuota()));
+    }
+
+    /** Nobody may write to what a snapshot shows. */
+    static MetaReply.Builder access(Inode inode, MetaRequest request) throws FsException {
+        int wanted = request.getCheckAccess().getWanted();
+        if ((wanted & ~7) != 0) {
+            throw FsException.of(Code.EINVAL, "The access that is asked about is a sum of 4, 2 and 1.");
+        }
+        boolean readOnly =
+                InodeNumbers.snapshotOf(request.getCheckAccess().getInode().getInode()) != 0;
+        return MetaReply.newBuilder()
+                .setAllowed(!(readOnly && (wanted & Permissions.WRITE) != 0)
+                        && Permissions.allows(inode, request.getCaller(), wanted));
     }
 
     /** An absent name is an answer too, so that it can be cached. */

@@ -109,6 +109,9 @@ final class SnapshotPaths {
                         .values()
                         .forEach(snapshot -> addEntry(state, reply, id, snapshot));
             }
+            case CHECK_ACCESS -> {
+                return Questions.access(directory, request);
+            }
             case GET_XATTR, LIST_XATTRS -> {}
             default -> throw FsException.of(Code.EISDIR, "That is a list of snapshots; name one of them.");
         }

@@ -9,6 +9,7 @@ import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Code;
@@ -50,10 +51,13 @@ final class Usage {
 
     /** The quotas are the first one's. */
     static Summary add(Summary first, Summary second, int sign) {
+        long length = first.getLength() + sign * second.getLength();
+        boolean carries = sign * Long.compareUnsigned(length, first.getLength()) < 0;
         return first.toBuilder()
                 .setDirectories(first.getDirectories() + sign * second.getDirectories())
                 .setFiles(first.getFiles() + sign * second.getFiles())
-                .setLength(first.getLength() + sign * second.getLength())
+                .setLength(length)
+                .setLengthHigh(first.getLengthHigh() + sign * (second.getLengthHigh() + (carries ? 1 : 0)))
                 .setConsumed(first.getConsumed() + sign * second.getConsumed())
                 .setSnapshotBytes(first.getSnapshotBytes() + sign * second.getSnapshotBytes())
                 .setSnapshotNames(first.getSnapshotNames() + sign * second.getSnapshotNames())
@@ -63,7 +67,13 @@ final class Usage {
     static void charge(InodeTable inodes, long directory, Summary amount, int sign) {
         if (!amount.equals(Summary.getDefaultInstance())) {
             climb(inodes, directory, (id, above) -> {
-                inodes.store(id, above.toBuilder().setBelow(add(above.getBelow(), amount, sign)));
+                Summary total = add(above.getBelow(), amount, sign);
+                // Level 1 stores no carries, so a total from then can lack one when its files go.
+                if (total.getLengthHigh() < 0
+                        || (total.getLengthHigh() > 0 && inodes.featureLevel() < FeatureLevel.SECOND)) {
+                    total = total.toBuilder().clearLengthHigh().build();
+                }
+                inodes.store(id, above.toBuilder().setBelow(total));
                 return true;
             });
         }

@@ -12,6 +12,7 @@ import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Inodes, the pages of their maps, and the set of orphans: inodes with no name that a client may still have open. */
@@ -21,6 +22,7 @@ public final class InodeTable implements Pages, InodeView {
     final Table records;
     final Table pageRecords;
     private final SnapshotTable snapshots;
+    private final IntSupplier featureLevel;
     /** One change reads the same few inodes many times over, so the latest are kept parsed. */
     private final @Nullable Inode[] recent = new Inode[RECENT];
 
@@ -31,7 +33,8 @@ public final class InodeTable implements Pages, InodeView {
     private long lastPage;
     private ByteString orphans;
 
-    InodeTable(Superblock block, SnapshotTable snapshots) {
+    InodeTable(Superblock block, SnapshotTable snapshots, IntSupplier featureLevel) {
+        this.featureLevel = featureLevel;
         this.snapshots = snapshots;
         hasHadQuotas = block.getHasHadQuotas();
         neverLabelled = block.getNeverLabelled();
@@ -40,6 +43,10 @@ public final class InodeTable implements Pages, InodeView {
         lastInode = block.getLastInode();
         lastPage = block.getLastPage();
         orphans = block.getOrphans();
+    }
+
+    public int featureLevel() {
+        return featureLevel.getAsInt();
     }
 
     @Override

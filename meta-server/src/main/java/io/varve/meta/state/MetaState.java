@@ -26,6 +26,7 @@ public final class MetaState implements AutoCloseable {
     public final Feed feed;
     public final Lineage lineage;
     public final TrustTable trust;
+    public final DaemonTable daemons;
     public final ByteString secret;
     public final Signer signer;
 
@@ -36,12 +37,13 @@ public final class MetaState implements AutoCloseable {
         level = FeatureLevel.of(block.getFeatureLevel());
         snapshots = new SnapshotTable(block, this::hintReclaim);
         feed = new Feed(block);
-        inodes = new InodeTable(block, snapshots);
+        inodes = new InodeTable(block, snapshots, this::level);
         chunks = new ChunkTable(block);
         sessions = new SessionTable(block);
         locks = new LockTable(block);
         lineage = new Lineage(block.getHistory());
         trust = new TrustTable(block);
+        daemons = new DaemonTable(block.getDaemonsList());
         secret = block.getSecret();
         signer = new Signer(secret);
     }
@@ -117,6 +119,7 @@ public final class MetaState implements AutoCloseable {
         snapshots.save(block);
         feed.save(block);
         trust.save(block);
+        block.addAllDaemons(daemons.all());
         return new FrozenState(
                 block.build(),
                 Maps.toMap(List.of(Section.values()), section -> table(section).freeze(lock)));

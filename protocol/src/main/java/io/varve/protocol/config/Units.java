@@ -1,5 +1,6 @@
 package io.varve.protocol.config;
 
+import java.math.BigInteger;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.regex.Matcher;
@@ -43,6 +44,12 @@ public final class Units {
             }
         }
         throw new IllegalArgumentException("a time such as 30s, 5m or 7d, of at most ten years");
+    }
+
+    public static String describe(BigInteger bytes) {
+        return bytes.bitLength() < Long.SIZE
+                ? describe(bytes.longValue())
+                : String.format(Locale.ROOT, "%.1f EiB", Math.scalb(bytes.doubleValue(), -60));
     }
 
     /** Such as "1.5 GiB". */

@@ -45,7 +45,12 @@ public final class LeaderLine {
         }
     }
 
-    public synchronized MetaReply call(MetaRequest.Builder request) throws FsException {
+    public MetaReply call(MetaRequest.Builder request) throws FsException {
+        return call(request, CALL_LIMIT);
+    }
+
+    /** A leader that does not answer within the limit is given up. */
+    public synchronized MetaReply call(MetaRequest.Builder request, Duration limit) throws FsException {
         long deadline = System.nanoTime() + patience.toNanos();
         Backoff backoff = new Backoff(Duration.ofMillis(10), Duration.ofSeconds(1));
         while (true) {
@@ -53,7 +58,7 @@ public final class LeaderLine {
                 leader = finder.connect(Service.NONE, Duration.ofNanos(Math.max(1, deadline - System.nanoTime())));
             }
             try {
-                return Waits.await(leader.call(request.build(), MetaReply.parser(), CALL_LIMIT));
+                return Waits.await(leader.call(request.build(), MetaReply.parser(), limit));
             } catch (FsException e) {
                 if (e.code() != Code.UNREACHABLE && e.code() != Code.NOT_LEADER) {
                     throw e;

@@ -29,7 +29,10 @@ record Overview(
             long unavailable,
             long repairTotal,
             List<MetaServer> metaServers,
-            List<ChunkServer> chunkServers) {}
+            List<ChunkServer> chunkServers,
+            List<Daemon> daemons) {}
+
+    record Daemon(String name, String address, String host, boolean up) {}
 
     record MetaServer(String address, boolean up, boolean leader) {}
 
@@ -72,7 +75,14 @@ record Overview(
                 status.getMetaServersList().stream()
                         .map(member -> new MetaServer(member.getAddress(), member.getUp(), member.getLeader()))
                         .toList(),
-                status.getChunkServersList().stream().map(Overview::chunkServer).toList());
+                status.getChunkServersList().stream().map(Overview::chunkServer).toList(),
+                status.getDaemonsList().stream()
+                        .map(each -> new Daemon(
+                                each.getDaemon().getName(),
+                                each.getDaemon().getAddress(),
+                                each.getDaemon().getHost(),
+                                each.getUp()))
+                        .toList());
     }
 
     private static ChunkServer chunkServer(ChunkServerStatus status) {

@@ -1,5 +1,6 @@
 package io.varve.web.monitor;
 
+import com.google.common.base.Ascii;
 import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
 import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshot;
@@ -46,6 +47,20 @@ public final class ClusterMetrics {
                 status.getMetaServersList(),
                 member -> Labels.of("address", member.getAddress()),
                 member -> bit(member.getUp()));
+        add(
+                "daemon_up",
+                "Whether the leader hears from this compute or web daemon.",
+                status.getDaemonsList(),
+                each -> Labels.of(
+                        "daemon",
+                        each.getDaemon().getName(),
+                        "role",
+                        Ascii.toLowerCase(each.getDaemon().getRole().name()),
+                        "address",
+                        each.getDaemon().getAddress(),
+                        "host",
+                        each.getDaemon().getHost()),
+                each -> bit(each.getUp()));
         // One that has been drained may be switched off, and should alarm nobody.
         List<ChunkServerStatus> servers = status.getChunkServersList().stream()
                 .filter(server -> !server.getDraining() || server.getCopies() > 0)

@@ -9,6 +9,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.DirectoryEntry;
 import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
+import io.varve.client.model.Totals;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
@@ -102,7 +103,7 @@ record Questions(Exchange exchange, UserFiles user, ClusterPath path) {
                                 "directoryCount", summary.getDirectories(),
                                 "fileCount", summary.getFiles(),
                                 "fileAndDirectoryCount", summary.getDirectories() + summary.getFiles(),
-                                "length", summary.getLength(),
+                                "length", Totals.cappedLength(summary),
                                 "quota", summary.getNameQuota() == 0 ? NO_QUOTA : summary.getNameQuota(),
                                 "spaceConsumed", summary.getConsumed(),
                                 "spaceQuota", summary.getByteQuota() == 0 ? NO_QUOTA : summary.getByteQuota())));

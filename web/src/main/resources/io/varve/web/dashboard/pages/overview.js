@@ -79,6 +79,8 @@ function servers(health) {
     [...racks.keys()].sort(natural).map(rack => card(`Rack ${rack}`, h('ul.servers', racks.get(rack).map(chunkServer)))),
     card('Meta servers', h('ul.servers', health.metaServers.map(member => h('li.row', h('b.grow', member.address),
       h(`span.state.${member.up ? 'good' : 'bad'}`, member.leader ? 'leader' : member.up ? 'follower' : 'down'))))),
+    health.daemons.length > 0 && card('Compute and web', h('ul.servers', health.daemons.map(daemon => h('li.row', {title: daemon.address},
+      h('b', daemon.name), h('span.quiet.grow', daemon.host), h(`span.state.${daemon.up ? 'good' : 'bad'}`, daemon.up ? 'up' : 'down'))))),
   ];
 }
 

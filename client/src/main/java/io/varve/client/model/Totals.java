@@ -1,0 +1,21 @@
+package io.varve.client.model;
+
+import com.google.common.primitives.UnsignedLong;
+import io.varve.protocol.wire.Summary;
+import java.math.BigInteger;
+
+/** The length of a tree, which sparse files can take beyond what a long holds. */
+public final class Totals {
+    private Totals() {}
+
+    public static BigInteger length(Summary tree) {
+        return BigInteger.valueOf(tree.getLengthHigh())
+                .shiftLeft(Long.SIZE)
+                .add(UnsignedLong.fromLongBits(tree.getLength()).bigIntegerValue());
+    }
+
+    /** For Hadoop's interfaces, where the largest long stands for any greater length. */
+    public static long cappedLength(Summary tree) {
+        return length(tree).min(BigInteger.valueOf(Long.MAX_VALUE)).longValueExact();
+    }
+}

@@ -1,0 +1,127 @@
+package io.varve.meta.leader;
+
+import io.varve.meta.state.DaemonTable;
+import io.varve.meta.stored.Command;
+import io.varve.meta.upkeep.World;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.DaemonStatus;
+import io.varve.protocol.wire.ServiceDaemon;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BooleanSupplier;
+
+/** Follows the heartbeats of compute and web daemons. One that has ever sent one is missed until it is forgotten. */
+final class DaemonWatch {
+    private static final Duration LONGEST_SILENCE = Duration.ofSeconds(6);
+    private static final int MAX_DAEMONS = 20_000;
+    private static final int MAX_DAEMON_BYTES = 1024;
+
+    private final World world;
+    /** Stands in for the replicated table at feature level 1, whose log has no place for one. */
+    private final DaemonTable unlogged = new DaemonTable(List.of());
+
+    private final Map<String, Heard> heard = new HashMap<>();
+
+    private record Heard(long nanos, BooleanSupplier connected) {}
+
+    DaemonWatch(World world) {
+        this.world = world;
+    }
+
+    void heartbeat(ServiceDaemon daemon, BooleanSupplier connected, Runnable then) throws FsException {
+        if (daemon.getAddress().isEmpty() || daemon.getSerializedSize() > MAX_DAEMON_BYTES) {
+            throw FsException.of(Code.MALFORMED, "The heartbeat does not describe a daemon.");
+        }
+        boolean known = table().has(daemon);
+        if (!known && table().all().size() >= MAX_DAEMONS) {
+            throw FsException.of(Code.ENOSPC, "A cluster has at most %d compute and web daemons.", MAX_DAEMONS);
+        }
+        heard.put(daemon.getAddress(), new Heard(world.now(), connected));
+        if (known) {
+            then.run();
+            return;
+        }
+        for (ServiceDaemon old : table().all()) {
+            // The same daemon, before a change of address.
+            if (old.getName().equals(daemon.getName()) && old.getHost().equals(daemon.getHost()) && !isUp(old)) {
+                remove(old, () -> {});
+            }
+        }
+        if (isLogged()) {
+            world.log().submit(Command.newBuilder().setPutDaemon(daemon), outcome -> then.run());
+        } else {
+            unlogged.put(daemon);
+            then.run();
+        }
+    }
+
+    void forget(String nameOrAddress, Runnable then) throws FsException {
+        List<ServiceDaemon> named = expected().stream()
+                .filter(daemon -> daemon.getName().equalsIgnoreCase(nameOrAddress)
+                        || daemon.getAddress().equalsIgnoreCase(nameOrAddress))
+                .toList();
+        if (named.isEmpty()) {
+            throw FsException.of(Code.ENOENT, "'varve status' lists no compute or web daemon of that name or address.");
+        } else if (named.size() > 1) {
+            throw FsException.of(Code.EINVAL, "Several daemons have that name; give the address of one.");
+        }
+        ServiceDaemon daemon = named.get(0);
+        if (isUp(daemon)) {
+            throw FsException.of(Code.EBUSY, "%s is running; stop it first.", daemon.getName());
+        }
+        remove(daemon, then);
+    }
+
+    private void remove(ServiceDaemon daemon, Runnable then) {
+        heard.remove(daemon.getAddress());
+        if (isLogged()) {
+            world.log().submit(Command.newBuilder().setForgetDaemon(daemon.getAddress()), outcome -> then.run());
+        } else {
+            unlogged.forget(daemon.getAddress());
+            then.run();
+        }
+    }
+
+    void report(ClusterStatus.Builder status) {
+        for (ServiceDaemon daemon : expected()) {
+            boolean up = isUp(daemon);
+            status.addDaemons(DaemonStatus.newBuilder().setDaemon(daemon).setUp(up));
+            if (!up) {
+                status.addProblems(
+                        "%s daemon %s (%s) is down. Start it, or if it has been removed, run 'varve admin forget %s'."
+                                .formatted(
+                                        daemon.getRole() == ServiceDaemon.Role.WEB ? "Web" : "Compute",
+                                        daemon.getName(),
+                                        daemon.getAddress(),
+                                        daemon.getAddress()));
+            }
+        }
+    }
+
+    private List<ServiceDaemon> expected() {
+        return table().all().stream()
+                .filter(daemon -> !world.state().trust.revoked().contains(daemon.getIdentity()))
+                .sorted(Comparator.comparing(ServiceDaemon::getName))
+                .toList();
+    }
+
+    /** A new leader gives none the benefit of the doubt, or a dead one would pass for alive after each restart. */
+    private boolean isUp(ServiceDaemon daemon) {
+        Heard last = heard.get(daemon.getAddress());
+        return last != null && last.connected.getAsBoolean() && !world.hasPassed(LONGEST_SILENCE, last.nanos);
+    }
+
+    private DaemonTable table() {
+        return isLogged() ? world.state().daemons : unlogged;
+    }
+
+    private boolean isLogged() {
+        return world.state().level() >= FeatureLevel.SECOND;
+    }
+}
