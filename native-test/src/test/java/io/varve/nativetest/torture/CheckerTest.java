@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -93,6 +94,23 @@ class CheckerTest {
                 .isEmpty();
         assertThat(Verdict.violations(history, Map.of(), List.of(new Round(Fault.KILL_LEADER, "", 0, end))))
                 .hasSize(1);
+    }
+
+    @Test
+    void aMountThatShowsWrongBytesOrAnEarlyEndIsCaught() {
+        List<Operation> history = parse("APPEND - 1 0 1 0; APPEND - 2 2 3 " + SECOND_OFFSET);
+        BiFunction<Integer, ByteBuffer, List<String>> judge = (second, bytes) -> Sighting.violations(
+                List.of(Sighting.of("reader", "key", Duration.ofSeconds(second).toNanos(), 0, bytes, true)),
+                history,
+                Map.of("key", log(1, 2)));
+
+        assertThat(judge.apply(4, log(1, 2))).isEmpty();
+        assertThat(judge.apply(2, log(1))).isEmpty();
+        assertThat(judge.apply(4, log(1))).singleElement().asString().contains("missed an append");
+        assertThat(judge.apply(2, ByteBuffer.allocate(SECOND_OFFSET)))
+                .singleElement()
+                .asString()
+                .contains("does not hold");
     }
 
     private static List<String> audit(String history, ByteBuffer content) {

@@ -22,6 +22,7 @@ enum Fault {
     ISOLATE_REPLICA(Target.CHUNK, 3, 10),
     FAIL_CHUNK_DISK(Target.CHUNK, 1, 3),
     FILL_CHUNK_DISK(Target.CHUNK, 4, 0),
+    ROT_EVERY_COPY(Target.CHUNK, 2, 0),
     KILL_CLIENT(Target.CLIENT, 1, 10),
     FREEZE_CLIENT(Target.CLIENT, 1, 10),
     LOSE_REPLIES(Target.CLIENT, 6, 0),

@@ -56,6 +56,10 @@ final class Machine {
         return process != null && process.isAlive();
     }
 
+    int exitCode() {
+        return process.exitValue();
+    }
+
     void signal(String signal) {
         Shell.in(Path.of("/")).ok("kill -" + signal + " " + process.pid());
     }

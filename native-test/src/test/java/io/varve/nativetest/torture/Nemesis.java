@@ -24,6 +24,7 @@ final class Nemesis {
 
     final List<Round> rounds = new ArrayList<>();
     final Map<Fault, Integer> counts = new EnumMap<>(Fault.class);
+    final LostBlocks lostBlocks;
 
     private final Rig rig;
     private final Random random;
@@ -39,6 +40,7 @@ final class Nemesis {
         this.rig = rig;
         this.kinds = kinds;
         random = new Random(seed);
+        lostBlocks = new LostBlocks(rig);
     }
 
     int total() {
@@ -103,10 +105,17 @@ final class Nemesis {
             case ISOLATE_REPLICA -> rig.network.isolate(List.of(victims.replica()));
             case ISOLATE_LEADER_WITH_CLIENT -> rig.network.isolate(List.of(leader, victims.client()));
             case CUT_LEADER_FROM_FOLLOWERS -> rig.network.cut(List.of(leader), without(Rig.META, leader));
-            case LOSE_REPLIES -> rig.network.loseReplies(Rig.META, Rig.CLIENTS);
+            case LOSE_REPLIES ->
+                rig.network.loseReplies(
+                        Rig.META,
+                        Stream.concat(Rig.CLIENTS.stream(), Rig.MOUNTS.stream()).toList());
             case FILL_META_DISK -> fill(leader);
             case FILL_CHUNK_DISK -> fill(victims.replica());
             case FAIL_CHUNK_DISK -> failDisk(victims.replica());
+            case ROT_EVERY_COPY -> {
+                lostBlocks.loseOne(new Random(victims.seed()));
+                yield () -> {};
+            }
             case FLIP_BYTE -> flipByte(new Random(victims.seed()));
         };
     }
@@ -147,7 +156,7 @@ final class Nemesis {
         return rig.disk(name)::unfill;
     }
 
-    /** Each chunk rots on one server only, which its name decides, so that no run damages all its copies. */
+    /** Each chunk rots on one server only, which its name decides, so that these flips never damage all its copies. */
     private Runnable flipByte(Random dice) throws IOException {
         List<Path> copies = new ArrayList<>();
         for (String server : Rig.CHUNK) {

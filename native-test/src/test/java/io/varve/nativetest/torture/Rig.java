@@ -19,20 +19,23 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** The cluster under torture: each server on a machine and a disk of its own, and the clients on theirs. */
+/** The cluster under torture: each server on a machine and a disk of its own, and the clients and mounts on theirs. */
 final class Rig implements AutoCloseable {
     static final List<String> META = List.of("meta-1", "meta-2", "meta-3");
     static final List<String> CHUNK = List.of("chunk-1", "chunk-2", "chunk-3", "chunk-4");
@@ -41,13 +44,19 @@ final class Rig implements AutoCloseable {
     /** All but the last cache, as a mount does. */
     static final List<String> CLIENTS = List.of("client-1", "client-2", "client-3");
 
+    static final List<String> MOUNTS = List.of("mount-1", "mount-2");
+
+    private static final String READERS = "mount-readers";
     private static final Duration RECOVERY_LIMIT = Duration.ofMinutes(4);
-    /** Ten processes that restart all the time would spend the cores on compiling. */
+    /** A dozen processes that restart all the time would spend the cores on compiling. */
     private static final String QUICK_START = "-XX:TieredStopAtLevel=1";
 
+    private static final String JAVA = System.getProperty("java.home") + "/bin/java";
+
     final History history = new History();
-    final Network network =
-            new Network(Stream.concat(SERVERS.stream(), CLIENTS.stream()).toList());
+    final Queue<Sighting> sightings = new ConcurrentLinkedQueue<>();
+    final Network network = new Network(
+            Stream.of(SERVERS, CLIENTS, MOUNTS).flatMap(List::stream).toList());
     final LocalCluster cluster = LocalCluster.prepare();
 
     private final Map<String, Machine> machines = new ConcurrentHashMap<>();
@@ -60,22 +69,20 @@ final class Rig implements AutoCloseable {
         configure();
         for (String name : SERVERS) {
             disks.put(name, LoopDisk.create(cluster, name, "1G"));
-            List<String> command = on(
+            addDaemon(name, logs, META.contains(name) ? "meta-server" : "chunk-server", "--name", name);
+        }
+        for (String name : MOUNTS) {
+            addDaemon(
                     name,
-                    "env",
-                    "VARVE_JAVA_OPTS=" + QUICK_START + " " + System.getenv().getOrDefault("VARVE_JAVA_OPTS", ""),
-                    Project.launcher().toString(),
-                    META.contains(name) ? "meta-server" : "chunk-server",
-                    "--conf",
-                    cluster.conf().toString(),
-                    "--name",
-                    name);
-            machines.put(name, new Machine(name, () -> command, logs.resolve(name + ".log"), line -> {}, () -> {}));
+                    logs,
+                    "mount",
+                    "--foreground",
+                    Files.createDirectory(cluster.dir().resolve(name)).toString());
         }
         for (String name : CLIENTS) {
             Supplier<List<String>> command = () -> on(
                     name,
-                    System.getProperty("java.home") + "/bin/java",
+                    JAVA,
                     QUICK_START,
                     "-XX:+UseSerialGC",
                     "-XX:-UsePerfData",
@@ -98,6 +105,24 @@ final class Rig implements AutoCloseable {
                             line -> history.add(Operation.parse(line)),
                             () -> history.died(name)));
         }
+        List<String> readers = new ArrayList<>(List.of(
+                JAVA,
+                QUICK_START,
+                "-XX:+UseSerialGC",
+                "-XX:-UsePerfData",
+                "-cp",
+                System.getProperty("java.class.path"),
+                MountReaders.class.getName(),
+                Long.toString(seed)));
+        mountPoints().forEach(mount -> readers.add(mount.toString()));
+        machines.put(
+                READERS,
+                new Machine(
+                        READERS,
+                        () -> readers,
+                        logs.resolve(READERS + ".log"),
+                        line -> sightings.add(Sighting.parse(line)),
+                        () -> {}));
         admin = new ClusterAdmin(cluster.config(), Duration.ofSeconds(5));
     }
 
@@ -121,12 +146,24 @@ final class Rig implements AutoCloseable {
             }
         }
         CLIENTS.forEach(name -> machine(name).start());
+        MOUNTS.forEach(name -> machine(name).start());
+        Await.until(
+                "the mounts are there",
+                RECOVERY_LIMIT,
+                () -> !dead(MOUNTS).isEmpty()
+                        || mountPoints().stream().allMatch(mount -> Files.exists(mount.resolve(Workload.BLOCKS))));
+        requireAlive(MOUNTS);
+        machine(READERS).start();
         awaitProgress(CLIENTS, true);
     }
 
     static List<String> logs() {
         return Stream.concat(Stream.of(Workload.SHARED_LOG), CLIENTS.stream().map(Workload::ownLog))
                 .toList();
+    }
+
+    List<Path> mountPoints() {
+        return MOUNTS.stream().map(cluster.dir()::resolve).toList();
     }
 
     Machine machine(String name) {
@@ -185,11 +222,30 @@ final class Rig implements AutoCloseable {
         CLIENTS.forEach(name -> machine(name).awaitExit());
     }
 
+    /** Returns false if they had stopped already, as they do at any error. */
+    boolean stopReaders() throws IOException {
+        Machine readers = machine(READERS);
+        readers.closeInput();
+        readers.awaitExit();
+        return readers.exitCode() == 0;
+    }
+
     @Override
     public void close() {
         admin.close();
         machines.values().forEach(Machine::startKilling);
         cluster.close();
+    }
+
+    private void addDaemon(String name, Path logs, String... arguments) {
+        List<String> command = new ArrayList<>(on(
+                name,
+                "env",
+                "VARVE_JAVA_OPTS=" + QUICK_START + " " + System.getenv().getOrDefault("VARVE_JAVA_OPTS", ""),
+                Project.launcher().toString()));
+        command.addAll(List.of(arguments));
+        command.addAll(List.of("--conf", cluster.conf().toString()));
+        machines.put(name, new Machine(name, () -> command, logs.resolve(name + ".log"), line -> {}, () -> {}));
     }
 
     private void requireAlive(Collection<String> names) {

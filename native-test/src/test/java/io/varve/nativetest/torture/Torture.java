@@ -101,6 +101,9 @@ public final class Torture implements Callable<Integer> {
         long seconds = Duration.ofNanos(System.nanoTime() - start).toSeconds();
         rig.stopClients();
         rig.awaitUp(Rig.SERVERS);
+        if (!rig.stopReaders()) {
+            violations.add("A reader on a mount failed where it should only have paused; see mount-readers.log.");
+        }
         Map<String, ByteBuffer> logs = readEverything(rig, violations);
         List<Operation> history = rig.history.operations();
         System.out.printf(
@@ -114,6 +117,9 @@ public final class Torture implements Callable<Integer> {
                         .filter(Operation::failed)
                         .collect(Collectors.groupingBy(Operation::result, Collectors.counting())));
         violations.addAll(Verdict.violations(history, logs, nemesis.rounds));
+        System.out.printf("%d reads on mounts.%n", rig.sightings.size());
+        violations.addAll(Sighting.violations(rig.sightings, history, logs));
+        violations.addAll(nemesis.lostBlocks.checkAndDelete());
         if (violations.isEmpty()) {
             Await.until(
                     "every copy is there and sound",

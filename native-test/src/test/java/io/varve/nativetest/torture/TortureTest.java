@@ -16,8 +16,8 @@ class TortureTest {
                 .with("JAVA", System.getProperty("java.home") + "/bin/java")
                 .run("""
                         exec unshare --net --mount "$JAVA" -XX:TieredStopAtLevel=1 -cp "$PWD/native-test/target/test-classes:$PWD/cli/target/lib/*" \\
-                          io.varve.nativetest.torture.Torture --rounds 6 \\
-                          --kinds lose-replies,kill-leader,freeze-replica,isolate-leader,fill-chunk-disk,power-cut-all""");
+                          io.varve.nativetest.torture.Torture --rounds 7 \\
+                          --kinds rot-every-copy,lose-replies,kill-leader,freeze-replica,isolate-leader,fill-chunk-disk,power-cut-all""");
 
         assertThat(run.text()).as(run.stderr()).contains("PASSED with SEED=");
         assertThat(run.exitCode()).isZero();
