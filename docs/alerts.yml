@@ -32,6 +32,12 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.server }} on {{ $labels.host }} is down. Start it, or decommission it."
+      - alert: VarveDaemonDown
+        expr: varve_cluster_daemon_up == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.daemon }} on {{ $labels.host }} is down. Start it, or run 'varve admin forget'."
       - alert: VarveRepairIsStuck
         expr: varve_cluster_chunks_at_risk > 0 and delta(varve_cluster_chunks_at_risk[15m]) >= 0
         for: 15m

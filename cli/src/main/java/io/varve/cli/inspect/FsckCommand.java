@@ -20,6 +20,7 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.math.BigInteger;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.EnumMap;
@@ -59,7 +60,7 @@ public final class FsckCommand implements Callable<Integer> {
     private final Deque<Waiting> waiting = new ArrayDeque<>();
 
     private final Map<Finding.Kind, Long> counts = new EnumMap<>(Finding.Kind.class);
-    private long bytes;
+    private BigInteger bytes = BigInteger.ZERO;
 
     private record Waiting(TreeWalk.Place place, long size, Future<Finding> finding) {}
 
@@ -106,7 +107,7 @@ public final class FsckCommand implements Callable<Integer> {
         if (finding.kind() == Finding.Kind.VANISHED) {
             return;
         }
-        bytes += file.size();
+        bytes = bytes.add(BigInteger.valueOf(file.size()));
         if (finding.kind() != Finding.Kind.WHOLE) {
             System.out.print(finding.describe() + ": ");
             file.place().path().toBytes().writeTo(System.out);

@@ -44,6 +44,8 @@ class AccessAndTotalsTest {
         assertThat(fs.ok("-du -s -h " + top)).startsWith("33 E  0");
         assertThat(mount.ok("varve quota show $D; varve fs -count $D")).contains("33.0 EiB", " " + Long.MAX_VALUE);
 
+        assertThat(mount.ok("varve fsck $D")).contains("33.0 EiB");
+
         mount.ok("rm e/{2..33}; truncate -s 5 e/1");
         assertThat(fs.ok("-du -s " + top)).startsWith("5  0");
     }
