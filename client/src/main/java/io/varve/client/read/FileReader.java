@@ -25,8 +25,8 @@ import java.util.concurrent.locks.ReentrantLock;
 public final class FileReader implements AutoCloseable {
     private static final int FRAME = Checksums.MAX_FRAME_BYTES;
     private static final long MAX_AHEAD_BYTES = 8L * FRAME;
-    /** The kernel's own read-ahead arrives a little out of order. */
-    private static final long ORDER_TOLERANCE_BYTES = FRAME;
+    /** The kernel's own read-ahead is several requests of up to a frame each, which arrive in any order. */
+    private static final long ORDER_TOLERANCE_BYTES = 4L * FRAME;
 
     private static final long STREAK_BEFORE_READING_AHEAD = 128 << 10;
     /** Fresh extents mend a reclaimed range, an old token or a moved copy; a second try allows for a race. */
