@@ -11,7 +11,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The archives are the folders of clusters that releases ran; see record.sh beside them. Their keys guard nothing. */
 class ReleasedFormatsTest {
     @ParameterizedTest
-    @ValueSource(strings = {"format-1", "format-2"})
+    @ValueSource(strings = {"format-1", "format-2", "release-0.1.0"})
     void whatAReleaseStoredOpensWholeAndCanBeChanged(String release) {
         try (LocalCluster cluster = LocalCluster.prepare()) {
             Shell shell = cluster.shell()
