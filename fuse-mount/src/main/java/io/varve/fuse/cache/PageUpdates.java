@@ -7,7 +7,6 @@ import io.varve.protocol.error.FsException;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
@@ -177,40 +176,40 @@ final class PageUpdates {
 
     private Update next() {
         if (waiting == null) {
-            waiting = new Update();
             if (running == null) {
-                shared.threads().execute(this::runNext);
+                // If no thread can be started, the update is on record as failed, and nothing waits for it.
+                boolean failedBefore = failed;
+                failed = true;
+                shared.threads().execute(this::runAll);
+                failed = failedBefore;
             }
+            waiting = new Update();
         }
         return waiting;
     }
 
-    private void runNext() {
-        Update update;
-        synchronized (this) {
-            update = Objects.requireNonNull(waiting);
-            running = update;
-            waiting = null;
-        }
-        Throwable failure = null;
-        try {
-            run(update);
-        } catch (IOException | InterruptedException | RuntimeException | Error e) {
-            failure = e;
-        }
-        synchronized (this) {
-            failed |= failure != null;
-            running = null;
-            notification = null;
-            if (waiting != null) {
-                shared.threads().execute(this::runNext);
+    private void runAll() {
+        Update update = advance(false);
+        while (update != null) {
+            CompletableFuture<Void> done = update.done;
+            try {
+                run(update);
+                update = advance(false);
+                done.complete(null);
+            } catch (IOException | InterruptedException | RuntimeException | Error e) {
+                update = advance(true);
+                done.completeExceptionally(e);
             }
         }
-        if (failure == null) {
-            update.done.complete(null);
-        } else {
-            update.done.completeExceptionally(failure);
-        }
+    }
+
+    /** Ends the running update, and returns the next. */
+    private synchronized @Nullable Update advance(boolean afterFailure) {
+        failed |= afterFailure;
+        notification = null;
+        running = waiting;
+        waiting = null;
+        return running;
     }
 
     private void run(Update update) throws IOException, InterruptedException {

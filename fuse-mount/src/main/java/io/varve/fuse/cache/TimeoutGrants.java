@@ -56,10 +56,16 @@ final class TimeoutGrants {
         }
     }
 
-    /** The times are read under the lock, so an answer is either seen by a revocation or has no time left. */
+    /**
+     * The times are read under the lock, so an answer is either seen by a revocation or has no time left. Unless the result
+     * is {@link Timeouts#NONE}, sweeps must follow until they leave nothing.
+     */
     synchronized Timeouts grant(KernelThread caller, Kind kind, long directory, Stat stat, boolean attributes) {
         Duration left = stat.attributesTimeLeft();
-        if (left.isZero() || !caller.isSeen() || (kind == Kind.ATTRIBUTES && !attributes)) {
+        // A rename carries the timeout into a directory that was promised nothing, so the inode's must cover it too.
+        Duration name = kind == Kind.ATTRIBUTES ? Duration.ZERO : Comparators.min(left, stat.nameTimeLeft());
+        Timeouts timeouts = new Timeouts(attributes ? left : Duration.ZERO, name);
+        if (timeouts.equals(Timeouts.NONE) || !caller.isSeen()) {
             return Timeouts.NONE;
         }
         Grant grant = unconfirmed.get(caller.id());
@@ -69,14 +75,13 @@ final class TimeoutGrants {
             unconfirmed.put(caller.id(), grant);
         }
         grant.timeoutNanos = Math.max(grant.timeoutNanos, left.toNanos());
-        if (kind != Kind.ATTRIBUTES) {
+        if (!name.isZero() || kind == Kind.LISTING) {
             grant.directories.add(directory);
         }
         if (attributes) {
             grant.attributesOf.add(stat.inode());
         }
-        // A rename carries the timeout into a directory that was promised nothing, so the inode's must cover it too.
-        return new Timeouts(attributes ? left : Duration.ZERO, Comparators.min(left, stat.nameTimeLeft()));
+        return timeouts;
     }
 
     /** From now until its names have expired, the directory is closed. */

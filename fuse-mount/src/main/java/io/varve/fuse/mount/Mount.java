@@ -142,7 +142,7 @@ public final class Mount implements Daemon {
             } finally {
                 core.stop();
             }
-        } catch (FsException | RuntimeException e) {
+        } catch (FsException | RuntimeException | Error e) {
             stopped.completeExceptionally(e);
         }
         if (cause != null) {

@@ -155,6 +155,16 @@ class KernelCacheTest {
     }
 
     @Test
+    void anAnswerWithoutTimeoutsClosesNothing() throws FsException {
+        Stat file = file(0, 1, 1);
+        Stat inBusyDirectory = new Stat(file.attributes(), file.attributesUntilNanos(), System.nanoTime(), 1);
+        assertThat(cache.entry(late, DIRECTORY, inBusyDirectory, false)).isEqualTo(Timeouts.NONE);
+
+        assertThat(cache.forget(List.of(DIRECTORY))).isDone();
+        assertThat(cache.attributes(prompt(), directory()).attributes()).isPositive();
+    }
+
+    @Test
     void aCallerInAnotherPidNamespaceGetsNoTimeouts() throws FsException {
         assertThat(cache.entry(new KernelThread(0), DIRECTORY, file(0, 1, 1), false))
                 .isEqualTo(Timeouts.NONE);
