@@ -24,7 +24,7 @@ final class Membership implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Membership.class);
     private static final Duration FIRST_RETRY_PAUSE = Duration.ofMillis(100);
     /** Short enough for all daemons to find a new scheduler while it still waits for their reports. */
-    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofMillis(1500);
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofSeconds(1);
     /** A scheduler that resigns each time that it starts is retried like one that does not answer. */
     private static final Duration STEADY_MEMBERSHIP = Duration.ofSeconds(5);
 

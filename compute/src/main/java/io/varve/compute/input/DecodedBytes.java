@@ -9,6 +9,7 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Locale;
+import org.tukaani.xz.MemoryLimitException;
 
 /** What a decoder makes of an input file. Damage that it finds ends the job, and names the file. */
 final class DecodedBytes extends InputStream {
@@ -55,6 +56,10 @@ final class DecodedBytes extends InputStream {
             return step.run();
         } catch (FsException e) {
             throw e;
+        } catch (MemoryLimitException e) {
+            throw new HopelessTask(
+                    "The input %s needs %d MiB to decode; compress it with a dictionary of at most 64 MiB."
+                            .formatted(file.getPath().toStringUtf8(), e.getMemoryNeeded() >> 10));
         } catch (IOException | RuntimeException e) {
             String reason = e instanceof EOFException || e.getMessage() == null ? "It ends early" : e.getMessage();
             throw new HopelessTask("The input %s is truncated, damaged or not %s: %s."

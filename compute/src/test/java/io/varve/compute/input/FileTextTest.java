@@ -10,9 +10,12 @@ import io.varve.compute.codec.Codecs;
 import io.varve.compute.wire.Codec;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.HexFormat;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.zip.CRC32;
 import org.apache.commons.compress.archivers.tar.TarArchiveEntry;
 import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
 import org.junit.jupiter.api.Test;
@@ -59,6 +62,18 @@ class FileTextTest {
                     .hasMessageStartingWith("The input /a.csv is " + format + ",");
         }
         assertThatThrownBy(() -> inputs("/a.gz", compressed, 2, false)).hasMessageContaining("holds " + format);
+    }
+
+    @Test
+    void xzThatAsksForTooLargeADictionaryIsRefusedBeforeItIsGivenOne() throws IOException {
+        byte[] stored = compress(Codec.XZ, bytes("a\n"));
+        // The first block's header is bytes 12 to 23: the dictionary's size is in the fifth, and a CRC ends it.
+        stored[16] = 36;
+        CRC32 crc = new CRC32();
+        crc.update(stored, 12, 8);
+        ByteBuffer.wrap(stored).order(ByteOrder.LITTLE_ENDIAN).putInt(20, (int) crc.getValue());
+
+        assertThatThrownBy(() -> inputs("/a.xz", stored, 100, false)).hasMessageContaining("needs 1024 MiB to decode");
     }
 
     @Test
