@@ -65,6 +65,8 @@ class UpgradeTest {
     void aClusterUnderLoadGoesForwardBackAndForwardAndKeepsEveryByte() {
         run(OLD, "cluster up \"$DIR\" --meta-servers 3 --block-size 1M --no-web");
         cluster.addSetting("local-sockets = false");
+        // The step that CHANGELOG.md gives.
+        cluster.addSetting("system-tasks = true");
         cluster.down();
         run(OLD, "cluster up \"$DIR\" --no-web");
         try (Shell.Running load = shell.within(Duration.ofMinutes(1)).start(LOAD)) {
