@@ -1,6 +1,7 @@
 package io.varve.meta.upkeep;
 
 import com.google.common.collect.ImmutableRangeSet;
+import com.google.common.collect.Iterables;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.upkeep.KnownDamage.Finding;
 import io.varve.protocol.chunk.Ranges;
@@ -38,10 +39,10 @@ record Copies(
         List<Node> all = fleet.holders(chunk);
         List<Node> up = all.stream().filter(Node::isUp).toList();
         Function<Node, Finding> worth = node -> fleet.damage.worth(id, chunk, node);
-        boolean anySound = up.stream().map(worth).anyMatch(Finding.SOUND::equals);
+        boolean anySound = Iterables.any(up, node -> worth.apply(node).equals(Finding.SOUND));
         ImmutableRangeSet<Long> unavailable = anySound ? ImmutableRangeSet.of() : lackedByAll(chunk, up, worth);
         ImmutableRangeSet<Long> spared =
-                Ranges.bytes(unavailable) < chunk.getLength() ? unavailable : ImmutableRangeSet.of();
+                anySound || Ranges.bytes(unavailable) < chunk.getLength() ? unavailable : ImmutableRangeSet.of();
         Predicate<Node> isComplete = node -> worth.apply(node).lacksAtMost(spared);
         // A server that is down may be the one that has what the others lack.
         Predicate<Node> isAwaited = node ->

@@ -38,7 +38,7 @@ final class KnownDamage {
         }
 
         boolean lacksAtMost(RangeSet<Long> lost) {
-            return !flawed && lost.enclosesAll(bad);
+            return !flawed && (bad.isEmpty() || lost.enclosesAll(bad));
         }
     }
 
@@ -64,10 +64,12 @@ final class KnownDamage {
     /** For each chunk, the bytes that are bad in any copy that is there. The result is the caller's own. */
     Map<Long, RangeSet<Long>> badAnywhere() {
         Map<Long, RangeSet<Long>> bad = new HashMap<>();
-        byChunkAndServer.cellSet().stream()
-                .filter(cell -> !cell.getValue().equals(Finding.UNUSABLE))
-                .forEach(cell -> bad.computeIfAbsent(cell.getRowKey(), none -> TreeRangeSet.create())
-                        .addAll(cell.getValue().bad()));
+        byChunkAndServer
+                .rowMap()
+                .forEach((chunk, byServer) -> byServer.values().stream()
+                        .filter(finding -> !finding.equals(Finding.UNUSABLE))
+                        .forEach(finding -> bad.computeIfAbsent(chunk, none -> TreeRangeSet.create())
+                                .addAll(finding.bad())));
         return bad;
     }
 

@@ -2,6 +2,7 @@ package io.varve.nativetest.fault;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.primitives.Bytes;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
 import io.varve.nativetest.harness.Await;
@@ -10,11 +11,13 @@ import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Samples;
 import io.varve.nativetest.harness.Shell;
 import io.varve.nativetest.harness.TestProcess;
+import io.varve.protocol.chunk.Checksums;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
@@ -110,6 +113,49 @@ class LostBlockTest {
 
         Await.until(
                 "all are mended", () -> site.outside.run("varve fsck --verify").exitCode() == 0);
+    }
+
+    @Test
+    void aFrameHeaderAndTheIndexThatAreBadEverywhereCostOnlyThatFrame() throws IOException {
+        writeSharingAChunk("a", "hit", "z");
+        byte[] content = Files.readAllBytes(site.cluster.scratch().resolve("hit"));
+        long chunk = site.extents("hit").get(0).getToken().getChunk();
+        for (String server : SERVERS) {
+            site.process(server).stop();
+        }
+        for (String server : SERVERS) {
+            Path copy = site.copies(chunk, server).get(0);
+            int checksumBytes = Checksums.blocks(FILE_BYTES) * Integer.BYTES;
+            Rot.flipByte(copy, Bytes.indexOf(Files.readAllBytes(copy), content) - checksumBytes - 1L);
+            Rot.flipByte(copy, Files.size(copy) - 1);
+        }
+        site.up();
+        site.assertIntact("z");
+
+        Await.until(
+                "the others have three sound copies again",
+                () -> site.extents("z").get(0).getSoundCopies() == 3
+                        && site.extents("hit").get(0).getLostCount() == 1);
+        assertThat(site.outside.run("varve fsck --verify").text()).isEqualTo("lost (0 of 3 copies): /hit\n");
+        assertThat(site.shell.run(READ_DIRECT + " if=hit").stderr()).contains("Input/output error");
+        site.assertIntact("a");
+    }
+
+    @Test
+    void aLostBlockReturnsWhenADiskGivesItAgain() throws IOException {
+        writeSharingAChunk("hit");
+        Path copy = site.copies(site.extents("hit").get(0).getToken().getChunk(), "chunk-2")
+                .get(0);
+        byte[] sound = Files.readAllBytes(copy);
+        rot("hit", 2, SERVERS);
+        site.outside.run("varve fsck --verify");
+        site.awaitProblem("damaged in the same 4");
+
+        Files.write(copy, sound, StandardOpenOption.WRITE);
+
+        site.assertIntact("hit");
+        site.awaitHealthy();
+        site.outside.ok("varve fsck --verify");
     }
 
     @Test
