@@ -27,7 +27,6 @@ final class Creation {
     /** Each further try means that a parent was deleted meanwhile. */
     private static final int TRIES = 5;
 
-    private static final int OWNER_WRITE = 0200;
     private static final int OWNER_WRITE_EXECUTE = 0300;
 
     private final VarveFiles files;
