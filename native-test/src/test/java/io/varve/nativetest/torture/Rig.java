@@ -77,6 +77,8 @@ final class Rig implements AutoCloseable {
                     logs,
                     "mount",
                     "--foreground",
+                    "-o",
+                    "wait=4m",
                     Files.createDirectory(cluster.dir().resolve(name)).toString());
         }
         for (String name : CLIENTS) {
