@@ -87,11 +87,6 @@ public final class Call implements AutoCloseable {
         Thread.interrupted();
     }
 
-    /** Of the calling thread. */
-    int pid() {
-        return pid;
-    }
-
     /** Whether the kernel has reported a signal, fatal or not. */
     boolean isSignalled() {
         return signalled.getAsBoolean();

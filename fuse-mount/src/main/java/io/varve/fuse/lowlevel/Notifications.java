@@ -73,8 +73,11 @@ final class Notifications implements Kernel {
     /** Returns when no message is under way. */
     void close() {
         lock.writeLock().lock();
-        closed = true;
-        lock.writeLock().unlock();
+        try {
+            closed = true;
+        } finally {
+            lock.writeLock().unlock();
+        }
     }
 
     private long node(long inode) {
