@@ -167,11 +167,11 @@ final class ClusterUp {
         return true;
     }
 
-    /** Once the leader knows a daemon, it misses it. A leader of the last release lists none. */
+    /** Once the leader knows a daemon, it misses it. It knows none until an upgrade is finished. */
     private boolean daemonsHaveJoined(ClusterStatus status) throws FsException {
         for (String name : startedDaemons) {
             String address = config.section(name).get(Setting.LISTEN);
-            if (status.getHighestLevel() >= FeatureLevel.SECOND
+            if (status.getFeatureLevel() >= FeatureLevel.SECOND
                     && status.getDaemonsList().stream()
                             .noneMatch(each -> each.getUp()
                                     && each.getDaemon().getAddress().equals(address))) {

@@ -23,8 +23,6 @@ final class DaemonWatch {
     private static final int MAX_DAEMON_BYTES = 1024;
 
     private final World world;
-    /** Stands in for the replicated table at feature level 1, whose log has no place for one. */
-    private final DaemonTable unlogged = new DaemonTable(List.of());
 
     private final Map<String, Heard> heard = new HashMap<>();
 
@@ -43,7 +41,8 @@ final class DaemonWatch {
             throw FsException.of(Code.ENOSPC, "A cluster has at most %d compute and web daemons.", MAX_DAEMONS);
         }
         heard.put(daemon.getAddress(), new Heard(world.now(), connected));
-        if (known) {
+        // Until an upgrade is finished, a daemon can go back to a release that sends no heartbeats.
+        if (known || world.state().level() < FeatureLevel.SECOND) {
             then.run();
             return;
         }
@@ -53,12 +52,7 @@ final class DaemonWatch {
                 remove(old, () -> {});
             }
         }
-        if (isLogged()) {
-            world.log().submit(Command.newBuilder().setPutDaemon(daemon), outcome -> then.run());
-        } else {
-            unlogged.put(daemon);
-            then.run();
-        }
+        world.log().submit(Command.newBuilder().setPutDaemon(daemon), outcome -> then.run());
     }
 
     void forget(String nameOrAddress, Runnable then) throws FsException {
@@ -80,12 +74,7 @@ final class DaemonWatch {
 
     private void remove(ServiceDaemon daemon, Runnable then) {
         heard.remove(daemon.getAddress());
-        if (isLogged()) {
-            world.log().submit(Command.newBuilder().setForgetDaemon(daemon.getAddress()), outcome -> then.run());
-        } else {
-            unlogged.forget(daemon.getAddress());
-            then.run();
-        }
+        world.log().submit(Command.newBuilder().setForgetDaemon(daemon.getAddress()), outcome -> then.run());
     }
 
     void report(ClusterStatus.Builder status) {
@@ -118,10 +107,6 @@ final class DaemonWatch {
     }
 
     private DaemonTable table() {
-        return isLogged() ? world.state().daemons : unlogged;
-    }
-
-    private boolean isLogged() {
-        return world.state().level() >= FeatureLevel.SECOND;
+        return world.state().daemons;
     }
 }

@@ -63,13 +63,11 @@ class DaemonWatchTest {
     }
 
     @Test
-    void atTheFirstFeatureLevelNothingIsLogged() throws FsException {
+    void atTheFirstFeatureLevelNothingIsLoggedAndADaemonThatGoesBackIsNotMissed() throws FsException {
         try (Machine machine = new Machine(FeatureLevel.FIRST)) {
             int logged = machine.log.size();
             DaemonWatch watch = watch(machine);
             watch.heartbeat(COMPUTE, () -> false, () -> {});
-            assertThat(problems(watch)).hasSize(1);
-            watch.forget("box1:7020", () -> {});
 
             assertThat(problems(watch)).isEmpty();
             assertThat(machine.log).hasSize(logged);
