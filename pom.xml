@@ -5,7 +5,7 @@
 
   <groupId>io.varve</groupId>
   <artifactId>varve</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <name>Varve</name>
   <description>A distributed file system that you mount, with map/reduce beside the data.</description>

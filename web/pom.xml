@@ -6,7 +6,7 @@
   <parent>
     <groupId>io.varve</groupId>
     <artifactId>varve</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>varve-web</artifactId>
   <description>The dashboard, WebHDFS, and every daemon's metrics and health.</description>
