@@ -1,11 +1,11 @@
 package io.varve.client.write;
 
-import io.varve.client.session.OuterCache;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.codahale.metrics.MetricRegistry;
 import io.varve.client.session.MetaSession;
+import io.varve.client.session.OuterCache;
 import io.varve.client.session.Suspects;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Attributes;
