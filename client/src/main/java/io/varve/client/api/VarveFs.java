@@ -209,25 +209,11 @@ public final class VarveFs {
         OpenInode open = client.openInodes.use(change.getInode().getInode());
         try {
             FileWriter writer = open.writer();
-            if (change.hasReplication()) {
-                return writer.betweenLeases(() -> session.change(request)).subject();
-            } else if (mustFollowWrites(change) || !writer.isOnlyLengthening()) {
-                return writer.between(() -> session.change(request)).subject();
-            } else if (change.hasMtimeNanos()) {
-                writer.endWithMtime(request);
-            } else {
-                session.change(request);
-            }
-            // The writes may have been committed since the answer was made.
-            return stat(change.getInode());
+            FileWriter.Change send = () -> session.change(request);
+            return (change.hasReplication() ? writer.betweenLeases(send) : writer.between(send)).subject();
         } finally {
             client.openInodes.release(open);
         }
-    }
-
-    /** A commit sets the size and the mtime, and may clear set-id bits. */
-    private static boolean mustFollowWrites(SetAttributes change) {
-        return change.hasSize() || change.getMtimeNow() || (change.getMode() & (Modes.SET_UID | Modes.SET_GID)) != 0;
     }
 
     /**

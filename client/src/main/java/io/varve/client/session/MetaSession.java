@@ -137,16 +137,7 @@ public final class MetaSession implements AutoCloseable {
 
     /** For work that has already been waiting, so that waits do not add up. */
     public Answer change(MetaRequest.Builder change, long deadlineNanos) throws FsException {
-        return change(change, deadlineNanos, change.hasCommit() || change.hasAllocate());
-    }
-
-    /** For a change that a commit is waiting for. */
-    public Answer changeBeforeCommit(MetaRequest.Builder change) throws FsException {
-        return change(change, deadlineNanos(), true);
-    }
-
-    private Answer change(MetaRequest.Builder change, long deadlineNanos, boolean savesWrites) throws FsException {
-        int permits = savesWrites ? 0 : 1;
+        int permits = change.hasCommit() || change.hasAllocate() ? 0 : 1;
         try {
             unreservedSlots.acquire(permits);
             try {

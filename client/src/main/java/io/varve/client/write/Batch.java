@@ -41,7 +41,7 @@ final class Batch {
     Throwable failure;
 
     /** What its commit gives the file. */
-    CompletableFuture<Long> mtimeNanos = CompletableFuture.completedFuture(0L);
+    long mtimeNanos;
 
     private final List<ByteBuf> frames = new ArrayList<>();
     private final List<Segment> segments = new ArrayList<>();

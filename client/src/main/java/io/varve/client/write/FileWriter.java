@@ -7,7 +7,6 @@ import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.Limits;
-import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Commit;
@@ -207,52 +206,6 @@ public final class FileWriter {
         });
     }
 
-    /**
-     * Whether there are unsaved writes, and all lie past the committed end. A new mode or mtime that went ahead of an
-     * overwrite would expose the old bytes, or pass them off as current.
-     */
-    public synchronized boolean isOnlyLengthening() {
-        Attributes committed = shared.session.cache().committed(inode);
-        return unsavedEnd != 0 && committed != null && !hasUnsavedIn(0, committed.getSize());
-    }
-
-    /**
-     * Sets the mtime, which is a sign that the writing is over, and gives up the lease. A lone batch is synced while the
-     * change is logged, and is then committed with the new time.
-     */
-    public void endWithMtime(MetaRequest.Builder change) throws FsException {
-        long mtimeNanos = change.getSetAttributes().getMtimeNanos();
-        CompletableFuture<Long> stamp = new CompletableFuture<>();
-        enter();
-        try {
-            if (cutToCommitWith(stamp, mtimeNanos)) {
-                shared.session.changeBeforeCommit(change);
-            } else {
-                drainAndRelease(false);
-                shared.session.change(change);
-            }
-            synchronized (this) {
-                lastWriteNanos = mtimeNanos;
-                publishUnsaved();
-            }
-        } finally {
-            synchronized (this) {
-                stamp.complete(lastWriteNanos);
-            }
-            gate.unlock();
-        }
-    }
-
-    private synchronized boolean cutToCommitWith(CompletableFuture<Long> stamp, long mtimeNanos) {
-        // A commit would make a time in the future the ctime too.
-        if (filling == null || !inFlight.isEmpty() || mtimeNanos > lastWriteNanos) {
-            return false;
-        }
-        filling.mtimeNanos = stamp;
-        cut(true);
-        return true;
-    }
-
     public void requireNoLoss(Author author) throws FsException {
         Loss latest = loss;
         if (latest != null && !latest.equals(author.lossAtOpen())) {
@@ -384,7 +337,7 @@ public final class FileWriter {
             shared.dirty.add(this);
         }
         lastWriteNanos = Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS);
-        filling.mtimeNanos = CompletableFuture.completedFuture(lastWriteNanos);
+        filling.mtimeNanos = lastWriteNanos;
         Batch batch = filling;
         try {
             batch.add(offset, bytes, ownStream != null && !inFlight.isEmpty());
@@ -460,7 +413,7 @@ public final class FileWriter {
                                 .setCommit(Commit.newBuilder()
                                         .setFile(held.author.handle())
                                         .addAllExtents(extents)
-                                        .setMtimeNanos(batch.mtimeNanos.join())
+                                        .setMtimeNanos(batch.mtimeNanos)
                                         .setReleaseLease(release)),
                         batch.deadlineNanos);
                 batch.committed = true;

@@ -3,6 +3,7 @@ package io.varve.meta.state;
 import io.varve.protocol.wire.ServiceDaemon;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 
 /** The compute and web daemons that the cluster should have. */
@@ -18,7 +19,7 @@ public final class DaemonTable {
     }
 
     public boolean has(ServiceDaemon daemon) {
-        return daemon.equals(byAddress.get(daemon.getAddress()));
+        return Objects.equals(daemon, byAddress.get(daemon.getAddress()));
     }
 
     /** It replaces whatever had its address. */

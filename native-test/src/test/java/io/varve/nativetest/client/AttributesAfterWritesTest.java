@@ -25,7 +25,7 @@ import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** Changes of attributes need not wait for the file's unsaved writes, yet must seem to follow them. */
+/** Changes of attributes follow the file's unsaved writes, as every client sees them. */
 class AttributesAfterWritesTest {
     private static final long LONG_AGO_NANOS = 1_000_000_123;
 
@@ -51,12 +51,21 @@ class AttributesAfterWritesTest {
             assertThat(answer.size()).isEqualTo(3);
             assertThat(answer.attributes().getMtimeNanos()).isEqualTo(LONG_AGO_NANOS);
             assertThat(seen().getMtimeNanos()).isEqualTo(LONG_AGO_NANOS);
+            assertThat(seen().getSize()).isEqualTo(3);
             assertThat(set(file, change().setMode(0640)).size()).isEqualTo(3);
             assertThat(seen().getMode() & Modes.PERMISSIONS).isEqualTo(0640);
         }
         assertThat(seen().getSize()).isEqualTo(3);
         assertThat(seen().getMtimeNanos()).isEqualTo(LONG_AGO_NANOS);
         assertThat(seen().getMode() & Modes.PERMISSIONS).isEqualTo(0640);
+    }
+
+    @Test
+    void aNewModeNeverShowsOnAFileThatIsStillShort() throws IOException {
+        try (VarveFile file = written()) {
+            set(file, change().setMode(0755));
+            assertThat(seen().getSize()).isEqualTo(3);
+        }
     }
 
     @Test
