@@ -67,7 +67,7 @@ public final class TaskMain {
                     : "";
             fail(cause + hint, false);
         } catch (IOException e) {
-            e.printStackTrace();
+            System.err.println("Could not report the failure: " + e);
         } finally {
             Runtime.getRuntime().halt(1);
         }

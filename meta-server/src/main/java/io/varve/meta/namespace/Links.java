@@ -38,6 +38,18 @@ public final class Links {
         return wasFirst;
     }
 
+    /** The directory whose link takes over the inode's bytes if this name goes, or zero if they do not move. */
+    static long heirOf(Records pages, Inode inode, long directory, ByteString name) {
+        long[] heir = {0};
+        if (inode.getParent() == directory && inode.getName().equals(name)) {
+            PagedMap.scan(pages, inode.getOtherLinks(), new byte[0], next -> {
+                heir[0] = Longs.fromByteArray(next.key());
+                return false;
+            });
+        }
+        return heir[0];
+    }
+
     /** Whether the inode lay in the snapshot's directory when that was taken. */
     public static boolean isShownBy(Past past, Snapshot snapshot, long id) {
         Inode inode = past.find(id);

@@ -208,6 +208,7 @@ public final class NameChanges {
         if (!context.state().snapshots.of(name.id()).isEmpty()) {
             throw FsException.of(Code.ENOTEMPTY, "The directory has snapshots.");
         }
+        Usage.requireRoomForHeir(context, name);
     }
 
     private static void requireMovable(DirectoryName from, DirectoryName to, Caller caller) throws FsException {

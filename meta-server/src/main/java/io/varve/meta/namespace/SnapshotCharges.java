@@ -70,13 +70,11 @@ public final class SnapshotCharges {
         }
         left.removeAll(newestAbove(state, destination));
         Inode inode = state.inodes.existing(name.id());
-        boolean carriesBytes = Modes.isRegular(inode.getMode())
-                && inode.getParent() == name.directoryId()
-                && inode.getName().equals(name.name());
         Summary below = inode.getBelow();
         for (Snapshot snapshot : left) {
-            long own =
-                    carriesBytes ? bytesAsOldAs(state, snapshot, inode, 0, inode.getSize()) * Usage.copies(inode) : 0;
+            long own = Modes.isRegular(inode.getMode())
+                    ? bytesAsOldAs(state, snapshot, inode, 0, inode.getSize()) * Usage.copies(inode)
+                    : 0;
             long names = below.getDirectories() + below.getFiles() + (name.id() <= snapshot.getLastInode() ? 1 : 0);
             add(state, snapshot.getDirectory(), own + below.getConsumed(), names, 0);
         }

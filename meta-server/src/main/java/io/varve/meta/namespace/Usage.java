@@ -147,6 +147,31 @@ final class Usage {
         }
     }
 
+    /**
+     * Removing a file's first name passes its bytes to the next link. That may take another directory past its quota, but
+     * not further and further.
+     */
+    static void requireRoomForHeir(Context context, DirectoryName name) throws FsException {
+        InodeTable inodes = context.inodes();
+        Inode inode = inodes.existing(name.id());
+        if (context.isAt(FeatureLevel.SECOND)
+                && inodes.hasHadQuotas()
+                && inode.getLinks() > 1
+                && inode.getAllocated() > 0) {
+            Set<Long> counted = new HashSet<>();
+            climb(inodes, name.directoryId(), (id, above) -> counted.add(id));
+            for (Summary limited :
+                    quotasAbove(inodes, Links.heirOf(inodes, inode, name.directoryId(), name.name()), counted)) {
+                if (limited.getByteQuota() != 0 && bytes(limited) > limited.getByteQuota()) {
+                    throw FsException.of(
+                            Code.EDQUOT,
+                            "The file's bytes would pass to its other link, in a directory that is past its quota;"
+                                    + " remove that link, or empty the file, first.");
+                }
+            }
+        }
+    }
+
     static boolean maySetQuotas(Context context) {
         return Permissions.actsAsOwner(context.inodes().existing(Limits.ROOT_INODE), context.caller());
     }

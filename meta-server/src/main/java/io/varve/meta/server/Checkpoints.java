@@ -29,7 +29,6 @@ final class Checkpoints implements AutoCloseable {
     private final MetaFolder folder;
     private final Replica replica;
     private final Membership group;
-    private final DigestCheck digests;
     private final MetricRegistry metrics;
     /** This one's tasks wait for the view that the other's tasks hold. */
     private final ExecutorService ownThread = Threads.pool("varve-checkpoint", 1);
@@ -47,7 +46,6 @@ final class Checkpoints implements AutoCloseable {
         this.folder = folder;
         this.replica = replica;
         this.group = group;
-        this.digests = digests;
         this.metrics = metrics;
         var latest = folder.shelf.getLatestSnapshot();
         sizeBytes = latest == null ? 0 : Files.size(latest.getFile().getPath());

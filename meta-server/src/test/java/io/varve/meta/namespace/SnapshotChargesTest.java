@@ -20,6 +20,7 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
+import io.varve.protocol.wire.Link;
 import io.varve.protocol.wire.Make;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
@@ -123,6 +124,51 @@ class SnapshotChargesTest {
             write(file, 5);
             assertThat(machine.state.inodes.existing(file).getSize()).isEqualTo(15);
         }
+    }
+
+    @Test
+    void aSnapshotOfASecondLinkIsChargedWhenThatGoes() throws FsException {
+        try (Machine opened = new Machine()) {
+            machine = opened;
+            long home = home();
+            long inner = make(home, "inner", Modes.DIRECTORY);
+            writeAndLink(home, inner, "f");
+            asUser(snapshot(inner, "", "s"));
+
+            remove(inner, "f");
+
+            assertThat(charge(inner).getBytes()).isEqualTo(10);
+        }
+    }
+
+    @Test
+    void linksCarryNoBytesIntoADirectoryThatIsPastItsQuota() throws FsException {
+        try (Machine opened = new Machine()) {
+            machine = opened;
+            long home = home();
+            long limited = make(home, "limited", Modes.DIRECTORY);
+            machine.change(MetaRequest.newBuilder()
+                    .setSetAttributes(
+                            SetAttributes.newBuilder().setInode(handle(limited)).setByteQuota(5)));
+            writeAndLink(home, limited, "first");
+            writeAndLink(home, limited, "second");
+            remove(home, "first");
+
+            assertThatThrownBy(() -> remove(home, "second")).hasMessageContaining("past its quota");
+            remove(limited, "second");
+            remove(home, "second");
+        }
+    }
+
+    private void writeAndLink(long directory, long other, String name) throws FsException {
+        long file = make(directory, name, Modes.REGULAR);
+        write(file, 0);
+        asUser(MetaRequest.newBuilder()
+                .setLink(Link.newBuilder().setTarget(handle(file)).setName(name(other, name))));
+    }
+
+    private void remove(long directory, String name) throws FsException {
+        asUser(MetaRequest.newBuilder().setRemove(Remove.newBuilder().setName(name(directory, name))));
     }
 
     private void change(int step) throws FsException {
