@@ -190,6 +190,21 @@ class OrdersTest {
     }
 
     @Test
+    void aChunkWhoseOnlyBlockIsLostCanBeCopied() throws IOException {
+        long chunk = cluster.write(Arrays.copyOf(CONTENT, 100), FRAME_BYTES, a);
+        a.seal(chunk, 100);
+        rot(a, chunk, 10);
+        RangeSet<Long> lost = Ranges.between(0, 100);
+        Damage damage = Damage.newBuilder().addAllBad(Ranges.toWire(lost)).build();
+        assertThat(a.examine(chunk, 100)).isEqualTo(damage);
+
+        assertThat(b.fetch(source(chunk, 0, 100, a), lost)).isEqualTo(damage);
+
+        assertThat(b.examine(chunk, 100)).isEqualTo(damage);
+        assertFails(Code.CHUNK_DAMAGED, () -> b.read(chunk, 0, 100));
+    }
+
+    @Test
     void aLostFrameAndACutTailCostOnlyTheirOwnBytes() throws IOException {
         long chunk = cluster.write(CONTENT, FRAME_BYTES, a);
         a.seal(chunk, LENGTH);

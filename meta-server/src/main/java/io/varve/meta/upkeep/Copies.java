@@ -18,7 +18,7 @@ import java.util.stream.Stream;
  *
  * @param wanted how many there should be
  * @param unavailable the bytes that no copy on a server that is up is known to have
- * @param spared what a copy may lack and still be complete: the unavailable bytes, unless those are all there are
+ * @param spared what a copy may lack and still be complete: the unavailable bytes, unless no copy can be read at all
  * @param complete on a server that is up, and as good as a copy can be made now
  * @param staying those of the complete ones whose servers are not leaving
  * @param expected how many are on servers that are down but may yet come back in time
@@ -41,8 +41,9 @@ record Copies(
         Function<Node, Finding> worth = node -> fleet.damage.worth(id, chunk, node);
         boolean anySound = Iterables.any(up, node -> worth.apply(node).equals(Finding.SOUND));
         ImmutableRangeSet<Long> unavailable = anySound ? ImmutableRangeSet.of() : lackedByAll(chunk, up, worth);
-        ImmutableRangeSet<Long> spared =
-                anySound || Ranges.bytes(unavailable) < chunk.getLength() ? unavailable : ImmutableRangeSet.of();
+        boolean anyWorthCopying = Ranges.bytes(unavailable) < chunk.getLength()
+                || Iterables.any(up, node -> !worth.apply(node).flawed());
+        ImmutableRangeSet<Long> spared = anyWorthCopying ? unavailable : ImmutableRangeSet.of();
         Predicate<Node> isComplete = node -> worth.apply(node).lacksAtMost(spared);
         // A server that is down may be the one that has what the others lack.
         Predicate<Node> isAwaited = node ->

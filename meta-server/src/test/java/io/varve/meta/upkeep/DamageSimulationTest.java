@@ -55,6 +55,27 @@ class DamageSimulationTest {
         }
     }
 
+    /** As when a small file has a chunk to itself. */
+    @Test
+    void aChunkWhoseEveryBlockIsBadIsCalledLostAndHoldsUpNoDraining() throws FsException {
+        try (Simulation cluster = cluster(7, 4, 1, 0)) {
+            long chunk = cluster.write();
+            cluster.holders(chunk).forEach(box -> box.rot(chunk, Simulation.WHOLE));
+            Box leaving = cluster.holders(chunk).get(0);
+            leaving.scrub();
+            drain(cluster, leaving);
+            cluster.run(ofMinutes(1));
+            cluster.orders.clear();
+            cluster.run(ofMinutes(30));
+
+            assertThat(leaving.copies).isEmpty();
+            assertThreeCopiesLackOnly(cluster, chunk, Simulation.WHOLE);
+            assertThat(Ranges.fromWire(locate(cluster, chunk, 0, 100).getLostList()))
+                    .isEqualTo(Ranges.between(0, 100));
+            assertThat(cluster.orders).containsOnly(OpCase.LIST);
+        }
+    }
+
     @Test
     void aChunkWithALostBlockIsLeftInPeaceAndHealsWhenTheBlockDies() throws FsException {
         try (Simulation cluster = cluster(2, 4, 1, 0)) {
