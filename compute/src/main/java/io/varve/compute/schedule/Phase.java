@@ -72,11 +72,15 @@ final class Phase {
         }
     }
 
-    /** An adopted task may not have been released yet, and then waits for that. */
     private void waitAgain(Task task) {
-        if (task.id.getIndex() < released) {
+        if (isReleased(task)) {
             waiting.add(task);
         }
+    }
+
+    /** An adopted task may not be yet, and gets no other attempt until it is. */
+    private boolean isReleased(Task task) {
+        return task.id.getIndex() < released;
     }
 
     void won(Attempt attempt, long nowNanos) {
@@ -113,7 +117,7 @@ final class Phase {
         }
         long slowNanos = Math.max(STRAGGLER_FLOOR.toNanos(), STRAGGLER_FACTOR * timedNanos / timed);
         for (Attempt attempt : running) {
-            if (!attempt.task.speculated && nowNanos - attempt.startNanos > slowNanos) {
+            if (!attempt.task.speculated && isReleased(attempt.task) && nowNanos - attempt.startNanos > slowNanos) {
                 WaitingTasks.Choice choice = waiting.place(
                         attempt.task,
                         free.stream()

@@ -10,6 +10,7 @@ import io.varve.compute.schedule.FakeCluster.Started;
 import io.varve.compute.wire.JobPlan;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Split;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -55,6 +56,30 @@ class ScansTest {
 
         finishScan(0);
         assertThat(running("m1").launch().getSplit()).isEqualTo(adopted.launch().getSplit());
+    }
+
+    @Test
+    void aSlowAdoptedMapGetsNoSecondAttemptBeforeItsScans() {
+        cluster.join(FakeCluster.describe("a1", 9).setPlanFormat(3), List.of());
+        cluster.scheduler.submit(job());
+        finishScan(0);
+        Started adopted = running("m1");
+        cluster.running.retainAll(List.of(adopted));
+
+        cluster.replaceScheduler();
+        cluster.scheduler.recover(job());
+        cluster.join(
+                FakeCluster.describe("a1", 9).setPlanFormat(3),
+                List.of(adopted.report(RUNNING).build()));
+        cluster.pass(Scheduler.SETTLING);
+        cluster.pass(Duration.ofSeconds(1));
+        cluster.succeed(running("m0"));
+        cluster.join(FakeCluster.describe("b1", 9).setPlanFormat(3), List.of());
+        cluster.pass(Duration.ofMinutes(1));
+        assertThat(cluster.now()).isEqualTo("m1@a1 s0@a1 s1@a1");
+
+        finishScan(0);
+        assertThat(cluster.now()).isEqualTo("m1@a1 m1@b1 s1@a1");
     }
 
     @Test
