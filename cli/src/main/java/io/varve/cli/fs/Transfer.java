@@ -1,5 +1,6 @@
 package io.varve.cli.fs;
 
+import com.google.protobuf.ByteString;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
@@ -46,7 +47,9 @@ final class Transfer implements Closeable {
     /** Of each file with several names, by its identity: the first that was met, and its copy. */
     private final Map<Long, Map.Entry<Place.Facts, Place>> linked = new HashMap<>();
 
-    private volatile @Nullable Exception fatal;
+    private final Set<ByteString> operandNames = new HashSet<>();
+
+    private volatile @Nullable Throwable fatal;
 
     Transfer(Invocation run, Flags flags, Preserved preserved, boolean move) {
         this.run = run;
@@ -64,7 +67,13 @@ final class Transfer implements Closeable {
         Place.Facts facts = source.facts();
         if (facts == null) {
             throw new PathFailure(source, PathFailure.ABSENT);
-        } else if (source.isDirectory()) {
+        } else if (isSameFile(source, facts, target)) {
+            throw new PathFailure(source.shown() + "' to `" + target.shown(), "are identical");
+        }
+        if (above.isEmpty() && !operandNames.add(target.name())) {
+            prepareForRepeatedName(source);
+        }
+        if (source.isDirectory()) {
             copyDirectory(source, facts, directory, target);
             return;
         } else if (target.exists() && (target.isDirectory() || !overwrite)) {
@@ -85,7 +94,7 @@ final class Transfer implements Closeable {
         copiers.execute(() -> {
             try {
                 run.attempt(target, () -> copyFile(source, facts, directory, target, anew));
-            } catch (FsException | RuntimeException e) {
+            } catch (Throwable e) {
                 fatal = e;
             } finally {
                 idle.release();
@@ -103,9 +112,7 @@ final class Transfer implements Closeable {
 
     /** Waits for the files. */
     void finish() throws IOException {
-        idle.acquireUninterruptibly(threads);
-        idle.release(threads);
-        requireAlive();
+        awaitFiles();
         for (Map.Entry<Place, Place> pair : directories) {
             Place source = pair.getKey();
             run.attempt(pair.getValue(), () -> preserve(source, pair.getValue(), pair.getValue()));
@@ -120,6 +127,29 @@ final class Transfer implements Closeable {
         copiers.shutdownNow();
         drafts.close();
         progress.close();
+    }
+
+    private void awaitFiles() throws FsException {
+        idle.acquireUninterruptibly(threads);
+        idle.release(threads);
+        requireAlive();
+    }
+
+    /** Two operands have one target. The later goes second, as in Hadoop, and with -f replaces the earlier's copy. */
+    private void prepareForRepeatedName(Place source) throws IOException {
+        if (move && overwrite) {
+            throw new PathFailure(source, "Would replace another source of that name, which has just been moved");
+        }
+        awaitFiles();
+        if (overwrite) {
+            linked.clear();
+        }
+    }
+
+    /** Different paths can lead to it, through a symlink or a hard link. */
+    private static boolean isSameFile(Place source, Place.Facts facts, Place target) {
+        Place.Facts there = target.facts();
+        return there != null && there.identity() == facts.identity() && source.getClass() == target.getClass();
     }
 
     /** Replacing one such as /dev/null would harm more than this copy. */
@@ -264,7 +294,7 @@ final class Transfer implements Closeable {
     }
 
     private void requireAlive() throws FsException {
-        Exception failure = fatal;
+        Throwable failure = fatal;
         if (failure instanceof RuntimeException bug) {
             throw bug;
         } else if (failure != null) {
