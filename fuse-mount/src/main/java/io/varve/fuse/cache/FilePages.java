@@ -8,7 +8,10 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
 import java.time.Duration;
+import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +43,11 @@ public final class FilePages {
 
     private int writer;
     private int writesAround;
+
+    /** The caller of the latest truncation. The kernel sends a file's truncations one at a time. */
+    private @Nullable KernelThread truncator;
+    /** For each {@link #expire} that is waiting for an update, the way to finish it without. */
+    private final Set<Runnable> waitingExpiries = ConcurrentHashMap.newKeySet();
 
     private boolean hasPages;
     /** From where a page, cached or still held by a reader, may be filled with zeros. */
@@ -192,8 +200,12 @@ public final class FilePages {
 
     /** Truncating waits for no update: meanwhile the kernel holds back dirty pages, which a drop would wait for. */
     public void beforeTruncating(KernelThread caller) {
-        updates.cameBack(caller);
-        updates.addResizer(caller);
+        synchronized (this) {
+            updates.cameBack(caller);
+            updates.addResizer(caller);
+            truncator = caller;
+        }
+        List.copyOf(waitingExpiries).forEach(Runnable::run);
     }
 
     synchronized void truncated(KernelThread caller, Stat stat) {
@@ -284,13 +296,26 @@ public final class FilePages {
         }
     }
 
-    /** Expires the attributes, unless that could make the kernel ignore a short read. Then an update does it. */
+    /**
+     * Expires the attributes at once, unless that could make the kernel ignore a short read. Then an update does it.
+     *
+     * <p>A recall waits for this, so it must not wait for a truncation, as updates do: the truncation may be waiting at
+     * the server for that recall. Nor need it, since the kernel ignores all short reads during a truncation.
+     */
     synchronized CompletableFuture<Void> expire(Supplier<CompletableFuture<Void>> atOnce) {
-        if (mayBeTooLong() || updates.hasShortReadPending()) {
-            updates.drop(size);
-            return updates.latest();
+        if (!mayBeTooLong() && !updates.hasShortReadPending()) {
+            return atOnce.get();
         }
-        return atOnce.get();
+        if (isTruncating()) {
+            CompletableFuture<Void> expired = atOnce.get();
+            updates.willIgnoreShortReads();
+            return expired;
+        }
+        updates.drop(size);
+        CompletableFuture<Void> expired = updates.latest().copy();
+        Runnable withoutUpdate = () -> expire(atOnce).thenRun(() -> expired.complete(null));
+        waitingExpiries.add(withoutUpdate);
+        return expired.whenComplete((nothing, failure) -> waitingExpiries.remove(withoutUpdate));
     }
 
     private void note(Stat stat) {
@@ -328,6 +353,10 @@ public final class FilePages {
     /** Under one lease, every new version is this mount's own doing, and has been through the pages already. */
     private boolean isForeign(Stat stat) {
         return stat.attributes().getVersion() > version && (stat.lease() == Stat.NO_LEASE || stat.lease() != lease);
+    }
+
+    private boolean isTruncating() {
+        return truncator != null && !truncator.isAnswered();
     }
 
     private boolean mayBeTooLong() {

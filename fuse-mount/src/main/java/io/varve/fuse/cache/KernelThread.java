@@ -81,6 +81,10 @@ public final class KernelThread {
         answered = true;
     }
 
+    boolean isAnswered() {
+        return answered;
+    }
+
     int id() {
         return id;
     }

@@ -181,6 +181,23 @@ class KernelCacheTest {
         assertThat(told).containsExactly("expire 3", "expire 3");
     }
 
+    /** The server may hold the truncation back until the recall has been answered. */
+    @Test
+    void aRecallDoesNotWaitForATruncationOnThisMount() throws Exception {
+        openAndRead(file(100, 1, 1));
+        cache.attributes(late, file(10, 2, 2));
+        CompletableFuture<Void> earlier = cache.forget(List.of(FILE));
+        assertWaiting(earlier);
+
+        KernelThread truncator = new KernelThread(GONE);
+        cache.pages(FILE).beforeTruncating(truncator);
+        assertThat(earlier).isCompleted();
+        assertThat(cache.forget(List.of(FILE))).isCompleted();
+        assertThat(told).containsExactly("drop from 0", "expire 3", "expire 3");
+        late.answered();
+        truncator.answered();
+    }
+
     private void openAndRead(Stat stat) throws FsException {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
