@@ -139,7 +139,8 @@ public final class FilePages {
                     greatestSize = Math.min(greatestSize, end);
                     return true;
                 }
-                if (updates.tryRefusing(asked)) {
+                // After a truncation on this mount the kernel sets the size by itself, which the next round finds.
+                if (greatestSize > end && !isTruncating() && updates.tryRefusing(asked)) {
                     throw FsException.of(
                             Code.EIO, "Inode %d was truncated during a read, which the kernel may try again.", inode);
                 }
@@ -214,10 +215,11 @@ public final class FilePages {
         size = stat.size();
         updates.raiseNoFurtherThan(size);
         leastSize = Math.min(leastSize, size);
-        if (updates.isIdle()) {
-            greatestSize = size;
-        } else {
+        if (updates.isRaisingBeyond(size)) {
+            // That may reach the kernel after this answer.
             updates.willIgnoreShortReads();
+        } else {
+            greatestSize = size;
         }
         kernelWillGrow(caller, size);
         if (hasPages) {

@@ -37,6 +37,8 @@ final class PageUpdates {
 
     private boolean shortReadPending;
     private boolean failed;
+    /** The size that is being sent to the kernel right now, or zero. */
+    private long raisingTo;
 
     /** What all files' updates use. */
     record Shared(Kernel kernel, Executor threads) {}
@@ -97,6 +99,11 @@ final class PageUpdates {
                 update.raiseTo = Math.min(update.raiseTo, size);
             }
         }
+    }
+
+    /** Whether a greater size is already on its way to the kernel, too late for {@link #raiseNoFurtherThan}. */
+    synchronized boolean isRaisingBeyond(long size) {
+        return raisingTo > size;
     }
 
     /** Completes when all that has been asked for so far is done. */
@@ -206,6 +213,7 @@ final class PageUpdates {
     /** Ends the running update, and returns the next. */
     private synchronized @Nullable Update advance(boolean afterFailure) {
         failed |= afterFailure;
+        raisingTo = 0;
         notification = null;
         running = waiting;
         waiting = null;
@@ -246,10 +254,12 @@ final class PageUpdates {
         long size;
         synchronized (this) {
             size = update.raiseTo;
+            raisingTo = size;
         }
         boolean missed = size > 0 && !shared.kernel().raiseSize(inode, size);
         synchronized (this) {
             failed |= missed;
+            raisingTo = 0;
         }
         end(size == 0 && update.dropFrom != NOWHERE);
         return size;

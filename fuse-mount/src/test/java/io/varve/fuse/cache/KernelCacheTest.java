@@ -198,6 +198,24 @@ class KernelCacheTest {
         truncator.answered();
     }
 
+    @Test
+    void aTruncationOnThisMountSettlesTheSizeThoughAnUpdateIsWaiting() throws Exception {
+        openAndRead(file(100, 1, 1));
+        FilePages pages = cache.pages(FILE);
+        pages.wrote(new KernelThread(GONE - 2), 200);
+        pages.beforeTruncating(late);
+        Future<Timeouts> growth = askForAttributes(file(200, 1, 1));
+        assertWaiting(growth);
+
+        cache.changed(late, file(10, 2, 1), true);
+        late.answered();
+        growth.get();
+        assertThat(told).containsExactly("raise to 10");
+        assertThat(pages.beforeRead(prompt(), 4096))
+                .as("a read that ends here cannot be refused")
+                .isEqualTo(10);
+    }
+
     private void openAndRead(Stat stat) throws FsException {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
