@@ -41,23 +41,24 @@ final class FileData {
         }
     }
 
-    void write(Call call, long offset, ByteBuffer source, int flags) throws FsException {
+    void write(Call call, long offset, ByteBuffer source, int flags, boolean fromPages) throws FsException {
         int length = source.remaining();
         if (file.isDirect()) {
             pages.beginWriteAround();
-            try {
-                pages.wroteAround(caller, offset, file.write(call, offset, source, flags), length);
-            } finally {
-                pages.endWriteAround();
+        } else if (fromPages || !pages.tryBeginDirectGrowth(offset + length)) {
+            // It must not wait for an update: the kernel may hold the lock of a page that the update would drop.
+            long at = file.write(call, offset, source, flags);
+            pages.wrote(caller, offset + length);
+            if (at != offset) {
+                // Another host has appended, so the kernel's copy of these bytes is in the wrong place.
+                cache.stale(file.handle().getInode());
             }
             return;
         }
-        // It must not wait for an update: the kernel may hold the lock of a page that the update would drop.
-        long at = file.write(call, offset, source, flags);
-        pages.wrote(caller, offset + length);
-        if (at != offset) {
-            // Another host has appended, so the kernel's copy of these bytes is in the wrong place.
-            cache.stale(file.handle().getInode());
+        try {
+            pages.wroteAround(caller, offset, file.write(call, offset, source, flags), length);
+        } finally {
+            pages.endWriteAround();
         }
     }
 

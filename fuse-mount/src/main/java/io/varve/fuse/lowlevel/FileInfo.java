@@ -23,8 +23,8 @@ final class FileInfo {
         return (IO.getInt(info + BITS) & WRITE_BACK) != 0;
     }
 
-    /** The kernel names a lock owner only in a read that goes straight to a program's memory. */
-    static boolean readsIntoPages(long info) {
+    /** The kernel names a lock owner only in a read or write that goes straight to or from a program's memory. */
+    static boolean usesPages(long info) {
         return lockOwner(info) == 0;
     }
 

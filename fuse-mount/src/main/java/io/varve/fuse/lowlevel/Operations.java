@@ -145,7 +145,7 @@ final class Operations {
         table.on(
                 Slot.READ,
                 (request, node, bytes, offset, info) ->
-                        request.read(file(info), offset, bytes, FileInfo.readsIntoPages(info)));
+                        request.read(file(info), offset, bytes, FileInfo.usesPages(info)));
         table.on(Slot.WRITE, this::write);
         table.on(Slot.FSYNC, (request, node, dataOnly, info) -> file(info).sync());
         table.on(
@@ -278,7 +278,8 @@ final class Operations {
         if (FileInfo.isWriteBack(info)) {
             file(info).writeBack(request.call(), offset, source);
         } else {
-            request.data(file(info)).write(request.call(), offset, source, FileInfo.flags(info));
+            request.data(file(info))
+                    .write(request.call(), offset, source, FileInfo.flags(info), FileInfo.usesPages(info));
         }
         request.written(bytes);
     }

@@ -31,6 +31,11 @@ class FollowingTest {
     }
 
     @Test
+    void whileTheSameHostWritesWithODirect() {
+        follow(Hosts.fresh(), "$A", List.of("direct"), 300, 512);
+    }
+
+    @Test
     void throughJnrFuse() {
         follow(Hosts.fresh("driver=jnr-fuse"), "$B", JNR_FUSE_SHAPES, 100, 5000);
     }

@@ -108,11 +108,11 @@ int main(int count, char **arguments) {
     shape = arguments[1];
     path = arguments[3];
     long record_bytes = atol(arguments[4]), records = 0;
-    void (*step)(unsigned char *) = IS("reader") ? read_on : IS("threads") ? read_end : IS("reopen") ? reopen
-        : IS("mapping") ? touch_end : IS("truncated") ? read_all : NULL;
+    void (*step)(unsigned char *) = IS("reader") ? read_on : IS("threads") || IS("direct") ? read_end
+        : IS("reopen") ? reopen : IS("mapping") ? touch_end : IS("truncated") ? read_all : NULL;
     if (step == NULL) FAIL("there is no shape named %s", shape);
 
-    int writer = MUST(open(arguments[2], O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0644));
+    int writer = MUST(open(arguments[2], O_WRONLY | O_CREAT | O_EXCL | (IS("direct") ? O_DIRECT : O_APPEND), 0644));
     append(writer, 0, 1);
     shared_fd = MUST(open(path, O_RDONLY));
     if (IS("mapping")) mapping = (void *)MUST((long)mmap(NULL, 1L << 32, PROT_READ, MAP_SHARED, shared_fd, 0));
