@@ -308,7 +308,13 @@ public final class KernelCache implements OuterCache {
     }
 
     private void release(long inode, long lookups, int opens) {
-        inodes.computeIfPresent(inode, (key, known) -> known.count(-lookups, -opens) ? known : null);
+        inodes.computeIfPresent(inode, (key, known) -> {
+            if (known.count(-lookups, -opens)) {
+                return known;
+            }
+            withAcl.remove(inode);
+            return null;
+        });
     }
 
     private Kernel kernel() {

@@ -216,6 +216,17 @@ class KernelCacheTest {
                 .isEqualTo(10);
     }
 
+    @Test
+    void anInodeThatTheKernelHasForgottenLeavesNoRecordOfItsAcl() throws FsException {
+        Stat file = new Stat(file(0, 1, 1).attributes(), System.nanoTime(), System.nanoTime(), 1);
+        cache.entry(prompt(), DIRECTORY, file, false);
+        cache.beforeGivingAcl(FILE, () -> file);
+        cache.forget(FILE, 1);
+
+        assertThat(cache.forgetAll()).isDone();
+        assertThat(told).isEmpty();
+    }
+
     private void openAndRead(Stat stat) throws FsException {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
