@@ -16,8 +16,8 @@ final class CachedInode {
     /** While the file is open, the way to look at it. */
     volatile FilePages.@Nullable Source source;
 
-    /** The last that the kernel is sure to have taken. */
-    private volatile Permissions permissions;
+    /** What the kernel is sure to have. Null once it has been given others in an answer that it may have ignored. */
+    private @Nullable Permissions permissions;
 
     private long lookups;
     private int opens;
@@ -52,11 +52,17 @@ final class CachedInode {
         return opens > 0;
     }
 
-    void kernelTakes(Stat stat) {
+    synchronized void kernelTakes(Stat stat) {
         permissions = Permissions.of(stat);
     }
 
-    boolean hasPermissionsOf(Stat stat) {
-        return permissions.equals(Permissions.of(stat));
+    synchronized void kernelMayTake(Stat stat) {
+        if (!hasPermissionsOf(stat)) {
+            permissions = null;
+        }
+    }
+
+    synchronized boolean hasPermissionsOf(Stat stat) {
+        return Permissions.of(stat).equals(permissions);
     }
 }

@@ -239,6 +239,9 @@ public final class KernelCache implements OuterCache {
 
     private Timeouts grant(
             @Nullable CachedInode known, KernelThread caller, Kind kind, long directory, Stat stat, boolean mayKeep) {
+        if (known != null) {
+            known.kernelMayTake(stat);
+        }
         boolean keeps = mayKeep && !grants.isClosed(stat.inode());
         if (known != null && known.pages != null) {
             keeps = known.pages.reporting(

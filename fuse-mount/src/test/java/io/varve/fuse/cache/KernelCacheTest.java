@@ -227,6 +227,20 @@ class KernelCacheTest {
         assertThat(told).isEmpty();
     }
 
+    @Test
+    void aModeThatAnotherHostWidensAndPutsBackIsNotLeftToTheKernelToCheck() throws FsException {
+        Stat narrow = file(0, 1, 1);
+        cache.entry(prompt(), DIRECTORY, narrow, false);
+        assertThat(cache.kernelHasPermissionsOf(narrow)).isTrue();
+
+        cache.attributes(prompt(), stat(narrow.attributes().toBuilder().setMode(Modes.REGULAR | 0666), FILE, 2));
+        cache.attributes(prompt(), narrow);
+        assertThat(cache.kernelHasPermissionsOf(narrow)).isFalse();
+
+        cache.changed(prompt(), narrow, false);
+        assertThat(cache.kernelHasPermissionsOf(narrow)).isTrue();
+    }
+
     private void openAndRead(Stat stat) throws FsException {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
