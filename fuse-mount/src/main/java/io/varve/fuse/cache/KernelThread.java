@@ -35,6 +35,7 @@ public final class KernelThread {
     private boolean returned;
     private boolean looked;
     private long firstLookNanos;
+    private long lastRunnableNanos;
     private long firstRunNanos = -1;
     private long lastRunNanos;
     private int rises;
@@ -110,30 +111,36 @@ public final class KernelThread {
     }
 
     private void look() {
-        if (!answered) {
-            return;
+        if (answered) {
+            Procfs.State state = isSeen() ? Procfs.state(id) : Procfs.State.RUNNABLE;
+            boolean timed = isSeen() && state == Procfs.State.RUNNABLE;
+            observe(state, timed ? Procfs.runNanos(id) : -1, System.nanoTime());
         }
+    }
+
+    /** Takes in one reading of /proc, and returns whether the thread has returned. The run time is negative if unknown. */
+    synchronized boolean observe(Procfs.State state, long runNanos, long nowNanos) {
         if (!looked) {
             looked = true;
-            firstLookNanos = System.nanoTime();
+            firstLookNanos = nowNanos;
+            lastRunnableNanos = nowNanos;
         }
-        long watchedNanos = System.nanoTime() - firstLookNanos;
-        switch (isSeen() ? Procfs.state(id) : Procfs.State.RUNNABLE) {
-            case RUNNABLE -> returned = hasRunEnough(watchedNanos);
+        switch (state) {
+            case RUNNABLE -> {
+                lastRunnableNanos = nowNanos;
+                returned = runNanos < 0 ? nowNanos - firstLookNanos > UNSEEN_NANOS : hasRunEnough(runNanos);
+            }
             case BLOCKED -> {
                 ran = true;
-                returned = watchedNanos > LONGEST_BLOCK_NANOS;
+                returned = nowNanos - lastRunnableNanos > LONGEST_BLOCK_NANOS;
             }
             case ASLEEP_OR_GONE -> returned = true;
         }
         ran |= returned;
+        return returned;
     }
 
-    private boolean hasRunEnough(long watchedNanos) {
-        long runNanos = isSeen() ? Procfs.runNanos(id) : -1;
-        if (runNanos < 0) {
-            return watchedNanos > UNSEEN_NANOS;
-        }
+    private boolean hasRunEnough(long runNanos) {
         if (firstRunNanos < 0) {
             firstRunNanos = runNanos;
         } else if (runNanos > lastRunNanos) {
