@@ -14,7 +14,7 @@ import java.util.function.Predicate;
  * the scheduler's figures in /proc do.
  */
 public final class KernelThread {
-    /** The id of a caller in another PID namespace. */
+    /** The id of a caller that /proc does not show. The kernel gives it to those outside the mount's PID namespace. */
     private static final int UNSEEN = 0;
 
     /** Far more processor time than the code in question takes. */
@@ -40,9 +40,13 @@ public final class KernelThread {
     private long lastRunNanos;
     private int rises;
 
-    /** The caller of a request that has not been answered yet. */
-    public KernelThread(int id) {
+    KernelThread(int id) {
         this.id = id;
+    }
+
+    /** The caller of a request that has not been answered yet. One that /proc hides must not be mistaken for gone. */
+    public static KernelThread calling(int id) {
+        return new KernelThread(Procfs.shows(id) ? id : UNSEEN);
     }
 
     /** A thread that is anywhere in its work, judged from now on. */

@@ -15,6 +15,10 @@ final class Procfs {
     /** The lines that matter come first. */
     private static final int HEAD_BYTES = 256;
 
+    /** With the option hidepid, /proc leaves out processes that are alive, such as other users'. */
+    private static final boolean HIDES_PROCESSES =
+            read("/proc/self/mounts", Integer.MAX_VALUE).contains("hidepid=");
+
     enum State {
         RUNNABLE,
         /** In an uninterruptible wait, as for a page or a lock. */
@@ -26,6 +30,11 @@ final class Procfs {
 
     static State state(int thread) {
         return state("/proc/" + thread + "/status");
+    }
+
+    /** For a thread that is known to be alive. */
+    static boolean shows(int thread) {
+        return !HIDES_PROCESSES || new File("/proc/" + thread + "/status").canRead();
     }
 
     static boolean exists(int thread) {
@@ -95,10 +104,14 @@ final class Procfs {
                         .toList();
     }
 
-    /** Empty if the file has gone. It uses a stream, since an interrupt would close a channel. */
     private static String head(String path) {
+        return read(path, HEAD_BYTES);
+    }
+
+    /** Empty if the file has gone. It uses a stream, since an interrupt would close a channel. */
+    private static String read(String path, int maxBytes) {
         try (InputStream in = new FileInputStream(path)) {
-            return new String(in.readNBytes(HEAD_BYTES), StandardCharsets.ISO_8859_1);
+            return new String(in.readNBytes(maxBytes), StandardCharsets.ISO_8859_1);
         } catch (IOException e) {
             return "";
         }

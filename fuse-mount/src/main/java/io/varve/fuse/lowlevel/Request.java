@@ -47,7 +47,7 @@ final class Request {
         this.inodes = inodes;
         this.address = address;
         context = fuse.fuse_req_ctx(address);
-        caller = new KernelThread(IO.getInt(context + PID));
+        caller = KernelThread.calling(IO.getInt(context + PID));
     }
 
     Call call() throws FsException {

@@ -12,6 +12,7 @@ import io.varve.protocol.error.FsException;
 import java.nio.file.Path;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Options, refusals, and how a mount ends. */
@@ -129,6 +130,23 @@ class MountingTest {
                         "own",
                         "ls: cannot open directory 'private': Permission denied",
                         "4001");
+    }
+
+    /** With the mount stopped, only the kernel's cache could answer. */
+    @Test
+    @Tag("long")
+    void aCallerThatHidepidHidesFromTheMountGetsNothingCached() {
+        hosts.run("touch f");
+        assertThat(inOwnNamespace(FOR_USER + """
+                echo user_allow_other > fuse.conf; mount -t proc -o hidepid=2 proc /proc; mkdir -m 777 run
+                user "$INSTALLED" mount mine -o "allow_other,subdir=/$NAME" --pid-file run/pid; pid=$(cat run/pid)
+                trap 'kill -CONT $pid; wait; umount mine' EXIT
+                for i in {1..20}; do [ -e mine/f ]; done; sleep 0.2
+                [ -e mine/f ]; kill -STOP $pid
+                while grep -qs '^State:.[RSD]' /proc/$pid/task/*/status; do :; done
+                { [ -e mine/f ]; echo answered; } &
+                sleep 0.3; echo resumed
+                """).ok().lines()).containsExactly("resumed", "answered");
     }
 
     @Test
