@@ -260,7 +260,7 @@ public final class FilePages {
         opens++;
         mappableOpens += mappable ? 1 : 0;
         if (reads && readingOpens++ == 0) {
-            readers = new PageReaders(inode);
+            readers = new PageReaders(() -> Procfs.runnableHolders(inode));
         }
     }
 

@@ -26,6 +26,9 @@ final class Procfs {
         ASLEEP_OR_GONE
     }
 
+    /** Threads that have a file open. The possible ones could not be examined, as other users' cannot without root. */
+    record Holders(List<Integer> certain, List<Integer> possible) {}
+
     private Procfs() {}
 
     static State state(int thread) {
@@ -57,31 +60,39 @@ final class Procfs {
         return space < 0 ? -1 : Long.parseLong(figures.substring(0, space));
     }
 
-    /** The runnable threads of other processes that may have a file with this inode number open. */
-    static List<Integer> runnableHolders(long inode) {
-        List<Integer> holders = new ArrayList<>();
+    /** Searches for the runnable threads of other processes that have a file with this inode number open. */
+    static Holders runnableHolders(long inode) {
+        Holders holders = new Holders(new ArrayList<>(), new ArrayList<>());
+        String wanted = "\nino:\t" + Long.toUnsignedString(inode) + "\n";
         long self = ProcessHandle.current().pid();
         for (int process : numbersIn("/proc")) {
-            if (process != self) {
-                List<Integer> runnable = numbersIn("/proc/" + process + "/task").stream()
-                        .filter(thread -> state(thread) == State.RUNNABLE)
-                        .toList();
-                if (!runnable.isEmpty() && mayHold(runnable.get(0), inode)) {
-                    holders.addAll(runnable);
-                }
+            List<Integer> runnable = process == self ? List.of() : runnableThreads(process);
+            if (runnable.isEmpty()) {
+                continue;
+            }
+            List<String> descriptors = descriptors(runnable.get(0));
+            if (descriptors.stream().anyMatch(info -> info.contains(wanted))) {
+                holders.certain().addAll(runnable);
+            } else if (descriptors.stream().anyMatch(info -> !info.contains("\nino:"))) {
+                holders.possible().addAll(runnable);
             }
         }
         return holders;
     }
 
-    private static boolean mayHold(int thread, long inode) {
+    private static List<Integer> runnableThreads(int process) {
+        return numbersIn("/proc/" + process + "/task").stream()
+                .filter(thread -> state(thread) == State.RUNNABLE)
+                .toList();
+    }
+
+    /** The fdinfo of each of the thread's descriptors. An empty text stands for what could not be read. */
+    private static List<String> descriptors(int thread) {
         String directory = "/proc/" + thread + "/fdinfo/";
-        String[] descriptors = new File(directory).list();
-        String wanted = "\nino:\t" + Long.toUnsignedString(inode) + "\n";
-        return descriptors == null
-                || Arrays.stream(descriptors)
-                        .map(descriptor -> head(directory + descriptor))
-                        .anyMatch(info -> info.contains(wanted) || !info.contains("\nino:"));
+        String[] names = new File(directory).list();
+        return names == null
+                ? List.of("")
+                : Arrays.stream(names).map(name -> head(directory + name)).toList();
     }
 
     private static State state(String path) {
