@@ -18,15 +18,22 @@ import org.jspecify.annotations.Nullable;
 /**
  * What the kernel has of one regular file, and what must be done to it before it hears of a change. The rule is that its
  * size never covers a byte that a page lacks, and is never less than a size that it has been told. See docs/coherence.md.
+ *
+ * <p>The kernel fills the rest of a file's last page with zeros, the <i>padding</i>. A <i>short read</i> is an answer with
+ * fewer bytes than were asked for, which the kernel takes as the file's end. A <i>foreign</i> version is one that another
+ * host may have made. A write goes <i>around</i> the pages if the kernel does not copy it into them.
  */
 public final class FilePages {
-    /** How long after the last growth every read asks for attributes. Ending that only costs the next growth a search. */
+    /**
+     * For this long after the file grew over padding, its attributes get no timeout, so every reader calls the mount and
+     * is known. Correctness does not depend on the length: a later growth searches /proc for the readers.
+     */
     private static final long WATCH_NANOS = Duration.ofMinutes(1).toNanos();
 
     private final long inode;
     private final PageUpdates updates;
 
-    /** The file, as last seen. */
+    /** This, the lease and the size are from the newest attributes seen, with this mount's writes counted in. */
     private long version;
 
     private long lease;
@@ -34,11 +41,11 @@ public final class FilePages {
     /** The pages may differ from the file though its version is the same. */
     private boolean mistrusted;
 
-    /** The bounds of the kernel's size, once the updates are done. */
+    /** The mount cannot read the kernel's size. Once the updates are done, it is between this and greatestSize. */
     private long leastSize;
 
     private long greatestSize;
-    /** A size that the kernel sets by itself before this thread's call returns. */
+    /** The end of the latest write. The kernel's size is sure to reach it once the thread {@link #writer} calls again. */
     private long writtenEnd;
 
     private int writer;
@@ -50,7 +57,7 @@ public final class FilePages {
     private final Set<Runnable> waitingExpiries = ConcurrentHashMap.newKeySet();
 
     private boolean hasPages;
-    /** From where a page, cached or still held by a reader, may be filled with zeros. */
+    /** The lowest offset at which padding may begin, in a page that is cached or that a reader still holds. */
     private long paddedFrom = NOWHERE;
 
     private int opens;
@@ -78,7 +85,8 @@ public final class FilePages {
     /** Returns when no page is older than the attributes, and the kernel's size covers them. */
     public void catchUp(KernelThread caller, Stat stat) throws FsException {
         Waits.await(startCatchingUp(caller, stat));
-        // A size from before a truncation must not reach the kernel until it is sure to be ignored.
+        // If the file has been truncated since, these attributes are too long. Once the update for that truncation is
+        // done, the kernel will ignore them.
         boolean cutSince;
         synchronized (this) {
             cutSince = size < stat.size();
@@ -149,7 +157,7 @@ public final class FilePages {
         }
     }
 
-    /** The kernel has put the bytes into its pages, or has none to put, and will raise its size to the end. */
+    /** After a write through the pages, or an fallocate. The kernel will raise its size to the end by itself. */
     public synchronized void wrote(KernelThread caller, long end) {
         hasPages = true;
         size = Math.max(size, end);
@@ -300,7 +308,7 @@ public final class FilePages {
         return keeps;
     }
 
-    /** For an answer whose size the kernel takes even if it has learnt a newer one. */
+    /** For an answer to SETATTR or to making a name. The kernel takes its size even if it has learnt a newer one. */
     synchronized void resizing(KernelThread caller, Stat stat) {
         updates.addResizer(caller);
         if (stat.size() < leastSize) {

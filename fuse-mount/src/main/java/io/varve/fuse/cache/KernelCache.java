@@ -88,7 +88,7 @@ public final class KernelCache implements OuterCache {
         if (made && known.pages != null) {
             known.pages.resizing(caller, stat);
         }
-        // The attributes of an inode that the kernel does not have yet could not be taken back.
+        // No timeout for the attributes of an inode that the kernel does not have yet: they could not be expired.
         return grant(known, caller, Kind.ENTRY, directory, stat, !isNew && !made);
     }
 
@@ -126,7 +126,7 @@ public final class KernelCache implements OuterCache {
         }
     }
 
-    /** The kernel goes by the mode and owner that it has if it ignores an answer, as it does when several cross. */
+    /** Whether the kernel is sure to have this mode and owner. It keeps older ones when it ignores an answer. */
     public boolean kernelHasPermissionsOf(Stat stat) {
         CachedInode known = inodes.get(stat.inode());
         return known != null && known.hasPermissionsOf(stat);

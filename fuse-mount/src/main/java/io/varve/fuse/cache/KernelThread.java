@@ -19,11 +19,11 @@ public final class KernelThread {
 
     /** Far more processor time than the code in question takes. */
     private static final long ENOUGH_RUN_NANOS = Duration.ofMillis(2).toNanos();
-    /** One rise could be time that a hypervisor took. */
+    /** The run time must be seen to rise twice: one rise could be time in which a hypervisor had paused the processor. */
     private static final int ENOUGH_RISES = 2;
     /** A thread that is blocked for this long waits for something else, perhaps for the call that is waiting for it. */
     private static final long LONGEST_BLOCK_NANOS = Duration.ofSeconds(1).toNanos();
-    /** All that can be done about a thread that /proc does not describe. */
+    /** How long a thread that /proc does not describe is given to run. Nothing proves that it has. */
     private static final long UNSEEN_NANOS = Duration.ofMillis(25).toNanos();
 
     private static final Duration LONGEST_WAIT = Duration.ofSeconds(30);
@@ -98,7 +98,7 @@ public final class KernelThread {
         return id != UNSEEN;
     }
 
-    /** Whether it is past code that never sleeps. */
+    /** Whether it has got through code that never blocks, such as setting the size. Being blocked proves that. */
     synchronized boolean hasRun() {
         if (!ran) {
             look();
@@ -106,7 +106,7 @@ public final class KernelThread {
         return ran;
     }
 
-    /** Whether it is past code that can also block on a page or a lock. */
+    /** Whether it has also got through code that can block on a page or a lock, such as cutting pages. */
     synchronized boolean hasReturned() {
         if (!returned) {
             look();

@@ -31,7 +31,7 @@ final class PageReaders {
         }
     }
 
-    /** The kernel has had attributes to keep, and so has let reads pass unseen. */
+    /** For when the attributes have had a timeout, during which reads of cached pages do not reach the mount. */
     void mayHaveMissedSome() {
         incomplete = true;
     }

@@ -16,13 +16,16 @@ import org.jspecify.annotations.Nullable;
 /**
  * Changes the kernel's pages and size of one file, one update at a time and always in the same order: drop the pages,
  * wait for the threads that still hold one, raise the size. Updates that are waiting merge.
+ *
+ * <p>Every notification makes the kernel ignore a short answer to a read that it sent earlier, and keep the zeros. So this
+ * class also decides when a read may be answered short. {@link FilePages} explains the terms.
  */
 final class PageUpdates {
     static final long NOWHERE = Long.MAX_VALUE;
 
     private static final CompletableFuture<Void> DONE = CompletableFuture.completedFuture(null);
     private static final int MAX_UNCHECKED_RESIZERS = 16;
-    /** A refused read is not always tried again. One that comes later than this may be refused once more. */
+    /** How long the next notification waits for the kernel to retry a refused read, which it does not always do. */
     private static final Duration RETRY_WAIT = Duration.ofMillis(50);
 
     private final Shared shared;
@@ -30,12 +33,14 @@ final class PageUpdates {
     private @Nullable Update waiting;
     private @Nullable Update running;
     private @Nullable Notification notification;
-    /** Threads that were given an answer with which they may set the kernel's size, and cut its pages to it. */
+    /** Callers whose answer may change the size. The kernel does that, and cuts the pages, when the caller runs again. */
     private List<KernelThread> resizers = List.of();
     /** Whether the kernel is sure to take a short answer to a read as the new end of the file. */
     private boolean takesShortReads = true;
 
+    /** A read has been answered short since the last notification, and the kernel may not have acted on it yet. */
     private boolean shortReadPending;
+
     private boolean failed;
     /** The size that is being sent to the kernel right now, or zero. */
     private long raisingTo;
@@ -132,7 +137,7 @@ final class PageUpdates {
                 .toList();
     }
 
-    /** The thread has made another call that it waits for, so it is done with the last. */
+    /** The thread has sent another request, so it has acted on the answer to its last. */
     synchronized void cameBack(KernelThread thread) {
         if (!resizers.isEmpty() && thread.isSeen()) {
             resizers = resizers.stream().filter(old -> old.id() != thread.id()).toList();
@@ -173,7 +178,8 @@ final class PageUpdates {
 
     /** Whether a read of this range should be refused now, since its retry could be answered short. */
     synchronized boolean tryRefusing(Range<Long> range) {
-        // A notification can block only on a page, and by then it has had its effect on short reads.
+        // A blocked notification is waiting for a page, so it has already marked the inode as changed. The retry will
+        // be sent after that, and the kernel will take its short answer.
         if (notification == null || Procfs.ownState(notification.thread) != Procfs.State.BLOCKED) {
             return false;
         }
@@ -184,7 +190,7 @@ final class PageUpdates {
     private Update next() {
         if (waiting == null) {
             if (running == null) {
-                // If no thread can be started, the update is on record as failed, and nothing waits for it.
+                // If no thread can be started, execute throws. Then failed stays true, and no update is left waiting.
                 boolean failedBefore = failed;
                 failed = true;
                 shared.threads().execute(this::runAll);
@@ -238,7 +244,9 @@ final class PageUpdates {
         }
         long raised = raiseNow(update);
         if (raised > 0 && update.dropFrom != NOWHERE) {
-            // Raising leaves an empty last page, which the kernel would read with no second try.
+            // Raising leaves an unread last page in the cache. The kernel would read it without read-ahead, and so
+            // would
+            // not retry if that read were refused.
             dropNow(raised - 1);
         }
     }

@@ -17,17 +17,22 @@ import java.util.stream.Stream;
 /**
  * The answers whose timeouts may outlast the client's promise. The kernel starts a timeout only when the caller runs
  * again, so an answer is kept here until its caller is known to have run, and the timeout has passed from then.
+ *
+ * <p>A recall <i>revokes</i> the answers about its inodes. A directory with a revoked answer on record is <i>closed</i>:
+ * its attributes are withheld, and without them the kernel uses no name in it.
  */
 final class TimeoutGrants {
-    /** With {@link #ROUNDING_NANOS}, this is within the slack that the client adds to each promise. */
+    /** A caller that runs this soon needs no record: the client delays a recall by this plus {@link #ROUNDING_NANOS}. */
     private static final long PROMPT_NANOS = Duration.ofMillis(5).toNanos();
-    /** Two ticks of the slowest clock that the kernel can have. */
+    /** The kernel rounds a timeout up by at most two ticks, and a tick is at most 10 ms. */
     private static final long ROUNDING_NANOS = Duration.ofMillis(20).toNanos();
 
-    /** By the thread's id. */
+    /** Answers whose caller is not yet known to have run, by the thread's id. */
     private final Map<Integer, Grant> unconfirmed = new HashMap<>();
 
+    /** Answers whose caller has run, but too late, or that were revoked. They stay until their timeout has passed. */
     private final List<Grant> late = new ArrayList<>();
+
     private volatile boolean anyRevoked;
 
     enum Kind {
@@ -36,7 +41,7 @@ final class TimeoutGrants {
         LISTING
     }
 
-    /** The directories that a revocation has closed, and when the attributes that closing does not cover have expired. */
+    /** The directories that were closed, and a future that completes when the other revoked answers have timed out. */
     record Revoked(Set<Long> closed, CompletableFuture<Void> harmless) {}
 
     private static final class Grant {
@@ -62,7 +67,8 @@ final class TimeoutGrants {
      */
     synchronized Timeouts grant(KernelThread caller, Kind kind, long directory, Stat stat, boolean attributes) {
         Duration left = stat.attributesTimeLeft();
-        // A rename carries the timeout into a directory that was promised nothing, so the inode's must cover it too.
+        // A name keeps its timeout when it is moved to a directory that has no lease, so the inode's lease must cover
+        // it.
         Duration name = kind == Kind.ATTRIBUTES ? Duration.ZERO : Comparators.min(left, stat.nameTimeLeft());
         Timeouts timeouts = new Timeouts(attributes ? left : Duration.ZERO, name);
         if (timeouts.equals(Timeouts.NONE) || !caller.isSeen()) {
@@ -92,7 +98,8 @@ final class TimeoutGrants {
     /** For an inode that the kernel does not have yet, and so cannot be told about. */
     synchronized Revoked revokeAttributes(long inode) {
         Predicate<Grant> carries = grant -> grant.attributesOf.contains(inode);
-        // What was listed can be reached only through its directory. What was looked up is in the caller's hands.
+        // A listed inode is reached only through its directory, so closing that is enough. A caller that looked one up
+        // uses it directly, and must be waited for.
         return new Revoked(
                 revoke(carries.and(grant -> grant.kind == Kind.LISTING)),
                 ends(carries.and(grant -> grant.kind == Kind.ENTRY)));
