@@ -356,17 +356,20 @@ public final class FilePages {
         lease = stat.lease();
         size = foreign ? stat.size() : Math.max(size, stat.size());
         greatestSize = Math.max(greatestSize, size);
-        if (foreign) {
-            updates.drop(0);
-            updates.raiseNoFurtherThan(size);
-            leastSize = Math.min(leastSize, size);
-            writtenEnd = 0;
-            mistrusted = false;
-            hasPages = false;
-        }
-        if (stat.size() > leastSize) {
-            grow(stat.size(), foreign || writesAround > 0);
-            leastSize = stat.size();
+        // Under this lock the drop and the growth make one update.
+        synchronized (updates) {
+            if (foreign) {
+                updates.drop(0);
+                updates.raiseNoFurtherThan(size);
+                leastSize = Math.min(leastSize, size);
+                writtenEnd = 0;
+                mistrusted = false;
+                hasPages = false;
+            }
+            if (stat.size() > leastSize) {
+                grow(stat.size(), foreign || writesAround > 0);
+                leastSize = stat.size();
+            }
         }
         if (mayBeTooLong() && updates.isIdle() && !updates.takesShortReads()) {
             updates.drop(size);
