@@ -29,7 +29,6 @@ import io.varve.protocol.wire.SetAttributes;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -343,7 +342,7 @@ public final class VarveFile implements AutoCloseable {
 
     /** Whether locks taken through this file are certain to be held right now. */
     public boolean locksAreSafe() {
-        return session.cache().isCurrent() && Objects.equals(writer.loss(), author.lossAtOpen());
+        return session.cache().isCurrent() && writer.lossOf(author) == null;
     }
 
     /** Flushes, and drops the locks that were taken through this file. */

@@ -64,6 +64,8 @@ public final class FileWriter {
     public static final class Loss {
         private volatile @Nullable Throwable cause;
         private volatile boolean reported;
+        /** Files that were opened in a later generation had no part in it: they would have taken the lease first. */
+        volatile long generation = Long.MAX_VALUE;
 
         FsException report() {
             reported = true;
@@ -207,10 +209,19 @@ public final class FileWriter {
     }
 
     public void requireNoLoss(Author author) throws FsException {
-        Loss latest = loss;
-        if (latest != null && !latest.equals(author.lossAtOpen())) {
+        Loss latest = lossOf(author);
+        if (latest != null) {
             throw latest.report();
         }
+    }
+
+    public @Nullable Loss lossOf(Author author) {
+        Loss latest = loss;
+        return latest == null
+                        || latest.equals(author.lossAtOpen())
+                        || latest.generation < author.handle().getGeneration()
+                ? null
+                : latest;
     }
 
     /** Throws a loss that no write, sync or close has thrown yet. */
@@ -334,6 +345,7 @@ public final class FileWriter {
         }
         if (filling == null) {
             filling = new Batch(shared.session.deadlineNanos());
+            filling.ifLost.generation = author.handle().getGeneration();
             shared.dirty.add(this);
         }
         lastWriteNanos = Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS);

@@ -80,6 +80,15 @@ class FileWriterTest {
         assertThatCode(writer::requireNoUnreportedLoss).doesNotThrowAnyException();
     }
 
+    @Test
+    void aFencedWritersLossDoesNotFailOneWhoOpenedTheFileAfterTheRecovery() {
+        FileWriter.Author heir = new FileWriter.Author(
+                AUTHOR.caller(), Handle.newBuilder().setGeneration(1).build(), writer.loss());
+
+        assertThatThrownBy(this::writeAndClose).hasMessage("A write was lost.");
+        assertThatCode(() -> writer.requireNoLoss(heir)).doesNotThrowAnyException();
+    }
+
     private void writeAndClose() throws FsException {
         writer.write(AUTHOR, 0, ByteBuffer.allocate(10));
         writer.drainAndRelease(false);
