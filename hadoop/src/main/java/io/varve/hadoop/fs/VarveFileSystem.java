@@ -41,7 +41,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * {@code varve://} as a Hadoop file system, with HDFS's behaviour wherever Hadoop leaves a choice.
  *
- * <p>It is built against the newest Hadoop but also runs in 3.3, so it extends and implements nothing newer.
+ * <p>It is built against the newest Hadoop but also runs in 3.3, so it extends and implements nothing newer
+ * but {@link LeaseRecoverable}, which the jar brings along.
  */
 public final class VarveFileSystem extends MetadataFileSystem implements LeaseRecoverable {
     /** Set to false, it leaves symlinks out of listings, so that a recursive change stays within its tree. */

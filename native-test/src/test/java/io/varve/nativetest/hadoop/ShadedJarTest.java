@@ -80,14 +80,14 @@ class ShadedJarTest {
     }
 
     @Test
-    void noClassInItCanClashWithThoseOfAProgram() throws IOException {
+    void noClassInItCanClashWithThoseOfAProgramButTheInterfaceThatOlderHadoopsLack() throws IOException {
         try (JarFile jar = new JarFile(cluster.shell().ok("varve classpath").strip())) {
             assertThat(jar.stream()
                             .map(JarEntry::getName)
                             .filter(name -> name.matches(".*\\.(class|so)|META-INF/services/.+")))
-                    .contains("io/varve/hadoop/fs/VarveFileSystem.class")
+                    .contains("io/varve/hadoop/fs/VarveFileSystem.class", "org/apache/hadoop/fs/LeaseRecoverable.class")
                     .allMatch(name -> name.matches("(io/varve/hadoop/|varve/shaded/|META-INF/native/libvarve_shaded_"
-                            + "|META-INF/services/org.apache.hadoop.).*"));
+                            + "|META-INF/services/org.apache.hadoop.|org/apache/hadoop/fs/LeaseRecoverable).*"));
         }
     }
 
