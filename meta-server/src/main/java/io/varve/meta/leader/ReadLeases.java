@@ -1,5 +1,6 @@
 package io.varve.meta.leader;
 
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Callback;
@@ -48,6 +49,10 @@ final class ReadLeases {
     boolean grant(ClientLink link, Attributes inode) {
         long id = inode.getHandle().getInode();
         if (!link.caching || link.cacheGone.isDone() || inode.getLinks() == 0 || InodeNumbers.isSnapshotList(id)) {
+            return false;
+        }
+        // An older mount would make its own handle from the cache, without the generation, and be refused every write.
+        if (inode.getGeneration() != 0 && link.software.getHighestLevel() < FeatureLevel.SECOND) {
             return false;
         }
         for (ClientLink changer : changers.getOrDefault(id, List.of())) {
