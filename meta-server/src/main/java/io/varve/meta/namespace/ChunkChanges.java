@@ -112,11 +112,16 @@ public final class ChunkChanges {
         }
     }
 
-    /** Whether the extent's bytes are as safe as a write to the file would make them. */
-    static boolean hasCopiesFor(ChunkTable chunks, Extent extent, Inode file) {
+    /**
+     * Whether the extent's bytes are as safe as a write to the file would make them.
+     *
+     * @param countDamaged for a change that cannot copy instead: another file's lost block leaves every copy of a chunk
+     *     damaged for as long as that file is kept
+     */
+    static boolean hasCopiesFor(ChunkTable chunks, Extent extent, Inode file, boolean countDamaged) {
         Chunk chunk = Objects.requireNonNull(chunks.find(extent.getChunk()), "A chunk is missing.");
-        return chunk.getReplication() >= file.getReplication()
-                && chunk.getCopiesCount() - chunk.getDamagedCount() >= Math.min(2, file.getReplication());
+        int copies = chunk.getCopiesCount() - (countDamaged ? 0 : chunk.getDamagedCount());
+        return chunk.getReplication() >= file.getReplication() && copies >= Math.min(2, file.getReplication());
     }
 
     static boolean owns(Context context, Chunk chunk) {

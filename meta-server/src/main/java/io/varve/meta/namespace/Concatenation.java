@@ -69,7 +69,7 @@ public final class Concatenation {
         OpenFiles.requireRange(end, part.getSize());
         int room = Limits.CONCAT_EXTENTS - extents.size();
         for (Extent extent : ExtentMap.within(context.inodes(), part.getContent(), 0, part.getSize(), room + 1)) {
-            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target)) {
+            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target, /* countDamaged= */ true)) {
                 throw FsException.of(
                         Code.EXDEV,
                         "It has fewer copies than the target's %d; give it those with 'varve fs -setrep -w' first.",

@@ -112,7 +112,10 @@ public final class ContentChanges {
                 ExtentMap.within(sourceView, source.getContent(), from, from + available, MAX_EXTENTS_PER_CLONE);
         long reached =
                 found.size() < MAX_EXTENTS_PER_CLONE ? available : ExtentMap.end(found.get(found.size() - 1)) - from;
-        long length = lengthWithCopiesFor(context, target, found, from, reached);
+        // A file's own bytes lose no safety, and copying them in steps would spoil a range that overlaps its target.
+        boolean checksCopies =
+                context.isAt(FeatureLevel.SECOND) && request.getSource().getInode() != id;
+        long length = checksCopies ? lengthWithCopiesFor(context, target, found, from, reached) : reached;
         long to = request.getTargetOffset();
         List<Extent> shared = found.stream()
                 .filter(extent -> extent.getFileOffset() < from + length)
@@ -210,8 +213,8 @@ public final class ContentChanges {
     /** How much of a range can be shared before the first extent that has too few copies for the target. */
     private static long lengthWithCopiesFor(
             Context context, Inode target, List<Extent> extents, long start, long length) throws FsException {
-        for (Extent extent : context.isAt(FeatureLevel.SECOND) ? extents : List.<Extent>of()) {
-            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target)) {
+        for (Extent extent : extents) {
+            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target, /* countDamaged= */ false)) {
                 if (extent.getFileOffset() == start) {
                     throw FsException.of(
                             Code.EXDEV, "The source has fewer copies than the target must; copy its bytes instead.");

@@ -4,8 +4,10 @@ import static io.varve.meta.apply.Machine.handle;
 import static io.varve.meta.apply.Machine.name;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.tuple;
 
 import io.varve.meta.stored.Command;
+import io.varve.meta.stored.CopyChange;
 import io.varve.meta.stored.KnownServer;
 import io.varve.meta.stored.NewChunk;
 import io.varve.meta.stored.Replicate;
@@ -157,6 +159,35 @@ class SharingTest {
         assertThatThrownBy(() -> machine.change(clone(source, 10, target)))
                 .isInstanceOfSatisfying(
                         FsException.class, e -> assertThat(e.code()).isEqualTo(Code.EXDEV));
+    }
+
+    @Test
+    void aCloneWithinOneFileIsNeverLeftToACopyThatCouldOverwriteItsOwnSource() throws FsException {
+        long file = file("file", 1, 10);
+        setReplication(file, 3);
+        MetaRequest.Builder overlapping = clone(file, 0, file);
+        overlapping.getCloneBuilder().setTargetOffset(4);
+
+        assertThat(machine.change(overlapping).getNumber()).isEqualTo(10);
+        assertThat(machine.extents(file))
+                .extracting(Extent::getFileOffset, Extent::getChunkOffset, Extent::getLength)
+                .containsExactly(tuple(0L, 0L, 4L), tuple(4L, 0L, 10L));
+    }
+
+    @Test
+    void damageInASharedChunkMakesACloneCopyAndDoesNotStopAConcat() throws FsException {
+        long target = file("whole", 3, 10);
+        long part = file("a", 3, 3);
+        for (long server = 1; server <= 3; server++) {
+            machine.apply(Command.newBuilder()
+                    .setCopies(CopyChange.newBuilder()
+                            .setServer(server)
+                            .setKind(CopyChange.Kind.DAMAGED)
+                            .addChunks(machine.extents(part).get(0).getChunk())));
+        }
+
+        assertThatThrownBy(() -> machine.change(clone(part, 0, target))).hasMessageContaining("fewer copies");
+        assertThat(machine.change(concat(target, "a")).getInodes(0).getSize()).isEqualTo(13);
     }
 
     @Test
