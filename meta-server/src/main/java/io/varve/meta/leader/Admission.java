@@ -24,7 +24,7 @@ public final class Admission {
     private static final int MAX_REQUEST_BYTES = 2 << 20;
 
     private static final Set<MetaRequest.OpCase> FOR_NODES =
-            EnumSet.range(MetaRequest.OpCase.HEARTBEAT, MetaRequest.OpCase.UPGRADE);
+            EnumSet.range(MetaRequest.OpCase.HEARTBEAT, MetaRequest.OpCase.FORGET_DAEMON);
 
     private static final Parser<MetaRequest> PARSER = DiscardUnknownFieldsParser.wrap(MetaRequest.parser());
 
@@ -50,7 +50,7 @@ public final class Admission {
         if (peer.node()) {
             return request;
         }
-        if (FOR_NODES.contains(request.getOpCase()) || request.hasDaemonHeartbeat() || request.hasForgetDaemon()) {
+        if (FOR_NODES.contains(request.getOpCase())) {
             peer.requireNode();
         }
         for (Handle handle : handles(request)) {
@@ -81,7 +81,6 @@ public final class Admission {
     /** The switch has no default, so that a new call cannot be added without saying what it names. */
     static List<Handle> handles(MetaRequest request) {
         return switch (request.getOpCase()) {
-            case DAEMON_HEARTBEAT, FORGET_DAEMON -> List.of();
             case PROBE, ATTACH, RENEW, DETACH, SPACE, STATUS, ALLOCATE, SEAL, TRUST, OP_NOT_SET -> List.of();
             case GET_ATTRIBUTES -> List.of(request.getGetAttributes());
             case LOOKUP -> List.of(request.getLookup().getInode());
@@ -133,7 +132,9 @@ public final class Admission {
                     RESUME_RECLAIMING,
                     READ_BACKUP,
                     MAINTENANCE,
-                    UPGRADE -> List.of();
+                    UPGRADE,
+                    DAEMON_HEARTBEAT,
+                    FORGET_DAEMON -> List.of();
         };
     }
 }

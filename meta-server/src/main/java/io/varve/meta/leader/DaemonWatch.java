@@ -40,14 +40,14 @@ final class DaemonWatch {
         if (!known && table().all().size() >= MAX_DAEMONS) {
             throw FsException.of(Code.ENOSPC, "A cluster has at most %d compute and web daemons.", MAX_DAEMONS);
         }
-        heard.put(daemon.getAddress(), new Heard(world.now(), connected));
+        heard.put(DaemonTable.key(daemon), new Heard(world.now(), connected));
         // Until an upgrade is finished, a daemon can go back to a release that sends no heartbeats.
         if (known || world.state().level() < FeatureLevel.SECOND) {
             then.run();
             return;
         }
         for (ServiceDaemon old : table().all()) {
-            // The same daemon, before a change of address.
+            // The same daemon, before a change of its address or of its host's identity.
             if (old.getName().equals(daemon.getName()) && old.getHost().equals(daemon.getHost()) && !isUp(old)) {
                 remove(old, () -> {});
             }
@@ -62,19 +62,22 @@ final class DaemonWatch {
                 .toList();
         if (named.isEmpty()) {
             throw FsException.of(Code.ENOENT, "'varve status' lists no compute or web daemon of that name or address.");
-        } else if (named.size() > 1) {
+        } else if (named.stream().map(ServiceDaemon::getAddress).distinct().count() > 1) {
             throw FsException.of(Code.EINVAL, "Several daemons have that name; give the address of one.");
         }
-        ServiceDaemon daemon = named.get(0);
-        if (isUp(daemon)) {
-            throw FsException.of(Code.EBUSY, "%s is running; stop it first.", daemon.getName());
-        }
-        remove(daemon, then);
+        ServiceDaemon down = named.stream()
+                .filter(daemon -> !isUp(daemon))
+                .findFirst()
+                .orElseThrow(() -> FsException.of(
+                        Code.EBUSY,
+                        "%s is running; stop it first.",
+                        named.get(0).getName()));
+        remove(down, then);
     }
 
     private void remove(ServiceDaemon daemon, Runnable then) {
-        heard.remove(daemon.getAddress());
-        world.log().submit(Command.newBuilder().setForgetDaemon(daemon.getAddress()), outcome -> then.run());
+        heard.remove(DaemonTable.key(daemon));
+        world.log().submit(Command.newBuilder().setForgetDaemon(daemon), outcome -> then.run());
     }
 
     void report(ClusterStatus.Builder status) {
@@ -102,7 +105,7 @@ final class DaemonWatch {
 
     /** A new leader gives none the benefit of the doubt, or a dead one would pass for alive after each restart. */
     private boolean isUp(ServiceDaemon daemon) {
-        Heard last = heard.get(daemon.getAddress());
+        Heard last = heard.get(DaemonTable.key(daemon));
         return last != null && last.connected.getAsBoolean() && !world.hasPassed(LONGEST_SILENCE, last.nanos);
     }
 

@@ -8,27 +8,31 @@ import java.util.TreeMap;
 
 /** The compute and web daemons that the cluster should have. */
 public final class DaemonTable {
-    private final Map<String, ServiceDaemon> byAddress = new TreeMap<>();
+    private final Map<String, ServiceDaemon> byKey = new TreeMap<>();
 
-    public DaemonTable(List<ServiceDaemon> daemons) {
-        daemons.forEach(daemon -> byAddress.put(daemon.getAddress(), daemon));
+    DaemonTable(List<ServiceDaemon> daemons) {
+        daemons.forEach(this::put);
+    }
+
+    /** The address alone would not do, since every host can have a web daemon at the same loopback address. */
+    public static String key(ServiceDaemon daemon) {
+        return daemon.getAddress() + " " + daemon.getIdentity();
     }
 
     public List<ServiceDaemon> all() {
-        return List.copyOf(byAddress.values());
+        return List.copyOf(byKey.values());
     }
 
     public boolean has(ServiceDaemon daemon) {
-        return Objects.equals(daemon, byAddress.get(daemon.getAddress()));
+        return Objects.equals(daemon, byKey.get(key(daemon)));
     }
 
-    /** It replaces whatever had its address. */
+    /** It replaces whatever had its key. */
     public void put(ServiceDaemon daemon) {
-
-        byAddress.put(daemon.getAddress(), daemon);
+        byKey.put(key(daemon), daemon);
     }
 
-    public void forget(String address) {
-        byAddress.remove(address);
+    public void forget(ServiceDaemon daemon) {
+        byKey.remove(key(daemon));
     }
 }

@@ -63,6 +63,31 @@ class DaemonWatchTest {
     }
 
     @Test
+    void twoHostsMayEachHaveADaemonAtTheSameLoopbackAddress() throws FsException {
+        try (Machine machine = new Machine()) {
+            DaemonWatch watch = watch(machine);
+            ServiceDaemon first = COMPUTE.toBuilder()
+                    .setRole(ServiceDaemon.Role.WEB)
+                    .setName("web-1")
+                    .setAddress("127.0.0.1:7030")
+                    .build();
+            ServiceDaemon second =
+                    first.toBuilder().setHost("box2").setIdentity(10).build();
+            watch.heartbeat(first, () -> true, () -> {});
+            watch.heartbeat(second, () -> true, () -> {});
+            int logged = machine.log.size();
+
+            watch.heartbeat(first, () -> false, () -> {});
+            watch.heartbeat(second, () -> true, () -> {});
+
+            assertThat(machine.log).hasSize(logged);
+            assertThat(problems(watch)).hasSize(1);
+            watch.forget("127.0.0.1:7030", () -> {});
+            assertThat(machine.state.daemons.all()).containsExactly(second);
+        }
+    }
+
+    @Test
     void atTheFirstFeatureLevelNothingIsLoggedAndADaemonThatGoesBackIsNotMissed() throws FsException {
         try (Machine machine = new Machine(FeatureLevel.FIRST)) {
             int logged = machine.log.size();
