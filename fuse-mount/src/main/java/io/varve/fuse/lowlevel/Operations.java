@@ -275,11 +275,18 @@ final class Operations {
 
     private void write(Request request, long node, long data, long bytes, long offset, long info) throws FsException {
         ByteBuffer source = NativeMemory.buffer(data, bytes);
-        if (FileInfo.isWriteBack(info)) {
-            file(info).writeBack(request.call(), offset, source);
-        } else {
-            request.data(file(info))
-                    .write(request.call(), offset, source, FileInfo.flags(info), FileInfo.usesPages(info));
+        OpenFile file = file(info);
+        try {
+            if (FileInfo.isWriteBack(info)) {
+                file.writeBack(request.call(), offset, source);
+            } else {
+                request.data(file)
+                        .write(request.call(), offset, source, FileInfo.flags(info), FileInfo.usesPages(info));
+            }
+        } catch (FsException | RuntimeException | Error e) {
+            // The kernel put the bytes into its pages before it asked, and may keep them though they were refused.
+            core.cache().stale(file.handle().getInode());
+            throw e;
         }
         request.written(bytes);
     }

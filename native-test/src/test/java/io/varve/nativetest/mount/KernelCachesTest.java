@@ -64,6 +64,19 @@ class KernelCachesTest {
                 """);
     }
 
+    @Test
+    void bytesThatWereRefusedCannotBeRead() {
+        assertThat(hosts.run("""
+                echo -n kept > f; truncate -s 100K f; varve quota set "/$NAME" --bytes 12
+                for size in 8 8192; do
+                  tr -d '\\0' < f; echo
+                  printf "%${size}s" | LC_ALL=C fails dd of=f bs=$size seek=5 conv=notrunc iflag=fullblock status=none
+                done
+                tr -d '\\0' < f
+                """))
+                .containsExactly("kept", "Disk quota exceeded", "kept", "Disk quota exceeded", "kept");
+    }
+
     /** Closing a descriptor writes dirty pages back, so each program must be the first to come. Writing back sets the mtime, for which tar exits with 1. */
     @Test
     void copiesHoldWhatAMappingWroteIntoAHole() {
