@@ -38,8 +38,10 @@ final class ItemChannels {
                     if (e.code() != Code.ENXIO) {
                         throw e;
                     }
-                    // No data follows. The present size would not do: the file may have grown since that answer.
-                    position = Math.max(position, file.statAtOpen().size());
+                    // No data follows. The file may have grown since that answer, or shrunk since it was opened.
+                    position = Math.max(
+                            position,
+                            Math.min(file.statAtOpen().size(), file.stat().size()));
                     dataEnd = Long.MAX_VALUE;
                 }
             }
