@@ -74,17 +74,17 @@ final class Orders implements AutoCloseable {
                 run(quick, call, () -> changes.drop(mandate, order.getDrop().getChunk()));
             case TRIM -> {
                 requireLength(order.getTrim().getLength());
-                Calls.runOn(
-                        trims,
-                        call,
-                        () -> trimmer.trim(mandate, order.getTrim(), tidy)
-                                .ifPresentOrElse(damage -> reply(call, damage), call::reply));
+                Calls.runOn(trims, call, () -> {
+                    copier.mergeSpares(mandate, order.getTrim().getChunk(), tidy);
+                    trimmer.trim(mandate, order.getTrim(), tidy)
+                            .ifPresentOrElse(damage -> reply(call, damage), call::reply);
+                });
             }
             case FETCH ->
                 Calls.runOn(repairs, call, () -> reply(call, copier.fetch(mandate, order.getFetch(), repair)));
             case VERIFY -> {
                 requireLength(order.getVerify().getLength());
-                Calls.runOn(repairs, call, () -> reply(call, verify(order.getVerify(), repair)));
+                Calls.runOn(repairs, call, () -> reply(call, verify(mandate, order.getVerify(), repair)));
             }
             case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(mandate, order.getAssemble(), tidy));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
@@ -100,7 +100,8 @@ final class Orders implements AutoCloseable {
         return store.list(order.getAfter(), order.getLimit() < 0 ? Integer.MAX_VALUE : order.getLimit());
     }
 
-    private Damage verify(VerifyCopy order, Pace pace) throws FsException {
+    private Damage verify(Mandate mandate, VerifyCopy order, Pace pace) throws FsException {
+        copier.mergeSpares(mandate, order.getChunk(), pace);
         Damage damage = verifier.examine(order.getChunk(), order.getLength(), pace);
         if (!order.getListDamage()) {
             Verifier.requireSound(order.getChunk(), damage);

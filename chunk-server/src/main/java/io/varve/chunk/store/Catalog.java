@@ -96,6 +96,12 @@ public final class Catalog {
         spares.remove(copy.chunk(), copy);
     }
 
+    List<StoredCopy> sparesOf(long chunk) {
+        return List.copyOf(spares.get(chunk)).stream()
+                .filter(spare -> spare.disk().isInService())
+                .toList();
+    }
+
     /** The chunk's spare files, and then the one that is served. */
     List<StoredCopy> filesOf(long chunk) {
         return Stream.concat(List.copyOf(spares.get(chunk)).stream(), Stream.ofNullable(copies.get(chunk)))

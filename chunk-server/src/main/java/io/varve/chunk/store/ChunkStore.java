@@ -17,6 +17,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -102,6 +103,20 @@ public final class ChunkStore implements AutoCloseable {
                 throw failure;
             }
         }
+    }
+
+    /** The chunk's files that are not served, but for any that does not open. The caller closes them. */
+    public List<OpenCopy> openSpares(long chunk) {
+        List<OpenCopy> opened = new ArrayList<>();
+        for (StoredCopy spare : catalog.sparesOf(chunk)) {
+            try {
+                opened.add(new OpenCopy(
+                        spare, ChunkFile.open(spare.path(), spare.disk().key(chunk), spare.sealedLength())));
+            } catch (IOException e) {
+                LOG.warn("{} cannot be read: {}", spare.path(), e.toString());
+            }
+        }
+        return opened;
     }
 
     /** Makes the next reading see the file as it is on the disk now. */

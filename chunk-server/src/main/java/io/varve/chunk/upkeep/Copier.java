@@ -12,6 +12,7 @@ import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.Draft;
 import io.varve.chunk.store.Mandate;
+import io.varve.chunk.store.OpenCopy;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
@@ -59,13 +60,52 @@ public final class Copier {
         if (token.getChunk() <= 0 || token.getStart() != 0 || token.getEnd() < 0) {
             throw FsException.of(Code.EINVAL, "A fetch needs a token for the whole of chunk %016x.", token.getChunk());
         }
+        mergeSpares(mandate, token.getChunk(), pace);
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         RangeSet<Long> lost =
                 lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), pace);
+        return rewrite(mandate, source, lost, new SourceReader(store, connections, pace));
+    }
+
+    /**
+     * Takes into a damaged copy what the chunk's other files on this server still have, as one on a disk that has come back
+     * may. The leader knows nothing of those files, and they go when the copy is next replaced or dropped.
+     */
+    public void mergeSpares(Mandate mandate, long chunk, Pace pace) throws FsException {
+        StoredCopy served = store.catalog().find(chunk);
+        List<OpenCopy> spares =
+                served != null && served.isDamaged() && served.isSealed() ? store.openSpares(chunk) : List.of();
+        if (served == null || spares.isEmpty()) {
+            return;
+        }
+        try {
+            long length = served.sealedLength();
+            RangeSet<Long> lacked = lackedHereToo(chunk, Ranges.between(0, length), pace);
+            ImmutableRangeSet<Long> lost = ImmutableRangeSet.copyOf(lacked);
+            SourceReader reader = new SourceReader(store, connections, pace);
+            Source.Builder source = Source.newBuilder()
+                    .setToken(ChunkToken.newBuilder().setChunk(chunk).setEnd(length))
+                    .addServers(Server.newBuilder().setId(store.disks().serverId()));
+            for (OpenCopy spare : spares) {
+                lost = lost.intersection(
+                        Ranges.fromWire(verifier.scan(spare, 0, length, pace).getBadList()));
+                source.addServers(reader.serve(spare));
+            }
+            if (!lost.enclosesAll(lacked)) {
+                rewrite(mandate, source.build(), lost, reader);
+            }
+        } finally {
+            spares.forEach(OpenCopy::close);
+        }
+    }
+
+    private Damage rewrite(Mandate mandate, Source source, RangeSet<Long> lost, SourceReader reader)
+            throws FsException {
+        ChunkToken token = source.getToken();
+        ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         List<Range<Long>> ranges = Stream.concat(lost.asRanges().stream(), whole.difference(lost).asRanges().stream())
                 .sorted(Comparator.comparing(Range::lowerEndpoint))
                 .toList();
-        SourceReader reader = new SourceReader(store, connections, pace);
         try (Draft draft = draftForFetch(token)) {
             for (Range<Long> range : ranges) {
                 if (lost.encloses(range)) {

@@ -5,6 +5,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.varve.chunk.format.RangeReader;
 import io.varve.chunk.store.ChunkStore;
+import io.varve.chunk.store.OpenCopy;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
@@ -42,6 +43,7 @@ final class SourceReader {
     private final Map<Long, FsException> unreachable = new HashMap<>();
 
     private final Set<Long> askedToCheck = new HashSet<>();
+    private final Map<Server, OpenCopy> spares = new HashMap<>();
 
     /** Takes verified bytes in rising order. Any that it is not given have been reclaimed. */
     @FunctionalInterface
@@ -53,6 +55,13 @@ final class SourceReader {
         this.store = store;
         this.connections = connections;
         this.pace = pace;
+    }
+
+    /** Returns a stand-in for a server that has this file of our own, which is not the one served. */
+    Server serve(OpenCopy spare) {
+        Server standIn = Server.newBuilder().setId(-1L - spares.size()).build();
+        spares.put(standIn, spare);
+        return standIn;
     }
 
     /** Reads the range, which lies within the token's. */
@@ -156,6 +165,10 @@ final class SourceReader {
     }
 
     private Reply<ReadReply> request(Server server, Read read) throws FsException {
+        OpenCopy spare = spares.get(server);
+        if (spare != null) {
+            return new RangeReader(spare.file(), read.getOffset(), read.getLength(), read.getSkipGone()).toBuffer();
+        }
         if (server.getId() == store.disks().serverId()) {
             return store.read(
                     read.getToken().getChunk(),
@@ -175,7 +188,7 @@ final class SourceReader {
         StoredCopy own =
                 server.getId() == store.disks().serverId() ? store.catalog().find(token.getChunk()) : null;
         // A copy that is known to be damaged may be about to be replaced, and the answer would then be stale.
-        if ((own == null || !own.isDamaged()) && askedToCheck.add(server.getId())) {
+        if ((own == null || !own.isDamaged()) && !spares.containsKey(server) && askedToCheck.add(server.getId())) {
             Check.Builder check = Check.newBuilder().setToken(token);
             check.getPartBuilder().setOffset(read.getOffset()).setLength(read.getLength());
             ChunkRequest request = ChunkRequest.newBuilder().setCheck(check).build();

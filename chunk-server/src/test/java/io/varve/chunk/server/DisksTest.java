@@ -7,17 +7,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.google.common.io.MoreFiles;
 import io.varve.chunk.server.TestCluster.Node;
 import io.varve.chunk.store.Frames;
+import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Copy;
+import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HistoryMark;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.UUID;
 import org.junit.jupiter.api.AfterAll;
@@ -43,6 +46,31 @@ class DisksTest {
     @AfterAll
     static void stop() throws IOException {
         cluster.close();
+    }
+
+    @Test
+    void aDiskThatComesBackGivesTheBlocksThatTheCopyMadeMeanwhileLacks() throws IOException {
+        Node node =
+                cluster.node(folder.resolve("stays"), folder.resolve("returns")).start();
+        long chunk = cluster.write(CONTENT, 1000, node);
+        node.seal(chunk, CONTENT.length);
+        Path one = node.file(chunk);
+        node.stop();
+        Path other = folder.resolve(one.startsWith(folder.resolve("stays")) ? "returns" : "stays")
+                .resolve("chunks")
+                .resolve(one.getFileName());
+        Files.copy(one, other);
+        for (Path file : List.of(one, other)) {
+            Frames.flip(file, Frames.positionOf(file, CONTENT, file.equals(one) ? 2000 : 7000));
+            Frames.flip(file, Frames.positionOf(file, CONTENT, 9000));
+            Files.createFile(file.resolveSibling("%016x.damaged".formatted(chunk)));
+        }
+
+        Damage left = node.start().examine(chunk, CONTENT.length);
+
+        assertThat(Ranges.fromWire(left.getBadList())).isEqualTo(Ranges.between(9000, 10_000));
+        assertThat(node.read(chunk, 0, 9000)).isEqualTo(Arrays.copyOf(CONTENT, 9000));
+        assertThat(List.of(one, other)).filteredOn(Files::exists).hasSize(1);
     }
 
     @Test

@@ -21,6 +21,7 @@ import org.roaringbitmap.longlong.Roaring64NavigableMap;
 final class Repairs {
     private static final int ASSESSED_PER_TICK = 10_000;
     private static final int TRIED_PER_ROUND = 256;
+    private static final Duration FIRST_REEXAMINATION = Duration.ofMillis(100);
     private static final Duration FIRST_RETRY = Duration.ofSeconds(2);
 
     final CopyMoves moves;
@@ -37,6 +38,9 @@ final class Repairs {
     private final NavigableMap<Integer, Set<Long>> waiting = new TreeMap<>();
 
     private final Map<Long, Retry> setbacks = new HashMap<>();
+    /** A failing disk can show other damage at each reading, and each report asks for another. */
+    private final Map<Long, Retry> examinations = new HashMap<>();
+
     private long setbacksReviewedNanos;
 
     private enum Attempt {
@@ -132,6 +136,9 @@ final class Repairs {
         unavailable.remove(id);
         lostBytes.remove(id);
         Chunk chunk = world.state().chunks.find(id);
+        if (chunk == null || chunk.getDamagedCount() == 0) {
+            examinations.remove(id);
+        }
         if (chunk == null || chunk.getLength() == 0) {
             setbacks.remove(id);
             return;
@@ -224,6 +231,11 @@ final class Repairs {
         if (!holders.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
+        Retry again = examinations.computeIfAbsent(id, none -> new Retry(world, FIRST_REEXAMINATION));
+        if (!again.isDue()) {
+            return Attempt.IMPOSSIBLE;
+        }
+        again.failed();
         allowRetry(id);
         moves.examine(id, chunk, holders);
         return Attempt.SETTLED;
