@@ -171,11 +171,10 @@ public final class FilePages {
 
     /**
      * As {@link #beginWriteAround} for an O_DIRECT write, if it lengthens the file; the kernel drops overwritten pages by
-     * itself. Of the parts of a large write, which come all at once, only one at a time is let in. Together they could
-     * take all of the kernel's places for background requests, and wait for a read that needs one.
+     * itself.
      */
     public synchronized boolean tryBeginDirectGrowth(long end) {
-        if (end <= size || writesAround > 0) {
+        if (end <= size) {
             return false;
         }
         writesAround++;

@@ -38,11 +38,13 @@ public final class LowLevelDriver implements Driver {
     private static final int AUTO_INVAL_DATA = 1 << 12;
     private static final int READDIRPLUS = 1 << 13;
     private static final int READDIRPLUS_AUTO = 1 << 14;
-    private static final int ASYNC_DIO = 1 << 15;
     private static final int PARALLEL_DIROPS = 1 << 18;
     private static final int POSIX_ACL = 1 << 19;
     private static final int CACHE_SYMLINKS = 1 << 23;
-    /** Without ATOMIC_O_TRUNC and HANDLE_KILLPRIV, the kernel truncates and clears set-id bits by calls of its own. */
+    /**
+     * Without ATOMIC_O_TRUNC and HANDLE_KILLPRIV, the kernel truncates and clears set-id bits by calls of its own. Without
+     * ASYNC_DIO, it sends the parts of an O_DIRECT write in order, so the size never covers one that has yet to come.
+     */
     private static final int WANTED = ASYNC_READ
             | POSIX_LOCKS
             | DONT_MASK
@@ -50,7 +52,6 @@ public final class LowLevelDriver implements Driver {
             | AUTO_INVAL_DATA
             | READDIRPLUS
             | READDIRPLUS_AUTO
-            | ASYNC_DIO
             | PARALLEL_DIROPS
             | POSIX_ACL
             | CACHE_SYMLINKS;

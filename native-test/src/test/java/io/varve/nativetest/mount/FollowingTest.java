@@ -19,6 +19,7 @@ class FollowingTest {
 
     private static final int LESS_THAN_A_PAGE = 100;
     private static final int MORE_THAN_A_PAGE = 70_000;
+    private static final int MANY_REQUESTS = 8_000_000;
 
     @Test
     void whileAnotherHostAppends() {
@@ -32,7 +33,7 @@ class FollowingTest {
 
     @Test
     void whileTheSameHostWritesWithODirect() {
-        follow(Hosts.fresh(), "$A", List.of("direct"), 300, 512);
+        follow(Hosts.fresh(), "$A", List.of("direct"), 300, 512, MANY_REQUESTS);
     }
 
     @Test

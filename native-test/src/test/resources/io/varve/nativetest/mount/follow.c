@@ -60,6 +60,15 @@ static void read_end(unsigned char *buffer) {
     check(buffer, offset, MUST(pread(shared_fd, buffer, BUFFER_BYTES, offset)), promised);
 }
 
+/* The parts of a write that is under way may not be synced, but what the size covers must be there. */
+static void read_before_size(unsigned char *buffer) {
+    struct stat st;
+    MUST(fstat(shared_fd, &st));
+    for (long offset = st.st_size - 1; offset >= synced; offset -= BUFFER_BYTES)
+        check(buffer, offset, MUST(pread(shared_fd, buffer, 1, offset)), offset + 1);
+    read_end(buffer);
+}
+
 static void reopen(unsigned char *buffer) {
     long promised = synced, offset = near_end(promised);
     int fd = MUST(open(path, O_RDONLY));
@@ -96,9 +105,10 @@ static void *repeat(void *step) {
 static void on_bus_error(int signal) { FAIL("signal %d in a mapping, below the size that fstat gave", signal); }
 
 static void append(int fd, long offset, long length) {
-    static unsigned char record[BUFFER_BYTES];
+    unsigned char *record = malloc(length);
     for (long i = 0; i < length; i++) record[i] = byte_at(offset + i);
     if (MUST(write(fd, record, length)) != length) FAIL("a short write");
+    free(record);
     MUST(fsync(fd));
     synced = offset + length;
 }
@@ -108,7 +118,7 @@ int main(int count, char **arguments) {
     shape = arguments[1];
     path = arguments[3];
     long record_bytes = atol(arguments[4]), records = 0;
-    void (*step)(unsigned char *) = IS("reader") ? read_on : IS("threads") || IS("direct") ? read_end
+    void (*step)(unsigned char *) = IS("reader") ? read_on : IS("threads") ? read_end : IS("direct") ? read_before_size
         : IS("reopen") ? reopen : IS("mapping") ? touch_end : IS("truncated") ? read_all : NULL;
     if (step == NULL) FAIL("there is no shape named %s", shape);
 
