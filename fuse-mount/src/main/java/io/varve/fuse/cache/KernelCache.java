@@ -53,7 +53,7 @@ public final class KernelCache implements OuterCache {
         shared = new PageUpdates.Shared(kernel, updaters);
     }
 
-    public boolean isInUse() {
+    private boolean isInUse() {
         return shared != null;
     }
 

@@ -94,7 +94,8 @@ public final class KernelThread {
         return id;
     }
 
-    boolean isSeen() {
+    /** Whether /proc shows it. If not, nothing proves that it has run. */
+    public boolean isSeen() {
         return id != UNSEEN;
     }
 

@@ -29,7 +29,7 @@ public record Core(
                 client.files().fs(),
                 calls,
                 new Namespace(root),
-                new OpenFiles(cache::isInUse, locks),
+                new OpenFiles(locks),
                 locks,
                 new Listings(root.getInode()),
                 cache);

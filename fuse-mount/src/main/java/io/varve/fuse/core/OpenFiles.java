@@ -8,22 +8,19 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.SetAttributes;
-import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Opens and closes regular files. */
 public final class OpenFiles {
     private static final int CREATE_TRIES = 10;
 
-    private final BooleanSupplier kernelCaches;
     private final FileLocks locks;
     private final HandleTable<OpenFile> table = new HandleTable<>();
 
     /** A file that is open, and what its name now leads to. */
     public record Created(OpenFile file, Stat stat) {}
 
-    OpenFiles(BooleanSupplier kernelCaches, FileLocks locks) {
-        this.kernelCaches = kernelCaches;
+    OpenFiles(FileLocks locks) {
         this.locks = locks;
     }
 
@@ -31,20 +28,25 @@ public final class OpenFiles {
         return table.get(id);
     }
 
-    /** The kernel truncates with a call of its own. */
-    public OpenFile open(VarveFs fs, Handle inode, int flags) throws FsException {
+    /**
+     * The kernel truncates with a call of its own.
+     *
+     * @param mayCache whether the caller may use the kernel's pages
+     */
+    public OpenFile open(VarveFs fs, Handle inode, int flags, boolean mayCache) throws FsException {
         OpenFlags wanted = new OpenFlags(flags);
-        return register(fs.open(inode, wanted.access()), wanted);
+        return register(fs.open(inode, wanted.access()), wanted, mayCache);
     }
 
     /** The kernel found the name absent, but another host may have taken it since. */
-    public Created create(Call call, Handle directory, ByteString name, int mode, int umask, int flags)
+    public Created create(
+            Call call, Handle directory, ByteString name, int mode, int umask, int flags, boolean mayCache)
             throws FsException {
         OpenFlags wanted = new OpenFlags(flags);
         for (int tries = 0; tries < CREATE_TRIES; tries++) {
             try {
                 VarveFile file = call.fs().create(directory, name, mode, umask);
-                return new Created(register(file, wanted), file.statAtOpen());
+                return new Created(register(file, wanted, mayCache), file.statAtOpen());
             } catch (FsException e) {
                 if (e.code() != Code.EEXIST || wanted.isExclusive()) {
                     throw e;
@@ -54,7 +56,7 @@ public final class OpenFiles {
             if (winner != null && !winner.isRegular()) {
                 break;
             }
-            Created opened = winner == null ? null : openInstead(call, winner, wanted);
+            Created opened = winner == null ? null : openInstead(call, winner, wanted, mayCache);
             if (opened != null) {
                 return opened;
             }
@@ -80,7 +82,8 @@ public final class OpenFiles {
     }
 
     /** The kernel believes that it made the file, so it neither checks nor truncates. Null if the file has gone. */
-    private @Nullable Created openInstead(Call call, Stat winner, OpenFlags wanted) throws FsException {
+    private @Nullable Created openInstead(Call call, Stat winner, OpenFlags wanted, boolean mayCache)
+            throws FsException {
         try {
             VarveFile file = call.checkedFs().open(winner.handle(), wanted.access());
             try {
@@ -91,7 +94,7 @@ public final class OpenFiles {
                                         .setSize(0)
                                         .build())
                         : file.statAtOpen();
-                return new Created(register(file, wanted), stat);
+                return new Created(register(file, wanted, mayCache), stat);
             } catch (FsException e) {
                 file.close();
                 throw e;
@@ -104,9 +107,8 @@ public final class OpenFiles {
         }
     }
 
-    private OpenFile register(VarveFile file, OpenFlags flags) throws FsException {
-        boolean direct = !kernelCaches.getAsBoolean()
-                || (flags.appends() && flags.access().writes());
+    private OpenFile register(VarveFile file, OpenFlags flags, boolean mayCache) throws FsException {
+        boolean direct = !mayCache || (flags.appends() && flags.access().writes());
         return table.get(table.add(id -> new OpenFile(id, file, direct, flags.access())));
     }
 }

@@ -225,8 +225,12 @@ final class Operations {
 
     private void open(Request request, long node, long info) throws FsException {
         boolean kernelHasChecked = isCheckedByKernel(request.fs().stat(handle(node)));
-        OpenFile file =
-                core.files().open(request.call().fsToOpen(kernelHasChecked), handle(node), FileInfo.flags(info));
+        OpenFile file = core.files()
+                .open(
+                        request.call().fsToOpen(kernelHasChecked),
+                        handle(node),
+                        FileInfo.flags(info),
+                        request.caller().isSeen());
         describe(request, file, info);
         request.opened(info);
     }
@@ -259,7 +263,8 @@ final class Operations {
                         string(name),
                         (int) mode,
                         request.umask(),
-                        FileInfo.flags(info));
+                        FileInfo.flags(info),
+                        request.caller().isSeen());
         if (created.stat().size() < created.file().statAtOpen().size()) {
             // Another host made the file first, and it has been truncated without the kernel's knowledge.
             core.cache().stale(created.stat().inode());

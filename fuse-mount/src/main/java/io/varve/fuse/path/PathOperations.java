@@ -241,7 +241,7 @@ final class PathOperations extends FuseStubFS {
             Stat file = paths.stat(path);
             // The kernel checked the inode that had this path a moment ago, which need not be this one.
             info.fh.set(core.files()
-                    .open(call.fsToOpen(false), file.handle(), info.flags.get())
+                    .open(call.fsToOpen(false), file.handle(), info.flags.get(), /* mayCache= */ false)
                     .id());
         });
     }
@@ -249,8 +249,15 @@ final class PathOperations extends FuseStubFS {
     @Override
     public int create(String path, long mode, FuseFileInfo info) {
         return run(call -> {
-            OpenFiles.Created created =
-                    core.files().create(call, paths.parent(path), name(path), (int) mode, umask(), info.flags.get());
+            OpenFiles.Created created = core.files()
+                    .create(
+                            call,
+                            paths.parent(path),
+                            name(path),
+                            (int) mode,
+                            umask(),
+                            info.flags.get(),
+                            /* mayCache= */ false);
             info.fh.set(created.file().id());
         });
     }

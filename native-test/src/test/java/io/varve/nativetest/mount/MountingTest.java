@@ -149,6 +149,22 @@ class MountingTest {
                 """).ok().lines()).containsExactly("resumed", "answered");
     }
 
+    /** Only a file that is open for direct I/O refuses a shared mapping. */
+    @Test
+    void aCallerOutsideTheMountsPidNamespaceBypassesThePages() {
+        hosts.run("echo old > f");
+        assertThat(inOwnNamespace("""
+                unshare --pid --fork --kill-child --mount-proc sh -c \\
+                  'varve mount at -o "subdir=/$NAME" && touch up && exec sleep 60' > log 2>&1 & holder=$!
+                trap 'kill -9 $holder' EXIT
+                until [ -e up ]; do kill -0 $holder; sleep 0.05; done
+                at=/proc/$holder/root$PWD/at
+                cat "$at/f"; echo new >> "$B/f"; cat "$at/f"
+                printf 'open 0 %s rwc\\nmmap 0\\n' "$at/f" "$at/made" | "$SYSCALLS"
+                """).ok().lines())
+                .containsExactly("old", "old", "new", "ok", "ENODEV", "ok", "ENODEV");
+    }
+
     @Test
     void aDeadMountIsClearedByTheNextAndAFrozenOneOnRequest() throws FsException {
         Hosts.CLUSTER.shell().cd(local).with("NAME", hosts.name()).ok("""
