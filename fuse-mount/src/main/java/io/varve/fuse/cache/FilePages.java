@@ -182,7 +182,8 @@ public final class FilePages {
     }
 
     /**
-     * Returns when the kernel may raise its size over what was written.
+     * Returns when the kernel may raise its size over what was written. Only an interrupt makes it fail, since a program
+     * would write the bytes again.
      *
      * @param at where the bytes went, which for an append need not be the kernel's offset
      */
@@ -206,7 +207,8 @@ public final class FilePages {
             }
             safe = updates.latest();
         }
-        Waits.await(safe);
+        // A failed update is made up for when the attributes are next seen, and the kernel asks for them after a write.
+        Waits.await(safe.exceptionally(failure -> null));
         synchronized (this) {
             if (mayBeTooLong()) {
                 updates.willIgnoreShortReads();

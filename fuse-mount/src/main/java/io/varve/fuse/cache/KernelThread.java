@@ -56,16 +56,16 @@ public final class KernelThread {
         return thread;
     }
 
-    /** Returns when each has passed the test. */
+    /** Returns when each has passed the test. There is no time limit, since a write that has taken effect may be waiting. */
     static void awaitAll(Collection<KernelThread> threads, Predicate<KernelThread> test) throws FsException {
         List<KernelThread> left = new ArrayList<>(threads);
         long start = System.nanoTime();
         for (left.removeIf(test); !left.isEmpty(); left.removeIf(test)) {
-            pause(start, "thread " + left.get(0).id);
+            park(System.nanoTime() - start);
         }
     }
 
-    /** One step of a wait for threads that began at the given time. */
+    /** One step of a wait that began at the given time, for a call that has changed nothing and so may fail. */
     static void pause(long startNanos, String awaited) throws FsException {
         long waited = System.nanoTime() - startNanos;
         if (waited > LONGEST_WAIT.toNanos()) {
@@ -75,7 +75,11 @@ public final class KernelThread {
                     awaited,
                     LONGEST_WAIT.toSeconds());
         }
-        LockSupport.parkNanos(Math.min(LONGEST_PAUSE_NANOS, waited / 2));
+        park(waited);
+    }
+
+    private static void park(long waitedNanos) throws FsException {
+        LockSupport.parkNanos(Math.min(LONGEST_PAUSE_NANOS, waitedNanos / 2));
         if (Thread.interrupted()) {
             throw FsException.interrupted();
         }

@@ -82,7 +82,7 @@ public final class Call implements AutoCloseable {
     }
 
     /** From now on the call runs to its end, whatever becomes of the caller. */
-    synchronized void shield() {
+    public synchronized void shield() {
         interruptible = false;
         Thread.interrupted();
     }

@@ -56,7 +56,12 @@ final class FileData {
             return;
         }
         try {
-            pages.wroteAround(caller, offset, file.write(call, offset, source, flags), length);
+            long at = file.write(call, offset, source, flags);
+            if (!caller.isSeen()) {
+                // Any signal would end its wait with EINTR, and one that survived would write the bytes again.
+                call.shield();
+            }
+            pages.wroteAround(caller, offset, at, length);
         } finally {
             pages.endWriteAround();
         }

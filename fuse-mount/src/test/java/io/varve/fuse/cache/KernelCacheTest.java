@@ -17,6 +17,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -34,6 +35,7 @@ class KernelCacheTest {
     private final List<String> told = new CopyOnWriteArrayList<>();
     private final KernelThread late = new KernelThread(GONE - 1);
     private volatile boolean kernelHasFile = true;
+    private volatile boolean dropsFail;
 
     @BeforeEach
     void useFakeKernel() {
@@ -47,6 +49,9 @@ class KernelCacheTest {
             @Override
             public void dropPages(long inode, long from) {
                 told.add("drop from " + from);
+                if (dropsFail) {
+                    throw new IllegalStateException("The drop failed.");
+                }
             }
 
             @Override
@@ -82,6 +87,34 @@ class KernelCacheTest {
         cache.pages(FILE).wroteAround(prompt(), 110, 110, 10);
 
         assertThat(told).containsExactly("drop from 100");
+    }
+
+    @Test
+    void anAppendSucceedsThoughItsDropFailsAndTheNextLookMakesUpForIt() throws FsException {
+        openAndRead(file(100, 1, 1));
+        dropsFail = true;
+        cache.pages(FILE).wroteAround(prompt(), 100, 100, 10);
+        dropsFail = false;
+        cache.attributes(prompt(), file(110, 2, 1));
+
+        assertThat(told).startsWith("drop from 100", "drop from 0", "raise to 110");
+    }
+
+    @Test
+    @Tag("long")
+    @Timeout(60)
+    void anAppendWaitsForAStarvedThreadForLongerThanOtherCallsWould() throws Exception {
+        openAndRead(file(100, 1, 1));
+        cache.changed(late, file(100, 1, 1), false);
+        FutureTask<Boolean> append = new FutureTask<>(() -> {
+            cache.pages(FILE).wroteAround(prompt(), 100, 100, 10);
+            return true;
+        });
+        new Thread(append).start();
+
+        assertThat(append).failsWithin(Duration.ofSeconds(32)).withThrowableOfType(TimeoutException.class);
+        late.answered();
+        assertThat(append.get()).isTrue();
     }
 
     @Test
