@@ -25,8 +25,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class FilePages {
     /**
-     * For this long after the file grew over padding, its attributes get no timeout, so every reader calls the mount and
-     * is known. Correctness does not depend on the length: a later growth searches /proc for the readers.
+     * For this long after the file grew over padding, its attributes get no timeout, so every read(2) calls the mount.
+     * That makes known the readers that a search of /proc cannot find.
      */
     private static final long WATCH_NANOS = Duration.ofMinutes(1).toNanos();
 
@@ -64,7 +64,9 @@ public final class FilePages {
     private int readingOpens;
     private int mappableOpens;
     private @Nullable PageReaders readers;
-    private boolean gaveTimeouts;
+    /** It outlasts the readers once it has searched, so that one that reopens the file causes no new search of everything. */
+    private @Nullable FileHolders holders;
+
     private long watchedUntilNanos = System.nanoTime();
 
     /** Asks for the file's present attributes. */
@@ -265,11 +267,15 @@ public final class FilePages {
         mistrusted = true;
     }
 
-    synchronized void opened(boolean reads, boolean mappable) {
+    synchronized void opened(KernelThread caller, boolean reads, boolean mappable) {
         opens++;
         mappableOpens += mappable ? 1 : 0;
         if (reads && readingOpens++ == 0) {
-            readers = new PageReaders(() -> Procfs.runnableHolders(inode));
+            holders = holders != null ? holders : new FileHolders(inode);
+            readers = new PageReaders(holders);
+        }
+        if (reads && readers != null) {
+            readers.opening(caller);
         }
     }
 
@@ -277,6 +283,7 @@ public final class FilePages {
         mappableOpens -= mappable ? 1 : 0;
         if (reads && --readingOpens == 0) {
             readers = null;
+            holders = holders != null && holders.hasSearched() ? holders : null;
         }
         if (--opens == 0) {
             leastSize = Math.max(leastSize, writtenEnd);
@@ -304,9 +311,7 @@ public final class FilePages {
             updates.addResizer(caller);
             paddedFrom = Math.min(paddedFrom, stat.size());
         }
-        boolean keeps = mayKeep && System.nanoTime() - watchedUntilNanos >= 0;
-        gaveTimeouts |= keeps;
-        return keeps;
+        return mayKeep && System.nanoTime() - watchedUntilNanos >= 0;
     }
 
     /** For an answer to SETATTR or to making a name. The kernel takes its size even if it has learnt a newer one. */
@@ -348,7 +353,6 @@ public final class FilePages {
         }
         if (updates.takeFailure()) {
             mistrusted = true;
-            gaveTimeouts = true;
             leastSize = 0;
             paddedFrom = 0;
         }
@@ -392,13 +396,9 @@ public final class FilePages {
 
     private void grow(long raiseTo, boolean aroundPages) {
         boolean coversPadding = aroundPages && greatestSize > paddedFrom;
-        if (coversPadding && readers != null && gaveTimeouts) {
-            readers.mayHaveMissedSome();
-        }
         updates.grow(raiseTo, coversPadding ? paddedFrom : NOWHERE, readers);
         if (coversPadding) {
             paddedFrom = NOWHERE;
-            gaveTimeouts = false;
             if (readers != null) {
                 watchedUntilNanos = System.nanoTime() + WATCH_NANOS;
             }

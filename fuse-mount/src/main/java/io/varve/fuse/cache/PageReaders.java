@@ -1,59 +1,52 @@
 package io.varve.fuse.cache;
 
 import io.varve.protocol.error.FsException;
-import java.util.HashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Supplier;
 
 /**
  * The threads that may be reading an open file's pages. read(2) takes a page first and the file's size second, so one
  * that is preempted in between must get past that point before the size may grow over the page's padding.
  */
 final class PageReaders {
-    private static final int MAX_THREADS = 4096;
+    private static final int UNCHECKED_CALLERS = 4096;
 
-    private final Supplier<Procfs.Holders> search;
-    private final Set<Integer> threads = ConcurrentHashMap.newKeySet();
-    /** Whether a thread may have read without a word to the mount. */
-    private volatile boolean incomplete;
+    private final FileHolders holders;
+    /** Those that have asked about the file. Some have no descriptor that /proc shows, as a loop device has none. */
+    private final Set<Integer> callers = ConcurrentHashMap.newKeySet();
 
-    PageReaders(Supplier<Procfs.Holders> search) {
-        this.search = search;
+    private volatile int checkAt = UNCHECKED_CALLERS;
+
+    PageReaders(FileHolders holders) {
+        this.holders = holders;
     }
 
     void add(KernelThread thread) {
-        if (threads.size() < MAX_THREADS) {
-            threads.add(thread.id());
-        } else {
-            incomplete = true;
+        if (callers.size() >= checkAt) {
+            forgetGone();
         }
+        callers.add(thread.id());
     }
 
-    /** For when the attributes have had a timeout, during which reads of cached pages do not reach the mount. */
-    void mayHaveMissedSome() {
-        incomplete = true;
+    void opening(KernelThread thread) {
+        add(thread);
+        holders.opening(thread.id());
     }
 
     /** Returns when no thread can still be about to copy from a page that was dropped before the call. */
     void awaitAll() throws FsException {
-        List<KernelThread> awaited =
-                takeSuspects().stream().map(KernelThread::fromNow).toList();
-        KernelThread.awaitAll(awaited, KernelThread::hasRun);
-        threads.removeIf(thread -> thread != 0 && !Procfs.exists(thread));
+        KernelThread.awaitAll(suspects().stream().map(KernelThread::fromNow).toList(), KernelThread::hasRun);
     }
 
-    /** Those that only possibly have the file open are given once. Any that does will ask before its next read. */
-    Set<Integer> takeSuspects() {
-        Set<Integer> suspects = new HashSet<>();
-        if (incomplete) {
-            incomplete = false;
-            Procfs.Holders holders = search.get();
-            threads.addAll(holders.certain());
-            suspects.addAll(holders.possible());
-        }
-        suspects.addAll(threads);
+    Set<Integer> suspects() {
+        forgetGone();
+        Set<Integer> suspects = holders.runnableThreads(callers);
+        suspects.addAll(callers);
         return suspects;
+    }
+
+    private void forgetGone() {
+        callers.removeIf(thread -> thread != 0 && !Procfs.exists(thread));
+        checkAt = Math.max(UNCHECKED_CALLERS, 2 * callers.size());
     }
 }

@@ -5,7 +5,9 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.util.Arrays;
 import java.util.List;
 
@@ -14,6 +16,9 @@ final class Procfs {
     private static final String STATE = "\nState:\t";
     /** The lines that matter come first. */
     private static final int HEAD_BYTES = 256;
+
+    private static final int ACCESS_MODE = 03;
+    private static final int WRITE_ONLY = 01;
 
     /** With the option hidepid, /proc leaves out processes that are alive, such as other users'. */
     private static final boolean HIDES_PROCESSES =
@@ -26,8 +31,14 @@ final class Procfs {
         ASLEEP_OR_GONE
     }
 
-    /** Threads that have a file open. The possible ones could not be examined, as other users' cannot without root. */
-    record Holders(List<Integer> certain, List<Integer> possible) {}
+    enum Holding {
+        YES,
+        NO,
+        /** A descriptor was closed during the look, so the file may have moved to one that was passed already. */
+        CHANGING,
+        /** The descriptors cannot be examined, as other users' cannot without root. */
+        HIDDEN
+    }
 
     private Procfs() {}
 
@@ -60,39 +71,77 @@ final class Procfs {
         return space < 0 ? -1 : Long.parseLong(figures.substring(0, space));
     }
 
-    /** Searches for the runnable threads of other processes that have a file with this inode number open. */
-    static Holders runnableHolders(long inode) {
-        Holders holders = new Holders(new ArrayList<>(), new ArrayList<>());
-        String wanted = "\nino:\t" + Long.toUnsignedString(inode) + "\n";
-        long self = ProcessHandle.current().pid();
-        for (int process : numbersIn("/proc")) {
-            List<Integer> runnable = process == self ? List.of() : runnableThreads(process);
-            if (runnable.isEmpty()) {
-                continue;
-            }
-            List<String> descriptors = descriptors(runnable.get(0));
-            if (descriptors.stream().anyMatch(info -> info.contains(wanted))) {
-                holders.certain().addAll(runnable);
-            } else if (descriptors.stream().anyMatch(info -> !info.contains("\nino:"))) {
-                holders.possible().addAll(runnable);
-            }
-        }
-        return holders;
+    static List<Integer> processes() {
+        return numbersIn("/proc");
     }
 
-    private static List<Integer> runnableThreads(int process) {
-        return numbersIn("/proc/" + process + "/task").stream()
+    /** Negative if the thread has gone. */
+    static int processOf(int thread) {
+        return (int) number(head("/proc/" + thread + "/status"), "\nTgid:\t", 10);
+    }
+
+    /** How many threads and processes the machine has started, or a negative number if that is not known. */
+    static long forks() {
+        return number(read("/proc/stat", Integer.MAX_VALUE), "\nprocesses ", 10);
+    }
+
+    /** Equal only for the same process: a later one with its id gets a directory with another inode number. */
+    static Object identity(int process) {
+        try {
+            return Files.readAttributes(Path.of("/proc/" + process), BasicFileAttributes.class)
+                    .fileKey();
+        } catch (IOException e) {
+            return new Object();
+        }
+    }
+
+    static List<Integer> runnableThreads(int process) {
+        return threads(process).stream()
                 .filter(thread -> state(thread) == State.RUNNABLE)
                 .toList();
     }
 
-    /** The fdinfo of each of the thread's descriptors. An empty text stands for what could not be read. */
-    private static List<String> descriptors(int thread) {
-        String directory = "/proc/" + thread + "/fdinfo/";
-        String[] names = new File(directory).list();
-        return names == null
-                ? List.of("")
-                : Arrays.stream(names).map(name -> head(directory + name)).toList();
+    /** Whether the process has a file with this inode number open for reading. */
+    static Holding holding(int process, long inode) {
+        // A main thread that has ended before the others has no descriptors.
+        for (int thread : threads(process)) {
+            String directory = "/proc/" + thread + "/fdinfo/";
+            String[] names = new File(directory).list();
+            if (names == null && exists(thread)) {
+                return Holding.HIDDEN;
+            }
+            if (names != null && names.length > 0) {
+                return holding(directory, names, inode);
+            }
+        }
+        return Holding.NO;
+    }
+
+    private static Holding holding(String directory, String[] descriptors, long inode) {
+        String wanted = "\nino:\t" + Long.toUnsignedString(inode) + "\n";
+        Holding result = Holding.NO;
+        for (String descriptor : descriptors) {
+            String info = head(directory + descriptor);
+            if (info.isEmpty() && !new File(directory + descriptor).exists()) {
+                result = Holding.CHANGING;
+            } else if (!info.contains("\nino:")) {
+                return Holding.HIDDEN;
+            } else if (info.contains(wanted) && (number(info, "\nflags:\t", 8) & ACCESS_MODE) != WRITE_ONLY) {
+                return Holding.YES;
+            }
+        }
+        return result;
+    }
+
+    private static List<Integer> threads(int process) {
+        return numbersIn("/proc/" + process + "/task");
+    }
+
+    /** The rest of the line after the label, or -1 if there is none. */
+    private static long number(String text, String label, int radix) {
+        int start = text.indexOf(label);
+        int end = text.indexOf('\n', start + label.length());
+        return start < 0 || end < 0 ? -1 : Long.parseLong(text, start + label.length(), end, radix);
     }
 
     private static State state(String path) {
