@@ -198,6 +198,8 @@ public final class FilePages {
             }
             size = at < offset ? at + length : Math.max(size, at + length);
             kernelWillGrow(caller, offset + length);
+            // An append can land past the kernel's offset, and the next answer then raises the size that far.
+            greatestSize = Math.max(greatestSize, size);
             if (at < offset) {
                 // Another host has truncated the file.
                 updates.raiseNoFurtherThan(size);

@@ -90,6 +90,14 @@ class KernelCacheTest {
     }
 
     @Test
+    void anAppendThatLandsPastTheKernelsOffsetDropsThePaddedPage() throws FsException {
+        openAndRead(file(100, 1, 1));
+        cache.pages(FILE).wroteAround(prompt(), 90, 100, 10);
+
+        assertThat(told).containsExactly("drop from 100");
+    }
+
+    @Test
     void anAppendSucceedsThoughItsDropFailsAndTheNextLookMakesUpForIt() throws FsException {
         openAndRead(file(100, 1, 1));
         dropsFail = true;
