@@ -2,7 +2,7 @@ package io.varve.meta.leader;
 
 import com.google.protobuf.ByteString;
 import io.varve.meta.stored.Command;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
@@ -23,27 +23,27 @@ import org.jspecify.annotations.Nullable;
 final class Backups {
     private static final int PART_BYTES = 1 << 20;
 
-    private final World world;
-    private final Housing housing;
+    private final LeaderContext context;
+    private final HostServer hostServer;
     private final Map<Connection, CompletableFuture<FileChannel>> open = new ConcurrentHashMap<>();
 
     private boolean asking;
 
-    Backups(World world, Housing housing) {
-        this.world = world;
-        this.housing = housing;
+    Backups(LeaderContext context, HostServer hostServer) {
+        this.context = context;
+        this.hostServer = hostServer;
     }
 
     void tick() {
-        if (housing.isCheckpointDue()) {
+        if (hostServer.isCheckpointDue()) {
             askForCheckpoints();
         }
     }
 
     private void askForCheckpoints() {
-        if (!asking && world.state().level() >= FeatureLevel.SECOND) {
+        if (!asking && context.state().level() >= FeatureLevel.SECOND) {
             asking = true;
-            world.log()
+            context.log()
                     .submit(Command.newBuilder().setCheckpoint(Empty.getDefaultInstance()), outcome -> asking = false);
         }
     }
@@ -51,10 +51,10 @@ final class Backups {
     void read(Call call, long offset) throws FsException {
         Connection connection = call.connection();
         if (offset == 0) {
-            CompletableFuture<FileChannel> fresh = housing.openFreshCheckpoint();
+            CompletableFuture<FileChannel> fresh = hostServer.openFreshCheckpoint();
             close(open.put(connection, fresh));
             // So a cluster with regular backups is compared regularly, however little changes.
-            fresh.thenRunAsync(this::askForCheckpoints, world.locked());
+            fresh.thenRunAsync(this::askForCheckpoints, context.locked());
             connection.closed().thenRun(() -> close(open.remove(connection)));
         }
         CompletableFuture<FileChannel> file = open.get(connection);

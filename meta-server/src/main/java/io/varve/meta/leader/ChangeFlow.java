@@ -9,8 +9,8 @@ import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.ClientChange;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.HeldLock;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Upkeep;
-import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
@@ -39,12 +39,12 @@ final class ChangeFlow {
             MetaRequest.OpCase.CLONE,
             MetaRequest.OpCase.ALLOCATE);
 
-    private final World world;
+    private final LeaderContext context;
     private final Batcher batcher;
     private final Clients clients;
     private final Answers answers;
     private final Upkeep upkeep;
-    private final Housing housing;
+    private final HostServer hostServer;
     private final long startedNanos;
     private final Timer latency;
     /** Oldest first, so that the longest wait for a write lease ends first. */
@@ -75,19 +75,25 @@ final class ChangeFlow {
         }
     }
 
-    ChangeFlow(World world, Batcher batcher, Clients clients, Answers answers, Upkeep upkeep, Housing housing) {
-        this.world = world;
+    ChangeFlow(
+            LeaderContext context,
+            Batcher batcher,
+            Clients clients,
+            Answers answers,
+            Upkeep upkeep,
+            HostServer hostServer) {
+        this.context = context;
         this.batcher = batcher;
         this.clients = clients;
         this.answers = answers;
         this.upkeep = upkeep;
-        this.housing = housing;
-        startedNanos = world.now();
-        latency = housing.metrics().timer("meta.changes");
+        this.hostServer = hostServer;
+        startedNanos = context.now();
+        latency = hostServer.metrics().timer("meta.changes");
     }
 
     boolean isAdmitting() {
-        return world.hasPassed(HANDOVER, startedNanos) && clients.inheritedLeasesAreGone();
+        return context.hasPassed(HANDOVER, startedNanos) && clients.inheritedLeasesAreGone();
     }
 
     void begin(Call call, MetaRequest request) throws FsException {
@@ -127,7 +133,7 @@ final class ChangeFlow {
     }
 
     private void clearTheWay(Change change) throws FsException {
-        MetaState state = world.state();
+        MetaState state = context.state();
         MetaRequest request = change.request;
         MetaReply earlier = state.sessions.earlierReply(request);
         if (earlier != null) {
@@ -138,12 +144,12 @@ final class ChangeFlow {
         Plan plan = Commands.decide(
                 state,
                 logged.build(),
-                TimeUnit.MILLISECONDS.toNanos(world.wallMillis().getAsLong()));
+                TimeUnit.MILLISECONDS.toNanos(context.wallMillis().getAsLong()));
         long holder = Commands.blockingWriter(state, plan, request.getSession());
         if (holder != 0) {
-            if (holder != change.askedHolder || world.hasPassed(BETWEEN_LEASE_REQUESTS, change.askedNanos)) {
+            if (holder != change.askedHolder || context.hasPassed(BETWEEN_LEASE_REQUESTS, change.askedNanos)) {
                 change.askedHolder = holder;
-                change.askedNanos = world.now();
+                change.askedNanos = context.now();
                 clients.askForLease(holder, plan.exclusive());
             }
             clients.expireIfSilent(holder);
@@ -169,15 +175,15 @@ final class ChangeFlow {
 
     private ClientChange.Builder prepare(Change change) throws FsException {
         MetaRequest request = change.request;
-        if (housing.isLowOnSpace() && GROWING.contains(request.getOpCase())) {
+        if (hostServer.isLowOnSpace() && GROWING.contains(request.getOpCase())) {
             throw FsException.of(Code.ENOSPC, "The meta server's disk is full; only deleting is possible.");
         }
         HeldLock inTheWay =
-                request.hasLock() ? world.state().locks.conflict(request.getSession(), request.getLock()) : null;
+                request.hasLock() ? context.state().locks.conflict(request.getSession(), request.getLock()) : null;
         if (inTheWay != null) {
             clients.expireIfSilent(inTheWay.getSession());
         }
-        if (request.getCaller().hasCapabilities() && world.state().level() < FeatureLevel.SECOND) {
+        if (request.getCaller().hasCapabilities() && context.state().level() < FeatureLevel.SECOND) {
             // A member of the last release would go by the uid alone, so every member must.
             request = request.toBuilder()
                     .setCaller(request.getCaller().toBuilder().clearCapabilities())
@@ -185,7 +191,7 @@ final class ChangeFlow {
         }
         ClientChange.Builder logged = ClientChange.newBuilder()
                 .setRequest(request)
-                .setReplication(request.hasMake() ? world.settings().replication() : 0)
+                .setReplication(request.hasMake() ? context.settings().replication() : 0)
                 .setClearsSetId(
                         !change.call.peer().node() && request.getCaller().getUid() != 0);
         return request.hasAllocate() ? logged.setPlacement(upkeep.place(request.getAllocate())) : logged;

@@ -3,7 +3,7 @@ package io.varve.meta.leader;
 import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Session;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.meta.Limits;
@@ -35,7 +35,7 @@ final class Clients {
     private static final Duration LONGEST_SILENCE = Duration.ofSeconds(45);
     private static final int MAX_SESSIONS = 20_000;
 
-    private final World world;
+    private final LeaderContext context;
     private final long startedNanos;
     private final Map<Connection, ClientLink> byConnection = new HashMap<>();
     private final Map<Long, ClientLink> bySession = new HashMap<>();
@@ -45,14 +45,14 @@ final class Clients {
     private final Set<Long> ending = new HashSet<>();
     private final Set<Long> losingCache = new HashSet<>();
 
-    Clients(World world) {
-        this.world = world;
-        startedNanos = world.now();
+    Clients(LeaderContext context) {
+        this.context = context;
+        startedNanos = context.now();
         sessions().all().stream().filter(Session::getCaching).forEach(session -> inherited.add(session.getId()));
     }
 
     boolean inheritedLeasesAreGone() {
-        return inherited.isEmpty() || world.hasPassed(LEASE_AND_MARGIN, startedNanos);
+        return inherited.isEmpty() || context.hasPassed(LEASE_AND_MARGIN, startedNanos);
     }
 
     @Nullable
@@ -101,14 +101,14 @@ final class Clients {
             unlink(old);
             old.connection.close();
         }
-        ClientLink link = new ClientLink(call.connection(), request, world.now());
+        ClientLink link = new ClientLink(call.connection(), request, context.now());
         byConnection.put(link.connection, link);
         bySession.put(id, link);
         inherited.remove(id);
         call.reply(MetaReply.newBuilder()
                 .setAttached(Attached.newBuilder()
-                        .setBlockSize(world.settings().blockSize())
-                        .setFeatureLevel(world.state().level()))
+                        .setBlockSize(context.settings().blockSize())
+                        .setFeatureLevel(context.state().level()))
                 .build());
     }
 
@@ -131,7 +131,7 @@ final class Clients {
 
     void tick() {
         for (ClientLink link : List.copyOf(byConnection.values())) {
-            if ((link.caching || !link.connection.isOpen()) && world.hasPassed(LEASE_AND_MARGIN, link.renewedNanos)) {
+            if ((link.caching || !link.connection.isOpen()) && context.hasPassed(LEASE_AND_MARGIN, link.renewedNanos)) {
                 // A frozen client's connection stays open. Once it is closed, the client can only return with an empty
                 // cache.
                 link.connection.close();
@@ -147,9 +147,9 @@ final class Clients {
     private void logIfCacheIsGone(Session session) {
         long id = session.getId();
         ClientLink link = bySession.get(id);
-        boolean gone = link == null ? world.hasPassed(LEASE_AND_MARGIN, startedNanos) : link.cacheGone.isDone();
+        boolean gone = link == null ? context.hasPassed(LEASE_AND_MARGIN, startedNanos) : link.cacheGone.isDone();
         if (gone && session.getCaching() && !ending.contains(id) && losingCache.add(id)) {
-            world.log()
+            context.log()
                     .submit(
                             Command.newBuilder()
                                     .setBeginSession(session.toBuilder().setCaching(false)),
@@ -161,7 +161,7 @@ final class Clients {
         if (bySession.size() >= MAX_SESSIONS) {
             throw FsException.of(Code.EAGAIN, "The cluster already has %d clients.", MAX_SESSIONS);
         }
-        world.log().submit(Command.newBuilder().setBeginSession(describe(call.peer(), request)), outcome -> {
+        context.log().submit(Command.newBuilder().setBeginSession(describe(call.peer(), request)), outcome -> {
             try {
                 attach(call, request);
             } catch (FsException e) {
@@ -172,7 +172,7 @@ final class Clients {
 
     private void expireAfter(long session, Duration silence) {
         ClientLink link = bySession.get(session);
-        if (!ending.contains(session) && world.hasPassed(silence, link == null ? startedNanos : link.renewedNanos)) {
+        if (!ending.contains(session) && context.hasPassed(silence, link == null ? startedNanos : link.renewedNanos)) {
             LOG.info(
                     "Ending the session of {}, which has been silent for {} s",
                     link == null ? "a client" : link.connection,
@@ -191,7 +191,7 @@ final class Clients {
         if (link != null) {
             unlink(link);
         }
-        world.log().submit(Command.newBuilder().setEndSession(session), outcome -> {
+        context.log().submit(Command.newBuilder().setEndSession(session), outcome -> {
             ending.remove(session);
             then.run();
         });
@@ -211,6 +211,6 @@ final class Clients {
     }
 
     private SessionTable sessions() {
-        return world.state().sessions;
+        return context.state().sessions;
     }
 }

@@ -2,7 +2,7 @@ package io.varve.meta.leader;
 
 import io.varve.meta.state.DaemonTable;
 import io.varve.meta.stored.Command;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ClusterStatus;
@@ -22,14 +22,14 @@ final class DaemonWatch {
     private static final int MAX_DAEMONS = 20_000;
     private static final int MAX_DAEMON_BYTES = 1024;
 
-    private final World world;
+    private final LeaderContext context;
 
     private final Map<String, Heard> heard = new HashMap<>();
 
     private record Heard(long nanos, BooleanSupplier connected) {}
 
-    DaemonWatch(World world) {
-        this.world = world;
+    DaemonWatch(LeaderContext context) {
+        this.context = context;
     }
 
     void heartbeat(ServiceDaemon daemon, BooleanSupplier connected, Runnable then) throws FsException {
@@ -40,9 +40,9 @@ final class DaemonWatch {
         if (!known && table().all().size() >= MAX_DAEMONS) {
             throw FsException.of(Code.ENOSPC, "A cluster has at most %d compute and web daemons.", MAX_DAEMONS);
         }
-        heard.put(DaemonTable.key(daemon), new Heard(world.now(), connected));
+        heard.put(DaemonTable.key(daemon), new Heard(context.now(), connected));
         // Until an upgrade is finished, a daemon can go back to a release that sends no heartbeats.
-        if (known || world.state().level() < FeatureLevel.SECOND) {
+        if (known || context.state().level() < FeatureLevel.SECOND) {
             then.run();
             return;
         }
@@ -52,7 +52,7 @@ final class DaemonWatch {
                 remove(old, () -> {});
             }
         }
-        world.log().submit(Command.newBuilder().setPutDaemon(daemon), outcome -> then.run());
+        context.log().submit(Command.newBuilder().setPutDaemon(daemon), outcome -> then.run());
     }
 
     void forget(String nameOrAddress, Runnable then) throws FsException {
@@ -77,7 +77,7 @@ final class DaemonWatch {
 
     private void remove(ServiceDaemon daemon, Runnable then) {
         heard.remove(DaemonTable.key(daemon));
-        world.log().submit(Command.newBuilder().setForgetDaemon(daemon), outcome -> then.run());
+        context.log().submit(Command.newBuilder().setForgetDaemon(daemon), outcome -> then.run());
     }
 
     void report(ClusterStatus.Builder status) {
@@ -98,7 +98,7 @@ final class DaemonWatch {
 
     private List<ServiceDaemon> expected() {
         return table().all().stream()
-                .filter(daemon -> !world.state().trust.revoked().contains(daemon.getIdentity()))
+                .filter(daemon -> !context.state().trust.revoked().contains(daemon.getIdentity()))
                 .sorted(Comparator.comparing(ServiceDaemon::getName))
                 .toList();
     }
@@ -106,10 +106,10 @@ final class DaemonWatch {
     /** A new leader gives none the benefit of the doubt, or a dead one would pass for alive after each restart. */
     private boolean isUp(ServiceDaemon daemon) {
         Heard last = heard.get(DaemonTable.key(daemon));
-        return last != null && last.connected.getAsBoolean() && !world.hasPassed(LONGEST_SILENCE, last.nanos);
+        return last != null && last.connected.getAsBoolean() && !context.hasPassed(LONGEST_SILENCE, last.nanos);
     }
 
     private DaemonTable table() {
-        return world.state().daemons;
+        return context.state().daemons;
     }
 }

@@ -4,8 +4,8 @@ import io.varve.meta.state.ChunkTable;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Settings;
-import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.meta.FeatureLevel;
@@ -42,14 +42,14 @@ public final class Leader {
     private final Consumer<Throwable> onBrokenInvariant;
     private final Set<Connection> connections = ConcurrentHashMap.newKeySet();
     private final Queue<Runnable> deferred = new ConcurrentLinkedQueue<>();
-    private @Nullable Desk desk;
+    private @Nullable RequestRouter router;
     private boolean resigned;
 
     public Leader(
             Object lock,
             MetaState state,
             Group group,
-            Housing housing,
+            HostServer hostServer,
             Settings settings,
             Consumer<Throwable> onBrokenInvariant) {
         this.lock = lock;
@@ -66,21 +66,21 @@ public final class Leader {
                 incarnation,
                 state::level,
                 failure -> runLocked(() -> resign(FsException.from(failure).getMessage())));
-        World world = new World(
+        LeaderContext context = new LeaderContext(
                 state, batcher, settings, new AwakeClock(), System::currentTimeMillis, random, this::runLocked);
         // Once its own first entry is applied, so are all of earlier leaders.
         batcher.submit(Command.newBuilder().setBeginIncarnation(incarnation), outcome -> {
             LOG.info("Leading the cluster");
-            desk = new Desk(world, batcher, group, housing);
+            router = new RequestRouter(context, batcher, group, hostServer);
         });
     }
 
-    public static MetaReply leadership(Group group, Housing housing, Peer asker, boolean leading) {
+    public static MetaReply leadership(Group group, HostServer hostServer, Peer asker, boolean leading) {
         return MetaReply.newBuilder()
                 .setLeadership(Leadership.newBuilder()
                         .setLeading(leading)
                         .setSoftware(FeatureLevel.OWN)
-                        .putAllDigests(asker.node() ? housing.digests() : Map.of())
+                        .putAllDigests(asker.node() ? hostServer.digests() : Map.of())
                         .addAllMembers(group.members().stream()
                                 .map(MetaServerStatus::getAddress)
                                 .toList()))
@@ -93,7 +93,7 @@ public final class Leader {
 
     /** Returns false if it is not serving. */
     public boolean handle(Call call, MetaRequest request) throws FsException {
-        if (desk == null || resigned) {
+        if (router == null || resigned) {
             return false;
         }
         Connection connection = call.connection();
@@ -101,7 +101,7 @@ public final class Leader {
             connection.closed().thenRun(() -> connections.remove(connection));
         }
         try {
-            desk.handle(call, request);
+            router.handle(call, request);
         } finally {
             runDeferred();
         }
@@ -111,12 +111,12 @@ public final class Leader {
     /** Returns false, having applied nothing, if the batch is not this leader's. */
     public boolean apply(Batch batch) {
         if (resigned || !batcher.wrote(batch)) {
-            if (desk != null) {
+            if (router != null) {
                 resign("Another leader has written to the log.");
             }
             return false;
         }
-        batcher.apply(state, batch, () -> Objects.requireNonNull(desk).moveOn());
+        batcher.apply(state, batch, () -> Objects.requireNonNull(router).moveOn());
         runDeferred();
         return true;
     }
@@ -124,10 +124,10 @@ public final class Leader {
     public void tick() {
         if (!group.isLeading()) {
             resign("It has lost its majority.");
-        } else if (desk != null && state.lineage.isRunningOut()) {
+        } else if (router != null && state.lineage.isRunningOut()) {
             resign("Its chunk ids are used up.");
-        } else if (desk != null && !resigned) {
-            desk.tick();
+        } else if (router != null && !resigned) {
+            router.tick();
             runDeferred();
         }
     }

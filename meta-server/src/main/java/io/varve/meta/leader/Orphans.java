@@ -1,7 +1,7 @@
 package io.varve.meta.leader;
 
 import io.varve.meta.stored.Command;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Code;
@@ -30,7 +30,7 @@ final class Orphans {
     private static final int MAX_WAITING = 16 * PER_GROUP;
     private static final int PER_COMMAND = 512;
 
-    private final World world;
+    private final LeaderContext context;
     private final Clients clients;
     private final List<Inquiry> inquiries = new ArrayList<>();
     private final Map<Long, Inquiry> byCandidate = new HashMap<>();
@@ -52,8 +52,8 @@ final class Orphans {
         boolean lastQuestionsAsked;
     }
 
-    Orphans(World world, Clients clients) {
-        this.world = world;
+    Orphans(LeaderContext context, Clients clients) {
+        this.context = context;
         this.clients = clients;
     }
 
@@ -66,8 +66,8 @@ final class Orphans {
     }
 
     void tick() {
-        if (world.hasPassed(PAUSE, foundNanos)) {
-            foundNanos = world.now();
+        if (context.hasPassed(PAUSE, foundNanos)) {
+            foundNanos = context.now();
             List.copyOf(inquiries).forEach(this::ask);
             findCandidates();
         }
@@ -77,7 +77,7 @@ final class Orphans {
         if (byCandidate.size() + condemned.size() >= MAX_WAITING) {
             return;
         }
-        List<Long> found = world.state().inodes.orphansAfter(cursor, PER_GROUP);
+        List<Long> found = context.state().inodes.orphansAfter(cursor, PER_GROUP);
         cursor = found.size() < PER_GROUP ? 0 : found.get(found.size() - 1);
         Inquiry inquiry = new Inquiry();
         for (long inode : found) {
@@ -86,14 +86,14 @@ final class Orphans {
             }
         }
         if (!inquiry.candidates.isEmpty()) {
-            world.state().sessions.all().forEach(session -> inquiry.awaitedSessions.add(session.getId()));
+            context.state().sessions.all().forEach(session -> inquiry.awaitedSessions.add(session.getId()));
             inquiries.add(inquiry);
         }
     }
 
     /** Later sessions are asked too, if they are there: one may have taken over the open files of one that expired. */
     private void ask(Inquiry inquiry) {
-        inquiry.awaitedSessions.removeIf(session -> world.state().sessions.find(session) == null);
+        inquiry.awaitedSessions.removeIf(session -> context.state().sessions.find(session) == null);
         if (inquiry.lastQuestionsAsked) {
             return;
         }
@@ -106,7 +106,7 @@ final class Orphans {
             Callback.Builder question =
                     Callback.newBuilder().setWhichOpen(Inodes.newBuilder().addAllInodes(inquiry.candidates));
             unasked.forEach(link -> link.callBack(question)
-                    .whenCompleteAsync((open, failure) -> answered(inquiry, link.session, open), world.locked()));
+                    .whenCompleteAsync((open, failure) -> answered(inquiry, link.session, open), context.locked()));
         }
         concludeIfAnswered(inquiry);
     }
@@ -144,7 +144,7 @@ final class Orphans {
         }
         freeing = true;
         List<Long> next = condemned.stream().limit(PER_COMMAND).toList();
-        world.log()
+        context.log()
                 .submit(Command.newBuilder().setFreeOrphans(Inodes.newBuilder().addAllInodes(next)), outcome -> {
                     next.forEach(condemned::remove);
                     freeing = false;

@@ -1,8 +1,8 @@
 package io.varve.meta.leader;
 
 import io.varve.meta.stored.Command;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Upkeep;
-import io.varve.meta.upkeep.World;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
@@ -26,9 +26,9 @@ import java.util.stream.Stream;
 
 /** Tells what each process runs, and raises the feature level once every server can follow. */
 final class Upgrades {
-    private final World world;
+    private final LeaderContext context;
     private final Group group;
-    private final Housing housing;
+    private final HostServer hostServer;
     private final Upkeep upkeep;
     private final Clients clients;
     private final Map<Long, Software> chunkServers = new HashMap<>();
@@ -37,13 +37,13 @@ final class Upgrades {
 
     private int membersJoining;
 
-    Upgrades(World world, Group group, Housing housing, Upkeep upkeep, Clients clients) {
-        this.world = world;
+    Upgrades(LeaderContext context, Group group, HostServer hostServer, Upkeep upkeep, Clients clients) {
+        this.context = context;
         this.group = group;
-        this.housing = housing;
+        this.hostServer = hostServer;
         this.upkeep = upkeep;
         this.clients = clients;
-        requiredLevel = world.state().level();
+        requiredLevel = context.state().level();
     }
 
     void admit(Heartbeat beat) throws FsException {
@@ -57,7 +57,7 @@ final class Upgrades {
     CompletableFuture<?> add(Member member) throws FsException {
         FeatureLevel.requireSupport(member.getSoftware(), requiredLevel, "Meta server " + member.getAddress());
         membersJoining++;
-        return group.add(member).whenCompleteAsync((done, failure) -> membersJoining--, world.locked());
+        return group.add(member).whenCompleteAsync((done, failure) -> membersJoining--, context.locked());
     }
 
     void handle(Call call, Upgrade request) {
@@ -70,15 +70,16 @@ final class Upgrades {
                                             members.stream().map(CompletableFuture::join), chunkServerVersions())
                                     .toList();
                             try {
-                                if (request.getFinish() && world.state().level() < FeatureLevel.HIGHEST) {
+                                if (request.getFinish() && context.state().level() < FeatureLevel.HIGHEST) {
                                     requireAllCanFollow(servers);
                                     requiredLevel = FeatureLevel.HIGHEST;
-                                    world.log()
+                                    context.log()
                                             .submit(
                                                     Command.newBuilder().setRaiseLevel(requiredLevel),
                                                     outcome -> reply(call, servers));
                                     // Shows at once whether the two releases have applied the log alike.
-                                    world.log().submit(Command.newBuilder().setCheckpoint(Empty.getDefaultInstance()));
+                                    context.log()
+                                            .submit(Command.newBuilder().setCheckpoint(Empty.getDefaultInstance()));
                                 } else {
                                     reply(call, servers);
                                 }
@@ -86,12 +87,13 @@ final class Upgrades {
                                 call.fail(e);
                             }
                         },
-                        world.locked());
+                        context.locked());
     }
 
     private CompletableFuture<ProcessVersion> ask(String address) {
         ProcessVersion.Builder member = process(ProcessVersion.Role.META_SERVER, address);
-        return housing.probe(address)
+        return hostServer
+                .probe(address)
                 .thenApply(Leadership::getSoftware)
                 .handle((software, failure) -> (failure == null ? member.setSoftware(software) : member).build());
     }
@@ -132,7 +134,7 @@ final class Upgrades {
 
     private void reply(Call call, List<ProcessVersion> servers) {
         UpgradeStatus.Builder status = UpgradeStatus.newBuilder()
-                .setFeatureLevel(world.state().level())
+                .setFeatureLevel(context.state().level())
                 .setHighestLevel(FeatureLevel.HIGHEST)
                 .addAllProcesses(servers);
         clients.connected()

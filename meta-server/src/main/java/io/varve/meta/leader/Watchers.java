@@ -1,7 +1,7 @@
 package io.varve.meta.leader;
 
 import io.varve.meta.namespace.Watching;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Events;
@@ -16,13 +16,13 @@ import java.util.List;
 final class Watchers {
     private static final Duration LONGEST_WAIT = Duration.ofSeconds(5);
 
-    private final World world;
+    private final LeaderContext context;
     private List<Waiting> waiting = new ArrayList<>();
 
     private record Waiting(Call call, MetaRequest request, long cursor, long sinceNanos) {}
 
-    Watchers(World world) {
-        this.world = world;
+    Watchers(LeaderContext context) {
+        this.context = context;
     }
 
     /** A call with no cursor is answered at once, with the present one. */
@@ -31,8 +31,8 @@ final class Watchers {
         serve(new Waiting(
                 call,
                 request,
-                watch.hasCursor() ? watch.getCursor() : world.state().feed.last(),
-                world.now()));
+                watch.hasCursor() ? watch.getCursor() : context.state().feed.last(),
+                context.now()));
     }
 
     void wake() {
@@ -45,14 +45,14 @@ final class Watchers {
         Watch watch = watcher.request().getWatch();
         try {
             Events events = Watching.read(
-                    world.state(),
+                    context.state(),
                     watcher.request().getCaller(),
                     watch.getDirectory().getInode(),
                     watcher.cursor());
             if (events.getEventsCount() > 0
-                    || events.getCursor() < world.state().feed.last()
+                    || events.getCursor() < context.state().feed.last()
                     || !watch.hasCursor()
-                    || world.hasPassed(LONGEST_WAIT, watcher.sinceNanos())) {
+                    || context.hasPassed(LONGEST_WAIT, watcher.sinceNanos())) {
                 watcher.call().reply(MetaReply.newBuilder().setEvents(events).build());
             } else {
                 waiting.add(new Waiting(watcher.call(), watcher.request(), events.getCursor(), watcher.sinceNanos()));

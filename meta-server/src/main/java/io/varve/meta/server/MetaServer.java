@@ -55,7 +55,7 @@ public final class MetaServer implements Daemon {
     private final MetaFolder folder;
     private final Replica replica;
     private final Membership group;
-    private final Maintenance maintenance;
+    private final HostServices services;
     private final Transport transport;
     private final Settings settings;
     private final TlsIdentity identity;
@@ -76,8 +76,8 @@ public final class MetaServer implements Daemon {
         resources.register(group);
         transport = new Transport(config);
         resources.register(transport::close);
-        maintenance = new Maintenance(config, folder, replica, group, transport, this::diverged);
-        resources.register(maintenance::close);
+        services = new HostServices(config, folder, replica, group, transport, this::diverged);
+        resources.register(services::close);
     }
 
     /** Makes a new cluster's first member in an empty folder. The root directory belongs to this process's user. */
@@ -132,7 +132,7 @@ public final class MetaServer implements Daemon {
 
     @Override
     public MetricRegistry metrics() {
-        return maintenance.metrics();
+        return services.metrics();
     }
 
     @Override
@@ -140,7 +140,7 @@ public final class MetaServer implements Daemon {
         if (!group.knowsLeader()) {
             return Optional.of("It knows of no leader.");
         }
-        return maintenance.isLowOnSpace() ? Optional.of("Its disk is full.") : Optional.empty();
+        return services.isLowOnSpace() ? Optional.of("Its disk is full.") : Optional.empty();
     }
 
     @Override
@@ -151,9 +151,9 @@ public final class MetaServer implements Daemon {
     }
 
     private void run(Config config) throws IOException {
-        maintenance.watchSpace();
-        transport.onRefusal(maintenance.audit()::turnedAway);
-        JoinGate gate = new JoinGate(transport, config, maintenance.audit()::turnedAway);
+        services.watchSpace();
+        transport.onRefusal(services.audit()::turnedAway);
+        JoinGate gate = new JoinGate(transport, config, services.audit()::turnedAway);
         resources.register(gate::close);
         Listener listener = transport.listen(config.get(Setting.LISTEN), this::handle, MAX_CALLS_PER_CONNECTION, gate);
         resources.register(listener::close);
@@ -204,13 +204,13 @@ public final class MetaServer implements Daemon {
         if (!request.hasProbe()) {
             throw FsException.of(Code.NOT_LEADER, "This meta server is not the leader.");
         }
-        call.reply(Leader.leadership(group, maintenance, call.peer(), false));
+        call.reply(Leader.leadership(group, services, call.peer(), false));
     }
 
     private void tick() {
         try {
-            replica.tick(group, state -> new Leader(replica.lock, state, group, maintenance, settings, this::fail));
-            maintenance.tick();
+            replica.tick(group, state -> new Leader(replica.lock, state, group, services, settings, this::fail));
+            services.tick();
             followTrust(replica, identity, folder.cluster);
         } catch (Throwable e) {
             fail(e);

@@ -8,7 +8,7 @@ import io.varve.meta.leader.Group;
 import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Trust;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
@@ -48,17 +48,17 @@ public final class Registrar {
     private static final Duration PASS_LIFE = Duration.ofHours(12);
     private static final Duration LONGEST_INVITATION = Duration.ofDays(7);
 
-    private final World world;
+    private final LeaderContext context;
     private final TrustTable table;
     private final Group group;
     private final Config config;
     private @Nullable CertificateAuthority authority;
 
-    public Registrar(World world, Group group, Config config) {
-        this.world = world;
+    public Registrar(LeaderContext context, Group group, Config config) {
+        this.context = context;
         this.group = group;
         this.config = config;
-        table = world.state().trust;
+        table = context.state().trust;
     }
 
     /** Enters the revocations that this host has heard of and the metadata lacks, as it does after a restore. */
@@ -71,7 +71,7 @@ public final class Registrar {
             }
         }
         if (change.getIdentitiesCount() > 0) {
-            world.log().submit(Command.newBuilder().setTrust(change));
+            context.log().submit(Command.newBuilder().setTrust(change));
         }
     }
 
@@ -82,7 +82,7 @@ public final class Registrar {
                 && table.identity(peer.identity()) == null
                 && Certificates.isEverRenewed(certificate)
                 && Certificates.life(certificate).compareTo(PASS_LIFE) > 0) {
-            world.log()
+            context.log()
                     .submit(Command.newBuilder()
                             .setTrust(Trust.newBuilder().addIdentities(Founding.identityOf(certificate))));
         }
@@ -227,7 +227,7 @@ public final class Registrar {
                 removed = removed.thenCompose(done -> group.remove(member.getAddress()));
             }
         }
-        Executor locked = world.locked();
+        Executor locked = context.locked();
         removed.whenComplete((done, failure) -> {
             if (failure != null) {
                 call.fail(failure);
@@ -280,7 +280,7 @@ public final class Registrar {
     }
 
     private void submit(Call call, Trust.Builder change, TrustReply.Builder reply) {
-        world.log().submit(Command.newBuilder().setTrust(change), outcome -> {
+        context.log().submit(Command.newBuilder().setTrust(change), outcome -> {
             if (outcome instanceof Outcome.Refused refused) {
                 call.fail(refused.reason());
             } else {
@@ -305,7 +305,7 @@ public final class Registrar {
     }
 
     private long now() {
-        return world.wallMillis().getAsLong();
+        return context.wallMillis().getAsLong();
     }
 
     private static TrustReply.Builder holding(X509Certificate certificate) {

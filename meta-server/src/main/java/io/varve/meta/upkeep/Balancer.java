@@ -13,16 +13,16 @@ final class Balancer {
     private static final int TRIES_PER_PAIR = 8;
     private static final int PAIRS_PER_ROUND = 64;
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final CopyMoves moves;
     private final Retry retry;
 
-    Balancer(World world, Fleet fleet, CopyMoves moves) {
-        this.world = world;
+    Balancer(LeaderContext context, Fleet fleet, CopyMoves moves) {
+        this.context = context;
         this.fleet = fleet;
         this.moves = moves;
-        retry = new Retry(world, Duration.ofSeconds(2));
+        retry = new Retry(context, Duration.ofSeconds(2));
     }
 
     void round() {
@@ -39,16 +39,16 @@ final class Balancer {
                     .filter(node -> full.fullness() - node.fullness() > TOLERATED_GAP && CopyMoves.canReceive(node))
                     .limit(TRIES_PER_PAIR)
                     .toList();
-            Roaring64NavigableMap held = world.state().chunks.chunksOn(full.id);
+            Roaring64NavigableMap held = context.state().chunks.chunksOn(full.id);
             for (int i = 0; i < TRIES_PER_PAIR && !emptier.isEmpty() && !held.isEmpty(); i++) {
-                long id = held.select(world.random().nextLong(held.getLongCardinality()));
+                long id = held.select(context.random().nextLong(held.getLongCardinality()));
                 tryToMove(id, full, emptier.get(i % emptier.size()));
             }
         }
     }
 
     private void tryToMove(long id, Node from, Node to) {
-        Chunk chunk = world.state().chunks.find(id);
+        Chunk chunk = context.state().chunks.find(id);
         if (chunk == null
                 || chunk.hasOwner()
                 || moves.isBusy(id)

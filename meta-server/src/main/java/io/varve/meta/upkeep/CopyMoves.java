@@ -27,15 +27,15 @@ final class CopyMoves {
     private static final Logger LOG = LoggerFactory.getLogger(CopyMoves.class);
     private static final int MAX_PER_SERVER = 3;
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final BiConsumer<Long, Boolean> onFinished;
     private final Set<Long> busy = new HashSet<>();
     private long copiesMade;
 
     /** The listener hears of each chunk whose action has ended, and whether it worked. */
-    CopyMoves(World world, Fleet fleet, BiConsumer<Long, Boolean> onFinished) {
-        this.world = world;
+    CopyMoves(LeaderContext context, Fleet fleet, BiConsumer<Long, Boolean> onFinished) {
+        this.context = context;
         this.fleet = fleet;
         this.onFinished = onFinished;
     }
@@ -74,7 +74,7 @@ final class CopyMoves {
         target.incomingCopies++;
         target.account(chunk.getLength());
         FetchCopy.Builder fetch = FetchCopy.newBuilder()
-                .setSource(copies.asSource(world.readToken(id, 0, chunk.getLength())))
+                .setSource(copies.asSource(context.readToken(id, 0, chunk.getLength())))
                 .addAllLost(Ranges.toWire(copies.spared()));
         fleet.damage.expect(id, target);
         CompletableFuture<Boolean> result = new CompletableFuture<>();
@@ -121,7 +121,7 @@ final class CopyMoves {
                 finish(id, false);
                 return;
             }
-            world.changeCopies(victim.id, CopyChange.Kind.REMOVED, List.of(id), () -> {
+            context.changeCopies(victim.id, CopyChange.Kind.REMOVED, List.of(id), () -> {
                 if (!spared.isEmpty() && !compare) {
                     finish(id, true);
                     return;
@@ -172,18 +172,18 @@ final class CopyMoves {
     private void record(long id, Node holder, Finding finding, Runnable then) {
         boolean damaged = !finding.equals(Finding.SOUND);
         Runnable remember = () -> {
-            Chunk now = world.state().chunks.find(id);
+            Chunk now = context.state().chunks.find(id);
             fleet.damage.answered(
                     id, holder, damaged && now != null && now.getDamagedList().contains(holder.id) ? finding : null);
             then.run();
         };
-        Chunk chunk = world.state().chunks.find(id);
+        Chunk chunk = context.state().chunks.find(id);
         if (chunk == null
                 || (chunk.getCopiesList().contains(holder.id)
                         && chunk.getDamagedList().contains(holder.id) == damaged)) {
             remember.run();
         } else {
-            world.changeCopies(
+            context.changeCopies(
                     holder.id, damaged ? CopyChange.Kind.DAMAGED : CopyChange.Kind.SOUND, List.of(id), remember);
         }
     }

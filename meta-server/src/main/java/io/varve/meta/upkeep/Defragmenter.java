@@ -29,18 +29,18 @@ final class Defragmenter {
     private static final Logger LOG = LoggerFactory.getLogger(Defragmenter.class);
     private static final int MAX_AT_ONCE = 2;
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final Placement placement;
     private final Queue<Survey.Scattered> queue = new ArrayDeque<>();
     private final Retry retry;
     private int running;
 
-    Defragmenter(World world, Fleet fleet, Placement placement) {
-        this.world = world;
+    Defragmenter(LeaderContext context, Fleet fleet, Placement placement) {
+        this.context = context;
         this.fleet = fleet;
         this.placement = placement;
-        retry = new Retry(world, Duration.ofSeconds(30));
+        retry = new Retry(context, Duration.ofSeconds(30));
     }
 
     /** While work is under way a survey may be out of date; that work ends with a hint to make another. */
@@ -62,7 +62,7 @@ final class Defragmenter {
     }
 
     private void start(Survey.Scattered run) throws FsException {
-        InodeTable inodes = world.state().inodes;
+        InodeTable inodes = context.state().inodes;
         Inode file = inodes.find(run.inode());
         if (file == null) {
             return;
@@ -70,12 +70,12 @@ final class Defragmenter {
         List<Extent> extents =
                 ExtentMap.within(inodes, file.getContent(), run.start(), run.end(), Survey.MAX_EXTENTS_PER_MOVE);
         long bytes = extents.stream().mapToLong(Extent::getLength).sum();
-        if (extents.size() < 2 || bytes > world.settings().blockSize()) {
+        if (extents.size() < 2 || bytes > context.settings().blockSize()) {
             return;
         }
         int replication = file.getReplication() != 0
                 ? file.getReplication()
-                : world.settings().replication();
+                : context.settings().replication();
         NewChunk place = placement.place(replication, bytes, "", List.of());
         if (place.getCopiesCount() < fleet.attainable(replication)
                 || !place.getCopiesList().stream().allMatch(id -> fleet.node(id).hasRoomFor(2 * bytes))) {
@@ -89,12 +89,13 @@ final class Defragmenter {
                             extent.getChunk(),
                             id -> Copies.of(
                                     id,
-                                    Objects.requireNonNull(world.state().chunks.find(id)),
+                                    Objects.requireNonNull(
+                                            context.state().chunks.find(id)),
                                     fleet))
-                    .asSource(world.readToken(extent.getChunk(), start, start + extent.getLength())));
+                    .asSource(context.readToken(extent.getChunk(), start, start + extent.getLength())));
         }
         running++;
-        world.log().submit(Command.newBuilder().setAllocate(place), outcome -> {
+        context.log().submit(Command.newBuilder().setAllocate(place), outcome -> {
             if (outcome instanceof Outcome.Done done) {
                 long chunk = done.reply().getChunk().getChunk();
                 fill(
@@ -121,7 +122,7 @@ final class Defragmenter {
                         pause(FsException.from(failure));
                         end.setSeal(ChunkIds.newBuilder().addChunks(relocate.getChunk()));
                     }
-                    world.log().submit(end, outcome -> {
+                    context.log().submit(end, outcome -> {
                         running--;
                         round();
                     });
@@ -131,6 +132,6 @@ final class Defragmenter {
     private void pause(FsException reason) {
         LOG.info("Defragmenting waits a while: {}", reason.getMessage());
         retry.failed();
-        world.state().hintReclaim();
+        context.state().hintReclaim();
     }
 }

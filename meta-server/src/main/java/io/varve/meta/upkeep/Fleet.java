@@ -36,7 +36,7 @@ final class Fleet {
 
     final KnownDamage damage;
 
-    private final World world;
+    private final LeaderContext context;
     private final Consumer<Node> onChange;
     private final Map<Long, Node> nodes = new TreeMap<>();
     private Set<String> racks = Set.of();
@@ -45,14 +45,14 @@ final class Fleet {
     private boolean holdRequested;
 
     /** The listener hears of a server whose copies have come to count for more, or for less. */
-    Fleet(World world, KnownDamage damage, Consumer<Node> onChange) {
-        this.world = world;
+    Fleet(LeaderContext context, KnownDamage damage, Consumer<Node> onChange) {
+        this.context = context;
         this.damage = damage;
         this.onChange = onChange;
-        world.state()
+        context.state()
                 .chunks
                 .servers()
-                .forEach(known -> nodes.put(known.getServer().getId(), new Node(world, known)));
+                .forEach(known -> nodes.put(known.getServer().getId(), new Node(context, known)));
         members = countMembers();
     }
 
@@ -82,12 +82,12 @@ final class Fleet {
      * and the cluster's own setting is never lowered.
      */
     int attainable(int replication) {
-        return Math.min(replication, Math.max(world.settings().replication(), members));
+        return Math.min(replication, Math.max(context.settings().replication(), members));
     }
 
     /** Nothing may be deleted from any server while this is true. */
     boolean isHeld() {
-        return holdRequested || world.state().lineage.isHeld();
+        return holdRequested || context.state().lineage.isHeld();
     }
 
     void hold(Node witness) {
@@ -96,7 +96,7 @@ final class Fleet {
                     "{} holds data that is newer than this metadata; nothing will be deleted",
                     witness.server.getName());
             holdRequested = true;
-            world.log().submit(Command.newBuilder().setHold(true), outcome -> holdRequested = false);
+            context.log().submit(Command.newBuilder().setHold(true), outcome -> holdRequested = false);
         }
     }
 
@@ -107,30 +107,30 @@ final class Fleet {
             store(server, node != null && node.draining, () -> heartbeat(beat, link, answer));
             return;
         }
-        Lineage lineage = world.state().lineage;
+        Lineage lineage = context.state().lineage;
         if (!lineage.hasPassed(beat.getMark())) {
             hold(node);
         }
         if (beat.getFailedDisksCount() != node.report.getFailedDisksCount()) {
-            node.inventoryDueNanos = world.now();
+            node.inventoryDueNanos = context.now();
         }
         node.report = beat;
         node.freeBytes = beat.getFreeBytes();
         node.storedBytes = beat.getStoredBytes();
-        node.heardNanos = world.now();
+        node.heardNanos = context.now();
         if (!link.equals(node.link()) && link.isOpen()) {
             markUp(node, link);
         }
         Runnable reply = () -> answer.accept(HeartbeatReply.newBuilder()
-                .setTokenSecret(world.state().secret)
-                .setFeatureLevel(world.state().level())
-                .setNowMillis(world.wallMillis().getAsLong())
+                .setTokenSecret(context.state().secret)
+                .setFeatureLevel(context.state().level())
+                .setNowMillis(context.wallMillis().getAsLong())
                 // The server keeps its evidence until the hold is in the log.
                 .setMark(holdRequested ? beat.getMark() : lineage.mark())
                 .build());
         List<Long> damaged = new ArrayList<>();
         for (long id : Iterables.limit(beat.getDamagedList(), 10_000)) {
-            Chunk chunk = world.state().chunks.find(id);
+            Chunk chunk = context.state().chunks.find(id);
             if (chunk != null && chunk.getDamagedList().contains(node.id)) {
                 damage.worsened(id, node);
             } else if (chunk != null && chunk.getCopiesList().contains(node.id)) {
@@ -141,15 +141,15 @@ final class Fleet {
             reply.run();
         } else {
             LOG.warn("{} reports {} damaged copies", server.getName(), damaged.size());
-            world.changeCopies(node.id, CopyChange.Kind.DAMAGED, damaged, reply);
+            context.changeCopies(node.id, CopyChange.Kind.DAMAGED, damaged, reply);
         }
     }
 
     void store(Server server, boolean draining, Runnable then) {
         KnownServer known =
                 KnownServer.newBuilder().setServer(server).setDraining(draining).build();
-        world.log().submit(Command.newBuilder().setPutServer(known), outcome -> {
-            Node node = nodes.computeIfAbsent(server.getId(), id -> new Node(world, known));
+        context.log().submit(Command.newBuilder().setPutServer(known), outcome -> {
+            Node node = nodes.computeIfAbsent(server.getId(), id -> new Node(context, known));
             node.server = server;
             node.draining = draining;
             changed(node);
@@ -158,7 +158,7 @@ final class Fleet {
     }
 
     void planMaintenance(PlanMaintenance plan, Runnable then) throws FsException {
-        FeatureLevel.require(world.state().level(), FeatureLevel.SECOND, "Planned maintenance");
+        FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Planned maintenance");
         if (Long.compareUnsigned(plan.getMillis(), LONGEST_MAINTENANCE.toMillis()) > 0) {
             throw FsException.of(
                     Code.EINVAL,
@@ -174,7 +174,7 @@ final class Fleet {
                     "No chunk server is on a host called %s; 'varve status' lists the hosts.",
                     plan.getHost());
         }
-        world.log().submit(Command.newBuilder().setMaintenance(plan), outcome -> {
+        context.log().submit(Command.newBuilder().setMaintenance(plan), outcome -> {
             // For a host that is down already, this stops the copying that has begun.
             for (Node node : onHost) {
                 if (node.overdue && !node.isLeaving() && !node.maintenanceLeft().isZero()) {
@@ -189,29 +189,29 @@ final class Fleet {
     void tick() {
         for (Node node : List.copyOf(nodes.values())) {
             OrderLink link = node.link();
-            if (link != null && (!link.isOpen() || world.hasPassed(MAX_SILENCE, node.heardNanos))) {
+            if (link != null && (!link.isOpen() || context.hasPassed(MAX_SILENCE, node.heardNanos))) {
                 LOG.warn("Chunk server {} is down", node.server.getName());
                 node.setLink(null);
-                node.downSinceNanos = world.now();
+                node.downSinceNanos = context.now();
                 changed(node);
             } else if (link == null
                     && !node.overdue
                     && (node.isLeaving() || node.maintenanceLeft().isZero())
-                    && world.hasPassed(world.settings().repairGrace(), node.downSinceNanos)) {
+                    && context.hasPassed(context.settings().repairGrace(), node.downSinceNanos)) {
                 node.overdue = true;
                 changed(node);
             } else if (link == null
                     && node.overdue
                     && node.isLeaving()
-                    && world.state().chunks.chunksOn(node.id).isEmpty()) {
+                    && context.state().chunks.chunksOn(node.id).isEmpty()) {
                 forget(node);
             }
         }
     }
 
     private void forget(Node node) {
-        world.log().submit(Command.newBuilder().setForgetServer(node.id), outcome -> {
-            if (world.state().chunks.server(node.id) == null && nodes.remove(node.id) != null) {
+        context.log().submit(Command.newBuilder().setForgetServer(node.id), outcome -> {
+            if (context.state().chunks.server(node.id) == null && nodes.remove(node.id) != null) {
                 LOG.info("Chunk server {} has left the cluster", node.server.getName());
                 node.setLink(null);
             }
@@ -225,7 +225,7 @@ final class Fleet {
         node.overdue = false;
         node.superseded = false;
         node.straysCondemned = false;
-        node.inventoryDueNanos = world.now();
+        node.inventoryDueNanos = context.now();
         for (Node other : nodes.values()) {
             if (other.id != node.id && other.server.getAddress().equals(node.server.getAddress())) {
                 other.setLink(null);

@@ -14,11 +14,11 @@ import java.util.List;
 final class HealthReport {
     private HealthReport() {}
 
-    static void write(World world, Fleet fleet, Repairs repairs, ClusterStatus.Builder status) {
+    static void write(LeaderContext context, Fleet fleet, Repairs repairs, ClusterStatus.Builder status) {
         for (Node node : fleet.all().stream()
                 .sorted(Comparator.comparing(each -> each.server.getName()))
                 .toList()) {
-            long copies = world.state().chunks.chunksOn(node.id).getLongCardinality();
+            long copies = context.state().chunks.chunksOn(node.id).getLongCardinality();
             status.addChunkServers(ChunkServerStatus.newBuilder()
                     .setServer(node.server)
                     .setUp(node.isUp())
@@ -29,9 +29,9 @@ final class HealthReport {
                     .setCopies(copies)
                     .setMaintenanceMillis(node.maintenanceLeft().toMillis())
                     .setMetrics(node.report.getMetrics()));
-            status.addAllProblems(problems(world, node, copies));
+            status.addAllProblems(problems(context, node, copies));
         }
-        status.setChunks(world.state().chunks.count())
+        status.setChunks(context.state().chunks.count())
                 .setChunksAtRisk(repairs.atRisk())
                 .setChunksUnavailable(repairs.unavailable());
         Collection<Long> lost = repairs.lostBytesByChunk();
@@ -66,7 +66,7 @@ final class HealthReport {
         }
     }
 
-    private static List<String> problems(World world, Node node, long copies) {
+    private static List<String> problems(LeaderContext context, Node node, long copies) {
         String name = "Chunk server " + node.server.getName() + " (" + node.server.getAddress() + ")";
         if (node.isLeaving()) {
             String why = node.draining ? " is being drained" : " came back with empty disks";
@@ -75,13 +75,13 @@ final class HealthReport {
                     : List.of(name + why + "; copies still to be made elsewhere: " + copies + ".");
         }
         if (!node.isUp()) {
-            Duration down = Duration.ofNanos(world.now() - node.downSinceNanos);
+            Duration down = Duration.ofNanos(context.now() - node.downSinceNanos);
             String plan = node.overdue
                     ? "its chunks are copied again where there is room. Start it, or retire it with 'varve admin decommission'."
                     : "its chunks will be copied again unless it is back within "
                             + Longs.max(
                                     1,
-                                    world.settings().repairGrace().minus(down).toSeconds(),
+                                    context.settings().repairGrace().minus(down).toSeconds(),
                                     node.maintenanceLeft().toSeconds())
                             + " s.";
             return List.of(name + " has been down for " + down.toSeconds() + " s; " + plan);

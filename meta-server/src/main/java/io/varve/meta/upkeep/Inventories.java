@@ -24,14 +24,14 @@ final class Inventories {
     private static final Duration SHORTEST_PERIOD = Duration.ofSeconds(60);
     private static final Duration PERIOD_PER_COPY = Duration.ofMillis(10);
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final CopyMoves moves;
     /** For each server that is being asked: the chunks that have changed since, of which its answer says nothing. */
     private final Map<Node, Set<Long>> changedMeanwhile = new LinkedHashMap<>();
 
-    Inventories(World world, Fleet fleet, CopyMoves moves) {
-        this.world = world;
+    Inventories(LeaderContext context, Fleet fleet, CopyMoves moves) {
+        this.context = context;
         this.fleet = fleet;
         this.moves = moves;
     }
@@ -44,10 +44,10 @@ final class Inventories {
         for (Node node : fleet.all()) {
             if (changedMeanwhile.size() < MAX_AT_ONCE
                     && node.isUp()
-                    && world.now() - node.inventoryDueNanos >= 0
+                    && context.now() - node.inventoryDueNanos >= 0
                     && !changedMeanwhile.containsKey(node)) {
-                long copies = world.state().chunks.chunksOn(node.id).getLongCardinality();
-                node.inventoryDueNanos = world.now()
+                long copies = context.state().chunks.chunksOn(node.id).getLongCardinality();
+                node.inventoryDueNanos = context.now()
                         + SHORTEST_PERIOD
                                 .plus(PERIOD_PER_COPY.multipliedBy(copies))
                                 .toNanos();
@@ -65,7 +65,7 @@ final class Inventories {
                     changedMeanwhile.remove(node);
                     if (failure != null) {
                         node.inventoryDueNanos =
-                                world.now() + node.inventoryRetries.next().toNanos();
+                                context.now() + node.inventoryRetries.next().toNanos();
                         return;
                     }
                     boolean last = page.getCopiesCount() < COPIES_PER_PAGE;
@@ -75,7 +75,7 @@ final class Inventories {
                     compare(node, page.getCopiesList(), after, upTo, id -> changed.contains(id) || moves.isBusy(id));
                     if (last) {
                         node.inventoryRetries.reset();
-                        world.locked().execute(this::tick);
+                        context.locked().execute(this::tick);
                     } else {
                         askForPage(node, upTo);
                     }
@@ -89,7 +89,7 @@ final class Inventories {
         for (Copy copy : found) {
             long id = copy.getChunk();
             present.add(id);
-            Chunk chunk = world.state().chunks.find(id);
+            Chunk chunk = context.state().chunks.find(id);
             if (chunk == null) {
                 dispose(node, id);
             } else if (!unsettled.test(id)) {
@@ -111,12 +111,12 @@ final class Inventories {
                 }
             }
         }
-        Roaring64NavigableMap expected = world.state().chunks.chunksOn(node.id);
+        Roaring64NavigableMap expected = context.state().chunks.chunksOn(node.id);
         for (long rank = expected.rankLong(after), end = expected.rankLong(upTo); rank < end; rank++) {
             long id = expected.select(rank);
             Chunk chunk = present.contains(id) || unsettled.test(id)
                     ? null
-                    : world.state().chunks.find(id);
+                    : context.state().chunks.find(id);
             if (chunk != null
                     && chunk.getLength() > 0
                     && !chunk.getDamagedList().contains(node.id)) {
@@ -124,14 +124,14 @@ final class Inventories {
             }
         }
         Lists.partition(sound, COPIES_PER_PAGE)
-                .forEach(ids -> world.changeCopies(node.id, CopyChange.Kind.SOUND, ids, () -> {}));
+                .forEach(ids -> context.changeCopies(node.id, CopyChange.Kind.SOUND, ids, () -> {}));
         Lists.partition(damaged, COPIES_PER_PAGE)
-                .forEach(ids -> world.changeCopies(node.id, CopyChange.Kind.DAMAGED, ids, () -> {}));
+                .forEach(ids -> context.changeCopies(node.id, CopyChange.Kind.DAMAGED, ids, () -> {}));
     }
 
     /** A copy goes only if this metadata made the chunk and deleted it, or an admin has said so. */
     private void dispose(Node node, long id) {
-        if (!world.state().lineage.hasIssued(id) && !node.straysCondemned) {
+        if (!context.state().lineage.hasIssued(id) && !node.straysCondemned) {
             fleet.hold(node);
         } else if (!fleet.isHeld()) {
             node.post(Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id)));

@@ -17,7 +17,7 @@ import java.util.Objects;
 
 /** Makes one layout. A damaged copy counts as sound for the extents that its damage is known not to touch. */
 final class Locator {
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final Layout.Builder layout = Layout.newBuilder();
     private final Map<Node, Integer> serverIndexes = new HashMap<>();
@@ -25,8 +25,8 @@ final class Locator {
 
     private record Holders(Chunk chunk, List<Node> nodes, RangeSet<Long> lost) {}
 
-    Locator(World world, Fleet fleet) {
-        this.world = world;
+    Locator(LeaderContext context, Fleet fleet) {
+        this.context = context;
         this.fleet = fleet;
     }
 
@@ -49,7 +49,7 @@ final class Locator {
         }
         return LocatedExtent.newBuilder()
                 .setFileOffset(extent.getFileOffset())
-                .setToken(world.readToken(id, range.lowerEndpoint(), range.upperEndpoint()))
+                .setToken(context.readToken(id, range.lowerEndpoint(), range.upperEndpoint()))
                 .addAllCopies(sound)
                 .addAllCopies(damaged)
                 .addAllCopies(down)
@@ -61,11 +61,11 @@ final class Locator {
     }
 
     private Holders holders(long id) {
-        Chunk chunk = Objects.requireNonNull(world.state().chunks.find(id), "A chunk is missing.");
+        Chunk chunk = Objects.requireNonNull(context.state().chunks.find(id), "A chunk is missing.");
         Copies copies = Copies.of(id, chunk, fleet);
         // Shuffled, so that readers with no copy nearby share the load.
         List<Node> nodes = new ArrayList<>(copies.all());
-        Collections.shuffle(nodes, world.random());
+        Collections.shuffle(nodes, context.random());
         return new Holders(chunk, nodes, copies.lost(id, chunk, fleet.damage));
     }
 

@@ -43,19 +43,19 @@ final class Node {
     /** An admin has agreed that the copies on it that the metadata does not know may go. */
     boolean straysCondemned;
 
-    private final World world;
+    private final LeaderContext context;
     private final Outbox quickOrders = new Outbox(8);
     private final Outbox trims = new Outbox(1);
     private @Nullable OrderLink link;
 
     private record Posted(Order order, BiConsumer<CopyList, Throwable> whenDone) {}
 
-    Node(World world, KnownServer known) {
-        this.world = world;
+    Node(LeaderContext context, KnownServer known) {
+        this.context = context;
         server = known.getServer();
         draining = known.getDraining();
         id = server.getId();
-        downSinceNanos = world.now();
+        downSinceNanos = context.now();
     }
 
     boolean isUp() {
@@ -63,9 +63,9 @@ final class Node {
     }
 
     Duration maintenanceLeft() {
-        return Duration.ofMillis(world.state()
+        return Duration.ofMillis(context.state()
                 .chunks
-                .maintenanceMillisLeft(server.getHost(), world.wallMillis().getAsLong()));
+                .maintenanceMillisLeft(server.getHost(), context.wallMillis().getAsLong()));
     }
 
     boolean isLeaving() {
@@ -108,7 +108,7 @@ final class Node {
     CompletableFuture<CopyList> order(Order.Builder order) {
         return link == null
                 ? CompletableFuture.failedFuture(FsException.of(Code.UNREACHABLE, "%s is down.", server.getName()))
-                : link.send(order.build()).whenCompleteAsync((done, failure) -> {}, world.locked());
+                : link.send(order.build()).whenCompleteAsync((done, failure) -> {}, context.locked());
     }
 
     /** For orders that nothing waits for. One that is lost is made up for after the next inventory. */

@@ -20,20 +20,20 @@ final class Placement {
     /** After an election the servers take a moment to find the leader; a write waits rather than make too few copies. */
     private static final Duration GATHERING = Duration.ofSeconds(3);
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final long startedNanos;
 
-    Placement(World world, Fleet fleet) {
-        this.world = world;
+    Placement(LeaderContext context, Fleet fleet) {
+        this.context = context;
         this.fleet = fleet;
-        startedNanos = world.now();
+        startedNanos = context.now();
     }
 
     NewChunk place(int replication, long capacity, String writerHost, List<Long> avoid) throws FsException {
         List<Node> live = fleet.all().stream().filter(Node::takesCopies).toList();
         int least = Math.min(2, replication);
-        int wanted = world.hasPassed(GATHERING, startedNanos)
+        int wanted = context.hasPassed(GATHERING, startedNanos)
                 ? least
                 : Math.max(least, Math.min(replication, fleet.all().size()));
         if (live.size() < wanted) {
@@ -104,7 +104,7 @@ final class Placement {
     @Nullable
     Node choose(List<Node> copies, Collection<Node> candidates) {
         List<Node> best = best(copies, candidates);
-        double ticket = world.random().nextDouble()
+        double ticket = context.random().nextDouble()
                 * best.stream().mapToDouble(node -> (double) node.freeBytes).sum();
         for (Node node : best) {
             ticket -= (double) node.freeBytes;
@@ -127,7 +127,7 @@ final class Placement {
         return Space.newBuilder()
                 .setTotalBytes(stored + available)
                 .setAvailableBytes(available)
-                .setInodes(world.state().inodes.count())
+                .setInodes(context.state().inodes.count())
                 .build();
     }
 
@@ -148,6 +148,6 @@ final class Placement {
     }
 
     private int copies(List<Node> live) {
-        return Math.max(1, Math.min(world.settings().replication(), live.size()));
+        return Math.max(1, Math.min(context.settings().replication(), live.size()));
     }
 }

@@ -25,7 +25,7 @@ final class Reclaimer {
 
     private static final int CHUNKS_PER_COMMAND = 4096;
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final Surveyor surveyor;
     private final Defragmenter defragmenter;
@@ -36,13 +36,13 @@ final class Reclaimer {
     private long notBeforeNanos;
     private boolean surveying;
 
-    Reclaimer(World world, Fleet fleet, Surveyor surveyor, Defragmenter defragmenter) {
-        this.world = world;
+    Reclaimer(LeaderContext context, Fleet fleet, Surveyor surveyor, Defragmenter defragmenter) {
+        this.context = context;
         this.fleet = fleet;
         this.surveyor = surveyor;
         this.defragmenter = defragmenter;
-        trimRetry = new Retry(world, SHORTEST_PAUSE);
-        notBeforeNanos = world.now() + SHORTEST_PAUSE.toNanos();
+        trimRetry = new Retry(context, SHORTEST_PAUSE);
+        notBeforeNanos = context.now() + SHORTEST_PAUSE.toNanos();
     }
 
     /** A copy that is new, or was away, may have missed a trim. */
@@ -52,7 +52,7 @@ final class Reclaimer {
     }
 
     void serverArrived(Node node) {
-        trimmedTo.keySet().removeIf(world.state().chunks.chunksOn(node.id)::contains);
+        trimmedTo.keySet().removeIf(context.state().chunks.chunksOn(node.id)::contains);
         hintsSeen = -1;
     }
 
@@ -61,41 +61,46 @@ final class Reclaimer {
             failedTrims.forEach(this::reconsider);
             failedTrims.clear();
         }
-        long started = world.now();
-        if (surveying || fleet.isHeld() || hintsSeen == world.state().reclaimHints() || started - notBeforeNanos < 0) {
+        long started = context.now();
+        if (surveying
+                || fleet.isHeld()
+                || hintsSeen == context.state().reclaimHints()
+                || started - notBeforeNanos < 0) {
             return;
         }
         surveying = true;
-        hintsSeen = world.state().reclaimHints();
-        long wallMillis = world.wallMillis().getAsLong();
+        hintsSeen = context.state().reclaimHints();
+        long wallMillis = context.wallMillis().getAsLong();
         Map<Long, RangeSet<Long>> damage = fleet.damage.badAnywhere();
         surveyor.withFrozenState(state ->
-                        Survey.of(state, trimmedTo, damage, world.settings().blockSize(), wallMillis))
+                        Survey.of(state, trimmedTo, damage, context.settings().blockSize(), wallMillis))
                 .whenCompleteAsync(
                         (survey, failure) -> {
                             surveying = false;
-                            long took = world.now() - started;
-                            notBeforeNanos = world.now() + Math.max(SHORTEST_PAUSE.toNanos(), PAUSE_PER_SURVEY * took);
+                            long took = context.now() - started;
+                            notBeforeNanos =
+                                    context.now() + Math.max(SHORTEST_PAUSE.toNanos(), PAUSE_PER_SURVEY * took);
                             if (failure != null) {
                                 LOG.error("Could not look for dead space", failure);
                             } else if (!fleet.isHeld()) {
                                 sweep(survey);
                             }
                         },
-                        world.locked());
+                        context.locked());
     }
 
     private void sweep(Survey survey) {
         Lists.partition(survey.dead(), CHUNKS_PER_COMMAND)
-                .forEach(ids -> world.log()
+                .forEach(ids -> context.log()
                         .submit(Command.newBuilder()
                                 .setDelete(ChunkIds.newBuilder().addAllChunks(ids))));
-        survey.prune().forEach(prune -> world.log().submit(Command.newBuilder().setPrune(prune)));
+        survey.prune()
+                .forEach(prune -> context.log().submit(Command.newBuilder().setPrune(prune)));
         survey.recounts()
-                .forEach(recount -> world.log().submit(Command.newBuilder().setRecount(recount)));
+                .forEach(recount -> context.log().submit(Command.newBuilder().setRecount(recount)));
         survey.replicate()
                 .forEach((copies, chunks) -> Lists.partition(chunks, CHUNKS_PER_COMMAND)
-                        .forEach(ids -> world.log()
+                        .forEach(ids -> context.log()
                                 .submit(Command.newBuilder()
                                         .setReplicate(Replicate.newBuilder()
                                                 .setReplication(copies)
@@ -110,7 +115,7 @@ final class Reclaimer {
 
     private void trim(Survey.Thinned thinned) {
         long id = thinned.chunk();
-        Chunk chunk = world.state().chunks.find(id);
+        Chunk chunk = context.state().chunks.find(id);
         if (chunk == null) {
             return;
         }

@@ -26,7 +26,7 @@ final class Repairs {
 
     final CopyMoves moves;
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final Placement placement;
     private final Roaring64NavigableMap unassessed = new Roaring64NavigableMap();
@@ -49,12 +49,12 @@ final class Repairs {
         IMPOSSIBLE
     }
 
-    Repairs(World world, Fleet fleet, Placement placement) {
-        this.world = world;
+    Repairs(LeaderContext context, Fleet fleet, Placement placement) {
+        this.context = context;
         this.fleet = fleet;
         this.placement = placement;
-        moves = new CopyMoves(world, fleet, this::finished);
-        setbacksReviewedNanos = world.now();
+        moves = new CopyMoves(context, fleet, this::finished);
+        setbacksReviewedNanos = context.now();
         fleet.all().forEach(this::serverChanged);
     }
 
@@ -64,7 +64,7 @@ final class Repairs {
     }
 
     void serverChanged(Node node) {
-        unassessed.or(world.state().chunks.chunksOn(node.id));
+        unassessed.or(context.state().chunks.chunksOn(node.id));
         setbacks.keySet().forEach(unassessed::addLong);
         setbacks.clear();
     }
@@ -87,8 +87,8 @@ final class Repairs {
 
     void tick() {
         catchUp();
-        if (world.hasPassed(FIRST_RETRY, setbacksReviewedNanos)) {
-            setbacksReviewedNanos = world.now();
+        if (context.hasPassed(FIRST_RETRY, setbacksReviewedNanos)) {
+            setbacksReviewedNanos = context.now();
             setbacks.forEach((id, setback) -> {
                 if (setback.isDue()) {
                     unassessed.addLong(id);
@@ -111,11 +111,11 @@ final class Repairs {
             setBack(id);
         }
         assess(id);
-        world.locked().execute(this::startWork);
+        context.locked().execute(this::startWork);
     }
 
     private void setBack(long id) {
-        setbacks.computeIfAbsent(id, none -> new Retry(world, FIRST_RETRY)).failed();
+        setbacks.computeIfAbsent(id, none -> new Retry(context, FIRST_RETRY)).failed();
     }
 
     private void allowRetry(long id) {
@@ -135,7 +135,7 @@ final class Repairs {
         atRisk.remove(id);
         unavailable.remove(id);
         lostBytes.remove(id);
-        Chunk chunk = world.state().chunks.find(id);
+        Chunk chunk = context.state().chunks.find(id);
         if (chunk == null || chunk.getDamagedCount() == 0) {
             examinations.remove(id);
         }
@@ -166,7 +166,7 @@ final class Repairs {
     private boolean isAtRisk(Copies copies) {
         long made = copies.all().stream().filter(node -> !node.isLeaving()).count();
         return copies.complete().size()
-                < Math.min(copies.wanted(), Math.max(world.settings().replication(), made));
+                < Math.min(copies.wanted(), Math.max(context.settings().replication(), made));
     }
 
     private static boolean isShort(Copies copies) {
@@ -205,7 +205,7 @@ final class Repairs {
     }
 
     private Attempt attempt(long id) {
-        Chunk chunk = world.state().chunks.find(id);
+        Chunk chunk = context.state().chunks.find(id);
         if (chunk == null || moves.isBusy(id)) {
             return Attempt.SETTLED;
         }
@@ -221,7 +221,7 @@ final class Repairs {
         }
         Attempt added = isShort(copies) || isBunched(copies) ? addOne(id, chunk, copies) : Attempt.SETTLED;
         // Copies beyond the cluster's setting for which there is no room must not keep a server from leaving.
-        boolean enough = copies.staying().size() >= world.settings().replication();
+        boolean enough = copies.staying().size() >= context.settings().replication();
         return added == Attempt.IMPOSSIBLE && enough && !copies.useless().isEmpty()
                 ? dropOne(id, chunk, copies)
                 : added;
@@ -231,7 +231,7 @@ final class Repairs {
         if (!holders.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
-        Retry again = examinations.computeIfAbsent(id, none -> new Retry(world, FIRST_REEXAMINATION));
+        Retry again = examinations.computeIfAbsent(id, none -> new Retry(context, FIRST_REEXAMINATION));
         if (!again.isDue()) {
             return Attempt.IMPOSSIBLE;
         }

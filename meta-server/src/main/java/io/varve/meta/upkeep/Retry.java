@@ -7,34 +7,34 @@ import java.time.Duration;
 final class Retry {
     private static final Duration LONGEST_PAUSE = Duration.ofMinutes(10);
 
-    private final World world;
+    private final LeaderContext context;
     private final Backoff backoff;
     private long dueNanos;
 
-    Retry(World world, Duration firstPause) {
-        this.world = world;
+    Retry(LeaderContext context, Duration firstPause) {
+        this.context = context;
         backoff = new Backoff(firstPause, LONGEST_PAUSE);
-        dueNanos = world.now();
+        dueNanos = context.now();
     }
 
     boolean isDue() {
-        return world.now() - dueNanos >= 0;
+        return context.now() - dueNanos >= 0;
     }
 
     /** Tries that ran side by side count as one, and the pauses start short again after a long time with no failure. */
     void failed() {
-        if (world.hasPassed(LONGEST_PAUSE, dueNanos)) {
+        if (context.hasPassed(LONGEST_PAUSE, dueNanos)) {
             backoff.reset();
         }
         if (isDue()) {
-            dueNanos = world.now() + backoff.next().toNanos();
+            dueNanos = context.now() + backoff.next().toNanos();
         }
     }
 
     /** Ends the pause, since things have changed. If the next try fails too, the pause after it is longer still. */
     void allowNow() {
         if (!isDue()) {
-            dueNanos = world.now();
+            dueNanos = context.now();
         }
     }
 }

@@ -21,14 +21,14 @@ final class Sealer {
     /** Time for a writer to move on by itself, and for servers to find a new leader. */
     private static final Duration MAX_DEGRADED = Duration.ofSeconds(5);
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private Map<Long, Watch> watches = new HashMap<>();
 
     private record Watch(long length, long grewNanos, long wholeNanos) {}
 
-    Sealer(World world, Fleet fleet) {
-        this.world = world;
+    Sealer(LeaderContext context, Fleet fleet) {
+        this.context = context;
         this.fleet = fleet;
     }
 
@@ -39,19 +39,19 @@ final class Sealer {
     /** On a slow link a batch can take longer to reach its commit than a chunk may sit idle. */
     void keepOpen(long session, long id) {
         Watch watch = watches.get(id);
-        Chunk chunk = watch == null ? null : world.state().chunks.find(id);
+        Chunk chunk = watch == null ? null : context.state().chunks.find(id);
         if (watch != null && chunk != null && chunk.getOwner().getSession() == session) {
-            watches.put(id, new Watch(watch.length(), world.now(), watch.wholeNanos()));
+            watches.put(id, new Watch(watch.length(), context.now(), watch.wholeNanos()));
         }
     }
 
     void round() {
-        long now = world.now();
+        long now = context.now();
         long servers = fleet.all().stream().filter(Node::takesCopies).count();
         Map<Long, Watch> next = new HashMap<>();
         List<Long> due = new ArrayList<>();
-        for (long id : world.state().chunks.openChunks()) {
-            Chunk chunk = Objects.requireNonNull(world.state().chunks.find(id));
+        for (long id : context.state().chunks.openChunks()) {
+            Chunk chunk = Objects.requireNonNull(context.state().chunks.find(id));
             int staying = Copies.of(id, chunk, fleet).staying().size();
             boolean whole = staying == chunk.getCopiesCount() && staying >= Math.min(chunk.getReplication(), servers);
             Watch last = watches.getOrDefault(id, new Watch(chunk.getLength(), now, now));
@@ -61,14 +61,14 @@ final class Sealer {
                     whole ? now : last.wholeNanos());
             next.put(id, watch);
             // One that has nothing committed puts nothing at risk, and its first batch may just be slow.
-            if (world.hasPassed(chunk.getOwner().getSession() == 0 ? MAX_ASSEMBLY : MAX_IDLE, watch.grewNanos())
-                    || (chunk.getLength() > 0 && world.hasPassed(MAX_DEGRADED, watch.wholeNanos()))) {
+            if (context.hasPassed(chunk.getOwner().getSession() == 0 ? MAX_ASSEMBLY : MAX_IDLE, watch.grewNanos())
+                    || (chunk.getLength() > 0 && context.hasPassed(MAX_DEGRADED, watch.wholeNanos()))) {
                 due.add(id);
             }
         }
         watches = next;
         Lists.partition(due, 4096)
-                .forEach(ids -> world.log()
+                .forEach(ids -> context.log()
                         .submit(Command.newBuilder()
                                 .setSeal(ChunkIds.newBuilder().addAllChunks(ids))));
     }

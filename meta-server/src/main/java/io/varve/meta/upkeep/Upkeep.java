@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 public final class Upkeep {
     private static final Duration ROUND = Duration.ofSeconds(1);
 
-    private final World world;
+    private final LeaderContext context;
     private final Fleet fleet;
     private final Placement placement;
     private final Repairs repairs;
@@ -37,18 +37,18 @@ public final class Upkeep {
     private final Reclaimer reclaimer;
     private long roundNanos;
 
-    public Upkeep(World world, Surveyor surveyor) {
-        this.world = world;
-        fleet = new Fleet(world, new KnownDamage(this::damageChanged), this::serverChanged);
-        placement = new Placement(world, fleet);
-        repairs = new Repairs(world, fleet, placement);
-        inventories = new Inventories(world, fleet, repairs.moves);
-        sealer = new Sealer(world, fleet);
-        balancer = new Balancer(world, fleet, repairs.moves);
-        defragmenter = new Defragmenter(world, fleet, placement);
-        reclaimer = new Reclaimer(world, fleet, surveyor, defragmenter);
-        roundNanos = world.now();
-        world.state().chunks.watch(this::chunkChanged);
+    public Upkeep(LeaderContext context, Surveyor surveyor) {
+        this.context = context;
+        fleet = new Fleet(context, new KnownDamage(this::damageChanged), this::serverChanged);
+        placement = new Placement(context, fleet);
+        repairs = new Repairs(context, fleet, placement);
+        inventories = new Inventories(context, fleet, repairs.moves);
+        sealer = new Sealer(context, fleet);
+        balancer = new Balancer(context, fleet, repairs.moves);
+        defragmenter = new Defragmenter(context, fleet, placement);
+        reclaimer = new Reclaimer(context, fleet, surveyor, defragmenter);
+        roundNanos = context.now();
+        context.state().chunks.watch(this::chunkChanged);
     }
 
     public void heartbeat(Heartbeat beat, OrderLink link, Consumer<HeartbeatReply> answer) {
@@ -60,8 +60,8 @@ public final class Upkeep {
         fleet.tick();
         inventories.tick();
         repairs.tick();
-        if (world.hasPassed(ROUND, roundNanos)) {
-            roundNanos = world.now();
+        if (context.hasPassed(ROUND, roundNanos)) {
+            roundNanos = context.now();
             sealer.round();
             reclaimer.round();
             defragmenter.round();
@@ -78,13 +78,13 @@ public final class Upkeep {
         fleet.tick();
         int replication = request.getReplication() != 0
                 ? request.getReplication()
-                : world.settings().replication();
-        return placement.place(replication, world.settings().blockSize(), request.getHost(), request.getAvoidList());
+                : context.settings().replication();
+        return placement.place(replication, context.settings().blockSize(), request.getHost(), request.getAvoidList());
     }
 
     /** Says where the extents' copies are, with a token for each. The replication is their file's. */
     public Layout.Builder locate(int replication, List<Extent> extents) {
-        return new Locator(world, fleet).locate(replication, extents);
+        return new Locator(context, fleet).locate(replication, extents);
     }
 
     public void keepOpen(long session, List<Long> chunks) {
@@ -98,7 +98,7 @@ public final class Upkeep {
     public void report(ClusterStatus.Builder status) {
         fleet.tick();
         repairs.catchUp();
-        HealthReport.write(world, fleet, repairs, status);
+        HealthReport.write(context, fleet, repairs, status);
         try {
             place(Allocate.getDefaultInstance());
             status.setWritable(true);
@@ -128,13 +128,13 @@ public final class Upkeep {
         long others = fleet.all().stream()
                 .filter(other -> other.id != node.id && other.takesCopies())
                 .count();
-        if (!request.getCancel() && others < world.settings().replication()) {
+        if (!request.getCancel() && others < context.settings().replication()) {
             throw FsException.of(
                     Code.EINVAL,
                     "Without %s there would be %d chunk servers for %d copies; add a server first.",
                     request.getServer(),
                     others,
-                    world.settings().replication());
+                    context.settings().replication());
         }
         fleet.store(node.server, !request.getCancel(), then);
     }
@@ -144,10 +144,10 @@ public final class Upkeep {
     }
 
     public void resumeReclaiming(Runnable then) {
-        world.log().submit(Command.newBuilder().setHold(false), outcome -> {
+        context.log().submit(Command.newBuilder().setHold(false), outcome -> {
             for (Node node : fleet.all()) {
                 node.straysCondemned = node.isUp();
-                node.inventoryDueNanos = world.now();
+                node.inventoryDueNanos = context.now();
                 serverChanged(node);
             }
             then.run();

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Trust;
-import io.varve.meta.upkeep.World;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ClusterStatus;
@@ -100,7 +100,7 @@ class DaemonWatchTest {
     }
 
     private static DaemonWatch watch(Machine machine) {
-        return new DaemonWatch(new World(
+        return new DaemonWatch(new LeaderContext(
                 machine.state,
                 (command, then) -> then.accept(machine.apply(command)),
                 null,

@@ -312,7 +312,8 @@ final class Simulation implements AutoCloseable {
         };
         Settings settings = new Settings(3, CHUNK_BYTES, Duration.ofSeconds(30));
         upkeep = new Upkeep(
-                new World(machine.state, log, settings, () -> now, () -> now / 1_000_000, random, locked), surveyor);
+                new LeaderContext(machine.state, log, settings, () -> now, () -> now / 1_000_000, random, locked),
+                surveyor);
     }
 
     /** Writes a file of one chunk, and returns the chunk. */

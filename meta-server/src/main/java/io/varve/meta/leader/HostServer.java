@@ -12,7 +12,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 
 /** What the leader needs of the server that it runs in. */
-public interface Housing extends Surveyor {
+public interface HostServer extends Surveyor {
     UUID cluster();
 
     Config config();

@@ -8,8 +8,8 @@ import io.varve.meta.namespace.Questions;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.HeldLock;
 import io.varve.meta.trust.Registrar;
+import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Upkeep;
-import io.varve.meta.upkeep.World;
 import io.varve.protocol.daemon.MetricValues;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Revocations;
@@ -29,13 +29,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Routes each call to the part of the leader that answers it. It exists once the leader's state is the newest. */
-final class Desk {
-    private static final Logger LOG = LoggerFactory.getLogger(Desk.class);
+final class RequestRouter {
+    private static final Logger LOG = LoggerFactory.getLogger(RequestRouter.class);
 
-    private final World world;
+    private final LeaderContext context;
     private final Batcher batcher;
     private final Group group;
-    private final Housing housing;
+    private final HostServer hostServer;
     private final Upkeep upkeep;
     private final Clients clients;
     private final Answers answers;
@@ -50,30 +50,30 @@ final class Desk {
     private final Meter questions;
     private List<Runnable> awaitingConfirmation = new ArrayList<>();
 
-    Desk(World world, Batcher batcher, Group group, Housing housing) {
-        this.world = world;
+    RequestRouter(LeaderContext context, Batcher batcher, Group group, HostServer hostServer) {
+        this.context = context;
         this.batcher = batcher;
         this.group = group;
-        this.housing = housing;
-        upkeep = new Upkeep(world, housing);
-        clients = new Clients(world);
-        answers = new Answers(new ReadLeases(world.locked()), world.state().signer);
-        changes = new ChangeFlow(world, batcher, clients, answers, upkeep, housing);
-        orphans = new Orphans(world, clients);
-        backups = new Backups(world, housing);
-        upgrades = new Upgrades(world, group, housing, upkeep, clients);
-        watchers = new Watchers(world);
-        daemons = new DaemonWatch(world);
-        registrar = new Registrar(world, group, housing.config());
-        registrar.recall(Revocations.of(housing.cluster()));
-        auditor = new Auditor(housing.audit(), world.state());
-        questions = housing.metrics().meter("meta.questions");
+        this.hostServer = hostServer;
+        upkeep = new Upkeep(context, hostServer);
+        clients = new Clients(context);
+        answers = new Answers(new ReadLeases(context.locked()), context.state().signer);
+        changes = new ChangeFlow(context, batcher, clients, answers, upkeep, hostServer);
+        orphans = new Orphans(context, clients);
+        backups = new Backups(context, hostServer);
+        upgrades = new Upgrades(context, group, hostServer, upkeep, clients);
+        watchers = new Watchers(context);
+        daemons = new DaemonWatch(context);
+        registrar = new Registrar(context, group, hostServer.config());
+        registrar.recall(Revocations.of(hostServer.cluster()));
+        auditor = new Auditor(hostServer.audit(), context.state());
+        questions = hostServer.metrics().meter("meta.questions");
     }
 
     void handle(Call call, MetaRequest received) throws FsException {
         auditor.watch(call, received);
         try {
-            route(call, Admission.admit(call.peer(), received, world.state().signer));
+            route(call, Admission.admit(call.peer(), received, context.state().signer));
         } catch (FsException e) {
             auditor.failed(call, received, e);
             throw e;
@@ -150,7 +150,7 @@ final class Desk {
                 changes.retryParked();
             }
             case RENEW -> {
-                clients.requireLink(call, request).renewedNanos = world.now();
+                clients.requireLink(call, request).renewedNanos = context.now();
                 upkeep.keepOpen(request.getSession(), request.getRenew().getWritingList());
                 call.reply(leadership(call));
             }
@@ -192,23 +192,23 @@ final class Desk {
                     SUMMARIZE,
                     CHECK_ACCESS,
                     TEST_WRITE_LEASE ->
-                Questions.answer(world.state(), Admission.handles(request).get(0), request, upkeep::locate);
+                Questions.answer(context.state(), Admission.handles(request).get(0), request, upkeep::locate);
             case LOCATE -> {
                 Handle file = request.getLocate().getFile();
-                MetaReply.Builder reply = Questions.answer(world.state(), file, request, upkeep::locate);
+                MetaReply.Builder reply = Questions.answer(context.state(), file, request, upkeep::locate);
                 // Another link, or the present name of a snapshot's file, may lie where a user cannot look.
                 Attributes found = reply.getInodes(0);
                 if (request.getLocate().getWithPath() && (forNode || (found.getLinks() == 1 && !found.getReadOnly()))) {
-                    reply.getLayoutBuilder().setPath(PathNames.of(world.state().inodes, file));
+                    reply.getLayoutBuilder().setPath(PathNames.of(context.state().inodes, file));
                 }
                 yield reply;
             }
             case TEST_LOCK -> {
-                HeldLock held = world.state().locks.conflict(request.getSession(), request.getTestLock());
+                HeldLock held = context.state().locks.conflict(request.getSession(), request.getTestLock());
                 if (held != null) {
                     clients.expireIfSilent(held.getSession());
                 }
-                yield Locking.test(world.state(), request.getSession(), request.getTestLock());
+                yield Locking.test(context.state(), request.getSession(), request.getTestLock());
             }
             case SPACE -> MetaReply.newBuilder().setSpace(upkeep.space());
             case STATUS -> MetaReply.newBuilder().setStatus(status());
@@ -229,22 +229,22 @@ final class Desk {
     }
 
     private MetaReply leadership(Call call) {
-        MetaReply.Builder reply = Leader.leadership(group, housing, call.peer(), true).toBuilder();
+        MetaReply.Builder reply = Leader.leadership(group, hostServer, call.peer(), true).toBuilder();
         reply.getLeadershipBuilder()
-                .addAllRevoked(world.state().trust.revoked())
-                .setFeatureLevel(world.state().level());
+                .addAllRevoked(context.state().trust.revoked())
+                .setFeatureLevel(context.state().level());
         return reply.build();
     }
 
     private ClusterStatus.Builder status() {
-        MetaState state = world.state();
+        MetaState state = context.state();
         ClusterStatus.Builder status = ClusterStatus.newBuilder()
-                .setClusterId(housing.cluster().toString())
+                .setClusterId(hostServer.cluster().toString())
                 .setFeatureLevel(state.level())
                 .setHighestLevel(FeatureLevel.HIGHEST)
                 .addAllMetaServers(group.members())
                 .setClients(state.sessions.all().size())
-                .setMetrics(MetricValues.of(housing.metrics()).toBuilder()
+                .setMetrics(MetricValues.of(hostServer.metrics()).toBuilder()
                         .putValues("meta.inodes", (double) state.inodes.count())
                         .putValues("meta.pages", (double) state.inodes.pageCount())
                         .putValues("meta.leased_inodes", answers.leases().count())
@@ -254,16 +254,16 @@ final class Desk {
                 .toList()
                 .forEach(member -> status.addProblems("Meta server " + member.getAddress()
                         + " is down. Start it, or start one with an empty data folder at its address."));
-        housing.disagreement().ifPresent(status::addProblems);
+        hostServer.disagreement().ifPresent(status::addProblems);
         upkeep.report(status);
         daemons.report(status);
-        if (housing.isLowOnSpace()) {
+        if (hostServer.isLowOnSpace()) {
             status.addProblems("The leading meta server's disk is full; only deleting is possible until it has room.");
         }
         if (!clients.inheritedLeasesAreGone()) {
             status.addProblems("Changes wait a few seconds, for the caches of the last leader's clients to expire.");
         }
-        return status.setWritable(status.getWritable() && changes.isAdmitting() && !housing.isLowOnSpace());
+        return status.setWritable(status.getWritable() && changes.isAdmitting() && !hostServer.isLowOnSpace());
     }
 
     private static void replyWhenDone(Call call, CompletableFuture<?> work) {

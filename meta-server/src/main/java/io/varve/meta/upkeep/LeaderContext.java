@@ -18,7 +18,7 @@ import java.util.function.LongSupplier;
  * @param nanos a clock that stands still while this process does
  * @param locked runs a task under the state's lock, unless leadership has ended
  */
-public record World(
+public record LeaderContext(
         MetaState state,
         CommandLog log,
         Settings settings,

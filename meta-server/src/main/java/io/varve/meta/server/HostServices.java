@@ -2,7 +2,7 @@ package io.varve.meta.server;
 
 import com.codahale.metrics.MetricRegistry;
 import io.varve.meta.audit.AuditLog;
-import io.varve.meta.leader.Housing;
+import io.varve.meta.leader.HostServer;
 import io.varve.meta.raft.Membership;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -26,7 +26,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.function.Consumer;
 
 /** The parts of a meta server that outlast a spell of leadership, as its leader uses them. */
-final class Maintenance implements Housing, AutoCloseable {
+final class HostServices implements HostServer, AutoCloseable {
     private static final Duration PROBE_LIMIT = Duration.ofSeconds(3);
 
     private final Config config;
@@ -40,7 +40,7 @@ final class Maintenance implements Housing, AutoCloseable {
     private final DigestCheck digests;
     private final Checkpoints checkpoints;
 
-    Maintenance(
+    HostServices(
             Config config,
             MetaFolder folder,
             Replica replica,
