@@ -131,6 +131,7 @@ public final class FilePages {
                 limit = Math.min(kernelSize, greatestSize);
                 paddedFrom = Math.min(paddedFrom, end);
             }
+            long settledShortReads = updates.shortReads();
             updates.awaitSizeSet();
             if (end >= limit) {
                 return true;
@@ -147,10 +148,12 @@ public final class FilePages {
                 }
                 if (updates.tryShortRead(caller, asked)) {
                     greatestSize = Math.min(greatestSize, end);
+                    // Again, since a growth in between has taken the padding to be gone.
+                    paddedFrom = Math.min(paddedFrom, end);
                     return true;
                 }
                 // After a truncation on this mount the kernel sets the size by itself, which the next round finds.
-                if (greatestSize > end && !isTruncating() && updates.tryRefusing(asked)) {
+                if (greatestSize > end && !isTruncating() && updates.tryRefusing(asked, settledShortReads)) {
                     throw FsException.of(
                             Code.EIO, "Inode %d was truncated during a read, which the kernel may try again.", inode);
                 }

@@ -41,6 +41,7 @@ final class PageUpdates {
     /** A read has been answered short since the last notification, and the kernel may not have acted on it yet. */
     private boolean shortReadPending;
 
+    private long shortReads;
     private boolean failed;
     /** The size that is being sent to the kernel right now, or zero. */
     private long raisingTo;
@@ -170,17 +171,33 @@ final class PageUpdates {
         if (notification == null ? !takesShortReads : !notification.refused.intersects(range)) {
             return false;
         }
+        // Lowering the size changes the inode too, so the kernel will ignore the other reads that are under way.
+        takesShortReads = false;
+        if (notification != null) {
+            notification.refused.clear();
+        }
+        shortReads++;
         addResizer(reader);
         shortReadPending = true;
         notifyAll();
         return true;
     }
 
-    /** Whether a read of this range should be refused now, since its retry could be answered short. */
-    synchronized boolean tryRefusing(Range<Long> range) {
+    synchronized long shortReads() {
+        return shortReads;
+    }
+
+    /**
+     * Whether a read of this range should be refused now, since its retry could be answered short.
+     *
+     * @param settledShortReads how many the kernel is known to have acted on. A later one could overtake the retry
+     */
+    synchronized boolean tryRefusing(Range<Long> range, long settledShortReads) {
         // A blocked notification is waiting for a page, so it has already marked the inode as changed. The retry will
         // be sent after that, and the kernel will take its short answer.
-        if (notification == null || Procfs.ownState(notification.thread) != Procfs.State.BLOCKED) {
+        if (notification == null
+                || shortReads != settledShortReads
+                || Procfs.ownState(notification.thread) != Procfs.State.BLOCKED) {
             return false;
         }
         notification.refused.add(range);
@@ -245,8 +262,7 @@ final class PageUpdates {
         long raised = raiseNow(update);
         if (raised > 0 && update.dropFrom != NOWHERE) {
             // Raising leaves an unread last page in the cache. The kernel would read it without read-ahead, and so
-            // would
-            // not retry if that read were refused.
+            // would not retry if that read were refused.
             dropNow(raised - 1);
         }
     }
@@ -289,13 +305,16 @@ final class PageUpdates {
         }
     }
 
-    /** A drop has waited for every read that was sent before it, so those that come now were sent later. */
+    /**
+     * A drop has waited for every read that was sent before it, so those that come now were sent later. A short read
+     * that was answered during it may still take effect after them.
+     */
     private synchronized void end(boolean dropped) throws InterruptedException {
         if (notification != null && !notification.refused.isEmpty() && !shortReadPending) {
             TimeUnit.NANOSECONDS.timedWait(this, RETRY_WAIT.toNanos());
         }
         notification = null;
-        takesShortReads = dropped && (waiting == null || waiting.dropFrom == NOWHERE);
+        takesShortReads = dropped && !shortReadPending && (waiting == null || waiting.dropFrom == NOWHERE);
     }
 
     private synchronized List<KernelThread> resizers() {

@@ -154,6 +154,24 @@ class KernelCacheTest {
     }
 
     @Test
+    void aShortReadPastTheNewEndMakesAnEarlierPagesReadWaitForAnotherDrop() throws Exception {
+        openAndRead(file(10_000, 1, 1));
+        FilePages pages = cache.pages(FILE);
+        KernelThread second = new KernelThread(GONE - 2);
+        long kernelSize = pages.beforeRead(late, 8192);
+        pages.beforeRead(second, 4096);
+
+        assertThat(pages.mayEndRead(late, Range.closedOpen(4096L, 8192L), 4096, kernelSize, () -> file(0, 2, 2)))
+                .isTrue();
+        late.answered();
+        assertThat(pages.mayEndRead(second, Range.closedOpen(0L, 4096L), 0, kernelSize, () -> file(0, 2, 2)))
+                .isTrue();
+        second.answered();
+
+        assertThat(told).containsExactly("drop from 0", "drop from 0");
+    }
+
+    @Test
     void aRecalledDirectoryStaysClosedUntilALateReadersNameHasExpired() throws Exception {
         assertThat(cache.entry(late, DIRECTORY, file(0, 1, 1), false).name()).isPositive();
 

@@ -52,7 +52,7 @@ class PlannedChangesTest {
             TestProcess odd = cluster.process(cluster.leader().name().equals("meta-2") ? "meta-3" : "meta-2");
             odd.stop();
             UUID id = cluster.config().get(Setting.CLUSTER_ID);
-            Path checkpoint = Path.of(shell.ok("ls $DIR/" + odd.name() + "/raft/*/sm/checkpoint-*")
+            Path checkpoint = Path.of(shell.ok("ls $DIR/" + odd.name() + "/raft/*/sm/checkpoint-* | grep -v md5")
                     .strip());
             try (MetaState state = CheckpointFile.read(checkpoint, id)) {
                 state.inodes.store(
