@@ -6,6 +6,7 @@ import io.varve.client.open.OpenInode;
 import io.varve.client.read.FileReader;
 import io.varve.client.session.MetaSession;
 import io.varve.client.write.FileWriter;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.Expiry;
@@ -66,7 +67,7 @@ public final class VarveFile implements AutoCloseable {
         this.handle = handle;
         session = client.session;
         statAtOpen = stat;
-        lastSeen = new Seen(stat.attributes(), Expiry.now());
+        lastSeen = new Seen(stat.attributes(), Expiry.now(Environment.SYSTEM));
         writer = open.writer();
         reader = new FileReader(session, client.chunks, caller, handle);
         author = new FileWriter.Author(caller, handle, writer.loss());
@@ -99,7 +100,7 @@ public final class VarveFile implements AutoCloseable {
             writer.drain();
             file = session.committed(author.caller(), handle);
         }
-        lastSeen = new Seen(file, Expiry.now());
+        lastSeen = new Seen(file, Expiry.now(Environment.SYSTEM));
         return reader.read(file, offset, target);
     }
 

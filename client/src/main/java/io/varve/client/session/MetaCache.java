@@ -2,6 +2,7 @@ package io.varve.client.session;
 
 import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.Expiry;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Attributes;
@@ -37,7 +38,7 @@ public final class MetaCache {
     private final Map<Long, Unsaved> unsaved = new HashMap<>();
     private int names;
     private long lastLease = Stat.NO_LEASE;
-    private Expiry validUntil = Expiry.now();
+    private Expiry validUntil = Expiry.now(Environment.SYSTEM);
 
     /** What this client has written to a file and not yet committed. */
     public record Unsaved(long end, long bytes, long mtimeNanos) {}
@@ -131,7 +132,7 @@ public final class MetaCache {
     synchronized Duration clear() {
         leased.clear();
         names = 0;
-        validUntil = Expiry.now();
+        validUntil = Expiry.now(Environment.SYSTEM);
         return Duration.ofNanos(pins.longestNanosLeft(System.nanoTime()));
     }
 

@@ -1,5 +1,6 @@
 package io.varve.client.session;
 
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
@@ -305,7 +306,7 @@ public final class MetaSession implements AutoCloseable {
                     .setSession(id)
                     .setRenew(Renew.newBuilder().addAllWriting(events().chunksBeingWritten()))
                     .build();
-            Expiry lease = Expiry.after(Limits.LEASE);
+            Expiry lease = Expiry.after(Environment.SYSTEM, Limits.LEASE);
             Leadership leadership = Waits.await(send(connection, renew)).reply().getLeadership();
             finder.learn(leadership);
             featureLevel = FeatureLevel.of(leadership.getFeatureLevel());
@@ -325,7 +326,7 @@ public final class MetaSession implements AutoCloseable {
             startAfresh();
         }
         Connection connection = finder.connect(this::onCallback, limit);
-        Expiry lease = Expiry.after(Limits.LEASE);
+        Expiry lease = Expiry.after(Environment.SYSTEM, Limits.LEASE);
         MetaRequest attach = MetaRequest.newBuilder()
                 .setSession(id)
                 .setSequence(lastSequence.incrementAndGet())

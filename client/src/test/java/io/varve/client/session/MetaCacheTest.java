@@ -2,6 +2,7 @@ package io.varve.client.session;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.Expiry;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Handle;
@@ -16,7 +17,7 @@ class MetaCacheTest {
     private static final long HOUR_MILLIS = Duration.ofHours(1).toMillis();
 
     private final MetaCache cache = new MetaCache();
-    private final Expiry inAMinute = Expiry.after(Duration.ofMinutes(1));
+    private final Expiry inAMinute = Expiry.after(Environment.SYSTEM, Duration.ofMinutes(1));
 
     @BeforeEach
     void holdALease() {
@@ -34,14 +35,14 @@ class MetaCacheTest {
     @Test
     void aLeaseRunsOutWhileTheMachineIsSuspended() {
         // After an hour's sleep the wall clock is past the lease's end, and the monotonic clock is where it was.
-        cache.renew(new Expiry(inAMinute.monotonicNanos(), inAMinute.wallMillis() - HOUR_MILLIS));
+        cache.renew(new Expiry(Environment.SYSTEM, inAMinute.monotonicNanos(), inAMinute.wallMillis() - HOUR_MILLIS));
 
         assertThat(cache.stat(INODE)).isNull();
     }
 
     @Test
     void settingTheClockBackDoesNotLengthenALease() {
-        cache.renew(new Expiry(System.nanoTime(), inAMinute.wallMillis() + HOUR_MILLIS));
+        cache.renew(new Expiry(Environment.SYSTEM, System.nanoTime(), inAMinute.wallMillis() + HOUR_MILLIS));
 
         assertThat(cache.stat(INODE)).isNull();
     }

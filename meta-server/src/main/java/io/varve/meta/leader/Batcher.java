@@ -6,6 +6,7 @@ import io.varve.meta.apply.Outcome;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.Expiry;
 import java.time.Duration;
 import java.time.Instant;
@@ -39,7 +40,7 @@ final class Batcher implements CommandLog {
     private boolean confirmationWanted;
     private long entriesSent;
     private long entriesApplied;
-    private Expiry tenure = Expiry.now();
+    private Expiry tenure = Expiry.now(Environment.SYSTEM);
     /** What the entry in flight earns if it is committed. */
     private Expiry nextTenure = tenure;
 
@@ -113,7 +114,7 @@ final class Batcher implements CommandLog {
             bytes += next.command().getSerializedSize();
         }
         entriesSent++;
-        nextTenure = Expiry.after(TENURE);
+        nextTenure = Expiry.after(Environment.SYSTEM, TENURE);
         group.append(batch.build()).whenComplete((committed, failure) -> {
             if (failure != null) {
                 onFailure.accept(failure);

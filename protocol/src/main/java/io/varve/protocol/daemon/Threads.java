@@ -56,7 +56,7 @@ public final class Threads {
         return timer;
     }
 
-    private static void runLoggingFailure(String name, Runnable task) {
+    static void runLoggingFailure(String name, Runnable task) {
         try {
             task.run();
         } catch (Throwable e) {

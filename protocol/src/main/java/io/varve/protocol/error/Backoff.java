@@ -3,6 +3,7 @@ package io.varve.protocol.error;
 import com.google.common.collect.Comparators;
 import java.time.Duration;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.random.RandomGenerator;
 
 /** The pauses between the tries of something that keeps failing. Each is twice the last, up to a limit. Not thread-safe. */
 public final class Backoff {
@@ -16,17 +17,21 @@ public final class Backoff {
         coming = first;
     }
 
-    /** The pause before the next try, for callers that cannot block. It involves no chance, so simulations repeat. */
+    /** The pause before the next try. */
     public Duration next() {
         Duration pause = coming;
         coming = Comparators.min(longest, coming.multipliedBy(2));
         return pause;
     }
 
-    /** Sleeps for between half and all of the next pause, so that callers who failed together do not retry together. */
-    public void pause() throws FsException {
+    /** Between half and all of the next pause, so that callers who failed together do not retry together. */
+    public Duration next(RandomGenerator random) {
         long nanos = next().toNanos();
-        Waits.pause(Duration.ofNanos(nanos - ThreadLocalRandom.current().nextLong(nanos / 2 + 1)));
+        return Duration.ofNanos(nanos - random.nextLong(nanos / 2 + 1));
+    }
+
+    public void pause() throws FsException {
+        Waits.pause(next(ThreadLocalRandom.current()));
     }
 
     /** To be called after a success. */

@@ -1,5 +1,6 @@
 package io.varve.protocol.meta;
 
+import io.varve.protocol.daemon.Environment;
 import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 
@@ -8,20 +9,20 @@ import java.util.concurrent.TimeUnit;
  * grantor's time runs on; the kernel adds the sleep to the wall clock, which can in turn be set back. So the lease ends
  * as soon as either clock says so.
  */
-public record Expiry(long monotonicNanos, long wallMillis) {
-    public static Expiry after(Duration length) {
-        return new Expiry(System.nanoTime() + length.toNanos(), System.currentTimeMillis() + length.toMillis());
+public record Expiry(Environment clocks, long monotonicNanos, long wallMillis) {
+    public static Expiry after(Environment clocks, Duration length) {
+        return new Expiry(clocks, clocks.nanoTime() + length.toNanos(), clocks.currentTimeMillis() + length.toMillis());
     }
 
-    public static Expiry now() {
-        return after(Duration.ZERO);
+    public static Expiry now(Environment clocks) {
+        return after(clocks, Duration.ZERO);
     }
 
     /** Zero or less once it has passed. */
     public long nanosLeft() {
         return Math.min(
-                monotonicNanos - System.nanoTime(),
-                TimeUnit.MILLISECONDS.toNanos(wallMillis - System.currentTimeMillis()));
+                monotonicNanos - clocks.nanoTime(),
+                TimeUnit.MILLISECONDS.toNanos(wallMillis - clocks.currentTimeMillis()));
     }
 
     public boolean hasPassed() {

@@ -3,10 +3,12 @@ package io.varve.protocol.meta;
 import com.google.common.primitives.Longs;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.rpc.Dialer;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
@@ -16,12 +18,15 @@ import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the leader by asking every meta server at once, so that a frozen one costs no time. */
@@ -31,103 +36,66 @@ public final class LeaderFinder {
     private static final Duration PROBE_LIMIT = Duration.ofSeconds(3);
     private static final long SHORTEST_ROUND_NANOS = Duration.ofMillis(100).toNanos();
     private static final long LONGEST_ROUND_NANOS = Duration.ofSeconds(1).toNanos();
+
     /** Rounds are this share of the search so far. Doubling them would add up to a second to every election. */
     private static final int ROUNDS_PER_SEARCH = 20;
 
-    private static final Duration POLL = Duration.ofMillis(2);
+    private final Environment environment;
+    private final Dialer dialer;
+    private final Supplier<List<String>> members;
+    private final Consumer<Leadership> learner;
+    private final Function<Connection, CompletableFuture<Void>> renewCredential;
 
-    private final Transport transport;
-    private final KnownMembers known;
-    private final Revocations revocations;
     /** Outlasts a call that fails, so that a caller who tries again goes on at the slower pace. */
     private final AtomicReference<@Nullable Long> searchingSinceNanos = new AtomicReference<>();
 
     public LeaderFinder(Transport transport, Config config) throws FsException {
-        this.transport = transport;
-        known = new KnownMembers(config);
-        revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
+        KnownMembers known = new KnownMembers(config);
+        Revocations revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
+        environment = Environment.SYSTEM;
+        dialer = transport;
+        members = () -> List.copyOf(known.addresses());
+        learner = leadership -> {
+            known.learn(leadership);
+            revocations.addAll(leadership.getRevokedList());
+        };
+        renewCredential = transport.credential()::renewIfDue;
+    }
+
+    /** Among members that never change, and without certificates. */
+    public LeaderFinder(Environment environment, Dialer dialer, List<String> members) {
+        this.environment = environment;
+        this.dialer = dialer;
+        this.members = () -> members;
+        learner = leadership -> {};
+        renewCredential = leader -> CompletableFuture.completedFuture(null);
     }
 
     /**
-     * Returns a new connection to the leader, whose calls the service answers. Fails with EACCES once every member has
-     * refused our identity, and with UNREACHABLE when the limit has passed.
+     * Gives a new connection to the leader, whose calls the service answers. Fails with EACCES once every member has
+     * refused our identity, and with UNREACHABLE when the limit has passed. Cancelling the future ends the search.
      */
+    public CompletableFuture<Connection> find(Service service, Duration limit) {
+        Search search = new Search(service, limit);
+        search.round();
+        return search.result;
+    }
+
+    /** Waits for {@link #find}. */
     public Connection connect(Service service, Duration limit) throws FsException {
-        long start = System.nanoTime();
-        long since = Objects.requireNonNullElse(searchingSinceNanos.compareAndExchange(null, start), start);
-        Map<String, CompletableFuture<Connection>> probes = new HashMap<>();
-        // Kept from round to round: a handshake from every client in each would starve the election that they wait for.
-        Map<String, CompletableFuture<Connection>> dialled = new HashMap<>();
-        FsException reason = FsException.of(Code.UNREACHABLE, "No answer came.");
+        CompletableFuture<Connection> search = find(service, limit);
         try {
-            for (long nextRound = start; ; Waits.pause(POLL)) {
-                for (String address : List.copyOf(probes.keySet())) {
-                    CompletableFuture<Connection> probe = probes.get(address);
-                    if (probe != null && probe.isDone() && !probe.isCompletedExceptionally()) {
-                        transport.credential().renewIfDue(probe.join());
-                        dialled.remove(address);
-                        searchingSinceNanos.set(null);
-                        return probe.join();
-                    }
-                }
-                long now = System.nanoTime();
-                if (now - nextRound < 0) {
-                    if (probes.values().stream().allMatch(CompletableFuture::isCompletedExceptionally)) {
-                        Waits.pause(Duration.ofNanos(nextRound - now));
-                    }
-                    continue;
-                }
-                nextRound = now
-                        + Longs.constrainToRange(
-                                (now - since) / ROUNDS_PER_SEARCH, SHORTEST_ROUND_NANOS, LONGEST_ROUND_NANOS);
-                Set<String> members = known.addresses();
-                int refusals = 0;
-                for (String address : members) {
-                    CompletableFuture<Connection> last = probes.get(address);
-                    if (last != null && last.isCompletedExceptionally()) {
-                        FsException failure = FsException.from(
-                                last.handle((none, thrown) -> thrown).join());
-                        refusals += failure.code() == Code.EACCES ? 1 : 0;
-                        // A refusal says more than that another member is down.
-                        if (failure.code() == Code.EACCES || reason.code() != Code.EACCES) {
-                            reason = failure;
-                        }
-                        probes.remove(address);
-                    }
-                }
-                if (refusals == members.size()) {
-                    throw reason;
-                }
-                if (now - start > limit.toNanos()) {
-                    throw FsException.of(
-                            Code.UNREACHABLE,
-                            "No meta server is leading the cluster at %s; the last try ended with: %s",
-                            String.join(", ", members),
-                            reason.getMessage());
-                }
-                members.forEach(address ->
-                        probes.computeIfAbsent(address, key -> probe(key, dial(key, service, dialled))));
-            }
-        } finally {
-            dialled.values().forEach(connection -> connection.thenAccept(Connection::close));
+            return Waits.await(search);
+        } catch (FsException e) {
+            search.cancel(false);
+            search.thenAccept(Connection::close);
+            throw e;
         }
     }
 
     /** Takes note of the members, which may have changed since the configuration was written, and of revocations. */
     public void learn(Leadership leadership) {
-        known.learn(leadership);
-        revocations.addAll(leadership.getRevokedList());
-    }
-
-    private CompletableFuture<Connection> dial(
-            String address, Service service, Map<String, CompletableFuture<Connection>> dialled) {
-        CompletableFuture<Connection> last = dialled.get(address);
-        // Its last probe has ended, so it is done.
-        if (last == null || last.isCompletedExceptionally() || !last.join().isOpen()) {
-            last = transport.connect(address, service);
-            dialled.put(address, last);
-        }
-        return last;
+        learner.accept(leadership);
     }
 
     private CompletableFuture<Connection> probe(String address, CompletableFuture<Connection> dialled) {
@@ -145,5 +113,118 @@ public final class LeaderFinder {
                             : CompletableFuture.<Connection>failedFuture(FsException.of(
                                     Code.NOT_LEADER, "%s is up, but has no majority behind it.", address));
                 }));
+    }
+
+    /** Probes the members in rounds. The result is completed outside the lock, since callers' code runs then. */
+    private final class Search {
+        final CompletableFuture<Connection> result = new CompletableFuture<>();
+
+        private final Service service;
+        private final Duration limit;
+        private final long startNanos = environment.nanoTime();
+        private final long sinceNanos =
+                Objects.requireNonNullElse(searchingSinceNanos.compareAndExchange(null, startNanos), startNanos);
+        private final Map<String, CompletableFuture<Connection>> probes = new HashMap<>();
+
+        /** Kept from round to round: a handshake from every client in each would starve the election that they wait for. */
+        private final Map<String, CompletableFuture<Connection>> dialled = new LinkedHashMap<>();
+
+        private FsException reason = FsException.of(Code.UNREACHABLE, "No answer came.");
+        private boolean ended;
+
+        Search(Service service, Duration limit) {
+            this.service = service;
+            this.limit = limit;
+            result.whenComplete((leader, failure) -> end(null));
+        }
+
+        void round() {
+            try {
+                probeIdleMembers().forEach((address, probe) -> probe.thenAccept(leader -> found(address, leader)));
+            } catch (FsException | RuntimeException e) {
+                result.completeExceptionally(e);
+            }
+        }
+
+        /** Returns the probes that it started. */
+        private synchronized Map<String, CompletableFuture<Connection>> probeIdleMembers() throws FsException {
+            Map<String, CompletableFuture<Connection>> started = new LinkedHashMap<>();
+            if (ended) {
+                return started;
+            }
+            long now = environment.nanoTime();
+            List<String> addresses = members.get();
+            if (collectFailures(addresses) == addresses.size()) {
+                throw reason;
+            }
+            if (now - startNanos > limit.toNanos() && !dialled.isEmpty()) {
+                throw FsException.of(
+                        Code.UNREACHABLE,
+                        "No meta server is leading the cluster at %s; the last try ended with: %s",
+                        String.join(", ", addresses),
+                        reason.getMessage());
+            }
+            for (String address : addresses) {
+                if (!probes.containsKey(address)) {
+                    started.put(address, probe(address, dial(address)));
+                }
+            }
+            probes.putAll(started);
+            long pauseNanos = Longs.constrainToRange(
+                    (now - sinceNanos) / ROUNDS_PER_SEARCH, SHORTEST_ROUND_NANOS, LONGEST_ROUND_NANOS);
+            environment.schedule(Duration.ofNanos(pauseNanos), this::round);
+            return started;
+        }
+
+        /** Forgets the probes that have failed, and returns how many of them were refusals of our identity. */
+        private int collectFailures(List<String> addresses) {
+            int refusals = 0;
+            for (String address : addresses) {
+                CompletableFuture<Connection> last = probes.get(address);
+                if (last != null && last.isCompletedExceptionally()) {
+                    FsException failure = FsException.from(
+                            last.handle((none, thrown) -> thrown).join());
+                    refusals += failure.code() == Code.EACCES ? 1 : 0;
+                    // A refusal says more than that another member is down.
+                    if (failure.code() == Code.EACCES || reason.code() != Code.EACCES) {
+                        reason = failure;
+                    }
+                    probes.remove(address);
+                }
+            }
+            return refusals;
+        }
+
+        private CompletableFuture<Connection> dial(String address) {
+            CompletableFuture<Connection> last = dialled.get(address);
+            // Its last probe has ended, so it is done.
+            if (last == null || last.isCompletedExceptionally() || !last.join().isOpen()) {
+                last = dialer.connect(address, service);
+                dialled.put(address, last);
+            }
+            return last;
+        }
+
+        private void found(String address, Connection leader) {
+            if (end(address)) {
+                searchingSinceNanos.set(null);
+                renewCredential.apply(leader).whenComplete((renewed, failure) -> {
+                    if (!result.complete(leader)) {
+                        leader.close();
+                    }
+                });
+            }
+        }
+
+        /** Closes every connection but the leader's. Returns false if the search had ended already. */
+        private synchronized boolean end(@Nullable String leader) {
+            if (ended) {
+                return false;
+            }
+            ended = true;
+            dialled.remove(leader);
+            dialled.values().forEach(connection -> connection.thenAccept(Connection::close));
+            return true;
+        }
     }
 }

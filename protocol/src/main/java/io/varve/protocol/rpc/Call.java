@@ -20,14 +20,24 @@ import org.jspecify.annotations.Nullable;
 /** A call that has arrived. It must be answered, even on a closed connection; only the first answer counts. */
 public final class Call {
     private final Connection connection;
-    private final Frame frame;
+    private final byte[] header;
+    private final ByteBuf payload;
+    private final Responder responder;
     private final AtomicBoolean answered = new AtomicBoolean();
 
     private volatile @Nullable Consumer<@Nullable Failure> observer;
 
-    Call(Connection connection, Frame frame) {
+    /** Sends the answer back to the caller, and takes over its payload. */
+    @FunctionalInterface
+    public interface Responder {
+        void send(boolean failed, MessageLite header, List<? extends ReferenceCounted> payload);
+    }
+
+    public Call(Connection connection, byte[] header, ByteBuf payload, Responder responder) {
         this.connection = connection;
-        this.frame = frame;
+        this.header = header;
+        this.payload = payload;
+        this.responder = responder;
     }
 
     public Connection connection() {
@@ -40,7 +50,7 @@ public final class Call {
 
     public <T> T header(Parser<T> parser) throws FsException {
         try {
-            return parser.parseFrom(frame.header());
+            return parser.parseFrom(header);
         } catch (InvalidProtocolBufferException e) {
             throw FsException.of(Code.MALFORMED, "The request is malformed: %s", e.getMessage());
         }
@@ -48,12 +58,12 @@ public final class Call {
 
     /** Of the header and the payload, which are held until the call is answered. */
     public int bytes() {
-        return frame.header().length + frame.payload().readableBytes();
+        return header.length + payload.readableBytes();
     }
 
     /** Released when the call is answered; retain it to keep it longer. */
     public ByteBuf payload() {
-        return frame.payload();
+        return payload;
     }
 
     /** The observer is given the failure, or null for a reply, on the thread that answers. */
@@ -66,7 +76,7 @@ public final class Call {
     }
 
     public void reply(MessageLite header) {
-        answer(Frame.Kind.REPLY, header, List.of());
+        answer(false, header, List.of());
     }
 
     /**
@@ -74,20 +84,20 @@ public final class Call {
      * FileRegion}s. Together they hold at most 4 MiB.
      */
     public void reply(MessageLite header, List<? extends ReferenceCounted> payload) {
-        answer(Frame.Kind.REPLY, header, payload);
+        answer(false, header, payload);
     }
 
     public void fail(Throwable reason) {
-        answer(Frame.Kind.FAILURE, FsException.from(reason).failure(), List.of());
+        answer(true, FsException.from(reason).failure(), List.of());
     }
 
-    private void answer(Frame.Kind kind, MessageLite header, List<? extends ReferenceCounted> payload) {
+    private void answer(boolean failed, MessageLite header, List<? extends ReferenceCounted> payload) {
         if (answered.getAndSet(true)) {
             payload.forEach(ReferenceCountUtil::release);
             return;
         }
-        frame.payload().release();
-        connection.answer(kind, frame.id(), header, payload);
+        this.payload.release();
+        responder.send(failed, header, payload);
         Consumer<@Nullable Failure> told = observer;
         if (told != null) {
             told.accept(header instanceof Failure failure ? failure : null);

@@ -11,11 +11,11 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class ConnectionPool implements AutoCloseable {
     private record Key(String address, int lane) {}
 
-    private final Transport transport;
+    private final Dialer dialer;
     private final Map<Key, CompletableFuture<Connection>> connections = new ConcurrentHashMap<>();
 
-    public ConnectionPool(Transport transport) {
-        this.transport = transport;
+    public ConnectionPool(Dialer dialer) {
+        this.dialer = dialer;
     }
 
     public CompletableFuture<Connection> get(String address, int lane) {
@@ -26,7 +26,7 @@ public final class ConnectionPool implements AutoCloseable {
                 : connections.compute(
                         key,
                         (same, known) ->
-                                known != null && usable(known) ? known : transport.connect(address, Service.NONE));
+                                known != null && usable(known) ? known : dialer.connect(address, Service.NONE));
     }
 
     @Override

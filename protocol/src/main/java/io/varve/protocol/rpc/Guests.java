@@ -33,7 +33,7 @@ final class Guests {
             places.release();
         });
         channel.pipeline().addLast(new Allowance());
-        new Connection(channel, name, guest, service, 1);
+        new NettyConnection(channel, name, guest, service, 1);
     }
 
     private static final class Allowance extends ChannelInboundHandlerAdapter {

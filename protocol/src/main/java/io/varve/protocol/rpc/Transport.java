@@ -64,7 +64,7 @@ import org.slf4j.LoggerFactory;
  * Makes and accepts one process's connections. A server at HOST:PORT listens there with mutual TLS, and also on an
  * abstract Unix socket named after that address, where the kernel says who is calling. Clients try the socket first.
  */
-public final class Transport implements AutoCloseable {
+public final class Transport implements Dialer, AutoCloseable {
     public static final ByteBufAllocator BUFFERS = PooledByteBufAllocator.DEFAULT;
 
     private static final Logger LOG = LoggerFactory.getLogger(Transport.class);
@@ -141,7 +141,7 @@ public final class Transport implements AutoCloseable {
                         if (Subjects.isGuest(peer)) {
                             guests.admit(channel, name, peer);
                         } else {
-                            new Connection(channel, name, peer, service, maxCallsPerConnection);
+                            new NettyConnection(channel, name, peer, service, maxCallsPerConnection);
                         }
                     });
         });
@@ -164,7 +164,7 @@ public final class Transport implements AutoCloseable {
         return new Listener(channels);
     }
 
-    /** Fails with UNREACHABLE, or with EACCES if an identity is refused. The service answers the server's calls. */
+    @Override
     public CompletableFuture<Connection> connect(String address, Service service) {
         return localSockets
                 ? connectLocal(address, service).exceptionallyCompose(elsewhere -> connectRemote(address, service))
@@ -190,7 +190,7 @@ public final class Transport implements AutoCloseable {
         ChannelInitializer<Channel> acceptor = acceptor(channels, channel -> {
             EpollDomainSocketChannel local = (EpollDomainSocketChannel) channel;
             String name = "process " + local.peerCredentials().pid();
-            new Connection(channel, name, identify(local, keyOwner), service, maxCalls);
+            new NettyConnection(channel, name, identify(local, keyOwner), service, maxCalls);
         });
         channels.add(bind(EpollServerDomainSocketChannel.class, localAddress(address), acceptor, address));
     }
@@ -292,7 +292,7 @@ public final class Transport implements AutoCloseable {
                         if (failure == null) {
                             tune(channel);
                             channel.pipeline().remove(QuietUntilConnected.class);
-                            connected.complete(new Connection(channel, name, peer, service, MAX_CALLBACKS));
+                            connected.complete(new NettyConnection(channel, name, peer, service, MAX_CALLBACKS));
                         } else {
                             channel.close();
                             connected.completeExceptionally(TlsHandshake.explain(name, failure));

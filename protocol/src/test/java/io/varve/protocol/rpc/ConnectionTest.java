@@ -29,8 +29,8 @@ class ConnectionTest {
     private final EmbeddedChannel near = frozenChannel();
     private final EmbeddedChannel far = frozenChannel();
     private final List<Call> received = new ArrayList<>();
-    private final Connection client = new Connection(near, "the server", Peer.NODE, Service.NONE, MAX_CALLS);
-    private final Connection server = new Connection(far, "the client", Peer.NODE, received::add, MAX_CALLS);
+    private final Connection client = new NettyConnection(near, "the server", Peer.NODE, Service.NONE, MAX_CALLS);
+    private final Connection server = new NettyConnection(far, "the client", Peer.NODE, received::add, MAX_CALLS);
 
     @Test
     void callsArriveInOrderAndAnswersFindTheirCallsInAnyOrder() throws IOException {

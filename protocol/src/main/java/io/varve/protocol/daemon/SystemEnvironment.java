@@ -1,0 +1,48 @@
+package io.varve.protocol.daemon;
+
+import java.time.Duration;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.TimeUnit;
+import java.util.random.RandomGenerator;
+
+/** The machine's own clocks and threads. */
+final class SystemEnvironment implements Environment {
+    private static final String SHARED_TIMER = "varve-timer";
+
+    /** Its thread starts with the first task. */
+    private final ScheduledExecutorService sharedTimer = Threads.timer(SHARED_TIMER);
+
+    @Override
+    public long nanoTime() {
+        return System.nanoTime();
+    }
+
+    @Override
+    public long currentTimeMillis() {
+        return System.currentTimeMillis();
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return ThreadLocalRandom.current();
+    }
+
+    @Override
+    public Future<?> schedule(Duration delay, Runnable task) {
+        return sharedTimer.schedule(
+                () -> Threads.runLoggingFailure(SHARED_TIMER, task), delay.toNanos(), TimeUnit.NANOSECONDS);
+    }
+
+    @Override
+    public ExecutorService pool(String name, int threads) {
+        return Threads.pool(name, threads);
+    }
+
+    @Override
+    public ScheduledExecutorService timer(String name) {
+        return Threads.timer(name);
+    }
+}

@@ -1,0 +1,10 @@
+package io.varve.protocol.rpc;
+
+import java.util.concurrent.CompletableFuture;
+
+/** Makes connections: the {@link Transport}, or the simulation's network. */
+@FunctionalInterface
+public interface Dialer {
+    /** Fails with UNREACHABLE, or with EACCES if an identity is refused. The service answers the server's calls. */
+    CompletableFuture<Connection> connect(String address, Service service);
+}
