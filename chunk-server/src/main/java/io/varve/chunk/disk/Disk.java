@@ -4,7 +4,7 @@ import io.varve.chunk.format.ChunkFile;
 import io.varve.chunk.format.FileKey;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.daemon.DurableFiles;
-import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -41,6 +41,7 @@ public class Disk implements AutoCloseable {
     private static final long SMALL_WRITE_BYTES = 64 << 10;
     private static final long MEASURE_NANOS = Duration.ofMillis(50).toNanos();
 
+    private final Environment environment;
     private final DataFolder folder;
     private final UUID cluster;
     private final Path chunks;
@@ -55,19 +56,20 @@ public class Disk implements AutoCloseable {
     /** Stays open, so that a lack of descriptors is never taken for a failed sync. */
     private final FileChannel names;
 
-    private final ThreadPoolExecutor readers = Threads.pool("varve-read", THREADS);
-    private final ThreadPoolExecutor writers = Threads.pool("varve-write", THREADS);
+    private final ThreadPoolExecutor readers;
+    private final ThreadPoolExecutor writers;
     private final AtomicLong claimedBytes = new AtomicLong();
     private final AtomicLong storedBytes = new AtomicLong();
     private final AtomicLong storedFiles = new AtomicLong();
     private final AtomicLong draftNumber = new AtomicLong();
     private final CompletableFuture<String> failure = new CompletableFuture<>();
     private volatile long usableBytes;
-    private volatile long measuredNanos = System.nanoTime();
+    private volatile long measuredNanos;
     private volatile boolean closed;
 
     /** Takes over the folder if it succeeds. */
-    public Disk(DataFolder folder, UUID cluster, long largestReserveBytes) throws IOException {
+    public Disk(Environment environment, DataFolder folder, UUID cluster, long largestReserveBytes) throws IOException {
+        this.environment = environment;
         this.folder = folder;
         this.cluster = cluster;
         chunks = folder.path().resolve("chunks");
@@ -79,7 +81,7 @@ public class Disk implements AutoCloseable {
                 Files.delete(draft);
             }
         }
-        marker = loadMarker(folder);
+        marker = loadMarker(environment, folder);
         store = Files.getFileStore(chunks);
         device = Files.getAttribute(chunks, "unix:dev");
         capacityBytes = store.getTotalSpace();
@@ -88,6 +90,13 @@ public class Disk implements AutoCloseable {
         probe = FileChannel.open(
                 folder.path().resolve("varve.probe"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
         names = FileChannel.open(chunks);
+        measuredNanos = environment.nanoTime();
+        readers = environment.pool("varve-read", THREADS);
+        writers = environment.pool("varve-write", THREADS);
+    }
+
+    public Environment environment() {
+        return environment;
     }
 
     public DataFolder folder() {
@@ -149,20 +158,23 @@ public class Disk implements AutoCloseable {
 
     public void measure() throws IOException {
         usableBytes = usableSpace();
-        measuredNanos = System.nanoTime();
+        measuredNanos = environment.nanoTime();
     }
 
     protected long usableSpace() throws IOException {
         return store.getUsableSpace();
     }
 
-    /** Sets space aside for a write, until {@link #unclaim}. It measures anew, as others may share the file system, unless the write is small and the disk was far from full a moment ago. */
+    /**
+     * Sets space aside for a write, until {@link #unclaim}. It measures anew, as others may share the file system, unless
+     * the write is small and the disk was far from full a moment ago.
+     */
     public void claim(long bytes, boolean fromReserve) throws IOException {
         long claimed = claimedBytes.addAndGet(bytes);
         try {
             if (bytes > SMALL_WRITE_BYTES
                     || freeBytes() < AMPLE_BYTES
-                    || System.nanoTime() - measuredNanos > MEASURE_NANOS) {
+                    || environment.nanoTime() - measuredNanos > MEASURE_NANOS) {
                 measure();
             }
             if (claimed > usableBytes - (fromReserve ? 0 : reserveBytes)) {
@@ -260,10 +272,10 @@ public class Disk implements AutoCloseable {
         return FsException.of(Code.ENOSPC, "The disk at %s is full.", folder.path());
     }
 
-    private static long loadMarker(DataFolder folder) throws IOException {
+    private static long loadMarker(Environment environment, DataFolder folder) throws IOException {
         long marker = Labels.number(folder, MARKER);
         if (marker == 0) {
-            marker = Labels.randomId();
+            marker = Labels.randomId(environment);
             folder.put(Map.of(MARKER, Long.toString(marker)));
         }
         return marker;

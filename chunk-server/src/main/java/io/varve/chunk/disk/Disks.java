@@ -6,6 +6,7 @@ import io.varve.chunk.format.FileKey;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.DataFolder;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -17,8 +18,8 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -33,18 +34,20 @@ public final class Disks implements AutoCloseable {
     private static final String SERVER_ID = "server-id";
     private static final long LEAST_FULL_RESERVE_BYTES = 256L << 20;
 
+    private final Environment environment;
     private final long serverId;
     private final List<Disk> all;
     private final List<String> unusable;
 
-    public Disks(long serverId, List<Disk> all, List<String> unusable) {
+    public Disks(Environment environment, long serverId, List<Disk> all, List<String> unusable) {
+        this.environment = environment;
         this.serverId = serverId;
         this.all = List.copyOf(all);
         this.unusable = List.copyOf(unusable);
     }
 
     /** Leaves out a disk that does not work, but refuses to start on one that is somebody else's. */
-    public static Disks open(Config config) throws IOException {
+    public static Disks open(Environment environment, Config config) throws IOException {
         UUID cluster = config.get(Setting.CLUSTER_ID);
         long reserveBytes = Math.max(LEAST_FULL_RESERVE_BYTES, 2 * config.get(Setting.BLOCK_SIZE));
         List<DataFolder> folders = new ArrayList<>();
@@ -58,20 +61,21 @@ public final class Disks implements AutoCloseable {
                     owners.putIfAbsent(Labels.number(folder, SERVER_ID), path);
                 });
             }
-            long id = onlyOwner(owners);
+            long id = onlyOwner(owners).orElseGet(() -> Labels.randomId(environment));
             List<Disk> disks = new ArrayList<>();
             for (DataFolder folder : folders) {
                 boolean works = attempt(folder.path(), unusable, () -> {
                     if (Labels.number(folder, SERVER_ID) == 0) {
                         folder.put(Map.of(SERVER_ID, Long.toString(id)));
                     }
-                    disks.add(new Disk(folder, cluster, reserveBytes));
+                    disks.add(new Disk(environment, folder, cluster, reserveBytes));
                 });
                 if (!works) {
                     folder.close();
                 }
             }
-            Disks opened = new Disks(id, disks, unusable.stream().distinct().toList());
+            Disks opened = new Disks(
+                    environment, id, disks, unusable.stream().distinct().toList());
             if (disks.isEmpty()) {
                 throw opened.noneLeft();
             }
@@ -83,6 +87,10 @@ public final class Disks implements AutoCloseable {
             }
             throw e;
         }
+    }
+
+    public Environment environment() {
+        return environment;
     }
 
     public long serverId() {
@@ -135,7 +143,7 @@ public final class Disks implements AutoCloseable {
             long free = disk.freeBytes();
             if (free > bytes) {
                 seen += free;
-                chosen = ThreadLocalRandom.current().nextLong(seen) < free ? disk : chosen;
+                chosen = environment.random().nextLong(seen) < free ? disk : chosen;
             }
         }
         if (chosen == null) {
@@ -157,7 +165,7 @@ public final class Disks implements AutoCloseable {
         }
     }
 
-    private static long onlyOwner(Map<Long, Path> owners) throws FsException {
+    private static Optional<Long> onlyOwner(Map<Long, Path> owners) throws FsException {
         owners.remove(0L);
         if (owners.size() > 1) {
             throw FsException.of(
@@ -166,7 +174,7 @@ public final class Disks implements AutoCloseable {
                     Iterables.get(owners.values(), 0),
                     Iterables.get(owners.values(), 1));
         }
-        return owners.keySet().stream().findAny().orElseGet(Labels::randomId);
+        return owners.keySet().stream().findAny();
     }
 
     /** A refusal, which has a code, stops the start; any other error costs only that disk. */

@@ -2,12 +2,11 @@ package io.varve.chunk.disk;
 
 import com.google.common.primitives.Longs;
 import io.varve.protocol.daemon.DataFolder;
+import io.varve.protocol.daemon.Environment;
 import java.io.IOException;
-import java.security.SecureRandom;
 
 /** Numbers that are kept in a data folder's label. */
 public final class Labels {
-    private static final SecureRandom RANDOM = new SecureRandom();
 
     private Labels() {}
 
@@ -21,7 +20,7 @@ public final class Labels {
         return number;
     }
 
-    static long randomId() {
-        return RANDOM.nextLong(1, Long.MAX_VALUE);
+    static long randomId(Environment environment) {
+        return environment.secureRandom().nextLong(1, Long.MAX_VALUE);
     }
 }

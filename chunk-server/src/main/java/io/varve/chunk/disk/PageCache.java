@@ -1,5 +1,6 @@
 package io.varve.chunk.disk;
 
+import java.nio.file.FileSystems;
 import java.nio.file.Path;
 import java.util.function.IntConsumer;
 import jnr.ffi.LibraryLoader;
@@ -35,6 +36,9 @@ public final class PageCache {
     }
 
     private static void withDescriptor(Path file, IntConsumer hint) {
+        if (!file.getFileSystem().equals(FileSystems.getDefault())) {
+            return;
+        }
         int descriptor = LIBC.open(file.toString(), O_RDONLY_CLOEXEC);
         if (descriptor >= 0) {
             hint.accept(descriptor);

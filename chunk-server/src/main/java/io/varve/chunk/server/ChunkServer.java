@@ -5,19 +5,21 @@ import com.google.common.io.Closer;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.disk.Disks;
 import io.varve.chunk.disk.Pools;
+import io.varve.chunk.disk.Step;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.DamageReports;
-import io.varve.chunk.upkeep.DiskKeeper;
-import io.varve.chunk.upkeep.KeptMark;
+import io.varve.chunk.upkeep.DiskMonitor;
+import io.varve.chunk.upkeep.SavedHistoryMark;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
-import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Listener;
+import io.varve.protocol.rpc.Network;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Server;
@@ -25,13 +27,12 @@ import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ScheduledExecutorService;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -45,19 +46,39 @@ public final class ChunkServer implements Daemon {
     private final Closer parts = Closer.create();
 
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
-    private final MetricRegistry metrics = new MetricRegistry();
+    private final Environment environment;
+    private final MetricRegistry metrics;
     private volatile @Nullable LeaderLink leader;
 
-    private ChunkServer() {}
+    private ChunkServer(Environment environment, MetricRegistry metrics) {
+        this.environment = environment;
+        this.metrics = metrics;
+    }
 
     /** Returns once the server listens. It finds the leader in the background. */
     public static Daemon start(Config config) throws IOException {
-        ChunkServer server = new ChunkServer();
+        ChunkServer server = new ChunkServer(Environment.SYSTEM, new MetricRegistry());
+        return server.closingOnFailure(() -> {
+            Transport transport = new Transport(config);
+            server.parts.register(transport::close);
+            server.assemble(config, transport, new LeaderFinder(transport, config));
+        });
+    }
+
+    /** For the simulation. The data folders may be on any file system. */
+    public static Daemon start(Config config, Environment environment, Network network, MetricRegistry metrics)
+            throws IOException {
+        ChunkServer server = new ChunkServer(environment, metrics);
+        LeaderFinder finder = new LeaderFinder(environment, network, config.get(Setting.META_SERVERS));
+        return server.closingOnFailure(() -> server.assemble(config, network, finder));
+    }
+
+    private Daemon closingOnFailure(Step start) throws IOException {
         try {
-            server.assemble(config);
-            return server;
+            start.run();
+            return this;
         } catch (IOException | RuntimeException e) {
-            server.close();
+            close();
             throw e;
         }
     }
@@ -89,20 +110,20 @@ public final class ChunkServer implements Daemon {
         }
     }
 
-    private synchronized void assemble(Config config) throws IOException {
+    private synchronized void assemble(Config config, Network network, LeaderFinder finder) throws IOException {
         Server.Builder self = Server.newBuilder()
                 .setName(config.name())
                 .setAddress(config.get(Setting.LISTEN))
                 .setHost(config.host())
                 .setRack(config.get(Setting.RACK));
-        Disks disks = Disks.open(config);
+        Disks disks = Disks.open(environment, config);
         parts.register(disks::close);
         self.setId(disks.serverId());
 
         metrics.registerGauge("chunk.disks", () -> disks.inService().size());
-        Semaphore news = new Semaphore(0);
-        DamageReports reports = new DamageReports(news::release, metrics);
-        KeptMark mark = new KeptMark(disks);
+
+        DamageReports reports = new DamageReports(this::beatSoon, metrics);
+        SavedHistoryMark mark = new SavedHistoryMark(disks);
         ChunkStore store = new ChunkStore(disks, reports, metrics);
         parts.register(store::close);
         List<Disk> working = disks.inService();
@@ -110,48 +131,42 @@ public final class ChunkServer implements Daemon {
             throw disks.noneLeft();
         }
         Verifier verifier = new Verifier(store, metrics);
-        ScheduledExecutorService timer = Threads.timer("varve-watchdog");
+        ScheduledExecutorService timer = environment.timer("varve-watchdog");
         parts.register(timer::shutdownNow);
         FileChannel nullDevice = parts.register(FileChannel.open(Path.of("/dev/null"), StandardOpenOption.WRITE));
         ExecutorService checkers = SharedPools.of(store.disks(), "varve-check", 2);
         parts.register(() -> Pools.drain(List.of(checkers)));
 
-        Transport transport = new Transport(config);
-        parts.register(transport::close);
-        ConnectionPool connections = new ConnectionPool(transport);
+        ConnectionPool connections = new ConnectionPool(network);
         Orders orders = new Orders(store, verifier, connections, metrics);
         parts.register(orders::close);
         parts.register(connections::close);
-        TokenGate tokens = new TokenGate(timer, disks.serverId());
+        TokenGate tokens = new TokenGate(environment, disks.serverId());
         Service data =
                 new DataService(store, tokens, new Forwarder(connections), verifier, checkers, nullDevice, metrics);
-        Listener listener = transport.listen(self.getAddress(), tokens.guard(data), CALLS_PER_CONNECTION);
+        Listener listener = network.listen(self.getAddress(), tokens.guard(data), CALLS_PER_CONNECTION);
         parts.register(listener::close);
         // Calls that are stuck in a hung disk would fill their connections for good.
         working.forEach(disk -> disk.failure()
-                .thenRunAsync(
-                        () -> {
-                            if (disk.hasWorkUnderWay()) {
-                                listener.dropConnections();
-                            }
-                        },
-                        CompletableFuture.delayedExecutor(5, TimeUnit.SECONDS)));
+                .thenRun(() -> environment.schedule(Duration.ofSeconds(5), () -> {
+                    if (disk.hasWorkUnderWay()) {
+                        listener.dropConnections();
+                    }
+                })));
 
         for (Disk disk : working) {
-            DiskKeeper keeper = new DiskKeeper(store, verifier, disk, mark, config.get(Setting.SCRUB_PERIOD));
-            parts.register(keeper::close);
-            keeper.start(timer);
+            DiskMonitor monitor = new DiskMonitor(store, verifier, disk, mark, config.get(Setting.SCRUB_PERIOD));
+            parts.register(monitor::close);
+            monitor.start(timer);
             disk.failure().thenRun(() -> {
-                news.release();
+                beatSoon();
                 if (disks.inService().isEmpty()) {
-                    Threads.named("varve-stop")
-                            .newThread(() -> stop(disks.noneLeft()))
-                            .start();
+                    environment.pool("varve-stop", 1).execute(() -> stop(disks.noneLeft()));
                 }
             });
         }
         Heartbeats heartbeats = new Heartbeats(self.build(), disks, reports, mark, tokens, metrics);
-        LeaderLink link = new LeaderLink(new LeaderFinder(transport, config), heartbeats, orders, news);
+        LeaderLink link = new LeaderLink(environment, finder, heartbeats, orders);
         parts.register(link::close);
         leader = link;
         link.start();
@@ -159,6 +174,13 @@ public final class ChunkServer implements Daemon {
                 "Listening on {} with {} copies.",
                 self.getAddress(),
                 store.catalog().size());
+    }
+
+    private void beatSoon() {
+        LeaderLink link = leader;
+        if (link != null) {
+            link.beatSoon();
+        }
     }
 
     private synchronized void stop(FsException reason) {

@@ -4,7 +4,7 @@ import com.codahale.metrics.MetricRegistry;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.disk.Disks;
 import io.varve.chunk.store.DamageReports;
-import io.varve.chunk.upkeep.KeptMark;
+import io.varve.chunk.upkeep.SavedHistoryMark;
 import io.varve.protocol.daemon.MetricValues;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Heartbeat;
@@ -14,7 +14,12 @@ import io.varve.protocol.wire.Server;
 
 /** What the server tells the leader, and what it keeps from the replies. None of it waits for a disk. */
 record Heartbeats(
-        Server self, Disks disks, DamageReports reports, KeptMark mark, TokenGate tokens, MetricRegistry metrics) {
+        Server self,
+        Disks disks,
+        DamageReports reports,
+        SavedHistoryMark mark,
+        TokenGate tokens,
+        MetricRegistry metrics) {
     Heartbeat next() {
         Heartbeat.Builder beat = Heartbeat.newBuilder()
                 .setServer(self)

@@ -1,8 +1,9 @@
 package io.varve.chunk.server;
 
 import com.google.common.util.concurrent.Uninterruptibles;
-import io.varve.chunk.store.Mandate;
-import io.varve.protocol.daemon.Threads;
+import io.varve.chunk.disk.Step;
+import io.varve.chunk.store.LeaderSession;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
@@ -13,9 +14,15 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import java.io.IOException;
 import java.time.Duration;
-import java.util.concurrent.Semaphore;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,98 +36,154 @@ final class LeaderLink implements AutoCloseable {
     private static final Duration SEARCH_LIMIT = Duration.ofSeconds(10);
     private static final Duration CLOSE_LIMIT = Duration.ofSeconds(5);
 
+    private final Environment environment;
     private final LeaderFinder finder;
     private final Heartbeats heartbeats;
     private final Orders orders;
-    private final Semaphore news;
-    private final Thread thread = Threads.named("varve-heartbeat").newThread(this::run);
+    private final ScheduledExecutorService thread;
+
+    /** Something has happened that the latest heartbeat did not tell. */
+    private final AtomicBoolean news = new AtomicBoolean();
+
+    private volatile @Nullable CompletableFuture<Connection> search;
     private volatile @Nullable Link current;
     private volatile boolean registered;
-    private volatile boolean closed;
 
     // These belong to the thread.
-    private String lastWarning = "";
     private final Backoff reconnects = new Backoff(Duration.ofMillis(5), Duration.ofSeconds(2));
+    private String lastWarning = "";
+    private @Nullable Future<?> nextBeat;
+    private long answeredNanos;
 
-    private record Link(Connection connection, Mandate mandate) {}
+    private record Link(Connection connection, LeaderSession session) {
+        void close() {
+            session.close();
+            connection.close();
+        }
+    }
 
-    /** A permit of the semaphore brings the next heartbeat forward. */
-    LeaderLink(LeaderFinder finder, Heartbeats heartbeats, Orders orders, Semaphore news) {
+    LeaderLink(Environment environment, LeaderFinder finder, Heartbeats heartbeats, Orders orders) {
+        this.environment = environment;
         this.finder = finder;
         this.heartbeats = heartbeats;
         this.orders = orders;
-        this.news = news;
+        thread = environment.timer("varve-heartbeat");
     }
 
     void start() {
-        thread.start();
+        schedule(Duration.ZERO, this::findLeader);
     }
 
     boolean isRegistered() {
         return registered;
     }
 
+    /** Brings the next heartbeat forward. */
+    void beatSoon() {
+        if (!news.getAndSet(true)) {
+            schedule(Duration.ZERO, () -> {
+                if (news.get() && nextBeat != null && nextBeat.cancel(false)) {
+                    scheduleBeat();
+                }
+            });
+        }
+    }
+
     @Override
     public void close() {
-        closed = true;
-        thread.interrupt();
-        Uninterruptibles.joinUninterruptibly(thread, CLOSE_LIMIT);
-    }
-
-    private void run() {
-        while (!closed) {
-            try {
-                reconnects.pause();
-                serve(finder.connect(this::handle, SEARCH_LIMIT));
-            } catch (FsException e) {
-                if (!closed && !e.getMessage().equals(lastWarning)) {
-                    lastWarning = e.getMessage();
-                    LOG.warn("Looking for the leader: {}", lastWarning);
-                }
-            } catch (RuntimeException e) {
-                LOG.error("The link to the leader failed", e);
-            }
+        thread.shutdownNow();
+        Uninterruptibles.awaitTerminationUninterruptibly(thread, CLOSE_LIMIT);
+        CompletableFuture<Connection> latest = search;
+        if (latest != null) {
+            latest.cancel(false);
+            latest.thenAccept(Connection::close);
         }
+        disconnect();
     }
 
-    private void serve(Connection connection) throws FsException {
+    private void findLeader() {
+        CompletableFuture<Connection> found = finder.find(this::handle, SEARCH_LIMIT);
+        search = found;
+        whenDone(found, () -> register(Waits.await(found)));
+    }
+
+    private void register(Connection connection) {
         Link older = current;
         if (older != null) {
-            older.mandate().awaitChanges();
+            older.session().awaitChanges();
         }
-        Mandate mandate = new Mandate();
-        current = new Link(connection, mandate);
+        LeaderSession session = new LeaderSession();
+        current = new Link(connection, session);
         connection.closed().thenRun(() -> {
-            mandate.revoke();
-            news.release();
+            session.close();
+            beatSoon();
         });
-        try {
-            beat(connection);
-            LOG.info("Registered with the leader at {}.", connection);
-            registered = true;
-            lastWarning = "";
-            while (!closed) {
-                Waits.pause(LEAST_GAP);
-                news.tryAcquire(BEAT.minus(LEAST_GAP).toMillis(), TimeUnit.MILLISECONDS);
-                beat(connection);
+        beat();
+    }
+
+    private void beat() {
+        Connection connection = Objects.requireNonNull(current).connection();
+        news.set(false);
+        Heartbeat beat = heartbeats.next();
+        CompletableFuture<MetaReply> answer =
+                connection.call(MetaRequest.newBuilder().setHeartbeat(beat).build(), MetaReply.parser(), BEAT_LIMIT);
+        whenDone(answer, () -> {
+            MetaReply reply = Waits.await(answer);
+            finder.learn(reply.getLeadership());
+            heartbeats.answered(beat, reply.getHeartbeat());
+            if (registered) {
                 reconnects.reset();
+            } else {
+                LOG.info("Registered with the leader at {}.", connection);
+                registered = true;
+                lastWarning = "";
             }
-        } catch (InterruptedException e) {
-            throw FsException.interrupted();
-        } finally {
-            registered = false;
-            mandate.revoke();
-            connection.close();
+            answeredNanos = environment.nanoTime();
+            scheduleBeat();
+        });
+    }
+
+    private void scheduleBeat() {
+        nextBeat = schedule(
+                (news.get() ? LEAST_GAP : BEAT).minusNanos(environment.nanoTime() - answeredNanos), this::beat);
+    }
+
+    private void whenDone(CompletableFuture<?> work, Step step) {
+        work.whenComplete((result, failure) -> schedule(Duration.ZERO, step));
+    }
+
+    /** A step that fails gives up the connection, and the search for the leader begins again. Null once closed. */
+    private @Nullable Future<?> schedule(Duration delay, Step step) {
+        try {
+            return thread.schedule(() -> run(step), delay.toNanos(), TimeUnit.NANOSECONDS);
+        } catch (RejectedExecutionException closed) {
+            return null;
         }
     }
 
-    private void beat(Connection connection) throws FsException {
-        news.drainPermits();
-        Heartbeat beat = heartbeats.next();
-        MetaReply reply = Waits.await(
-                connection.call(MetaRequest.newBuilder().setHeartbeat(beat).build(), MetaReply.parser(), BEAT_LIMIT));
-        finder.learn(reply.getLeadership());
-        heartbeats.answered(beat, reply.getHeartbeat());
+    private void run(Step step) {
+        try {
+            step.run();
+            return;
+        } catch (IOException e) {
+            String warning = FsException.from(e).getMessage();
+            if (!thread.isShutdown() && !warning.equals(lastWarning)) {
+                lastWarning = warning;
+                LOG.warn("Looking for the leader: {}", warning);
+            }
+        } catch (RuntimeException | Error e) {
+            LOG.error("The link to the leader failed", e);
+        }
+        disconnect();
+        schedule(reconnects.next(environment.random()), this::findLeader);
+    }
+
+    private void disconnect() {
+        registered = false;
+        Link link = current;
+        if (link != null) {
+            link.close();
+        }
     }
 
     private void handle(Call call) throws FsException {
@@ -129,6 +192,6 @@ final class LeaderLink implements AutoCloseable {
             throw FsException.of(
                     Code.NOT_LEADER, "Orders are taken only on the connection that carries the heartbeats.");
         }
-        orders.handle(call, link.mandate());
+        orders.handle(call, link.session());
     }
 }

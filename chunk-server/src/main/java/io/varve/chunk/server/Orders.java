@@ -1,15 +1,14 @@
 package io.varve.chunk.server;
 
 import com.codahale.metrics.MetricRegistry;
-import com.google.common.util.concurrent.RateLimiter;
 import io.varve.chunk.disk.Pools;
 import io.varve.chunk.disk.Step;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
-import io.varve.chunk.store.Mandate;
+import io.varve.chunk.store.LeaderSession;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.chunk.upkeep.Copier;
-import io.varve.chunk.upkeep.Pace;
+import io.varve.chunk.upkeep.Throttle;
 import io.varve.chunk.upkeep.Trimmer;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.error.FsException;
@@ -27,6 +26,7 @@ import io.varve.protocol.wire.VerifyCopy;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
+import java.util.function.IntConsumer;
 
 /** Carries out the leader's orders. Each kind has threads of its own, so that a long copy never holds up a drop. */
 final class Orders implements AutoCloseable {
@@ -38,9 +38,9 @@ final class Orders implements AutoCloseable {
     private final Trimmer trimmer;
     private final Copier copier;
     /** Repair has an allowance of its own, which tidying cannot use up. */
-    private final RateLimiter repairRate;
+    private final IntConsumer repairRate;
 
-    private final RateLimiter tidyRate;
+    private final IntConsumer tidyRate;
     private final ExecutorService quick;
     private final ExecutorService repairs;
     private final ExecutorService assemblies;
@@ -59,34 +59,34 @@ final class Orders implements AutoCloseable {
         copier = new Copier(store, changes, verifier, connections, metrics);
         double rate = BYTES_PER_SECOND_PER_DISK
                 * Math.max(1, store.disks().inService().size());
-        repairRate = RateLimiter.create(rate);
-        tidyRate = RateLimiter.create(rate);
+        repairRate = store.disks().environment().rateLimiter(rate);
+        tidyRate = store.disks().environment().rateLimiter(rate);
     }
 
-    void handle(Call call, Mandate mandate) throws FsException {
+    void handle(Call call, LeaderSession session) throws FsException {
         Order order = call.header(Order.parser());
-        Pace repair = Pace.of(repairRate, mandate);
-        Pace tidy = Pace.of(tidyRate, mandate);
+        Throttle repair = Throttle.of(repairRate, session::requireOpen);
+        Throttle tidy = Throttle.of(tidyRate, session::requireOpen);
         switch (order.getOpCase()) {
             case LIST -> Calls.runOn(quick, call, () -> call.reply(list(order.getList())));
-            case SEAL -> seal(call, mandate, order.getSeal(), tidy);
+            case SEAL -> seal(call, session, order.getSeal(), tidy);
             case DROP ->
-                run(quick, call, () -> changes.drop(mandate, order.getDrop().getChunk()));
+                run(quick, call, () -> changes.drop(session, order.getDrop().getChunk()));
             case TRIM -> {
                 requireLength(order.getTrim().getLength());
                 Calls.runOn(trims, call, () -> {
-                    copier.mergeSpares(mandate, order.getTrim().getChunk(), tidy);
-                    trimmer.trim(mandate, order.getTrim(), tidy)
+                    copier.mergeSpares(session, order.getTrim().getChunk(), tidy);
+                    trimmer.trim(session, order.getTrim(), tidy)
                             .ifPresentOrElse(damage -> reply(call, damage), call::reply);
                 });
             }
             case FETCH ->
-                Calls.runOn(repairs, call, () -> reply(call, copier.fetch(mandate, order.getFetch(), repair)));
+                Calls.runOn(repairs, call, () -> reply(call, copier.fetch(session, order.getFetch(), repair)));
             case VERIFY -> {
                 requireLength(order.getVerify().getLength());
-                Calls.runOn(repairs, call, () -> reply(call, verify(mandate, order.getVerify(), repair)));
+                Calls.runOn(repairs, call, () -> reply(call, verify(session, order.getVerify(), repair)));
             }
-            case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(mandate, order.getAssemble(), tidy));
+            case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(session, order.getAssemble(), tidy));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
         }
     }
@@ -100,19 +100,19 @@ final class Orders implements AutoCloseable {
         return store.list(order.getAfter(), order.getLimit() < 0 ? Integer.MAX_VALUE : order.getLimit());
     }
 
-    private Damage verify(Mandate mandate, VerifyCopy order, Pace pace) throws FsException {
-        copier.mergeSpares(mandate, order.getChunk(), pace);
-        Damage damage = verifier.examine(order.getChunk(), order.getLength(), pace);
+    private Damage verify(LeaderSession session, VerifyCopy order, Throttle throttle) throws FsException {
+        copier.mergeSpares(session, order.getChunk(), throttle);
+        Damage damage = verifier.examine(order.getChunk(), order.getLength(), throttle);
         if (!order.getListDamage()) {
             Verifier.requireSound(order.getChunk(), damage);
         }
         return damage;
     }
 
-    private void seal(Call call, Mandate mandate, SealCopy order, Pace pace) throws FsException {
+    private void seal(Call call, LeaderSession session, SealCopy order, Throttle throttle) throws FsException {
         requireLength(order.getLength());
         Calls.runOn(quick, call, () -> {
-            StoredCopy copy = changes.seal(mandate, order.getChunk(), order.getLength());
+            StoredCopy copy = changes.seal(session, order.getChunk(), order.getLength());
             if (copy.isDamaged()) {
                 throw FsException.of(
                         Code.CHUNK_DAMAGED, "The copy of chunk %016x is sealed, but damaged.", copy.chunk());
@@ -126,7 +126,7 @@ final class Orders implements AutoCloseable {
                     .setLength(order.getLength())
                     .addLive(Range.newBuilder().setLength(order.getLength()))
                     .build();
-            run(trims, call, () -> trimmer.trim(mandate, shorten, pace));
+            run(trims, call, () -> trimmer.trim(session, shorten, throttle));
         });
     }
 

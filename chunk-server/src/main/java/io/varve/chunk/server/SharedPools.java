@@ -1,7 +1,6 @@
 package io.varve.chunk.server;
 
 import io.varve.chunk.disk.Disks;
-import io.varve.protocol.daemon.Threads;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
 
@@ -10,7 +9,7 @@ final class SharedPools {
     private SharedPools() {}
 
     static ExecutorService of(Disks disks, String name, int threads) {
-        ThreadPoolExecutor pool = Threads.pool(name, threads);
+        ThreadPoolExecutor pool = disks.environment().pool(name, threads);
         disks.inService()
                 .forEach(disk -> disk.failure().thenRun(() -> {
                     synchronized (pool) {

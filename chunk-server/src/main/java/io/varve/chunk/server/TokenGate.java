@@ -2,6 +2,7 @@ package io.varve.chunk.server;
 
 import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Signer;
 import io.varve.protocol.rpc.Call;
@@ -15,7 +16,6 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -25,7 +25,7 @@ final class TokenGate {
     private static final int MAX_VERIFIED = 256;
     private static final int MAX_TOKEN_BYTES = 16 << 10;
 
-    private final ScheduledExecutorService timer;
+    private final Environment environment;
     private final long serverId;
     /** In order of arrival. The limit on each connection's calls bounds it. */
     private final Map<Call, Service> waiting = new LinkedHashMap<>();
@@ -35,13 +35,13 @@ final class TokenGate {
 
     /** Each heartbeat brings new ones, which ends the memory of the write tokens that have been verified. */
     private record Keys(Signer signer, long leaderMillis, long receivedNanos, Map<ByteString, ChunkToken> verified) {
-        long nowMillis() {
-            return leaderMillis + TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - receivedNanos);
+        long leaderMillisAt(long nanos) {
+            return leaderMillis + TimeUnit.NANOSECONDS.toMillis(nanos - receivedNanos);
         }
     }
 
-    TokenGate(ScheduledExecutorService timer, long serverId) {
-        this.timer = timer;
+    TokenGate(Environment environment, long serverId) {
+        this.environment = environment;
         this.serverId = serverId;
     }
 
@@ -58,7 +58,10 @@ final class TokenGate {
             return;
         }
         keys = new Keys(
-                new Signer(reply.getTokenSecret()), reply.getNowMillis(), System.nanoTime(), new ConcurrentHashMap<>());
+                new Signer(reply.getTokenSecret()),
+                reply.getNowMillis(),
+                environment.nanoTime(),
+                new ConcurrentHashMap<>());
         if (!open) {
             release();
         }
@@ -66,7 +69,7 @@ final class TokenGate {
 
     void checkRead(ChunkToken token, long offset, long length) throws FsException {
         Keys known = Objects.requireNonNull(keys);
-        known.signer().check(token, false, offset, length, known.nowMillis());
+        known.signer().check(token, false, offset, length, known.leaderMillisAt(environment.nanoTime()));
     }
 
     ChunkToken checkWrite(ByteString encoded, long offset, long length) throws FsException {
@@ -83,14 +86,14 @@ final class TokenGate {
                 known.verified().put(encoded, token);
             }
         }
-        Signer.checkGrant(token, true, offset, length, known.nowMillis());
+        Signer.checkGrant(token, true, offset, length, known.leaderMillisAt(environment.nanoTime()));
         return token;
     }
 
     private synchronized boolean hold(Call call, Service service) {
         if (!open) {
             waiting.put(call, service);
-            timer.schedule(() -> giveUp(call), WAIT.toMillis(), TimeUnit.MILLISECONDS);
+            environment.schedule(WAIT, () -> giveUp(call));
         }
         return !open;
     }

@@ -52,7 +52,7 @@ final class Appender {
     private boolean syncing;
     private long end;
     private int frames;
-    private long usedNanos = System.nanoTime();
+    private long usedNanos;
     private @Nullable FsException refusal;
 
     private record Pending(NewFrame frame, ByteBuf payload, boolean sync, CompletableFuture<Void> done) {}
@@ -62,6 +62,7 @@ final class Appender {
         this.reports = reports;
         this.syncTimes = syncTimes;
         disk = copy.disk();
+        usedNanos = disk.environment().nanoTime();
     }
 
     static FsException sealed(long chunk) {
@@ -94,7 +95,7 @@ final class Appender {
         unwritten.add(pending);
         end += frame.length();
         frames += frame.length() > 0 ? 1 : 0;
-        usedNanos = System.nanoTime();
+        usedNanos = disk.environment().nanoTime();
         return pending.done();
     }
 
@@ -109,12 +110,15 @@ final class Appender {
     }
 
     synchronized Duration idleTime() {
-        return Duration.ofNanos(System.nanoTime() - usedNanos);
+        return Duration.ofNanos(disk.environment().nanoTime() - usedNanos);
     }
 
     /** Refuses further appends, and waits for those that were accepted. */
     synchronized void stop() throws FsException {
         refusal = sealed(copy.chunk());
+        if (writing || syncing) {
+            disk.environment().yieldTo(disk.writers());
+        }
         long deadline = System.nanoTime() + STOP_LIMIT.toNanos();
         while (writing || syncing) {
             long left = deadline - System.nanoTime();

@@ -104,8 +104,7 @@ public final class Catalog {
 
     /** The chunk's spare files, and then the one that is served. */
     List<StoredCopy> filesOf(long chunk) {
-        return Stream.concat(List.copyOf(spares.get(chunk)).stream(), Stream.ofNullable(copies.get(chunk)))
-                .filter(copy -> copy.disk().isInService())
+        return Stream.concat(sparesOf(chunk).stream(), Stream.ofNullable(find(chunk)))
                 .toList();
     }
 

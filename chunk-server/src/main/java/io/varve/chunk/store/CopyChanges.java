@@ -12,7 +12,7 @@ import java.nio.file.StandardCopyOption;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The only code that shortens, renames or deletes a copy. Each change needs the leader's mandate, and is durable. */
+/** The only code that shortens, renames or deletes a copy. Each change needs an open {@link LeaderSession}, and is durable. */
 public final class CopyChanges {
     private final ChunkStore store;
     private final Catalog catalog;
@@ -25,11 +25,11 @@ public final class CopyChanges {
     }
 
     /** A copy that is already sealed, at this length or a greater one, is left as it is. */
-    public StoredCopy seal(Mandate mandate, long chunk, long length) throws FsException {
+    public StoredCopy seal(LeaderSession session, long chunk, long length) throws FsException {
         return catalog.locked(chunk, () -> {
             StoredCopy copy = catalog.require(chunk);
             if (!copy.isSealed()) {
-                mandate.change(copy.disk(), () -> sealOpen(copy, length));
+                session.change(copy.disk(), () -> sealOpen(copy, length));
             } else if (copy.sealedLength() < length) {
                 throw damaged(copy, "it is sealed at " + copy.sealedLength() + " bytes, not " + length);
             }
@@ -37,10 +37,10 @@ public final class CopyChanges {
         });
     }
 
-    public void drop(Mandate mandate, long chunk) throws FsException {
+    public void drop(LeaderSession session, long chunk) throws FsException {
         catalog.locked(chunk, () -> {
             for (StoredCopy copy : catalog.filesOf(chunk)) {
-                mandate.change(copy.disk(), () -> {
+                session.change(copy.disk(), () -> {
                     store.stopAppends(copy);
                     Files.deleteIfExists(copy.path());
                     forget(copy);
@@ -58,7 +58,8 @@ public final class CopyChanges {
      *
      * @param original the copy that the draft was made from, if it must still be the current one
      */
-    public void install(Mandate mandate, Draft draft, long length, @Nullable StoredCopy original) throws FsException {
+    public void install(LeaderSession session, Draft draft, long length, @Nullable StoredCopy original)
+            throws FsException {
         long fileBytes = draft.finish(length);
         long chunk = draft.chunk();
         Disk disk = draft.disk();
@@ -71,7 +72,7 @@ public final class CopyChanges {
                 throw FsException.of(Code.EIO, "%s", disk.failure().join());
             }
             StoredCopy made = new StoredCopy(chunk, disk, length);
-            mandate.change(disk, () -> replace(draft, made, fileBytes));
+            session.change(disk, () -> replace(draft, made, fileBytes));
             return made;
         });
     }

@@ -75,7 +75,7 @@ public final class StoredCopy {
                         unused.remove(copy.flagName(health));
                     }
                 }
-                copy.resize(copy.path().toFile().length());
+                copy.resize(sizeOrZero(copy.path()));
                 copies.add(copy);
             }
         }
@@ -84,6 +84,15 @@ public final class StoredCopy {
             Files.delete(disk.chunks().resolve(flag));
         }
         return copies;
+    }
+
+    /** A file that cannot be read costs only its own copy, which is found damaged when it is opened. */
+    private static long sizeOrZero(Path file) {
+        try {
+            return Files.size(file);
+        } catch (IOException e) {
+            return 0;
+        }
     }
 
     public long chunk() {

@@ -11,7 +11,7 @@ import io.varve.chunk.format.NewFrame;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.Draft;
-import io.varve.chunk.store.Mandate;
+import io.varve.chunk.store.LeaderSession;
 import io.varve.chunk.store.OpenCopy;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
@@ -54,24 +54,24 @@ public final class Copier {
     }
 
     /** Fails unless it gets every byte that the order does not call lost. Returns what the new copy lacks. */
-    public Damage fetch(Mandate mandate, FetchCopy order, Pace pace) throws FsException {
+    public Damage fetch(LeaderSession session, FetchCopy order, Throttle throttle) throws FsException {
         Source source = order.getSource();
         ChunkToken token = source.getToken();
         if (token.getChunk() <= 0 || token.getStart() != 0 || token.getEnd() < 0) {
             throw FsException.of(Code.EINVAL, "A fetch needs a token for the whole of chunk %016x.", token.getChunk());
         }
-        mergeSpares(mandate, token.getChunk(), pace);
+        mergeSpares(session, token.getChunk(), throttle);
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         RangeSet<Long> lost =
-                lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), pace);
-        return rewrite(mandate, source, lost, new SourceReader(store, connections, pace));
+                lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), throttle);
+        return rewrite(session, source, lost, new SourceReader(store, connections, throttle));
     }
 
     /**
      * Takes into a damaged copy what the chunk's other files on this server still have, as one on a disk that has come back
      * may. The leader knows nothing of those files, and they go when the copy is next replaced or dropped.
      */
-    public void mergeSpares(Mandate mandate, long chunk, Pace pace) throws FsException {
+    public void mergeSpares(LeaderSession session, long chunk, Throttle throttle) throws FsException {
         StoredCopy served = store.catalog().find(chunk);
         List<OpenCopy> spares =
                 served != null && served.isDamaged() && served.isSealed() ? store.openSpares(chunk) : List.of();
@@ -80,26 +80,26 @@ public final class Copier {
         }
         try {
             long length = served.sealedLength();
-            RangeSet<Long> lacked = lackedHereToo(chunk, Ranges.between(0, length), pace);
+            RangeSet<Long> lacked = lackedHereToo(chunk, Ranges.between(0, length), throttle);
             ImmutableRangeSet<Long> lost = ImmutableRangeSet.copyOf(lacked);
-            SourceReader reader = new SourceReader(store, connections, pace);
+            SourceReader reader = new SourceReader(store, connections, throttle);
             Source.Builder source = Source.newBuilder()
                     .setToken(ChunkToken.newBuilder().setChunk(chunk).setEnd(length))
                     .addServers(Server.newBuilder().setId(store.disks().serverId()));
             for (OpenCopy spare : spares) {
-                lost = lost.intersection(
-                        Ranges.fromWire(verifier.scan(spare, 0, length, pace).getBadList()));
+                lost = lost.intersection(Ranges.fromWire(
+                        verifier.scan(spare, 0, length, throttle).getBadList()));
                 source.addServers(reader.serve(spare));
             }
             if (!lost.enclosesAll(lacked)) {
-                rewrite(mandate, source.build(), lost, reader);
+                rewrite(session, source.build(), lost, reader);
             }
         } finally {
             spares.forEach(OpenCopy::close);
         }
     }
 
-    private Damage rewrite(Mandate mandate, Source source, RangeSet<Long> lost, SourceReader reader)
+    private Damage rewrite(LeaderSession session, Source source, RangeSet<Long> lost, SourceReader reader)
             throws FsException {
         ChunkToken token = source.getToken();
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
@@ -117,12 +117,12 @@ public final class Copier {
                     });
                 }
             }
-            changes.install(mandate, draft, token.getEnd(), null);
+            changes.install(session, draft, token.getEnd(), null);
             return draft.damage();
         }
     }
 
-    public void assemble(Mandate mandate, AssembleCopy order, Pace pace) throws FsException {
+    public void assemble(LeaderSession session, AssembleCopy order, Throttle throttle) throws FsException {
         if (order.getChunk() <= 0
                 || order.getSourcesList().stream()
                         .anyMatch(source -> source.getToken().getStart() < 0 || lengthOf(source) < 0)) {
@@ -134,7 +134,7 @@ public final class Copier {
         if (made != null && made.sealedLength() == length && !made.isDamaged()) {
             return;
         }
-        SourceReader reader = new SourceReader(store, connections, pace);
+        SourceReader reader = new SourceReader(store, connections, throttle);
         ByteBuf frame = Transport.BUFFERS.directBuffer(Checksums.MAX_FRAME_BYTES, Checksums.MAX_FRAME_BYTES);
         try (Draft draft = new Draft(order.getChunk(), store.disks().choose(length), false)) {
             for (Source source : order.getSourcesList()) {
@@ -150,21 +150,21 @@ public final class Copier {
                 });
             }
             flush(frame, draft);
-            changes.install(mandate, draft, length, null);
+            changes.install(session, draft, length, null);
         } finally {
             frame.release();
         }
     }
 
     /** The leader's knowledge may be out of date, and a new copy must never hold less than the one that it replaces. */
-    private RangeSet<Long> lackedHereToo(long chunk, RangeSet<Long> lost, Pace pace) throws FsException {
+    private RangeSet<Long> lackedHereToo(long chunk, RangeSet<Long> lost, Throttle throttle) throws FsException {
         if (lost.isEmpty() || store.catalog().find(chunk) == null) {
             return lost;
         }
         return store.read(chunk, open -> {
             RangeSet<Long> lacked = TreeRangeSet.create();
             for (Range<Long> range : lost.asRanges()) {
-                Damage damage = verifier.scan(open, range.lowerEndpoint(), range.upperEndpoint(), pace);
+                Damage damage = verifier.scan(open, range.lowerEndpoint(), range.upperEndpoint(), throttle);
                 lacked.addAll(Ranges.fromWire(damage.getBadList()));
             }
             return lacked;

@@ -33,7 +33,7 @@ public final class Scrubber {
     private final Verifier verifier;
     private final Disk disk;
     private final long periodMillis;
-    private final Pace pace;
+    private final Throttle throttle;
     private final LongSupplier clockMillis;
     private long after;
     /** Where this round ends. Without it, a stream of new chunks could keep the old ones waiting for ever. */
@@ -44,11 +44,16 @@ public final class Scrubber {
     private boolean unsaved;
 
     public Scrubber(
-            ChunkStore store, Verifier verifier, Disk disk, Duration period, Pace pace, LongSupplier clockMillis) {
+            ChunkStore store,
+            Verifier verifier,
+            Disk disk,
+            Duration period,
+            Throttle throttle,
+            LongSupplier clockMillis) {
         this.store = store;
         this.verifier = verifier;
         this.disk = disk;
-        this.pace = pace;
+        this.throttle = throttle;
         this.clockMillis = clockMillis;
         periodMillis = Math.max(1, period.toMillis());
         try {
@@ -128,11 +133,11 @@ public final class Scrubber {
     }
 
     private void verify(StoredCopy copy) throws FsException {
-        pace.step((int) FILE_COST_BYTES);
+        throttle.step((int) FILE_COST_BYTES);
         // Only the leader knows where the torn tail of an open copy begins, and it seals them within minutes.
         if (copy.isSealed()) {
             try {
-                verifier.verify(copy.chunk(), copy.sealedLength(), pace);
+                verifier.verify(copy.chunk(), copy.sealedLength(), throttle);
                 PageCache.evict(copy.path());
             } catch (FsException e) {
                 if (e.code() != Code.CHUNK_DAMAGED && e.code() != Code.CHUNK_ABSENT) {

@@ -29,6 +29,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 
 /** Reads ranges for one job. It takes each block from whichever server has it sound. */
 final class SourceReader {
@@ -38,7 +39,7 @@ final class SourceReader {
 
     private final ChunkStore store;
     private final ConnectionPool connections;
-    private final Pace pace;
+    private final Throttle throttle;
     /** Servers that are not asked again in this job, so that a dead one costs a single wait. */
     private final Map<Long, FsException> unreachable = new HashMap<>();
 
@@ -51,10 +52,10 @@ final class SourceReader {
         void accept(long offset, ByteBuf bytes, List<Integer> checksums) throws FsException;
     }
 
-    SourceReader(ChunkStore store, ConnectionPool connections, Pace pace) {
+    SourceReader(ChunkStore store, ConnectionPool connections, Throttle throttle) {
         this.store = store;
         this.connections = connections;
-        this.pace = pace;
+        this.throttle = throttle;
     }
 
     /** Returns a stand-in for a server that has this file of our own, which is not the one served. */
@@ -100,7 +101,7 @@ final class SourceReader {
                 failures.add(known);
                 continue;
             }
-            pace.step(read.getLength());
+            throttle.step(read.getLength());
             Reply<ReadReply> reply;
             try {
                 reply = request(server, read);
@@ -176,10 +177,12 @@ final class SourceReader {
                             .toBuffer());
         }
         ChunkRequest request = ChunkRequest.newBuilder().setRead(read).build();
-        return Waits.await(connections
+        CompletableFuture<Reply<ReadReply>> reply = connections
                 .get(server.getAddress(), READ_LANE)
                 .thenCompose(connection ->
-                        connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT)));
+                        connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT));
+        store.disks().environment().yieldUntil(reply::isDone);
+        return Waits.await(reply);
     }
 
     /** The server looks for itself and tells the leader, as it does for any reader. */

@@ -9,7 +9,7 @@ import io.varve.chunk.disk.Disk;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.Draft;
-import io.varve.chunk.store.Mandate;
+import io.varve.chunk.store.LeaderSession;
 import io.varve.chunk.store.OpenCopy;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
@@ -39,7 +39,7 @@ public final class Trimmer {
     }
 
     /** Returns the new copy's damage, or nothing if the copy was left as it is. */
-    public Optional<Damage> trim(Mandate mandate, TrimCopy order, Pace pace) throws FsException {
+    public Optional<Damage> trim(LeaderSession session, TrimCopy order, Throttle throttle) throws FsException {
         long length = order.getLength();
         RangeSet<Long> live = TreeRangeSet.create();
         for (var range : order.getLiveList()) {
@@ -49,7 +49,7 @@ public final class Trimmer {
             long from = Math.min(range.getOffset(), length);
             live.add(Range.closedOpen(from, from + Math.min(range.getLength(), length - from)));
         }
-        changes.seal(mandate, order.getChunk(), length);
+        changes.seal(session, order.getChunk(), length);
         return store.read(order.getChunk(), open -> {
             StoredCopy copy = open.copy();
             RangeSet<Long> kept = open.file().blocksHolding(live).subRangeSet(Range.closedOpen(0L, length));
@@ -57,30 +57,30 @@ public final class Trimmer {
             long gain = copy.fileBytes() - keptBytes;
             if (gain < Math.max(Checksums.BLOCK_BYTES, copy.fileBytes() / LEAST_GAIN_DIVISOR)
                     && copy.sealedLength() <= length
-                    && !hasDeadDamage(open, kept, pace)) {
+                    && !hasDeadDamage(open, kept, throttle)) {
                 return Optional.empty();
             }
             try (Draft draft = new Draft(copy.chunk(), diskFor(copy, keptBytes), true)) {
-                Damage damage = verifier.read(open, kept, pace, draft::add);
+                Damage damage = verifier.read(open, kept, throttle, draft::add);
                 // A block that fails for the first time may have been misread, and a new file would make that final.
                 if (damage.getFlawed() || copy.isNews(damage)) {
                     Verifier.requireSound(copy.chunk(), damage);
                 }
                 draft.markBad(Ranges.fromWire(damage.getBadList()));
-                changes.install(mandate, draft, length, copy);
+                changes.install(session, draft, length, copy);
                 reclaimedBytes.mark(Math.max(0, gain));
                 return Optional.of(draft.damage());
             }
         });
     }
 
-    private boolean hasDeadDamage(OpenCopy open, RangeSet<Long> kept, Pace pace) throws FsException {
+    private boolean hasDeadDamage(OpenCopy open, RangeSet<Long> kept, Throttle throttle) throws FsException {
         if (!open.copy().isDamaged()) {
             return false;
         }
         Damage known = open.copy().knownDamage();
         Damage damage =
-                known != null ? known : verifier.scan(open, 0, open.file().length(), pace);
+                known != null ? known : verifier.scan(open, 0, open.file().length(), throttle);
         return !kept.enclosesAll(Ranges.fromWire(damage.getBadList()));
     }
 

@@ -62,7 +62,7 @@ public final class Verifier {
                 if (open.copy().isPoisoned()) {
                     throw FsException.of(Code.CHUNK_DAMAGED, "A sync of the copy of chunk %016x has failed.", chunk);
                 }
-                Damage damage = scan(open, from, to, Pace.UNLIMITED);
+                Damage damage = scan(open, from, to, Throttle.UNLIMITED);
                 StoredCopy copy = open.copy();
                 if ((!isSound(damage) && copy.isNews(damage)) || hasRecovered(copy, from, to, damage)) {
                     store.reports().damaged(copy, describe(chunk, damage));
@@ -81,12 +81,12 @@ public final class Verifier {
         }
     }
 
-    public void verify(long chunk, long length, Pace pace) throws FsException {
-        requireSound(chunk, examine(chunk, length, pace));
+    public void verify(long chunk, long length, Throttle throttle) throws FsException {
+        requireSound(chunk, examine(chunk, length, throttle));
     }
 
     /** Checks a whole copy, past the caches. In one that is not sealed, what follows the length may be torn. */
-    public Damage examine(long chunk, long length, Pace pace) throws FsException {
+    public Damage examine(long chunk, long length, Throttle throttle) throws FsException {
         StoredCopy current = store.catalog().require(chunk);
         PageCache.evict(current.path());
         store.reload(current);
@@ -94,7 +94,7 @@ public final class Verifier {
         return store.read(chunk, open -> {
             ChunkFile file = open.file();
             StoredCopy copy = open.copy();
-            Damage found = scan(open, 0, sealed ? Math.max(length, file.length()) : length, pace);
+            Damage found = scan(open, 0, sealed ? Math.max(length, file.length()) : length, throttle);
             boolean unsound =
                     copy.isPoisoned() || (file.isFlawed() && length > 0) || (sealed && !file.headersMatchIndex());
             // Sealing and trimming leave a damaged copy as it is, so only a new one gets it to the right length.
@@ -112,10 +112,10 @@ public final class Verifier {
     }
 
     /** Finds the damage in the range [from, to), and reports nothing. */
-    Damage scan(OpenCopy open, long from, long to, Pace pace) throws FsException {
+    Damage scan(OpenCopy open, long from, long to, Throttle throttle) throws FsException {
         RangeSet<Long> bad = open.file().missing(from, to);
         boolean framesLost = !bad.isEmpty();
-        Damage inBlocks = read(open, held(open.file(), from, to), pace, DISCARD);
+        Damage inBlocks = read(open, held(open.file(), from, to), throttle, DISCARD);
         bad.addAll(Ranges.fromWire(inBlocks.getBadList()).intersection(Ranges.between(from, to)));
         return Damage.newBuilder()
                 .addAllBad(Ranges.toWire(bad))
@@ -127,14 +127,14 @@ public final class Verifier {
      * Passes on the blocks in these ranges, which hold nothing reclaimed, and returns those that are bad. If the disk cannot
      * give one, the sink misses it and the result is flawed.
      */
-    Damage read(OpenCopy open, RangeSet<Long> ranges, Pace pace, Sink sink) throws FsException {
+    Damage read(OpenCopy open, RangeSet<Long> ranges, Throttle throttle, Sink sink) throws FsException {
         RangeSet<Long> bad = TreeRangeSet.create();
         long blockByBlockTo = 0;
         for (Range<Long> range : ranges.asRanges()) {
             for (long at = range.lowerEndpoint(); at < range.upperEndpoint(); ) {
                 int length =
                         at < blockByBlockTo ? 1 : (int) Math.min(Checksums.MAX_FRAME_BYTES, range.upperEndpoint() - at);
-                pace.step(length);
+                throttle.step(length);
                 Reply<ReadReply> reply = readOrNull(open, at, length);
                 if (reply != null) {
                     at = take(reply, bad, sink);

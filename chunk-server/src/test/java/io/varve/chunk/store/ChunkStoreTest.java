@@ -172,16 +172,16 @@ class ChunkStoreTest {
     }
 
     @Test
-    void ordersOfARevokedMandateChangeNothing() throws IOException {
+    void ordersOfAClosedSessionChangeNothing() throws IOException {
         test.write(CHUNK, CONTENT, 100_000, 200_000);
         test.write(CHUNK + 1, FRAME, 100);
         test.seal(CONTENT.length);
         // The connection is lost when the trim has all but finished.
-        test.beforeSync = test.mandate::revoke;
+        test.beforeSync = test.session::close;
 
         assertFails(Code.NOT_LEADER, () -> test.trim(CONTENT.length, List.of(range(0, 1))));
-        assertFails(Code.NOT_LEADER, () -> test.changes.drop(test.mandate, CHUNK));
-        assertFails(Code.NOT_LEADER, () -> test.changes.seal(test.mandate, CHUNK + 1, 0));
+        assertFails(Code.NOT_LEADER, () -> test.changes.drop(test.session, CHUNK));
+        assertFails(Code.NOT_LEADER, () -> test.changes.seal(test.session, CHUNK + 1, 0));
 
         assertThat(test.read(0, CONTENT.length)).isEqualTo(CONTENT);
         Waits.await(test.append(CHUNK + 1, 100, FRAME, false));
@@ -192,7 +192,7 @@ class ChunkStoreTest {
     void aTrimDoesNotBringBackACopyThatWasDroppedMeanwhile() throws IOException {
         test.write(CHUNK, CONTENT, CONTENT.length);
         test.seal(CONTENT.length);
-        test.beforeSync = () -> test.changes.drop(test.mandate, CHUNK);
+        test.beforeSync = () -> test.changes.drop(test.session, CHUNK);
 
         assertFails(Code.CHUNK_ABSENT, () -> test.trim(CONTENT.length, List.of(range(0, 1))));
         assertThat(test.disk.chunks()).isEmptyDirectory();
@@ -209,7 +209,7 @@ class ChunkStoreTest {
                     .payload()
                     .get(0);
         }
-        test.changes.drop(test.mandate, CHUNK);
+        test.changes.drop(test.session, CHUNK);
 
         ByteArrayOutputStream sent = new ByteArrayOutputStream();
         region.transferTo(Channels.newChannel(sent), 0);
@@ -255,7 +255,7 @@ class ChunkStoreTest {
         assertThat(test.listed().getSealed()).isTrue();
         assertThat(open).exists();
         assertThat(test.disk.folder().path().resolve("drafts")).isEmptyDirectory();
-        test.changes.drop(test.mandate, CHUNK);
+        test.changes.drop(test.session, CHUNK);
         assertThat(test.disk.chunks()).isEmptyDirectory();
         assertThat(test.disk.storedBytes()).isZero();
     }

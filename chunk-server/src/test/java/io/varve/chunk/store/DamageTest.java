@@ -7,8 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.primitives.Bytes;
 import io.varve.chunk.format.FileKey;
-import io.varve.chunk.upkeep.Pace;
 import io.varve.chunk.upkeep.Scrubber;
+import io.varve.chunk.upkeep.Throttle;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Copy;
@@ -193,13 +193,13 @@ class DamageTest {
     void theScrubFindsRotWithinAPeriodHoweverOftenTheServerRestarts() throws IOException {
         for (long chunk = 1; chunk <= 10; chunk++) {
             test.write(chunk, Frames.random(chunk, 100), 100);
-            Frames.flip(test.changes.seal(test.mandate, chunk, 100).path(), 100);
+            Frames.flip(test.changes.seal(test.session, chunk, 100).path(), 100);
         }
         List<Long> found = new ArrayList<>();
         for (long hour = 0; hour <= 10; hour++) {
             long now = Duration.ofHours(1000 + hour).toMillis();
-            Scrubber scrubber =
-                    new Scrubber(test.store, test.verifier, test.disk, Duration.ofHours(10), Pace.UNLIMITED, () -> now);
+            Scrubber scrubber = new Scrubber(
+                    test.store, test.verifier, test.disk, Duration.ofHours(10), Throttle.UNLIMITED, () -> now);
             scrubber.catchUp();
             scrubber.save();
             found.addAll(test.store.reports().pending());

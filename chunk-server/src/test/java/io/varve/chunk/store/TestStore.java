@@ -13,10 +13,11 @@ import io.varve.chunk.disk.Step;
 import io.varve.chunk.format.ChunkFile;
 import io.varve.chunk.format.FileKey;
 import io.varve.chunk.format.RangeReader;
-import io.varve.chunk.upkeep.Pace;
+import io.varve.chunk.upkeep.Throttle;
 import io.varve.chunk.upkeep.Trimmer;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.daemon.DataFolder;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Copy;
@@ -39,7 +40,7 @@ final class TestStore implements AutoCloseable {
     static final int RESERVE_BYTES = 2 << 20;
     private static final UUID CLUSTER = new UUID(1, 2);
 
-    final Mandate mandate = new Mandate();
+    final LeaderSession session = new LeaderSession();
     final AtomicInteger syncs = new AtomicInteger();
     final AtomicInteger nameSyncs = new AtomicInteger();
     volatile Step beforeSync = () -> {};
@@ -89,11 +90,11 @@ final class TestStore implements AutoCloseable {
     }
 
     void seal(long length) throws FsException {
-        changes.seal(mandate, CHUNK, length);
+        changes.seal(session, CHUNK, length);
     }
 
     void verify(long length) throws FsException {
-        verifier.verify(CHUNK, length, Pace.UNLIMITED);
+        verifier.verify(CHUNK, length, Throttle.UNLIMITED);
     }
 
     void trim(long length, List<Range> live) throws FsException {
@@ -102,7 +103,7 @@ final class TestStore implements AutoCloseable {
                 .setLength(length)
                 .addAllLive(live)
                 .build();
-        trimmer.trim(mandate, order, Pace.UNLIMITED);
+        trimmer.trim(session, order, Throttle.UNLIMITED);
     }
 
     StoredCopy copy() throws FsException {
@@ -133,33 +134,41 @@ final class TestStore implements AutoCloseable {
     }
 
     private void start() throws IOException {
-        disk = new Disk(DataFolder.open(folder, "chunk-server", FileKey.VERSION, CLUSTER), CLUSTER, RESERVE_BYTES) {
-            @Override
-            public void sync(ChunkFile file) throws IOException {
-                syncs.incrementAndGet();
-                beforeSync.run();
-                super.sync(file);
-            }
+        disk =
+                new Disk(
+                        Environment.SYSTEM,
+                        DataFolder.open(folder, "chunk-server", FileKey.VERSION, CLUSTER),
+                        CLUSTER,
+                        RESERVE_BYTES) {
+                    @Override
+                    public void sync(ChunkFile file) throws IOException {
+                        syncs.incrementAndGet();
+                        beforeSync.run();
+                        super.sync(file);
+                    }
 
-            @Override
-            protected long usableSpace() {
-                return capacityBytes
-                        - Stream.of("chunks", "drafts")
-                                .flatMap(name -> Arrays.stream(
-                                        folder.resolve(name).toFile().listFiles()))
-                                .mapToLong(File::length)
-                                .sum();
-            }
+                    @Override
+                    protected long usableSpace() {
+                        return capacityBytes
+                                - Stream.of("chunks", "drafts")
+                                        .flatMap(name -> Arrays.stream(
+                                                folder.resolve(name).toFile().listFiles()))
+                                        .mapToLong(File::length)
+                                        .sum();
+                    }
 
-            @Override
-            public void syncNames() throws IOException {
-                beforeNameSync.run();
-                super.syncNames();
-                nameSyncs.incrementAndGet();
-            }
-        };
+                    @Override
+                    public void syncNames() throws IOException {
+                        beforeNameSync.run();
+                        super.syncNames();
+                        nameSyncs.incrementAndGet();
+                    }
+                };
         MetricRegistry metrics = new MetricRegistry();
-        store = new ChunkStore(new Disks(1, List.of(disk), List.of()), new DamageReports(() -> {}, metrics), metrics);
+        store = new ChunkStore(
+                new Disks(Environment.SYSTEM, 1, List.of(disk), List.of()),
+                new DamageReports(() -> {}, metrics),
+                metrics);
         changes = new CopyChanges(store);
         verifier = new Verifier(store, metrics);
         trimmer = new Trimmer(store, changes, verifier, metrics);

@@ -43,13 +43,13 @@ public final class Auditor {
     private final AuditLog log;
     private final PathNames paths;
 
-    private record Deed(String op, ByteString path, ByteString target, String detail) {
-        Deed(String op, ByteString path) {
+    private record Operation(String op, ByteString path, ByteString target, String detail) {
+        Operation(String op, ByteString path) {
             this(op, path, ByteString.EMPTY, "");
         }
 
-        static Deed about(String op, String target) {
-            return new Deed(op, ByteString.EMPTY, clipped(ByteString.copyFromUtf8(target)), "");
+        static Operation about(String op, String target) {
+            return new Operation(op, ByteString.EMPTY, clipped(ByteString.copyFromUtf8(target)), "");
         }
     }
 
@@ -63,7 +63,7 @@ public final class Auditor {
         if (!log.isOn() || !isChange(request)) {
             return;
         }
-        Deed deed = describe(request);
+        Operation operation = describe(request);
         long uid = uid(call, request);
         boolean rename = request.hasRename();
         // The gate logs a bad token itself, with the stranger's address and within its limit.
@@ -73,8 +73,10 @@ public final class Auditor {
             if (failure == null && rename) {
                 paths.forget();
             }
-            if (failure == null ? !PathNames.isSystem(deed.path()) : !relayed && REFUSALS.contains(failure.getCode())) {
-                add(call, uid, deed, failure);
+            if (failure == null
+                    ? !PathNames.isSystem(operation.path())
+                    : !relayed && REFUSALS.contains(failure.getCode())) {
+                add(call, uid, operation, failure);
             }
         });
     }
@@ -94,16 +96,16 @@ public final class Auditor {
                         .concat(ByteString.copyFromUtf8("..."));
     }
 
-    private void add(Call call, long uid, Deed deed, @Nullable Failure failure) {
+    private void add(Call call, long uid, Operation operation, @Nullable Failure failure) {
         log.add(new AuditEntry(
                 System.currentTimeMillis(),
-                deed.op(),
+                operation.op(),
                 uid,
                 call.connection().toString(),
                 call.peer().identity(),
-                deed.path(),
-                deed.target(),
-                deed.detail(),
+                operation.path(),
+                operation.target(),
+                operation.detail(),
                 failure));
     }
 
@@ -123,102 +125,103 @@ public final class Auditor {
                 || (request.hasTrust() && !request.getTrust().hasList());
     }
 
-    private Deed describe(MetaRequest request) {
+    private Operation describe(MetaRequest request) {
         return switch (request.getOpCase()) {
             case MAKE -> {
                 int mode = request.getMake().getMode();
-                yield new Deed(
+                yield new Operation(
                         (mode & Modes.TYPE) == Modes.DIRECTORY ? "mkdir" : "create",
                         paths.of(request.getMake().getName()),
                         clipped(request.getMake().getSymlinkTarget()),
                         "");
             }
             case LINK ->
-                new Deed(
+                new Operation(
                         "link",
                         paths.of(request.getLink().getName()),
                         paths.of(request.getLink().getTarget()),
                         "");
-            case REMOVE -> new Deed("remove", paths.of(request.getRemove().getName()));
+            case REMOVE -> new Operation("remove", paths.of(request.getRemove().getName()));
             case RENAME ->
-                new Deed(
+                new Operation(
                         request.getRename().getMode() == Rename.Mode.EXCHANGE ? "exchange" : "rename",
                         paths.of(request.getRename().getFrom()),
                         paths.of(request.getRename().getTo()),
                         "");
             case SET_ATTRIBUTES ->
-                new Deed(
+                new Operation(
                         "set",
                         paths.of(request.getSetAttributes().getInode()),
                         ByteString.EMPTY,
                         values(request.getSetAttributes()));
             case SET_XATTR ->
-                new Deed(
+                new Operation(
                         request.getSetXattr().hasValue() ? "set-xattr" : "remove-xattr",
                         paths.of(request.getSetXattr().getName().getInode()),
                         clipped(request.getSetXattr().getName().getName()),
                         "");
-            case ACQUIRE_WRITE -> new Deed("write", paths.of(request.getAcquireWrite()));
+            case ACQUIRE_WRITE -> new Operation("write", paths.of(request.getAcquireWrite()));
             case FALLOCATE ->
-                new Deed("fallocate", paths.of(request.getFallocate().getFile()));
+                new Operation("fallocate", paths.of(request.getFallocate().getFile()));
             case CLONE ->
-                new Deed(
+                new Operation(
                         "clone",
                         paths.of(request.getClone().getSource()),
                         paths.of(request.getClone().getTarget()),
                         "");
             case CONCAT ->
-                new Deed(
+                new Operation(
                         "concat",
                         paths.of(request.getConcat().getTarget()),
                         request.getConcat().getPartsCount() == 0
                                 ? ByteString.EMPTY
                                 : paths.of(request.getConcat().getParts(0)),
                         " parts=" + request.getConcat().getPartsCount());
-            case RECOVER_LEASE -> new Deed("recover-lease", paths.of(request.getRecoverLease()));
+            case RECOVER_LEASE -> new Operation("recover-lease", paths.of(request.getRecoverLease()));
             case SNAPSHOT -> describe(request.getSnapshot());
-            case LOOKUP -> new Deed("lookup", paths.of(request.getLookup()));
-            case LIST -> new Deed("list", paths.of(request.getList().getDirectory()));
-            case OPEN -> new Deed("open", paths.of(request.getOpen().getFile()));
-            case LOCATE -> new Deed("read", paths.of(request.getLocate().getFile()));
-            case ADD_MEMBER -> Deed.about("add-meta", request.getAddMember().getAddress());
-            case REMOVE_MEMBER -> Deed.about("remove-meta", request.getRemoveMember());
+            case LOOKUP -> new Operation("lookup", paths.of(request.getLookup()));
+            case LIST -> new Operation("list", paths.of(request.getList().getDirectory()));
+            case OPEN -> new Operation("open", paths.of(request.getOpen().getFile()));
+            case LOCATE -> new Operation("read", paths.of(request.getLocate().getFile()));
+            case ADD_MEMBER ->
+                Operation.about("add-meta", request.getAddMember().getAddress());
+            case REMOVE_MEMBER -> Operation.about("remove-meta", request.getRemoveMember());
             case DECOMMISSION ->
-                Deed.about(
+                Operation.about(
                         request.getDecommission().getCancel() ? "recommission" : "decommission",
                         request.getDecommission().getServer());
             case MAINTENANCE ->
-                Deed.about(
+                Operation.about(
                         request.getMaintenance().getMillis() == 0 ? "end-maintenance" : "maintenance",
                         request.getMaintenance().getHost());
-            case FORGET_DAEMON -> Deed.about("forget", request.getForgetDaemon());
-            case READ_BACKUP -> Deed.about("backup", "");
+            case FORGET_DAEMON -> Operation.about("forget", request.getForgetDaemon());
+            case READ_BACKUP -> Operation.about("backup", "");
             case TRUST -> describe(request.getTrust());
-            default -> Deed.about(spell(request.getOpCase()), "");
+            default -> Operation.about(spell(request.getOpCase()), "");
         };
     }
 
-    private Deed describe(SnapshotChange change) {
+    private Operation describe(SnapshotChange change) {
         boolean deleting = change.getNewName().isEmpty();
-        return new Deed(
+        return new Operation(
                 deleting ? "delete-snapshot" : change.getOldName().isEmpty() ? "snapshot" : "rename-snapshot",
                 paths.of(change.getDirectory()),
                 clipped(deleting ? change.getOldName() : change.getNewName()),
                 "");
     }
 
-    private static Deed describe(TrustRequest request) {
+    private static Operation describe(TrustRequest request) {
         return switch (request.getOpCase()) {
-            case INVITE -> Deed.about("invite", request.getInvite().getUserName());
-            case ENROL -> Deed.about("join", request.getEnrol().getName());
+            case INVITE -> Operation.about("invite", request.getInvite().getUserName());
+            case ENROL -> Operation.about("join", request.getEnrol().getName());
             case VOUCH ->
-                Deed.about(
+                Operation.about(
                         "vouch",
                         Integer.toUnsignedString(request.getVouch().getUser().getUid()));
-            case REVOKE -> Deed.about("revoke", request.getRevoke());
-            case CANCEL -> Deed.about("cancel-token", "");
-            case LIST -> Deed.about("identities", "");
-            case RENEW, OP_NOT_SET -> Deed.about("renew", "");
+            case REVOKE -> Operation.about("revoke", request.getRevoke());
+            case CANCEL -> Operation.about("cancel-token", "");
+            case LIST -> Operation.about("identities", "");
+            case RENEW, OP_NOT_SET -> Operation.about("renew", "");
         };
     }
 

@@ -1,5 +1,6 @@
 package io.varve.meta.leader;
 
+import io.varve.protocol.daemon.Environment;
 import java.time.Duration;
 import java.util.function.LongSupplier;
 
@@ -11,12 +12,18 @@ final class AwakeClock implements LongSupplier {
     /** It is read more often than this while the process runs. */
     private static final long LONGEST_STEP_NANOS = Duration.ofMillis(400).toNanos();
 
-    private long lastRead = System.nanoTime();
+    private final Environment environment;
+    private long lastRead;
     private long awakeNanos;
+
+    AwakeClock(Environment environment) {
+        this.environment = environment;
+        lastRead = environment.nanoTime();
+    }
 
     @Override
     public long getAsLong() {
-        long now = System.nanoTime();
+        long now = environment.nanoTime();
         awakeNanos += Math.min(now - lastRead, LONGEST_STEP_NANOS);
         lastRead = now;
         return awakeNanos;

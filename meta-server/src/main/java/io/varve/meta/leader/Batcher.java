@@ -9,8 +9,6 @@ import io.varve.meta.stored.Command;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.Expiry;
 import java.time.Duration;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,6 +29,7 @@ final class Batcher implements CommandLog {
 
     private static final int MAX_ENTRY_BYTES = 1 << 20;
 
+    private final Environment environment;
     private final Group group;
     private final int incarnation;
     private final IntSupplier featureLevel;
@@ -40,17 +39,25 @@ final class Batcher implements CommandLog {
     private boolean confirmationWanted;
     private long entriesSent;
     private long entriesApplied;
-    private Expiry tenure = Expiry.now(Environment.SYSTEM);
+    private Expiry tenure;
     /** What the entry in flight earns if it is committed. */
-    private Expiry nextTenure = tenure;
+    private Expiry nextTenure;
 
     private record Submitted(Command command, Consumer<Outcome> whenApplied) {}
 
-    Batcher(Group group, int incarnation, IntSupplier featureLevel, Consumer<Throwable> onFailure) {
+    Batcher(
+            Environment environment,
+            Group group,
+            int incarnation,
+            IntSupplier featureLevel,
+            Consumer<Throwable> onFailure) {
+        this.environment = environment;
         this.featureLevel = featureLevel;
         this.group = group;
         this.incarnation = incarnation;
         this.onFailure = onFailure;
+        tenure = Expiry.now(environment);
+        nextTenure = tenure;
     }
 
     @Override
@@ -106,7 +113,7 @@ final class Batcher implements CommandLog {
         Batch.Builder batch = Batch.newBuilder()
                 .setFeatureLevel(featureLevel.getAsInt())
                 .setIncarnation(incarnation)
-                .setTimeNanos(Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS));
+                .setTimeNanos(environment.currentTimeNanos());
         for (int bytes = 0; bytes < MAX_ENTRY_BYTES && !queue.isEmpty(); ) {
             Submitted next = queue.remove();
             inFlight.add(next);
@@ -114,7 +121,7 @@ final class Batcher implements CommandLog {
             bytes += next.command().getSerializedSize();
         }
         entriesSent++;
-        nextTenure = Expiry.after(Environment.SYSTEM, TENURE);
+        nextTenure = Expiry.after(environment, TENURE);
         group.append(batch.build()).whenComplete((committed, failure) -> {
             if (failure != null) {
                 onFailure.accept(failure);

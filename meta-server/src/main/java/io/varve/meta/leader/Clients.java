@@ -17,6 +17,7 @@ import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -37,7 +38,7 @@ final class Clients {
 
     private final LeaderContext context;
     private final long startedNanos;
-    private final Map<Connection, ClientLink> byConnection = new HashMap<>();
+    private final Map<Connection, ClientLink> byConnection = new LinkedHashMap<>();
     private final Map<Long, ClientLink> bySession = new HashMap<>();
     /** Sessions that may hold read leases from an earlier leader. */
     private final Set<Long> inherited = new HashSet<>();

@@ -1,6 +1,7 @@
 package io.varve.meta.leader;
 
 import io.varve.meta.upkeep.OrderLink;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.CopyList;
 import io.varve.protocol.wire.Order;
@@ -8,16 +9,16 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
 /** Orders over the connection that a chunk server sends its heartbeats on. */
-record ConnectionOrderLink(Connection connection) implements OrderLink {
+record ConnectionOrderLink(Environment environment, Connection connection) implements OrderLink {
     /** A throttled copy of the largest chunk takes minutes; a frozen server is noticed in seconds regardless. */
     private static final Duration ORDER_LIMIT = Duration.ofMinutes(10);
 
     @Override
     public CompletableFuture<CopyList> send(Order order) {
-        long sentNanos = System.nanoTime();
+        long sentNanos = environment.nanoTime();
         return connection.call(order, CopyList.parser(), ORDER_LIMIT).whenComplete((answer, failure) -> {
             if (failure != null
-                    && System.nanoTime() - sentNanos
+                    && environment.nanoTime() - sentNanos
                             >= ORDER_LIMIT.minusSeconds(1).toNanos()) {
                 connection.close();
             }

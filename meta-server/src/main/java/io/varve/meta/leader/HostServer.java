@@ -4,6 +4,7 @@ import com.codahale.metrics.MetricRegistry;
 import io.varve.meta.audit.AuditLog;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.wire.Leadership;
 import java.nio.channels.FileChannel;
 import java.util.Map;
@@ -13,6 +14,8 @@ import java.util.concurrent.CompletableFuture;
 
 /** What the leader needs of the server that it runs in. */
 public interface HostServer extends Surveyor {
+    Environment environment();
+
     UUID cluster();
 
     Config config();

@@ -6,6 +6,7 @@ import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Settings;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.meta.FeatureLevel;
@@ -15,7 +16,6 @@ import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MetaServerStatus;
-import java.security.SecureRandom;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Queue;
@@ -29,7 +29,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One spell of leadership. Everything in it that is not replicated ends with it, and so do its connections: clients and
+ * One period of leadership. Everything in it that is not replicated ends with it, and so do its connections: clients and
  * chunk servers start afresh with the next leader. All methods are called under the state's lock.
  */
 public final class Leader {
@@ -56,18 +56,26 @@ public final class Leader {
         this.state = state;
         this.group = group;
         this.onBrokenInvariant = onBrokenInvariant;
-        Random random = new Random(new SecureRandom().nextLong());
+        Environment environment = hostServer.environment();
+        Random random = new Random(environment.secureRandom().nextLong());
         int incarnation = random.ints(1, Integer.MAX_VALUE)
                 .filter(id -> !state.lineage.has(id))
                 .findFirst()
                 .orElseThrow();
         batcher = new Batcher(
+                environment,
                 group,
                 incarnation,
                 state::level,
                 failure -> runLocked(() -> resign(FsException.from(failure).getMessage())));
         LeaderContext context = new LeaderContext(
-                state, batcher, settings, new AwakeClock(), System::currentTimeMillis, random, this::runLocked);
+                state,
+                batcher,
+                settings,
+                new AwakeClock(environment),
+                environment::currentTimeMillis,
+                random,
+                this::runLocked);
         // Once its own first entry is applied, so are all of earlier leaders.
         batcher.submit(Command.newBuilder().setBeginIncarnation(incarnation), outcome -> {
             LOG.info("Leading the cluster");
@@ -75,15 +83,19 @@ public final class Leader {
         });
     }
 
-    public static MetaReply leadership(Group group, HostServer hostServer, Peer asker, boolean leading) {
+    public static Leadership.Builder leadership(Group group, boolean leading) {
+        return Leadership.newBuilder()
+                .setLeading(leading)
+                .setSoftware(FeatureLevel.OWN)
+                .addAllMembers(group.members().stream()
+                        .map(MetaServerStatus::getAddress)
+                        .toList());
+    }
+
+    /** Adds the digests, which members compare by probing each other. */
+    public static MetaReply answerProbe(Leadership.Builder leadership, HostServer hostServer, Peer asker) {
         return MetaReply.newBuilder()
-                .setLeadership(Leadership.newBuilder()
-                        .setLeading(leading)
-                        .setSoftware(FeatureLevel.OWN)
-                        .putAllDigests(asker.node() ? hostServer.digests() : Map.of())
-                        .addAllMembers(group.members().stream()
-                                .map(MetaServerStatus::getAddress)
-                                .toList()))
+                .setLeadership(leadership.putAllDigests(asker.node() ? hostServer.digests() : Map.of()))
                 .build();
     }
 

@@ -7,6 +7,7 @@ import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Inodes;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -79,7 +80,7 @@ final class ReadLeases {
 
     /** Completes under the state's lock when no other client caches these. {@link #endChange} must follow. */
     CompletableFuture<Void> beginChange(ClientLink changer, List<Long> inodes) {
-        Map<Holder, List<Long>> affected = new HashMap<>();
+        Map<Holder, List<Long>> affected = new LinkedHashMap<>();
         for (long id : inodes) {
             changers.computeIfAbsent(id, none -> new ArrayList<>(1)).add(changer);
             for (Holder holder : holdersByInode.getOrDefault(id, List.of())) {

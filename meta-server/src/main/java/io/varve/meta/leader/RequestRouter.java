@@ -20,6 +20,7 @@ import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Heartbeat;
+import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.util.ArrayList;
@@ -143,7 +144,7 @@ final class RequestRouter {
         switch (request.getOpCase()) {
             case PROBE -> {
                 registrar.notice(call.peer());
-                call.reply(leadership(call));
+                call.reply(Leader.answerProbe(leadership(), hostServer, call.peer()));
             }
             case ATTACH -> {
                 clients.attach(call, request);
@@ -152,7 +153,7 @@ final class RequestRouter {
             case RENEW -> {
                 clients.requireLink(call, request).renewedNanos = context.now();
                 upkeep.keepOpen(request.getSession(), request.getRenew().getWritingList());
-                call.reply(leadership(call));
+                call.reply(MetaReply.newBuilder().setLeadership(leadership()).build());
             }
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
             case ADD_MEMBER -> replyWhenDone(call, upgrades.add(request.getAddMember()));
@@ -223,17 +224,17 @@ final class RequestRouter {
         upgrades.admit(beat);
         upkeep.heartbeat(
                 beat,
-                new ConnectionOrderLink(call.connection()),
-                reply -> call.reply(
-                        leadership(call).toBuilder().setHeartbeat(reply).build()));
+                new ConnectionOrderLink(hostServer.environment(), call.connection()),
+                reply -> call.reply(MetaReply.newBuilder()
+                        .setLeadership(leadership())
+                        .setHeartbeat(reply)
+                        .build()));
     }
 
-    private MetaReply leadership(Call call) {
-        MetaReply.Builder reply = Leader.leadership(group, hostServer, call.peer(), true).toBuilder();
-        reply.getLeadershipBuilder()
+    private Leadership.Builder leadership() {
+        return Leader.leadership(group, true)
                 .addAllRevoked(context.state().trust.revoked())
                 .setFeatureLevel(context.state().level());
-        return reply.build();
     }
 
     private ClusterStatus.Builder status() {

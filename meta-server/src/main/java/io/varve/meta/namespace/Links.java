@@ -7,6 +7,7 @@ import io.varve.meta.state.Past;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.store.Records;
 import io.varve.meta.stored.Inode;
+import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.meta.stored.Snapshot;
 import java.util.function.LongPredicate;
 
@@ -24,30 +25,34 @@ public final class Links {
 
     /** Returns whether it was the first, whose place another then takes. */
     static boolean remove(InodeTable inodes, Inode.Builder inode, long directory, ByteString name) {
-        boolean wasFirst = inode.getParent() == directory && inode.getName().equals(name);
+        boolean wasFirst = isFirst(inode, directory, name);
+        byte[] gone = key(directory, name);
         if (wasFirst) {
-            inode.clearParent().clearName();
-            PagedMap.scan(inodes, inode.getOtherLinks(), new byte[0], next -> {
-                inode.setParent(Longs.fromByteArray(next.key()))
-                        .setName(ByteString.copyFrom(next.key()).substring(Long.BYTES));
-                return false;
-            });
+            gone = firstOtherKey(inodes, inode);
+            inode.setParent(Longs.fromByteArray(gone))
+                    .setName(ByteString.copyFrom(gone).substring(Long.BYTES));
         }
-        byte[] gone = wasFirst ? key(inode.getParent(), inode.getName()) : key(directory, name);
         inode.setOtherLinks(PagedMap.remove(inodes, inode.getOtherLinks(), gone));
         return wasFirst;
     }
 
     /** The directory whose link takes over the inode's bytes if this name goes, or zero if they do not move. */
     static long heirOf(Records pages, Inode inode, long directory, ByteString name) {
-        long[] heir = {0};
-        if (inode.getParent() == directory && inode.getName().equals(name)) {
-            PagedMap.scan(pages, inode.getOtherLinks(), new byte[0], next -> {
-                heir[0] = Longs.fromByteArray(next.key());
-                return false;
-            });
-        }
-        return heir[0];
+        return isFirst(inode, directory, name) ? Longs.fromByteArray(firstOtherKey(pages, inode)) : 0;
+    }
+
+    private static boolean isFirst(InodeOrBuilder inode, long directory, ByteString name) {
+        return inode.getParent() == directory && inode.getName().equals(name);
+    }
+
+    /** With no other link, the key of an empty name in directory zero. */
+    private static byte[] firstOtherKey(Records pages, InodeOrBuilder inode) {
+        byte[][] first = {new byte[Long.BYTES]};
+        PagedMap.scan(pages, inode.getOtherLinks(), new byte[0], link -> {
+            first[0] = link.key();
+            return false;
+        });
+        return first[0];
     }
 
     /** Whether the inode lay in the snapshot's directory when that was taken. */

@@ -80,8 +80,8 @@ public final class RaftGroupServer implements Membership {
         GrpcConfigKeys.TLS.setConf(parameters, new GrpcTlsConfig(tls.keys(), tls.trustNodes(), true));
         GrpcConfigKeys.Server.setServicesCustomizer(
                 parameters,
-                (builder, services) ->
-                        builder.intercept(new CheckpointPace()).intercept(new RevokedPeers(Revocations.of(cluster))));
+                (builder, services) -> builder.intercept(new CheckpointThrottle())
+                        .intercept(new RevokedPeers(Revocations.of(cluster))));
         server = RaftServer.newBuilder()
                 .setServerId(self.getId())
                 .setGroup(RaftGroup.valueOf(groupId, founder ? List.of(self) : List.of()))
@@ -273,7 +273,7 @@ public final class RaftGroupServer implements Membership {
         GrpcConfigKeys.Server.setHost(properties, address.getHost());
         GrpcConfigKeys.Server.setPort(properties, address.getPort());
         GrpcConfigKeys.Server.setHeartbeatChannel(properties, false);
-        // This also multiplies the time for which the pieces of a checkpoint are kept; see CheckpointPace.
+        // This also multiplies the time for which the pieces of a checkpoint are kept; see CheckpointThrottle.
         GrpcConfigKeys.Server.setInstallSnapshotRequestElementLimit(properties, 1);
         RaftServerConfigKeys.setStorageDir(properties, List.of(folder.toFile()));
         RaftServerConfigKeys.setRemovedGroupsDir(

@@ -44,7 +44,7 @@ public final class SoleMember implements Membership {
 
     private final Member self;
     private final Path groupFolder;
-    private final CheckpointShelf shelf;
+    private final CheckpointStorage checkpoints;
     private final Host host;
     private final ClientId clientId = ClientId.randomId();
     private final ExecutorService thread = Threads.pool("varve-log", 1);
@@ -67,10 +67,10 @@ public final class SoleMember implements Membership {
         void logFailed(Throwable cause);
     }
 
-    public SoleMember(Member self, Path groupFolder, CheckpointShelf shelf, Host host) {
+    public SoleMember(Member self, Path groupFolder, CheckpointStorage checkpoints, Host host) {
         this.self = self;
         this.groupFolder = groupFolder;
-        this.shelf = shelf;
+        this.checkpoints = checkpoints;
         this.host = host;
     }
 
@@ -271,7 +271,7 @@ public final class SoleMember implements Membership {
     }
 
     private long checkpointIndex() {
-        return Objects.requireNonNull(shelf.getLatestSnapshot()).getIndex();
+        return Objects.requireNonNull(checkpoints.getLatestSnapshot()).getIndex();
     }
 
     private static FsException notLeading() {

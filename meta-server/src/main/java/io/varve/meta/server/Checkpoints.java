@@ -4,12 +4,14 @@ import com.codahale.metrics.MetricRegistry;
 import com.codahale.metrics.Timer;
 import io.varve.meta.raft.Membership;
 import io.varve.meta.state.CheckpointFile;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.meta.FeatureLevel;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -26,28 +28,33 @@ final class Checkpoints implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Checkpoints.class);
     private static final long MIN_LOG_BYTES = 8 << 20;
 
-    private final MetaFolder folder;
+    private final Environment environment;
+    private final Path draft;
     private final Replica replica;
     private final Membership group;
     private final MetricRegistry metrics;
-    /** This one's tasks wait for the view that the other's tasks hold. */
-    private final ExecutorService ownThread = Threads.pool("varve-checkpoint", 1);
+    /** Apart from the other thread, because its tasks wait for the view that a task queued there may hold. */
+    private final ExecutorService ownThread;
 
-    private final ExecutorService entryThread = Threads.pool("varve-checkpoint-entry", 1);
+    private final ExecutorService entryThread;
     private final AtomicBoolean catchingUp = new AtomicBoolean();
     private final Backoff retries = new Backoff(Duration.ofSeconds(10), Duration.ofMinutes(5));
     private volatile long loggedAtLast;
     private volatile long purgeAgainAfterBytes = Long.MAX_VALUE;
     private volatile long sizeBytes;
-    private volatile long notBeforeNanos = System.nanoTime();
+    private volatile long notBeforeNanos;
 
-    Checkpoints(MetaFolder folder, Replica replica, Membership group, DigestCheck digests, MetricRegistry metrics)
+    Checkpoints(Path folder, Replica replica, Membership group, DigestCheck digests, MetricRegistry metrics)
             throws IOException {
-        this.folder = folder;
+        environment = replica.environment;
+        draft = MetaFolder.draftIn(folder);
+        ownThread = environment.pool("varve-checkpoint", 1);
+        entryThread = environment.pool("varve-checkpoint-entry", 1);
+        notBeforeNanos = environment.nanoTime();
         this.replica = replica;
         this.group = group;
         this.metrics = metrics;
-        var latest = folder.shelf.getLatestSnapshot();
+        var latest = replica.checkpoints.getLatestSnapshot();
         sizeBytes = latest == null ? 0 : Files.size(latest.getFile().getPath());
         replica.onCheckpointEntry(view -> Threads.call(entryThread, () -> {
             try (view) {
@@ -71,7 +78,7 @@ final class Checkpoints implements AutoCloseable {
         return Threads.call(ownThread, () -> {
             try (Replica.View view = replica.view()) {
                 write(view);
-                return FileChannel.open(Objects.requireNonNull(folder.shelf.getLatestSnapshot())
+                return FileChannel.open(Objects.requireNonNull(replica.checkpoints.getLatestSnapshot())
                         .getFile()
                         .getPath());
             }
@@ -104,15 +111,15 @@ final class Checkpoints implements AutoCloseable {
     private boolean isBehind(int times) {
         // Replaying a byte of log costs about a hundred times what loading a byte of checkpoint does.
         return replica.loggedBytes() - loggedAtLast > times * Math.max(MIN_LOG_BYTES, sizeBytes / 64)
-                && System.nanoTime() - notBeforeNanos >= 0;
+                && environment.nanoTime() - notBeforeNanos >= 0;
     }
 
     /** Returns the digest. Holding the view keeps any other write out. */
     private long write(Replica.View view) throws IOException {
         try (Timer.Context ignored = metrics.timer("meta.checkpoints").time()) {
-            long digest = CheckpointFile.write(view.state, folder.cluster, folder.draft());
-            sizeBytes = Files.size(folder.draft());
-            folder.shelf.publish(folder.draft(), view.position);
+            long digest = CheckpointFile.write(view.state, replica.cluster, draft);
+            sizeBytes = Files.size(draft);
+            replica.checkpoints.publish(draft, view.position);
             loggedAtLast = view.loggedBytes;
             retries.reset();
             // Ratis ignores the request while nothing has been applied since the checkpoint.
@@ -121,8 +128,8 @@ final class Checkpoints implements AutoCloseable {
             return digest;
         } catch (Throwable e) {
             LOG.warn("Could not write a checkpoint: {}", e.toString());
-            notBeforeNanos = System.nanoTime() + retries.next().toNanos();
-            Files.deleteIfExists(folder.draft());
+            notBeforeNanos = environment.nanoTime() + retries.next().toNanos();
+            Files.deleteIfExists(draft);
             throw e;
         }
     }

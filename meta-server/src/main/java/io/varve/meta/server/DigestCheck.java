@@ -2,6 +2,7 @@ package io.varve.meta.server;
 
 import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Multiset;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -29,6 +30,7 @@ final class DigestCheck {
     private static final Logger LOG = LoggerFactory.getLogger(DigestCheck.class);
     private static final int KEPT = 8;
 
+    private final Environment environment;
     private final Supplier<List<String>> members;
     private final Function<String, CompletableFuture<Leadership>> probe;
     private final Consumer<FsException> onDiverged;
@@ -41,9 +43,11 @@ final class DigestCheck {
 
     /** The members' addresses include this one's. */
     DigestCheck(
+            Environment environment,
             Supplier<List<String>> members,
             Function<String, CompletableFuture<Leadership>> probe,
             Consumer<FsException> onDiverged) {
+        this.environment = environment;
         this.members = members;
         this.probe = probe;
         this.onDiverged = onDiverged;
@@ -56,7 +60,7 @@ final class DigestCheck {
         }
         unsettled = true;
         pauses.reset();
-        askAtNanos = System.nanoTime();
+        askAtNanos = environment.nanoTime();
     }
 
     synchronized Map<Long, Long> digests() {
@@ -70,7 +74,7 @@ final class DigestCheck {
 
     void tick() {
         synchronized (this) {
-            if (!unsettled || asking || System.nanoTime() - askAtNanos < 0) {
+            if (!unsettled || asking || environment.nanoTime() - askAtNanos < 0) {
                 return;
             }
             asking = true;
@@ -87,7 +91,7 @@ final class DigestCheck {
 
     private synchronized void judge(List<Map<Long, Long>> ofMembers) {
         asking = false;
-        askAtNanos = System.nanoTime() + pauses.next().toNanos();
+        askAtNanos = environment.nanoTime() + pauses.next().toNanos();
         for (Map.Entry<Long, Long> mine : own.descendingMap().entrySet()) {
             Multiset<Long> votes = HashMultiset.create();
             ofMembers.stream()

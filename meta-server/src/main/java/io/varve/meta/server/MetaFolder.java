@@ -1,7 +1,7 @@
 package io.varve.meta.server;
 
 import com.google.common.net.HostAndPort;
-import io.varve.meta.raft.CheckpointShelf;
+import io.varve.meta.raft.CheckpointStorage;
 import io.varve.meta.raft.LogCheck;
 import io.varve.meta.raft.RaftGroupServer;
 import io.varve.meta.raft.SoleMember;
@@ -42,7 +42,7 @@ final class MetaFolder implements AutoCloseable {
     }
 
     final UUID cluster;
-    final CheckpointShelf shelf;
+    final CheckpointStorage checkpoints;
 
     private final Config config;
     private final DataFolder folder;
@@ -55,7 +55,7 @@ final class MetaFolder implements AutoCloseable {
                     Code.EINVAL, "A meta server has one data folder, but [%s] names several.", config.name());
         }
         folder = DataFolder.open(config.dataFolders().get(0), "meta-server", LAYOUT_VERSION, cluster);
-        shelf = new CheckpointShelf(groupFolder());
+        checkpoints = new CheckpointStorage(groupFolder());
         // Random, so that a member that has lost its disk comes back as a stranger and cannot vote twice.
         if (folder.get(MEMBER) == null) {
             folder.put(Map.of(MEMBER, UUID.randomUUID().toString()));
@@ -71,7 +71,12 @@ final class MetaFolder implements AutoCloseable {
     }
 
     Path draft() {
-        return path().resolve("checkpoint.draft");
+        return draftIn(path());
+    }
+
+    /** Where a checkpoint is written before it is published. */
+    static Path draftIn(Path folder) {
+        return folder.resolve("checkpoint.draft");
     }
 
     Standing standing() {
@@ -104,7 +109,7 @@ final class MetaFolder implements AutoCloseable {
             CheckpointFile.write(frozen, cluster, draft());
         }
         RaftGroupServer.format(groupFolder());
-        shelf.publish(draft(), CheckpointShelf.FOUNDING);
+        checkpoints.publish(draft(), CheckpointStorage.FOUNDING);
         markStarted();
         setStanding(Standing.FOUNDER);
     }
@@ -121,8 +126,8 @@ final class MetaFolder implements AutoCloseable {
             throw FsException.of(Code.EIO, "%s", condemned);
         }
         Files.deleteIfExists(draft());
-        shelf.rescan();
-        var checkpoint = shelf.getLatestSnapshot();
+        checkpoints.rescan();
+        var checkpoint = checkpoints.getLatestSnapshot();
         if (checkpoint == null && standing() == Standing.FOUNDER) {
             throw LogCheck.damaged(groupFolder(), "its checkpoint is missing");
         }

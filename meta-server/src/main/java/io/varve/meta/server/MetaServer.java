@@ -4,36 +4,31 @@ import com.codahale.metrics.MetricRegistry;
 import com.google.common.base.Throwables;
 import com.google.common.io.Closer;
 import com.google.protobuf.ByteString;
-import io.varve.meta.leader.Admission;
-import io.varve.meta.leader.Leader;
 import io.varve.meta.raft.Membership;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.state.TrustTable;
+import io.varve.meta.store.Shard;
 import io.varve.meta.trust.Founding;
 import io.varve.meta.trust.JoinGate;
-import io.varve.meta.upkeep.Settings;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.meta.LeaderFinder;
-import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Listener;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Invitation;
-import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
@@ -46,7 +41,7 @@ import org.slf4j.LoggerFactory;
 /** The meta server daemon. */
 public final class MetaServer implements Daemon {
     private static final Logger LOG = LoggerFactory.getLogger(MetaServer.class);
-    private static final long TICK_MILLIS = 100;
+
     private static final int MAX_CALLS_PER_CONNECTION = 1024;
     private static final int SECRET_BYTES = 32;
 
@@ -55,19 +50,19 @@ public final class MetaServer implements Daemon {
     private final MetaFolder folder;
     private final Replica replica;
     private final Membership group;
-    private final HostServices services;
+    private final MetaService service;
     private final Transport transport;
-    private final Settings settings;
+
     private final TlsIdentity identity;
     private volatile boolean closing;
 
     private MetaServer(Config config, Closer resources) throws IOException {
         this.resources = resources;
-        settings = Settings.of(config);
+
         folder = new MetaFolder(config);
         resources.register(folder::close);
         folder.check();
-        replica = new Replica(folder.cluster, folder.shelf, this::fail);
+        replica = new Replica(Environment.SYSTEM, folder.cluster, folder.checkpoints, Shard.OFF_HEAP, this::fail);
         replica.load();
         identity = TlsIdentity.load(config);
         followTrust(replica, identity, folder.cluster);
@@ -76,8 +71,8 @@ public final class MetaServer implements Daemon {
         resources.register(group);
         transport = new Transport(config);
         resources.register(transport::close);
-        services = new HostServices(config, folder, replica, group, transport, this::diverged);
-        resources.register(services::close);
+        service = new MetaService(config, replica, group, transport, new MetricRegistry(), this::diverged);
+        resources.register(service::close);
     }
 
     /** Makes a new cluster's first member in an empty folder. The root directory belongs to this process's user. */
@@ -132,7 +127,7 @@ public final class MetaServer implements Daemon {
 
     @Override
     public MetricRegistry metrics() {
-        return services.metrics();
+        return service.metrics();
     }
 
     @Override
@@ -140,7 +135,7 @@ public final class MetaServer implements Daemon {
         if (!group.knowsLeader()) {
             return Optional.of("It knows of no leader.");
         }
-        return services.isLowOnSpace() ? Optional.of("Its disk is full.") : Optional.empty();
+        return service.isLowOnSpace() ? Optional.of("Its disk is full.") : Optional.empty();
     }
 
     @Override
@@ -151,11 +146,11 @@ public final class MetaServer implements Daemon {
     }
 
     private void run(Config config) throws IOException {
-        services.watchSpace();
-        transport.onRefusal(services.audit()::turnedAway);
-        JoinGate gate = new JoinGate(transport, config, services.audit()::turnedAway);
+
+        transport.onRefusal(service.audit()::turnedAway);
+        JoinGate gate = new JoinGate(transport, config, service.audit()::turnedAway);
         resources.register(gate::close);
-        Listener listener = transport.listen(config.get(Setting.LISTEN), this::handle, MAX_CALLS_PER_CONNECTION, gate);
+        Listener listener = transport.listen(config.get(Setting.LISTEN), service, MAX_CALLS_PER_CONNECTION, gate);
         resources.register(listener::close);
         MetaFolder.Standing standing = folder.standing();
         if (standing != MetaFolder.Standing.NEW) {
@@ -168,7 +163,7 @@ public final class MetaServer implements Daemon {
             joiner.start();
         }
         ScheduledExecutorService timer = Threads.timer("varve-tick");
-        timer.scheduleWithFixedDelay(this::tick, 0, TICK_MILLIS, TimeUnit.MILLISECONDS);
+        timer.scheduleWithFixedDelay(this::tick, 0, MetaService.TICK.toMillis(), TimeUnit.MILLISECONDS);
         resources.register(() -> {
             closing = true;
             timer.shutdownNow();
@@ -196,21 +191,10 @@ public final class MetaServer implements Daemon {
         }
     }
 
-    private void handle(Call call) throws FsException {
-        MetaRequest request = Admission.read(call);
-        if (replica.handle(call, request)) {
-            return;
-        }
-        if (!request.hasProbe()) {
-            throw FsException.of(Code.NOT_LEADER, "This meta server is not the leader.");
-        }
-        call.reply(Leader.leadership(group, services, call.peer(), false));
-    }
-
     private void tick() {
         try {
-            replica.tick(group, state -> new Leader(replica.lock, state, group, services, settings, this::fail));
-            services.tick();
+
+            service.tick();
             followTrust(replica, identity, folder.cluster);
         } catch (Throwable e) {
             fail(e);
@@ -252,6 +236,6 @@ public final class MetaServer implements Daemon {
     }
 
     private static long nowNanos() {
-        return Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS);
+        return Environment.SYSTEM.currentTimeNanos();
     }
 }

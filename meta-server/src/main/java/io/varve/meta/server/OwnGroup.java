@@ -42,7 +42,7 @@ final class OwnGroup implements Membership, SoleMember.Host {
         this.identity = identity;
         this.onFatal = onFatal;
         current = !expectsOthers && folder.isAlone()
-                ? new SoleMember(folder.member(), folder.groupFolder(), folder.shelf, this)
+                ? new SoleMember(folder.member(), folder.groupFolder(), folder.checkpoints, this)
                 : ratis(folder, identity, replica);
     }
 

@@ -5,13 +5,15 @@ import com.google.common.base.Throwables;
 import io.varve.meta.apply.Commands;
 import io.varve.meta.leader.Group;
 import io.varve.meta.leader.Leader;
-import io.varve.meta.raft.CheckpointShelf;
+import io.varve.meta.raft.CheckpointStorage;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.state.TrustTable;
+import io.varve.meta.store.Shard;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
@@ -39,15 +41,17 @@ import org.apache.ratis.util.LifeCycle;
 import org.jspecify.annotations.Nullable;
 
 /** This member's copy of the state: what the log is applied to, and where the leader lives while this one leads. */
-final class Replica extends BaseStateMachine {
+public final class Replica extends BaseStateMachine {
     private static final CompletableFuture<Message> APPLIED = CompletableFuture.completedFuture(Message.EMPTY);
 
     /** Guards the state and the leader. */
     final Object lock = new Object();
 
-    private final UUID cluster;
-    private final CheckpointShelf shelf;
-    private final Consumer<Throwable> onFatal;
+    final Environment environment;
+    final UUID cluster;
+    final CheckpointStorage checkpoints;
+    private final Shard.Factory shards;
+    final Consumer<Throwable> onFatal;
     /** Held while a frozen view is open, and while the state is being replaced. */
     private final Semaphore viewing = new Semaphore(1, true);
 
@@ -77,18 +81,25 @@ final class Replica extends BaseStateMachine {
         }
     }
 
-    Replica(UUID cluster, CheckpointShelf shelf, Consumer<Throwable> onFatal) {
+    public Replica(
+            Environment environment,
+            UUID cluster,
+            CheckpointStorage checkpoints,
+            Shard.Factory shards,
+            Consumer<Throwable> onFatal) {
+        this.environment = environment;
+        this.shards = shards;
         this.cluster = cluster;
-        this.shelf = shelf;
+        this.checkpoints = checkpoints;
         this.onFatal = onFatal;
     }
 
     /** Replaces the state with the newest checkpoint. A member that has just joined has none yet. */
-    void load() throws IOException {
-        viewing.acquireUninterruptibly();
+    public void load() throws IOException {
+        awaitOtherView();
         try {
-            shelf.rescan();
-            SingleFileSnapshotInfo checkpoint = shelf.getLatestSnapshot();
+            checkpoints.rescan();
+            SingleFileSnapshotInfo checkpoint = checkpoints.getLatestSnapshot();
             if (checkpoint == null) {
                 return;
             }
@@ -99,7 +110,7 @@ final class Replica extends BaseStateMachine {
                     state = null;
                 }
             }
-            MetaState loaded = CheckpointFile.read(checkpoint.getFile().getPath(), cluster);
+            MetaState loaded = CheckpointFile.read(checkpoint.getFile().getPath(), cluster, shards);
             synchronized (lock) {
                 state = loaded;
                 setLastAppliedTermIndex(checkpoint.getTermIndex());
@@ -111,7 +122,7 @@ final class Replica extends BaseStateMachine {
 
     /** Waits for any other view to be closed. */
     View view() throws FsException {
-        viewing.acquireUninterruptibly();
+        awaitOtherView();
         View view = null;
         try {
             synchronized (lock) {
@@ -126,6 +137,11 @@ final class Replica extends BaseStateMachine {
                 viewing.release();
             }
         }
+    }
+
+    private void awaitOtherView() {
+        environment.yieldUntil(() -> !isBeingViewed());
+        viewing.acquireUninterruptibly();
     }
 
     boolean isBeingViewed() {
@@ -188,8 +204,8 @@ final class Replica extends BaseStateMachine {
     }
 
     @Override
-    public CheckpointShelf getStateMachineStorage() {
-        return shelf;
+    public CheckpointStorage getStateMachineStorage() {
+        return checkpoints;
     }
 
     @Override
@@ -223,7 +239,7 @@ final class Replica extends BaseStateMachine {
         return applied == null || index > applied.getIndex();
     }
 
-    void apply(Batch batch, TermIndex position, int entryBytes) {
+    public void apply(Batch batch, TermIndex position, int entryBytes) {
         synchronized (lock) {
             try {
                 Preconditions.checkState(!broken, "The server is stopping.");
@@ -253,7 +269,7 @@ final class Replica extends BaseStateMachine {
     /** Checkpoints are written in the background, so Ratis is only told of the newest. */
     @Override
     public long takeSnapshot() {
-        SingleFileSnapshotInfo checkpoint = shelf.getLatestSnapshot();
+        SingleFileSnapshotInfo checkpoint = checkpoints.getLatestSnapshot();
         return checkpoint == null || checkpoint.getIndex() > reachedByRatis
                 ? RaftLog.INVALID_LOG_INDEX
                 : checkpoint.getIndex();
@@ -262,7 +278,7 @@ final class Replica extends BaseStateMachine {
     @Override
     public void pause() {
         try {
-            shelf.syncReceived();
+            checkpoints.syncReceived();
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
@@ -274,7 +290,7 @@ final class Replica extends BaseStateMachine {
     @Override
     public void reinitialize() throws IOException {
         try {
-            shelf.syncReceived();
+            checkpoints.syncReceived();
             load();
         } catch (IOException e) {
             onFatal.accept(e);

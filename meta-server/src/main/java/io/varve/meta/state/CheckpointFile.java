@@ -2,6 +2,7 @@ package io.varve.meta.state;
 
 import com.google.common.io.ByteStreams;
 import io.varve.meta.store.FrozenTable;
+import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Superblock;
@@ -69,6 +70,10 @@ public final class CheckpointFile {
     }
 
     public static MetaState read(Path file, UUID cluster) throws IOException {
+        return read(file, cluster, Shard.OFF_HEAP);
+    }
+
+    public static MetaState read(Path file, UUID cluster, Shard.Factory shards) throws IOException {
         requireWhole(file);
         try (DataInputStream in =
                 new DataInputStream(new BufferedInputStream(Files.newInputStream(file), BUFFER_BYTES))) {
@@ -79,7 +84,7 @@ public final class CheckpointFile {
             if (!owner.equals(cluster)) {
                 throw FsException.of(Code.EINVAL, "%s is from another cluster (%s, not %s).", file, owner, cluster);
             }
-            MetaState state = new MetaState(Superblock.parseFrom(in.readNBytes(in.readInt())));
+            MetaState state = new MetaState(shards, Superblock.parseFrom(in.readNBytes(in.readInt())));
             if (state.level() == FeatureLevel.FIRST) {
                 for (Section section : Section.values()) {
                     readTable(in, state, section);

@@ -1,6 +1,7 @@
 package io.varve.meta.state;
 
 import com.google.protobuf.ByteString;
+import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.KnownServer;
@@ -33,8 +34,8 @@ public final class ChunkTable {
         void changed(long id, @Nullable Chunk before, @Nullable Chunk after);
     }
 
-    ChunkTable(Superblock block) {
-        records = new Table(40, () -> 0);
+    ChunkTable(Shard.Factory shards, Superblock block) {
+        records = new Table(shards, 40, () -> 0);
         replicationRaises = block.getReplicationRaises();
         maintenanceEndsMillis = new TreeMap<>(block.getMaintenanceEndsMillisMap());
         block.getServersList().forEach(this::putServer);

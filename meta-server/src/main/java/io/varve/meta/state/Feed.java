@@ -1,5 +1,6 @@
 package io.varve.meta.state;
 
+import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.FeedEntry;
 import io.varve.meta.stored.Superblock;
@@ -9,12 +10,13 @@ import java.util.Objects;
 public final class Feed {
     private static final long MAX_BYTES = 16 << 20;
 
-    final Table records = new Table(80, () -> 0);
+    final Table records;
     private long first;
     private long last;
     private long bytes;
 
-    Feed(Superblock block) {
+    Feed(Shard.Factory shards, Superblock block) {
+        records = new Table(shards, 80, () -> 0);
         first = block.getFeedFirst();
         last = block.getFeedLast();
         bytes = block.getFeedBytes();

@@ -4,6 +4,7 @@ import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.store.Pages;
+import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Superblock;
@@ -33,13 +34,13 @@ public final class InodeTable implements Pages, InodeView {
     private long lastPage;
     private ByteString orphans;
 
-    InodeTable(Superblock block, SnapshotTable snapshots, IntSupplier featureLevel) {
+    InodeTable(Shard.Factory shards, Superblock block, SnapshotTable snapshots, IntSupplier featureLevel) {
         this.featureLevel = featureLevel;
         this.snapshots = snapshots;
         hasHadQuotas = block.getHasHadQuotas();
         neverLabelled = block.getNeverLabelled();
-        records = new Table(80, snapshots::epoch);
-        pageRecords = new Table(512, snapshots::epoch);
+        records = new Table(shards, 80, snapshots::epoch);
+        pageRecords = new Table(shards, 512, snapshots::epoch);
         lastInode = block.getLastInode();
         lastPage = block.getLastPage();
         orphans = block.getOrphans();

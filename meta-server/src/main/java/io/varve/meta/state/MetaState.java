@@ -2,6 +2,7 @@ package io.varve.meta.state;
 
 import com.google.common.collect.Maps;
 import com.google.protobuf.ByteString;
+import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Snapshot;
@@ -33,12 +34,12 @@ public final class MetaState implements AutoCloseable {
     private int level;
     private long reclaimHints;
 
-    MetaState(Superblock block) {
+    MetaState(Shard.Factory shards, Superblock block) {
         level = FeatureLevel.of(block.getFeatureLevel());
-        snapshots = new SnapshotTable(block, this::hintReclaim);
-        feed = new Feed(block);
-        inodes = new InodeTable(block, snapshots, this::level);
-        chunks = new ChunkTable(block);
+        snapshots = new SnapshotTable(shards, block, this::hintReclaim);
+        feed = new Feed(shards, block);
+        inodes = new InodeTable(shards, block, snapshots, this::level);
+        chunks = new ChunkTable(shards, block);
         sessions = new SessionTable(block);
         locks = new LockTable(block);
         lineage = new Lineage(block.getHistory());
@@ -54,12 +55,14 @@ public final class MetaState implements AutoCloseable {
     }
 
     public static MetaState empty(ByteString secret, Caller founder, long nowNanos, int level) {
-        MetaState state = new MetaState(Superblock.newBuilder()
-                .setSecret(secret)
-                .setFeatureLevel(level)
-                .setNeverLabelled(true)
-                .setLastInode(Limits.SYSTEM_ROOT_INODE)
-                .build());
+        MetaState state = new MetaState(
+                Shard.OFF_HEAP,
+                Superblock.newBuilder()
+                        .setSecret(secret)
+                        .setFeatureLevel(level)
+                        .setNeverLabelled(true)
+                        .setLastInode(Limits.SYSTEM_ROOT_INODE)
+                        .build());
         for (long root : List.of(Limits.ROOT_INODE, Limits.SYSTEM_ROOT_INODE)) {
             state.inodes.store(
                     root,

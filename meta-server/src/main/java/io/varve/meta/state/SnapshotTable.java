@@ -2,6 +2,7 @@ package io.varve.meta.state;
 
 import com.google.protobuf.ByteString;
 import io.varve.meta.store.Records;
+import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Prune;
 import io.varve.meta.stored.Snapshot;
@@ -28,8 +29,8 @@ import org.jspecify.annotations.Nullable;
 public final class SnapshotTable {
     private static final Comparator<ByteString> BYTE_ORDER = ByteString.unsignedLexicographicalComparator();
 
-    final Table versions = new Table(16, () -> 0);
-    final Table oldRecords = new Table(128, () -> 0);
+    final Table versions;
+    final Table oldRecords;
 
     private final Runnable onGarbage;
     private final NavigableMap<Long, Snapshot> byEpoch = new TreeMap<>();
@@ -42,8 +43,10 @@ public final class SnapshotTable {
     private int lastNumber;
     private long lastVersion;
 
-    SnapshotTable(Superblock block, Runnable onGarbage) {
+    SnapshotTable(Shard.Factory shards, Superblock block, Runnable onGarbage) {
         this.onGarbage = onGarbage;
+        versions = new Table(shards, 16, () -> 0);
+        oldRecords = new Table(shards, 128, () -> 0);
         epoch = block.getSnapshotEpoch();
         lastNumber = block.getLastSnapshot();
         lastVersion = block.getLastVersion();

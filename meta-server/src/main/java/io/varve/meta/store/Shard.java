@@ -2,82 +2,33 @@ package io.varve.meta.store;
 
 import java.util.function.BiConsumer;
 import java.util.function.LongConsumer;
-import net.openhft.chronicle.map.ChronicleMap;
 import org.jspecify.annotations.Nullable;
 
-/** One Chronicle Map of a fixed size, which holds the keys whose hashes start with the same bits. */
-final class Shard {
-    private static final int BYTES = 4 << 20;
-    private static final int CHUNK_BYTES = 16;
-    /** The key, the value's length and the rounding to chunks. */
-    private static final int ENTRY_OVERHEAD_BYTES = 20;
+/** A map of limited size, which holds those of a {@link Table}'s keys whose hashes start with the same bits. */
+public interface Shard {
+    /** Chronicle Maps. Making one takes milliseconds, too long for the simulation, which has maps on the heap. */
+    Factory OFF_HEAP = ChronicleShard::new;
 
-    final int depth;
-    private final int maxEntries;
-    private final ChronicleMap<Long, byte[]> map;
-    private int entries;
-    private int usedBytes;
-
-    Shard(int depth, int typicalValueBytes) {
-        this.depth = depth;
-        maxEntries = BYTES / (typicalValueBytes + ENTRY_OVERHEAD_BYTES);
-        map = ChronicleMap.of(Long.class, byte[].class)
-                .actualSegments(1)
-                .entries(maxEntries)
-                .entriesPerSegment(maxEntries)
-                .actualChunkSize(CHUNK_BYTES)
-                .actualChunksPerSegmentTier(BYTES / CHUNK_BYTES)
-                .allowSegmentTiering(false)
-                .checksumEntries(false)
-                .skipCloseOnExitHook(true)
-                .create();
+    @FunctionalInterface
+    interface Factory {
+        Shard create(int depth, int typicalValueBytes);
     }
 
-    byte @Nullable [] get(long key) {
-        return map.get(key);
-    }
+    /** How many bits its keys' hashes share. */
+    int depth();
+
+    byte @Nullable [] get(long key);
 
     /** False if there is no room. The shard must then be split, and what it holds for this key disregarded. */
-    boolean put(long key, byte[] value) {
-        if (entries >= maxEntries || usedBytes > BYTES / 8 * 7) {
-            return false;
-        }
-        // A value that outgrows its place and finds no other leaves Chronicle Map's count of entries one short, and
-        // iterating then misses an entry. An insertion that fails leaves no trace.
-        remove(key);
-        try {
-            map.put(key, value);
-        } catch (IllegalStateException fragmented) {
-            return false;
-        }
-        account(value, 1);
-        return true;
-    }
+    boolean put(long key, byte[] value);
 
-    void remove(long key) {
-        account(map.remove(key), -1);
-    }
+    void remove(long key);
 
-    int size() {
-        return entries;
-    }
+    int size();
 
-    void forEach(BiConsumer<Long, byte[]> action) {
-        map.forEachEntry(entry -> action.accept(entry.key().get(), entry.value().getUsing(null)));
-    }
+    void forEach(BiConsumer<Long, byte[]> action);
 
-    void forEachKey(LongConsumer action) {
-        map.forEachEntry(entry -> action.accept(entry.key().get()));
-    }
+    void forEachKey(LongConsumer action);
 
-    void close() {
-        map.close();
-    }
-
-    private void account(byte @Nullable [] value, int sign) {
-        if (value != null) {
-            entries += sign;
-            usedBytes += sign * (value.length + ENTRY_OVERHEAD_BYTES);
-        }
-    }
+    void close();
 }

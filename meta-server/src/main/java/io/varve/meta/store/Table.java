@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class Table implements StampedRecords, AutoCloseable {
     private static final int RECENT_BITS = 9;
 
+    private final Shard.Factory shards;
     private final int typicalValueBytes;
     private final LongSupplier epoch;
     /**
@@ -36,10 +37,11 @@ public final class Table implements StampedRecords, AutoCloseable {
     private record Recent(long key, byte[] record, boolean newerThanShard) {}
 
     /** Each record is stamped with the snapshot epoch in which it was written. */
-    public Table(int typicalValueBytes, LongSupplier epoch) {
+    public Table(Shard.Factory shards, int typicalValueBytes, LongSupplier epoch) {
+        this.shards = shards;
         this.typicalValueBytes = typicalValueBytes;
         this.epoch = epoch;
-        directory = new Shard[] {new Shard(0, typicalValueBytes)};
+        directory = new Shard[] {shards.create(0, typicalValueBytes)};
     }
 
     public void put(long key, ByteString value) {
@@ -148,12 +150,12 @@ public final class Table implements StampedRecords, AutoCloseable {
         close();
         depth = bits;
         directory = new Shard[1 << bits];
-        Arrays.setAll(directory, slot -> new Shard(bits, typicalValueBytes));
+        Arrays.setAll(directory, slot -> shards.create(bits, typicalValueBytes));
     }
 
     /** The number of hash bits that all shards have been split by. */
     int commonDepth() {
-        return Arrays.stream(directory).mapToInt(shard -> shard.depth).min().orElseThrow();
+        return Arrays.stream(directory).mapToInt(shard -> shard.depth()).min().orElseThrow();
     }
 
     private void forgetRecent(long key) {
@@ -187,16 +189,16 @@ public final class Table implements StampedRecords, AutoCloseable {
 
     /** Leaves the key out: its put is about to be tried again. */
     private void split(Shard full, long key) {
-        if (full.depth == depth) {
+        if (full.depth() == depth) {
             Shard[] old = directory;
             directory = new Shard[2 * old.length];
             Arrays.setAll(directory, slot -> old[slot / 2]);
             depth++;
         }
-        int slots = 1 << (depth - full.depth);
+        int slots = 1 << (depth - full.depth());
         int first = prefix(key, depth) & -slots;
-        Arrays.fill(directory, first, first + slots / 2, new Shard(full.depth + 1, typicalValueBytes));
-        Arrays.fill(directory, first + slots / 2, first + slots, new Shard(full.depth + 1, typicalValueBytes));
+        Arrays.fill(directory, first, first + slots / 2, shards.create(full.depth() + 1, typicalValueBytes));
+        Arrays.fill(directory, first + slots / 2, first + slots, shards.create(full.depth() + 1, typicalValueBytes));
         size -= full.size();
         full.forEach((moved, record) -> {
             if (moved != key) {

@@ -14,13 +14,13 @@ final class Balancer {
     private static final int PAIRS_PER_ROUND = 64;
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final CopyMoves moves;
     private final Retry retry;
 
-    Balancer(LeaderContext context, Fleet fleet, CopyMoves moves) {
+    Balancer(LeaderContext context, ServerRegistry registry, CopyMoves moves) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         this.moves = moves;
         retry = new Retry(context, Duration.ofSeconds(2));
     }
@@ -29,14 +29,15 @@ final class Balancer {
         if (!retry.isDue()) {
             return;
         }
-        List<Node> nodes = fleet.all().stream()
-                .filter(Node::takesCopies)
-                .sorted(Comparator.comparingDouble(Node::fullness))
+        List<ServerDescriptor> servers = registry.all().stream()
+                .filter(ServerDescriptor::takesCopies)
+                .sorted(Comparator.comparingDouble(ServerDescriptor::fullness))
                 .toList();
-        for (int rank = 0; rank < Math.min(PAIRS_PER_ROUND, nodes.size() - 1); rank++) {
-            Node full = nodes.get(nodes.size() - 1 - rank);
-            List<Node> emptier = nodes.stream()
-                    .filter(node -> full.fullness() - node.fullness() > TOLERATED_GAP && CopyMoves.canReceive(node))
+        for (int rank = 0; rank < Math.min(PAIRS_PER_ROUND, servers.size() - 1); rank++) {
+            ServerDescriptor full = servers.get(servers.size() - 1 - rank);
+            List<ServerDescriptor> emptier = servers.stream()
+                    .filter(server ->
+                            full.fullness() - server.fullness() > TOLERATED_GAP && CopyMoves.canReceive(server))
                     .limit(TRIES_PER_PAIR)
                     .toList();
             Roaring64NavigableMap held = context.state().chunks.chunksOn(full.id);
@@ -47,7 +48,7 @@ final class Balancer {
         }
     }
 
-    private void tryToMove(long id, Node from, Node to) {
+    private void tryToMove(long id, ServerDescriptor from, ServerDescriptor to) {
         Chunk chunk = context.state().chunks.find(id);
         if (chunk == null
                 || chunk.hasOwner()
@@ -55,7 +56,7 @@ final class Balancer {
                 || chunk.getCopiesList().contains(to.id)) {
             return;
         }
-        Copies copies = Copies.of(id, chunk, fleet);
+        Copies copies = Copies.of(id, chunk, registry);
         if (copies.staying().size() != copies.wanted()
                 || !CopyMoves.canReceive(to)
                 || !CopyMoves.canSend(copies.sources().get(0))
@@ -64,7 +65,7 @@ final class Balancer {
         }
         // Judged as it will be afterwards, so that a chunk is never sent only to be dropped or sent back.
         to.account(chunk.getLength());
-        Node loser = Repairs.leastNeeded(
+        ServerDescriptor loser = Repairs.leastNeeded(
                 Stream.concat(copies.staying().stream(), Stream.of(to)).toList());
         boolean worthwhile = loser.id != to.id && to.fullness() < Math.min(from.fullness(), loser.fullness());
         to.account(-chunk.getLength());

@@ -27,46 +27,49 @@ import java.util.stream.Stream;
  */
 record Copies(
         int wanted,
-        List<Node> all,
+        List<ServerDescriptor> all,
         ImmutableRangeSet<Long> unavailable,
         ImmutableRangeSet<Long> spared,
-        List<Node> complete,
-        List<Node> staying,
+        List<ServerDescriptor> complete,
+        List<ServerDescriptor> staying,
         int expected,
-        List<Node> useless,
-        List<Node> unexamined) {
-    static Copies of(long id, Chunk chunk, Fleet fleet) {
-        List<Node> all = fleet.holders(chunk);
-        List<Node> up = all.stream().filter(Node::isUp).toList();
-        Function<Node, Finding> worth = node -> fleet.damage.worth(id, chunk, node);
-        boolean anySound = Iterables.any(up, node -> worth.apply(node).equals(Finding.SOUND));
+        List<ServerDescriptor> useless,
+        List<ServerDescriptor> unexamined) {
+    static Copies of(long id, Chunk chunk, ServerRegistry registry) {
+        List<ServerDescriptor> all = registry.holders(chunk);
+        List<ServerDescriptor> up = all.stream().filter(ServerDescriptor::isUp).toList();
+        Function<ServerDescriptor, Finding> worth = server -> registry.damage.worth(id, chunk, server);
+        boolean anySound = Iterables.any(up, server -> worth.apply(server).equals(Finding.SOUND));
         ImmutableRangeSet<Long> unavailable = anySound ? ImmutableRangeSet.of() : lackedByAll(chunk, up, worth);
         boolean anyWorthCopying = Ranges.bytes(unavailable) < chunk.getLength()
-                || Iterables.any(up, node -> !worth.apply(node).flawed());
+                || Iterables.any(up, server -> !worth.apply(server).flawed());
         ImmutableRangeSet<Long> spared = anyWorthCopying ? unavailable : ImmutableRangeSet.of();
-        Predicate<Node> isComplete = node -> worth.apply(node).lacksAtMost(spared);
+        Predicate<ServerDescriptor> isComplete = server -> worth.apply(server).lacksAtMost(spared);
         // A server that is down may be the one that has what the others lack.
-        Predicate<Node> isAwaited = node ->
-                !node.isUp() && !node.superseded && !worth.apply(node).bad().enclosesAll(spared);
-        List<Node> complete = up.stream().filter(isComplete).toList();
+        Predicate<ServerDescriptor> isAwaited = server -> !server.isUp()
+                && !server.superseded
+                && !worth.apply(server).bad().enclosesAll(spared);
+        List<ServerDescriptor> complete = up.stream().filter(isComplete).toList();
         return new Copies(
-                fleet.attainable(chunk.getReplication()),
+                registry.attainable(chunk.getReplication()),
                 all,
                 unavailable,
                 spared,
                 complete,
-                complete.stream().filter(node -> !node.isLeaving()).toList(),
+                complete.stream().filter(server -> !server.isLeaving()).toList(),
                 (int) all.stream()
-                        .filter(node -> !node.isUp() && !node.overdue && !node.isLeaving() && isComplete.test(node))
+                        .filter(server ->
+                                !server.isUp() && !server.overdue && !server.isLeaving() && isComplete.test(server))
                         .count(),
                 all.stream()
-                        .filter(node ->
-                                node.isLeaving() ? !isAwaited.test(node) : node.isUp() && !complete.contains(node))
+                        .filter(server -> server.isLeaving()
+                                ? !isAwaited.test(server)
+                                : server.isUp() && !complete.contains(server))
                         .toList(),
                 anySound
                         ? List.of()
                         : up.stream()
-                                .filter(node -> fleet.damage.find(id, node) == null)
+                                .filter(server -> registry.damage.find(id, server) == null)
                                 .toList());
     }
 
@@ -75,31 +78,35 @@ record Copies(
         if (spared.isEmpty() || !unexamined.isEmpty()) {
             return ImmutableRangeSet.of();
         }
-        return lackedByAll(chunk, all.stream().filter(node -> !node.superseded).toList(), node -> {
-            Finding finding = damage.find(id, node);
-            // One that went down while it was examined has said nothing.
-            return finding == null || (!node.isUp() && finding.equals(Finding.UNUSABLE)) ? Finding.SOUND : finding;
-        });
+        return lackedByAll(
+                chunk, all.stream().filter(server -> !server.superseded).toList(), server -> {
+                    Finding finding = damage.find(id, server);
+                    // One that went down while it was examined has said nothing.
+                    return finding == null || (!server.isUp() && finding.equals(Finding.UNUSABLE))
+                            ? Finding.SOUND
+                            : finding;
+                });
     }
 
     /** Complete ones first. Another may have the very blocks that those turn out to lack. */
-    List<Node> sources() {
+    List<ServerDescriptor> sources() {
         return Stream.concat(
-                        complete.stream().sorted(Comparator.comparingInt(node -> node.outgoingCopies)),
-                        all.stream().filter(node -> node.isUp() && !complete.contains(node)))
+                        complete.stream().sorted(Comparator.comparingInt(server -> server.outgoingCopies)),
+                        all.stream().filter(server -> server.isUp() && !complete.contains(server)))
                 .toList();
     }
 
     Source asSource(ChunkToken token) {
         return Source.newBuilder()
                 .setToken(token)
-                .addAllServers(sources().stream().map(node -> node.server).toList())
+                .addAllServers(sources().stream().map(server -> server.info).toList())
                 .build();
     }
 
-    private static ImmutableRangeSet<Long> lackedByAll(Chunk chunk, List<Node> nodes, Function<Node, Finding> worth) {
-        return nodes.stream()
-                .map(node -> worth.apply(node).bad())
+    private static ImmutableRangeSet<Long> lackedByAll(
+            Chunk chunk, List<ServerDescriptor> servers, Function<ServerDescriptor, Finding> worth) {
+        return servers.stream()
+                .map(server -> worth.apply(server).bad())
                 .reduce(Ranges.between(0, chunk.getLength()), ImmutableRangeSet::intersection);
     }
 }

@@ -28,15 +28,15 @@ final class CopyMoves {
     private static final int MAX_PER_SERVER = 3;
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final BiConsumer<Long, Boolean> onFinished;
     private final Set<Long> busy = new HashSet<>();
     private long copiesMade;
 
     /** The listener hears of each chunk whose action has ended, and whether it worked. */
-    CopyMoves(LeaderContext context, Fleet fleet, BiConsumer<Long, Boolean> onFinished) {
+    CopyMoves(LeaderContext context, ServerRegistry registry, BiConsumer<Long, Boolean> onFinished) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         this.onFinished = onFinished;
     }
 
@@ -52,23 +52,23 @@ final class CopyMoves {
         return copiesMade;
     }
 
-    static boolean canReceive(Node node) {
-        return node.incomingCopies < MAX_PER_SERVER;
+    static boolean canReceive(ServerDescriptor server) {
+        return server.incomingCopies < MAX_PER_SERVER;
     }
 
-    static boolean canSend(Node node) {
-        return node.outgoingCopies < MAX_PER_SERVER;
+    static boolean canSend(ServerDescriptor server) {
+        return server.outgoingCopies < MAX_PER_SERVER;
     }
 
     /** Finds out which bytes these damaged copies lack. */
-    void examine(long id, Chunk chunk, List<Node> holders) {
+    void examine(long id, Chunk chunk, List<ServerDescriptor> holders) {
         busy.add(id);
         verifyAll(id, chunk, holders).thenAccept(findings -> finish(id, true));
     }
 
     /** The result says whether it worked. */
-    CompletableFuture<Boolean> copy(long id, Chunk chunk, Copies copies, Node target) {
-        Node source = copies.sources().get(0);
+    CompletableFuture<Boolean> copy(long id, Chunk chunk, Copies copies, ServerDescriptor target) {
+        ServerDescriptor source = copies.sources().get(0);
         busy.add(id);
         source.outgoingCopies++;
         target.incomingCopies++;
@@ -76,7 +76,7 @@ final class CopyMoves {
         FetchCopy.Builder fetch = FetchCopy.newBuilder()
                 .setSource(copies.asSource(context.readToken(id, 0, chunk.getLength())))
                 .addAllLost(Ranges.toWire(copies.spared()));
-        fleet.damage.expect(id, target);
+        registry.damage.expect(id, target);
         CompletableFuture<Boolean> result = new CompletableFuture<>();
         target.order(Order.newBuilder().setFetch(fetch)).whenComplete((done, failure) -> {
             source.outgoingCopies--;
@@ -88,9 +88,9 @@ final class CopyMoves {
                 LOG.warn(
                         "Could not copy chunk {} to {}: {}",
                         Long.toHexString(id),
-                        target.server.getName(),
+                        target.info.getName(),
                         FsException.from(failure).getMessage());
-                fleet.damage.answered(id, target, null);
+                registry.damage.answered(id, target, null);
                 result.complete(false);
             }
         });
@@ -104,11 +104,11 @@ final class CopyMoves {
      * The record is only a belief, so every copy that stays is read through before one is dropped. If those lack bytes, the
      * victim is read too, and goes only if it lacks the same. One that cannot be read only leaves the record.
      */
-    void drop(long id, Chunk chunk, Copies copies, List<Node> keepers, Node victim) {
+    void drop(long id, Chunk chunk, Copies copies, List<ServerDescriptor> keepers, ServerDescriptor victim) {
         busy.add(id);
         RangeSet<Long> spared = copies.spared();
         boolean compare = !spared.isEmpty() && victim.isUp();
-        List<Node> read =
+        List<ServerDescriptor> read =
                 compare ? Stream.concat(keepers.stream(), Stream.of(victim)).toList() : keepers;
         verifyAll(id, chunk, read).thenAccept(findings -> {
             boolean safe = findings.size() == read.size()
@@ -117,7 +117,7 @@ final class CopyMoves {
                             || findings.getOrDefault(victim, Finding.SOUND)
                                     .bad()
                                     .enclosesAll(spared));
-            if (!safe || fleet.isHeld()) {
+            if (!safe || registry.isHeld()) {
                 finish(id, false);
                 return;
             }
@@ -134,17 +134,19 @@ final class CopyMoves {
     }
 
     /** Ends when all that was found is in the record. Servers that could not say what they have are left out. */
-    private CompletableFuture<Map<Node, Finding>> verifyAll(long id, Chunk chunk, List<Node> holders) {
-        Map<Node, Finding> findings = new HashMap<>();
+    private CompletableFuture<Map<ServerDescriptor, Finding>> verifyAll(
+            long id, Chunk chunk, List<ServerDescriptor> holders) {
+        Map<ServerDescriptor, Finding> findings = new HashMap<>();
         return CompletableFuture.allOf(holders.stream()
                         .map(holder -> verify(id, chunk, holder, findings))
                         .toArray(CompletableFuture<?>[]::new))
                 .thenApply(all -> findings);
     }
 
-    private CompletableFuture<Void> verify(long id, Chunk chunk, Node holder, Map<Node, Finding> findings) {
+    private CompletableFuture<Void> verify(
+            long id, Chunk chunk, ServerDescriptor holder, Map<ServerDescriptor, Finding> findings) {
         holder.outgoingCopies++;
-        fleet.damage.expect(id, holder);
+        registry.damage.expect(id, holder);
         VerifyCopy.Builder verify = VerifyCopy.newBuilder()
                 .setChunk(id)
                 .setLength(chunk.getLength())
@@ -162,18 +164,18 @@ final class CopyMoves {
                     || chunk.getDamagedList().contains(holder.id)) {
                 record(id, holder, finding, () -> recorded.complete(null));
             } else {
-                fleet.damage.answered(id, holder, null);
+                registry.damage.answered(id, holder, null);
                 recorded.complete(null);
             }
         });
         return recorded;
     }
 
-    private void record(long id, Node holder, Finding finding, Runnable then) {
+    private void record(long id, ServerDescriptor holder, Finding finding, Runnable then) {
         boolean damaged = !finding.equals(Finding.SOUND);
         Runnable remember = () -> {
             Chunk now = context.state().chunks.find(id);
-            fleet.damage.answered(
+            registry.damage.answered(
                     id, holder, damaged && now != null && now.getDamagedList().contains(holder.id) ? finding : null);
             then.run();
         };

@@ -30,15 +30,15 @@ final class Defragmenter {
     private static final int MAX_AT_ONCE = 2;
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final Placement placement;
     private final Queue<Survey.Scattered> queue = new ArrayDeque<>();
     private final Retry retry;
     private int running;
 
-    Defragmenter(LeaderContext context, Fleet fleet, Placement placement) {
+    Defragmenter(LeaderContext context, ServerRegistry registry, Placement placement) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         this.placement = placement;
         retry = new Retry(context, Duration.ofSeconds(30));
     }
@@ -52,7 +52,7 @@ final class Defragmenter {
     }
 
     void round() {
-        while (running < MAX_AT_ONCE && !queue.isEmpty() && !fleet.isHeld() && retry.isDue()) {
+        while (running < MAX_AT_ONCE && !queue.isEmpty() && !registry.isHeld() && retry.isDue()) {
             try {
                 start(queue.remove());
             } catch (FsException e) {
@@ -77,8 +77,9 @@ final class Defragmenter {
                 ? file.getReplication()
                 : context.settings().replication();
         NewChunk place = placement.place(replication, bytes, "", List.of());
-        if (place.getCopiesCount() < fleet.attainable(replication)
-                || !place.getCopiesList().stream().allMatch(id -> fleet.node(id).hasRoomFor(2 * bytes))) {
+        if (place.getCopiesCount() < registry.attainable(replication)
+                || !place.getCopiesList().stream()
+                        .allMatch(id -> registry.server(id).hasRoomFor(2 * bytes))) {
             throw FsException.of(Code.TOO_FEW_SERVERS, "There is no room for all the copies.");
         }
         Map<Long, Copies> holders = new HashMap<>();
@@ -91,7 +92,7 @@ final class Defragmenter {
                                     id,
                                     Objects.requireNonNull(
                                             context.state().chunks.find(id)),
-                                    fleet))
+                                    registry))
                     .asSource(context.readToken(extent.getChunk(), start, start + extent.getLength())));
         }
         running++;
@@ -114,7 +115,7 @@ final class Defragmenter {
     private void fill(NewChunk place, AssembleCopy.Builder assemble, Relocate.Builder relocate) {
         CompletableFuture.allOf(place.getCopiesList().stream()
                         .map(server ->
-                                fleet.node(server).order(Order.newBuilder().setAssemble(assemble)))
+                                registry.server(server).order(Order.newBuilder().setAssemble(assemble)))
                         .toArray(CompletableFuture<?>[]::new))
                 .whenComplete((done, failure) -> {
                     Command.Builder end = Command.newBuilder().setRelocate(relocate);

@@ -14,22 +14,22 @@ import java.util.List;
 final class HealthReport {
     private HealthReport() {}
 
-    static void write(LeaderContext context, Fleet fleet, Repairs repairs, ClusterStatus.Builder status) {
-        for (Node node : fleet.all().stream()
-                .sorted(Comparator.comparing(each -> each.server.getName()))
+    static void write(LeaderContext context, ServerRegistry registry, Repairs repairs, ClusterStatus.Builder status) {
+        for (ServerDescriptor server : registry.all().stream()
+                .sorted(Comparator.comparing(each -> each.info.getName()))
                 .toList()) {
-            long copies = context.state().chunks.chunksOn(node.id).getLongCardinality();
+            long copies = context.state().chunks.chunksOn(server.id).getLongCardinality();
             status.addChunkServers(ChunkServerStatus.newBuilder()
-                    .setServer(node.server)
-                    .setUp(node.isUp())
-                    .setDraining(node.isLeaving())
-                    .setCapacityBytes(node.report.getCapacityBytes())
-                    .setFreeBytes(node.freeBytes)
-                    .setStoredBytes(node.storedBytes)
+                    .setServer(server.info)
+                    .setUp(server.isUp())
+                    .setDraining(server.isLeaving())
+                    .setCapacityBytes(server.report.getCapacityBytes())
+                    .setFreeBytes(server.freeBytes)
+                    .setStoredBytes(server.storedBytes)
                     .setCopies(copies)
-                    .setMaintenanceMillis(node.maintenanceLeft().toMillis())
-                    .setMetrics(node.report.getMetrics()));
-            status.addAllProblems(problems(context, node, copies));
+                    .setMaintenanceMillis(server.maintenanceLeft().toMillis())
+                    .setMetrics(server.report.getMetrics()));
+            status.addAllProblems(problems(context, server, copies));
         }
         status.setChunks(context.state().chunks.count())
                 .setChunksAtRisk(repairs.atRisk())
@@ -49,7 +49,9 @@ final class HealthReport {
             status.addProblems("Chunks with no sound copy on a server that is up: %d. %s'varve fsck' names the files."
                     .formatted(
                             repairs.unavailable() - lost.size(),
-                            fleet.all().stream().allMatch(Node::isUp) ? "" : "Start the servers that are down; "));
+                            registry.all().stream().allMatch(ServerDescriptor::isUp)
+                                    ? ""
+                                    : "Start the servers that are down; "));
         }
         if (repairs.atRisk() > 0) {
             status.addProblems(
@@ -60,35 +62,35 @@ final class HealthReport {
                                             ? "They are being copied, those with the fewest first."
                                             : "They will be copied when a server with room can take them and any grace period is over."));
         }
-        if (fleet.isHeld()) {
+        if (registry.isHeld()) {
             status.addProblems("The metadata is older than the data on the chunk servers, so nothing is being deleted."
                     + " Restore a newer backup, or accept this one with 'varve admin resume-reclaiming'.");
         }
     }
 
-    private static List<String> problems(LeaderContext context, Node node, long copies) {
-        String name = "Chunk server " + node.server.getName() + " (" + node.server.getAddress() + ")";
-        if (node.isLeaving()) {
-            String why = node.draining ? " is being drained" : " came back with empty disks";
+    private static List<String> problems(LeaderContext context, ServerDescriptor server, long copies) {
+        String name = "Chunk server " + server.info.getName() + " (" + server.info.getAddress() + ")";
+        if (server.isLeaving()) {
+            String why = server.draining ? " is being drained" : " came back with empty disks";
             return copies == 0
                     ? List.of()
                     : List.of(name + why + "; copies still to be made elsewhere: " + copies + ".");
         }
-        if (!node.isUp()) {
-            Duration down = Duration.ofNanos(context.now() - node.downSinceNanos);
-            String plan = node.overdue
+        if (!server.isUp()) {
+            Duration down = Duration.ofNanos(context.now() - server.downSinceNanos);
+            String plan = server.overdue
                     ? "its chunks are copied again where there is room. Start it, or retire it with 'varve admin decommission'."
                     : "its chunks will be copied again unless it is back within "
                             + Longs.max(
                                     1,
                                     context.settings().repairGrace().minus(down).toSeconds(),
-                                    node.maintenanceLeft().toSeconds())
+                                    server.maintenanceLeft().toSeconds())
                             + " s.";
             return List.of(name + " has been down for " + down.toSeconds() + " s; " + plan);
         }
         List<String> problems = new ArrayList<>();
-        node.report.getFailedDisksList().forEach(sentence -> problems.add(name + " has lost a disk: " + sentence));
-        if (!node.hasRoomFor(0)) {
+        server.report.getFailedDisksList().forEach(sentence -> problems.add(name + " has lost a disk: " + sentence));
+        if (!server.hasRoomFor(0)) {
             problems.add(name + " is full; delete files or add a disk.");
         }
         return problems;

@@ -25,14 +25,14 @@ final class Inventories {
     private static final Duration PERIOD_PER_COPY = Duration.ofMillis(10);
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final CopyMoves moves;
     /** For each server that is being asked: the chunks that have changed since, of which its answer says nothing. */
-    private final Map<Node, Set<Long>> changedMeanwhile = new LinkedHashMap<>();
+    private final Map<ServerDescriptor, Set<Long>> changedMeanwhile = new LinkedHashMap<>();
 
-    Inventories(LeaderContext context, Fleet fleet, CopyMoves moves) {
+    Inventories(LeaderContext context, ServerRegistry registry, CopyMoves moves) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         this.moves = moves;
     }
 
@@ -41,48 +41,48 @@ final class Inventories {
     }
 
     void tick() {
-        for (Node node : fleet.all()) {
+        for (ServerDescriptor server : registry.all()) {
             if (changedMeanwhile.size() < MAX_AT_ONCE
-                    && node.isUp()
-                    && context.now() - node.inventoryDueNanos >= 0
-                    && !changedMeanwhile.containsKey(node)) {
-                long copies = context.state().chunks.chunksOn(node.id).getLongCardinality();
-                node.inventoryDueNanos = context.now()
+                    && server.isUp()
+                    && context.now() - server.inventoryDueNanos >= 0
+                    && !changedMeanwhile.containsKey(server)) {
+                long copies = context.state().chunks.chunksOn(server.id).getLongCardinality();
+                server.inventoryDueNanos = context.now()
                         + SHORTEST_PERIOD
                                 .plus(PERIOD_PER_COPY.multipliedBy(copies))
                                 .toNanos();
-                askForPage(node, 0);
+                askForPage(server, 0);
             }
         }
     }
 
-    private void askForPage(Node node, long after) {
+    private void askForPage(ServerDescriptor server, long after) {
         Set<Long> changed = new HashSet<>();
-        changedMeanwhile.put(node, changed);
-        node.order(Order.newBuilder()
+        changedMeanwhile.put(server, changed);
+        server.order(Order.newBuilder()
                         .setList(ListCopies.newBuilder().setAfter(after).setLimit(COPIES_PER_PAGE)))
                 .whenComplete((page, failure) -> {
-                    changedMeanwhile.remove(node);
+                    changedMeanwhile.remove(server);
                     if (failure != null) {
-                        node.inventoryDueNanos =
-                                context.now() + node.inventoryRetries.next().toNanos();
+                        server.inventoryDueNanos =
+                                context.now() + server.inventoryRetries.next().toNanos();
                         return;
                     }
                     boolean last = page.getCopiesCount() < COPIES_PER_PAGE;
                     long upTo = last
                             ? Long.MAX_VALUE
                             : page.getCopies(COPIES_PER_PAGE - 1).getChunk();
-                    compare(node, page.getCopiesList(), after, upTo, id -> changed.contains(id) || moves.isBusy(id));
+                    compare(server, page.getCopiesList(), after, upTo, id -> changed.contains(id) || moves.isBusy(id));
                     if (last) {
-                        node.inventoryRetries.reset();
+                        server.inventoryRetries.reset();
                         context.locked().execute(this::tick);
                     } else {
-                        askForPage(node, upTo);
+                        askForPage(server, upTo);
                     }
                 });
     }
 
-    private void compare(Node node, List<Copy> found, long after, long upTo, LongPredicate unsettled) {
+    private void compare(ServerDescriptor server, List<Copy> found, long after, long upTo, LongPredicate unsettled) {
         List<Long> sound = new ArrayList<>();
         List<Long> damaged = new ArrayList<>();
         Set<Long> present = new HashSet<>();
@@ -91,27 +91,27 @@ final class Inventories {
             present.add(id);
             Chunk chunk = context.state().chunks.find(id);
             if (chunk == null) {
-                dispose(node, id);
+                dispose(server, id);
             } else if (!unsettled.test(id)) {
-                boolean listed = chunk.getCopiesList().contains(node.id);
+                boolean listed = chunk.getCopiesList().contains(server.id);
                 boolean whole = !copy.getDamaged() && copy.getLength() >= chunk.getLength();
-                if (!whole && chunk.getLength() > 0 && !chunk.getDamagedList().contains(node.id)) {
+                if (!whole && chunk.getLength() > 0 && !chunk.getDamagedList().contains(server.id)) {
                     damaged.add(id);
                 } else if (whole && !listed && !chunk.hasOwner()) {
                     sound.add(id);
                 } else if (whole) {
                     // If it was damaged, it has passed a scrub since.
-                    fleet.damage.forget(id, node);
+                    registry.damage.forget(id, server);
                 }
                 if (whole
                         && !chunk.hasOwner()
-                        && !fleet.isHeld()
+                        && !registry.isHeld()
                         && (!copy.getSealed() || copy.getLength() > chunk.getLength())) {
-                    node.post(Sealer.order(id, chunk));
+                    server.post(Sealer.order(id, chunk));
                 }
             }
         }
-        Roaring64NavigableMap expected = context.state().chunks.chunksOn(node.id);
+        Roaring64NavigableMap expected = context.state().chunks.chunksOn(server.id);
         for (long rank = expected.rankLong(after), end = expected.rankLong(upTo); rank < end; rank++) {
             long id = expected.select(rank);
             Chunk chunk = present.contains(id) || unsettled.test(id)
@@ -119,22 +119,22 @@ final class Inventories {
                     : context.state().chunks.find(id);
             if (chunk != null
                     && chunk.getLength() > 0
-                    && !chunk.getDamagedList().contains(node.id)) {
+                    && !chunk.getDamagedList().contains(server.id)) {
                 damaged.add(id);
             }
         }
         Lists.partition(sound, COPIES_PER_PAGE)
-                .forEach(ids -> context.changeCopies(node.id, CopyChange.Kind.SOUND, ids, () -> {}));
+                .forEach(ids -> context.changeCopies(server.id, CopyChange.Kind.SOUND, ids, () -> {}));
         Lists.partition(damaged, COPIES_PER_PAGE)
-                .forEach(ids -> context.changeCopies(node.id, CopyChange.Kind.DAMAGED, ids, () -> {}));
+                .forEach(ids -> context.changeCopies(server.id, CopyChange.Kind.DAMAGED, ids, () -> {}));
     }
 
     /** A copy goes only if this metadata made the chunk and deleted it, or an admin has said so. */
-    private void dispose(Node node, long id) {
-        if (!context.state().lineage.hasIssued(id) && !node.straysCondemned) {
-            fleet.hold(node);
-        } else if (!fleet.isHeld()) {
-            node.post(Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id)));
+    private void dispose(ServerDescriptor server, long id) {
+        if (!context.state().lineage.hasIssued(id) && !server.straysCondemned) {
+            registry.hold(server);
+        } else if (!registry.isHeld()) {
+            server.post(Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id)));
         }
     }
 }

@@ -48,16 +48,16 @@ final class KnownDamage {
     }
 
     @Nullable
-    Finding find(long chunk, Node node) {
-        return byChunkAndServer.get(chunk, node.id);
+    Finding find(long chunk, ServerDescriptor server) {
+        return byChunkAndServer.get(chunk, server.id);
     }
 
     /** What the copy is worth, as far as is known. */
-    Finding worth(long id, Chunk chunk, Node node) {
-        if (!chunk.getDamagedList().contains(node.id)) {
+    Finding worth(long id, Chunk chunk, ServerDescriptor server) {
+        if (!chunk.getDamagedList().contains(server.id)) {
             return Finding.SOUND;
         }
-        Finding finding = find(id, node);
+        Finding finding = find(id, server);
         return finding != null ? finding : Finding.UNUSABLE;
     }
 
@@ -74,37 +74,37 @@ final class KnownDamage {
     }
 
     /** To be called when an order is sent whose answer will describe the copy. */
-    void expect(long chunk, Node node) {
-        awaited.add(new Key(chunk, node.id));
+    void expect(long chunk, ServerDescriptor server) {
+        awaited.add(new Key(chunk, server.id));
     }
 
     /** Takes that answer, unless the copy may have changed since it was asked for. Null stands for none. */
-    void answered(long chunk, Node node, @Nullable Finding finding) {
-        if (awaited.remove(new Key(chunk, node.id)) && finding != null) {
-            byChunkAndServer.put(chunk, node.id, finding);
+    void answered(long chunk, ServerDescriptor server, @Nullable Finding finding) {
+        if (awaited.remove(new Key(chunk, server.id)) && finding != null) {
+            byChunkAndServer.put(chunk, server.id, finding);
             onChange.accept(chunk);
         }
     }
 
     /** A server has found more damage in a copy that had some. */
-    void worsened(long chunk, Node node) {
-        Finding finding = find(chunk, node);
+    void worsened(long chunk, ServerDescriptor server) {
+        Finding finding = find(chunk, server);
         if (finding != null && !finding.equals(Finding.UNUSABLE)) {
-            forget(chunk, node);
+            forget(chunk, server);
         }
     }
 
-    void forget(long chunk, Node node) {
-        awaited.remove(new Key(chunk, node.id));
-        if (byChunkAndServer.remove(chunk, node.id) != null) {
+    void forget(long chunk, ServerDescriptor server) {
+        awaited.remove(new Key(chunk, server.id));
+        if (byChunkAndServer.remove(chunk, server.id) != null) {
             onChange.accept(chunk);
         }
     }
 
     /** A server that has been away may have other files now. */
-    void forgetAllOn(Node node) {
-        awaited.removeIf(key -> key.server() == node.id);
-        List.copyOf(byChunkAndServer.column(node.id).keySet()).forEach(chunk -> forget(chunk, node));
+    void forgetAllOn(ServerDescriptor server) {
+        awaited.removeIf(key -> key.server() == server.id);
+        List.copyOf(byChunkAndServer.column(server.id).keySet()).forEach(chunk -> forget(chunk, server));
     }
 
     void chunkChanged(long id, @Nullable Chunk chunk) {

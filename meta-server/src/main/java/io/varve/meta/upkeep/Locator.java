@@ -18,16 +18,16 @@ import java.util.Objects;
 /** Makes one layout. A damaged copy counts as sound for the extents that its damage is known not to touch. */
 final class Locator {
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final Layout.Builder layout = Layout.newBuilder();
-    private final Map<Node, Integer> serverIndexes = new HashMap<>();
+    private final Map<ServerDescriptor, Integer> serverIndexes = new HashMap<>();
     private final Map<Long, Holders> byChunk = new HashMap<>();
 
-    private record Holders(Chunk chunk, List<Node> nodes, RangeSet<Long> lost) {}
+    private record Holders(Chunk chunk, List<ServerDescriptor> servers, RangeSet<Long> lost) {}
 
-    Locator(LeaderContext context, Fleet fleet) {
+    Locator(LeaderContext context, ServerRegistry registry) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
     }
 
     Layout.Builder locate(int replication, List<Extent> extents) {
@@ -42,10 +42,10 @@ final class Locator {
         List<Integer> sound = new ArrayList<>();
         List<Integer> damaged = new ArrayList<>();
         List<Integer> down = new ArrayList<>();
-        for (Node node : holders.nodes()) {
-            Finding worth = fleet.damage.worth(id, holders.chunk(), node);
-            (!node.isUp() ? down : worth.flawed() || worth.bad().intersects(range) ? damaged : sound)
-                    .add(indexOf(node));
+        for (ServerDescriptor server : holders.servers()) {
+            Finding worth = registry.damage.worth(id, holders.chunk(), server);
+            (!server.isUp() ? down : worth.flawed() || worth.bad().intersects(range) ? damaged : sound)
+                    .add(indexOf(server));
         }
         return LocatedExtent.newBuilder()
                 .setFileOffset(extent.getFileOffset())
@@ -55,22 +55,22 @@ final class Locator {
                 .addAllCopies(down)
                 .setSoundCopies(sound.size())
                 .setDamagedCopies(damaged.size())
-                .setWantedCopies(
-                        fleet.attainable(Math.max(replication, holders.chunk().getReplication())))
+                .setWantedCopies(registry.attainable(
+                        Math.max(replication, holders.chunk().getReplication())))
                 .addAllLost(Ranges.toWire(holders.lost().subRangeSet(range)));
     }
 
     private Holders holders(long id) {
         Chunk chunk = Objects.requireNonNull(context.state().chunks.find(id), "A chunk is missing.");
-        Copies copies = Copies.of(id, chunk, fleet);
+        Copies copies = Copies.of(id, chunk, registry);
         // Shuffled, so that readers with no copy nearby share the load.
-        List<Node> nodes = new ArrayList<>(copies.all());
-        Collections.shuffle(nodes, context.random());
-        return new Holders(chunk, nodes, copies.lost(id, chunk, fleet.damage));
+        List<ServerDescriptor> servers = new ArrayList<>(copies.all());
+        Collections.shuffle(servers, context.random());
+        return new Holders(chunk, servers, copies.lost(id, chunk, registry.damage));
     }
 
-    private int indexOf(Node node) {
+    private int indexOf(ServerDescriptor server) {
         return serverIndexes.computeIfAbsent(
-                node, absent -> layout.addServers(node.server).getServersCount() - 1);
+                server, absent -> layout.addServers(server.info).getServersCount() - 1);
     }
 }

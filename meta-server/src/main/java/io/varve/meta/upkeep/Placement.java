@@ -21,26 +21,28 @@ final class Placement {
     private static final Duration GATHERING = Duration.ofSeconds(3);
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final long startedNanos;
 
-    Placement(LeaderContext context, Fleet fleet) {
+    Placement(LeaderContext context, ServerRegistry registry) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         startedNanos = context.now();
     }
 
     NewChunk place(int replication, long capacity, String writerHost, List<Long> avoid) throws FsException {
-        List<Node> live = fleet.all().stream().filter(Node::takesCopies).toList();
+        List<ServerDescriptor> live =
+                registry.all().stream().filter(ServerDescriptor::takesCopies).toList();
         int least = Math.min(2, replication);
         int wanted = context.hasPassed(GATHERING, startedNanos)
                 ? least
-                : Math.max(least, Math.min(replication, fleet.all().size()));
+                : Math.max(least, Math.min(replication, registry.all().size()));
         if (live.size() < wanted) {
             throw FsException.of(
                     Code.TOO_FEW_SERVERS, "A write needs %d chunk servers, but %d are up.", wanted, live.size());
         }
-        List<Node> roomy = live.stream().filter(node -> node.hasRoomFor(0)).toList();
+        List<ServerDescriptor> roomy =
+                live.stream().filter(server -> server.hasRoomFor(0)).toList();
         if (roomy.size() < Math.min(replication, live.size())) {
             throw FsException.of(
                     Code.ENOSPC,
@@ -48,14 +50,14 @@ final class Placement {
                     Math.min(replication, live.size()),
                     roomy.size());
         }
-        List<Node> trusted =
-                roomy.stream().filter(node -> !avoid.contains(node.id)).toList();
-        List<Node> candidates = trusted.size() >= least ? trusted : roomy;
-        List<Node> chosen = new ArrayList<>();
-        Node next = choose(
+        List<ServerDescriptor> trusted =
+                roomy.stream().filter(server -> !avoid.contains(server.id)).toList();
+        List<ServerDescriptor> candidates = trusted.size() >= least ? trusted : roomy;
+        List<ServerDescriptor> chosen = new ArrayList<>();
+        ServerDescriptor next = choose(
                 chosen,
                 candidates.stream()
-                        .filter(node -> node.server.getHost().equals(writerHost))
+                        .filter(server -> server.info.getHost().equals(writerHost))
                         .toList());
         for (next = next != null ? next : choose(chosen, candidates); next != null; ) {
             chosen.add(next);
@@ -64,52 +66,52 @@ final class Placement {
         return NewChunk.newBuilder()
                 .setReplication(replication)
                 .setCapacity(capacity)
-                .addAllCopies(chosen.stream().map(node -> node.id).toList())
+                .addAllCopies(chosen.stream().map(server -> server.id).toList())
                 .build();
     }
 
     /** The candidates that would add most to the spread of these copies. */
-    static List<Node> best(List<Node> copies, Collection<Node> candidates) {
-        Set<String> hosts = copies.stream().map(node -> node.server.getHost()).collect(Collectors.toSet());
-        Set<String> racks = copies.stream().map(node -> node.server.getRack()).collect(Collectors.toSet());
-        List<Node> best = new ArrayList<>();
+    static List<ServerDescriptor> best(List<ServerDescriptor> copies, Collection<ServerDescriptor> candidates) {
+        Set<String> hosts = copies.stream().map(server -> server.info.getHost()).collect(Collectors.toSet());
+        Set<String> racks = copies.stream().map(server -> server.info.getRack()).collect(Collectors.toSet());
+        List<ServerDescriptor> best = new ArrayList<>();
         int bestGain = 0;
-        for (Node node : candidates) {
-            int gain = (hosts.contains(node.server.getHost()) ? 0 : 1)
-                    + (racks.size() < 2 && !racks.contains(node.server.getRack()) ? 1 : 0);
-            if (gain >= bestGain && !copies.contains(node)) {
+        for (ServerDescriptor server : candidates) {
+            int gain = (hosts.contains(server.info.getHost()) ? 0 : 1)
+                    + (racks.size() < 2 && !racks.contains(server.info.getRack()) ? 1 : 0);
+            if (gain >= bestGain && !copies.contains(server)) {
                 if (gain > bestGain) {
                     best.clear();
                 }
                 bestGain = gain;
-                best.add(node);
+                best.add(server);
             }
         }
         return best;
     }
 
     /** Higher is safer. */
-    static int spread(List<Node> copies) {
+    static int spread(List<ServerDescriptor> copies) {
         long hosts =
-                copies.stream().map(node -> node.server.getHost()).distinct().count();
+                copies.stream().map(server -> server.info.getHost()).distinct().count();
         long racks =
-                copies.stream().map(node -> node.server.getRack()).distinct().count();
+                copies.stream().map(server -> server.info.getRack()).distinct().count();
         return (int) (hosts + Math.min(2, racks));
     }
 
     int bestPossibleSpread(int copies) {
-        return Math.min(copies, fleet.hosts()) + Math.min(Math.min(2, copies), fleet.racks());
+        return Math.min(copies, registry.hosts()) + Math.min(Math.min(2, copies), registry.racks());
     }
 
     @Nullable
-    Node choose(List<Node> copies, Collection<Node> candidates) {
-        List<Node> best = best(copies, candidates);
+    ServerDescriptor choose(List<ServerDescriptor> copies, Collection<ServerDescriptor> candidates) {
+        List<ServerDescriptor> best = best(copies, candidates);
         double ticket = context.random().nextDouble()
-                * best.stream().mapToDouble(node -> (double) node.freeBytes).sum();
-        for (Node node : best) {
-            ticket -= (double) node.freeBytes;
+                * best.stream().mapToDouble(server -> (double) server.freeBytes).sum();
+        for (ServerDescriptor server : best) {
+            ticket -= (double) server.freeBytes;
             if (ticket <= 0) {
-                return node;
+                return server;
             }
         }
         return best.isEmpty() ? null : best.get(0);
@@ -117,13 +119,15 @@ final class Placement {
 
     /** How much file content the servers hold, and could still take, at the cluster's replication. */
     Space space() {
-        List<Node> live = fleet.all().stream().filter(Node::takesCopies).toList();
+        List<ServerDescriptor> live =
+                registry.all().stream().filter(ServerDescriptor::takesCopies).toList();
         Map<String, Long> sharing =
                 live.stream().collect(Collectors.groupingBy(Placement::volumes, Collectors.counting()));
-        ToLongFunction<Node> share = node -> sharing.getOrDefault(volumes(node), 1L);
-        long available =
-                fits(live, node -> Math.max(0, node.freeBytes - Node.MIN_FREE_BYTES) / share.applyAsLong(node));
-        long stored = live.stream().mapToLong(node -> node.storedBytes).sum() / copies(live);
+        ToLongFunction<ServerDescriptor> share = server -> sharing.getOrDefault(volumes(server), 1L);
+        long available = fits(
+                live,
+                server -> Math.max(0, server.freeBytes - ServerDescriptor.MIN_FREE_BYTES) / share.applyAsLong(server));
+        long stored = live.stream().mapToLong(server -> server.storedBytes).sum() / copies(live);
         return Space.newBuilder()
                 .setTotalBytes(stored + available)
                 .setAvailableBytes(available)
@@ -131,12 +135,12 @@ final class Placement {
                 .build();
     }
 
-    private static String volumes(Node node) {
-        return node.report.getVolumes().isEmpty() ? Long.toString(node.id) : node.report.getVolumes();
+    private static String volumes(ServerDescriptor server) {
+        return server.report.getVolumes().isEmpty() ? Long.toString(server.id) : server.report.getVolumes();
     }
 
     /** No server holds two copies, so the room of one that is much larger than the rest cannot all be used. */
-    private long fits(List<Node> live, ToLongFunction<Node> room) {
+    private long fits(List<ServerDescriptor> live, ToLongFunction<ServerDescriptor> room) {
         long[] rooms = live.stream().mapToLong(room).sorted().toArray();
         long total = Arrays.stream(rooms).sum();
         int copies = copies(live);
@@ -147,7 +151,7 @@ final class Placement {
         return total / copies;
     }
 
-    private int copies(List<Node> live) {
+    private int copies(List<ServerDescriptor> live) {
         return Math.max(1, Math.min(context.settings().replication(), live.size()));
     }
 }

@@ -26,7 +26,7 @@ final class Reclaimer {
     private static final int CHUNKS_PER_COMMAND = 4096;
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final Surveyor surveyor;
     private final Defragmenter defragmenter;
     private final Map<Long, Long> trimmedTo = new ConcurrentHashMap<>();
@@ -36,9 +36,9 @@ final class Reclaimer {
     private long notBeforeNanos;
     private boolean surveying;
 
-    Reclaimer(LeaderContext context, Fleet fleet, Surveyor surveyor, Defragmenter defragmenter) {
+    Reclaimer(LeaderContext context, ServerRegistry registry, Surveyor surveyor, Defragmenter defragmenter) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         this.surveyor = surveyor;
         this.defragmenter = defragmenter;
         trimRetry = new Retry(context, SHORTEST_PAUSE);
@@ -51,8 +51,8 @@ final class Reclaimer {
         hintsSeen = -1;
     }
 
-    void serverArrived(Node node) {
-        trimmedTo.keySet().removeIf(context.state().chunks.chunksOn(node.id)::contains);
+    void serverArrived(ServerDescriptor server) {
+        trimmedTo.keySet().removeIf(context.state().chunks.chunksOn(server.id)::contains);
         hintsSeen = -1;
     }
 
@@ -63,7 +63,7 @@ final class Reclaimer {
         }
         long started = context.now();
         if (surveying
-                || fleet.isHeld()
+                || registry.isHeld()
                 || hintsSeen == context.state().reclaimHints()
                 || started - notBeforeNanos < 0) {
             return;
@@ -71,7 +71,7 @@ final class Reclaimer {
         surveying = true;
         hintsSeen = context.state().reclaimHints();
         long wallMillis = context.wallMillis().getAsLong();
-        Map<Long, RangeSet<Long>> damage = fleet.damage.badAnywhere();
+        Map<Long, RangeSet<Long>> damage = registry.damage.badAnywhere();
         surveyor.withFrozenState(state ->
                         Survey.of(state, trimmedTo, damage, context.settings().blockSize(), wallMillis))
                 .whenCompleteAsync(
@@ -82,7 +82,7 @@ final class Reclaimer {
                                     context.now() + Math.max(SHORTEST_PAUSE.toNanos(), PAUSE_PER_SURVEY * took);
                             if (failure != null) {
                                 LOG.error("Could not look for dead space", failure);
-                            } else if (!fleet.isHeld()) {
+                            } else if (!registry.isHeld()) {
                                 sweep(survey);
                             }
                         },
@@ -125,12 +125,12 @@ final class Reclaimer {
                         .setChunk(id)
                         .setLength(chunk.getLength())
                         .addAllLive(thinned.live()));
-        Copies copies = Copies.of(id, chunk, fleet);
+        Copies copies = Copies.of(id, chunk, registry);
         // An incomplete copy too, since its rot may lie in what is dead; but it is not asked again if that fails.
-        for (Node holder : copies.sources()) {
+        for (ServerDescriptor holder : copies.sources()) {
             holder.postTrim(order, (done, failure) -> {
                 if (failure == null && done.hasDamage()) {
-                    fleet.damage.forget(id, holder);
+                    registry.damage.forget(id, holder);
                 } else if (failure != null && copies.complete().contains(holder)) {
                     failedTrims.add(id);
                     trimRetry.failed();

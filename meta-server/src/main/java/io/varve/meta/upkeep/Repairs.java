@@ -27,7 +27,7 @@ final class Repairs {
     final CopyMoves moves;
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final Placement placement;
     private final Roaring64NavigableMap unassessed = new Roaring64NavigableMap();
     private final Set<Long> atRisk = new HashSet<>();
@@ -49,13 +49,13 @@ final class Repairs {
         IMPOSSIBLE
     }
 
-    Repairs(LeaderContext context, Fleet fleet, Placement placement) {
+    Repairs(LeaderContext context, ServerRegistry registry, Placement placement) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
         this.placement = placement;
-        moves = new CopyMoves(context, fleet, this::finished);
+        moves = new CopyMoves(context, registry, this::finished);
         setbacksReviewedNanos = context.now();
-        fleet.all().forEach(this::serverChanged);
+        registry.all().forEach(this::serverChanged);
     }
 
     void chunkChanged(long id) {
@@ -63,8 +63,8 @@ final class Repairs {
         assess(id);
     }
 
-    void serverChanged(Node node) {
-        unassessed.or(context.state().chunks.chunksOn(node.id));
+    void serverChanged(ServerDescriptor server) {
+        unassessed.or(context.state().chunks.chunksOn(server.id));
         setbacks.keySet().forEach(unassessed::addLong);
         setbacks.clear();
     }
@@ -143,10 +143,10 @@ final class Repairs {
             setbacks.remove(id);
             return;
         }
-        Copies copies = Copies.of(id, chunk, fleet);
+        Copies copies = Copies.of(id, chunk, registry);
         if (!copies.unavailable().isEmpty()) {
             unavailable.add(id);
-            long lost = Ranges.bytes(copies.lost(id, chunk, fleet.damage));
+            long lost = Ranges.bytes(copies.lost(id, chunk, registry.damage));
             if (lost > 0) {
                 lostBytes.put(id, lost);
             }
@@ -164,7 +164,7 @@ final class Repairs {
 
     /** Copies beyond the cluster's setting count once they have been made, so that asking for many harms no one's health. */
     private boolean isAtRisk(Copies copies) {
-        long made = copies.all().stream().filter(node -> !node.isLeaving()).count();
+        long made = copies.all().stream().filter(server -> !server.isLeaving()).count();
         return copies.complete().size()
                 < Math.min(copies.wanted(), Math.max(context.settings().replication(), made));
     }
@@ -209,7 +209,7 @@ final class Repairs {
         if (chunk == null || moves.isBusy(id)) {
             return Attempt.SETTLED;
         }
-        Copies copies = Copies.of(id, chunk, fleet);
+        Copies copies = Copies.of(id, chunk, registry);
         if (!copies.unexamined().isEmpty()) {
             return examine(id, chunk, copies.unexamined());
         }
@@ -227,7 +227,7 @@ final class Repairs {
                 : added;
     }
 
-    private Attempt examine(long id, Chunk chunk, List<Node> holders) {
+    private Attempt examine(long id, Chunk chunk, List<ServerDescriptor> holders) {
         if (!holders.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
@@ -249,16 +249,16 @@ final class Repairs {
             return Attempt.SERVERS_BUSY;
         }
         // A damaged copy can be replaced where it is, unless that could cut off bytes that the metadata does not know.
-        List<Node> possible = fleet.all().stream()
-                .filter(node -> node.takesCopies()
-                        && node.hasRoomFor(chunk.getLength())
-                        && !(fleet.isHeld() && copies.all().contains(node)))
+        List<ServerDescriptor> possible = registry.all().stream()
+                .filter(server -> server.takesCopies()
+                        && server.hasRoomFor(chunk.getLength())
+                        && !(registry.isHeld() && copies.all().contains(server)))
                 .toList();
-        List<Node> best = Placement.best(copies.staying(), possible);
+        List<ServerDescriptor> best = Placement.best(copies.staying(), possible);
         if (best.isEmpty() || (!isShort(copies) && !improvesSpread(copies.staying(), best.get(0)))) {
             return Attempt.IMPOSSIBLE;
         }
-        Node target = placement.choose(
+        ServerDescriptor target = placement.choose(
                 copies.staying(), best.stream().filter(CopyMoves::canReceive).toList());
         if (target == null) {
             return Attempt.SERVERS_BUSY;
@@ -268,13 +268,13 @@ final class Repairs {
     }
 
     private Attempt dropOne(long id, Chunk chunk, Copies copies) {
-        if (fleet.isHeld()) {
+        if (registry.isHeld()) {
             return Attempt.IMPOSSIBLE;
         }
-        Node victim = copies.useless().isEmpty()
+        ServerDescriptor victim = copies.useless().isEmpty()
                 ? leastNeeded(copies.staying())
                 : copies.useless().get(0);
-        List<Node> keepers = without(copies.staying(), victim);
+        List<ServerDescriptor> keepers = without(copies.staying(), victim);
         if (!keepers.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
@@ -282,20 +282,21 @@ final class Repairs {
         return Attempt.SETTLED;
     }
 
-    private static boolean improvesSpread(List<Node> copies, Node added) {
-        List<Node> more = Stream.concat(copies.stream(), Stream.of(added)).toList();
+    private static boolean improvesSpread(List<ServerDescriptor> copies, ServerDescriptor added) {
+        List<ServerDescriptor> more =
+                Stream.concat(copies.stream(), Stream.of(added)).toList();
         return Placement.spread(without(more, leastNeeded(more))) > Placement.spread(copies);
     }
 
     /** Of the copies whose loss would leave the widest spread, the one on the fullest server. */
-    static Node leastNeeded(List<Node> copies) {
+    static ServerDescriptor leastNeeded(List<ServerDescriptor> copies) {
         return Collections.max(
                 copies,
-                Comparator.<Node>comparingInt(node -> Placement.spread(without(copies, node)))
-                        .thenComparingDouble(Node::fullness));
+                Comparator.<ServerDescriptor>comparingInt(server -> Placement.spread(without(copies, server)))
+                        .thenComparingDouble(ServerDescriptor::fullness));
     }
 
-    private static List<Node> without(List<Node> nodes, Node left) {
-        return nodes.stream().filter(node -> node.id != left.id).toList();
+    private static List<ServerDescriptor> without(List<ServerDescriptor> servers, ServerDescriptor left) {
+        return servers.stream().filter(server -> server.id != left.id).toList();
     }
 }

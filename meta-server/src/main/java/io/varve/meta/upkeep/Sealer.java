@@ -22,14 +22,14 @@ final class Sealer {
     private static final Duration MAX_DEGRADED = Duration.ofSeconds(5);
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private Map<Long, Watch> watches = new HashMap<>();
 
     private record Watch(long length, long grewNanos, long wholeNanos) {}
 
-    Sealer(LeaderContext context, Fleet fleet) {
+    Sealer(LeaderContext context, ServerRegistry registry) {
         this.context = context;
-        this.fleet = fleet;
+        this.registry = registry;
     }
 
     static Order.Builder order(long id, Chunk chunk) {
@@ -47,12 +47,13 @@ final class Sealer {
 
     void round() {
         long now = context.now();
-        long servers = fleet.all().stream().filter(Node::takesCopies).count();
+        long servers =
+                registry.all().stream().filter(ServerDescriptor::takesCopies).count();
         Map<Long, Watch> next = new HashMap<>();
         List<Long> due = new ArrayList<>();
         for (long id : context.state().chunks.openChunks()) {
             Chunk chunk = Objects.requireNonNull(context.state().chunks.find(id));
-            int staying = Copies.of(id, chunk, fleet).staying().size();
+            int staying = Copies.of(id, chunk, registry).staying().size();
             boolean whole = staying == chunk.getCopiesCount() && staying >= Math.min(chunk.getReplication(), servers);
             Watch last = watches.getOrDefault(id, new Watch(chunk.getLength(), now, now));
             Watch watch = new Watch(

@@ -27,7 +27,7 @@ public final class Upkeep {
     private static final Duration ROUND = Duration.ofSeconds(1);
 
     private final LeaderContext context;
-    private final Fleet fleet;
+    private final ServerRegistry registry;
     private final Placement placement;
     private final Repairs repairs;
     private final Inventories inventories;
@@ -39,25 +39,25 @@ public final class Upkeep {
 
     public Upkeep(LeaderContext context, Surveyor surveyor) {
         this.context = context;
-        fleet = new Fleet(context, new KnownDamage(this::damageChanged), this::serverChanged);
-        placement = new Placement(context, fleet);
-        repairs = new Repairs(context, fleet, placement);
-        inventories = new Inventories(context, fleet, repairs.moves);
-        sealer = new Sealer(context, fleet);
-        balancer = new Balancer(context, fleet, repairs.moves);
-        defragmenter = new Defragmenter(context, fleet, placement);
-        reclaimer = new Reclaimer(context, fleet, surveyor, defragmenter);
+        registry = new ServerRegistry(context, new KnownDamage(this::damageChanged), this::serverChanged);
+        placement = new Placement(context, registry);
+        repairs = new Repairs(context, registry, placement);
+        inventories = new Inventories(context, registry, repairs.moves);
+        sealer = new Sealer(context, registry);
+        balancer = new Balancer(context, registry, repairs.moves);
+        defragmenter = new Defragmenter(context, registry, placement);
+        reclaimer = new Reclaimer(context, registry, surveyor, defragmenter);
         roundNanos = context.now();
         context.state().chunks.watch(this::chunkChanged);
     }
 
     public void heartbeat(Heartbeat beat, OrderLink link, Consumer<HeartbeatReply> answer) {
-        fleet.heartbeat(beat, link, answer);
+        registry.heartbeat(beat, link, answer);
     }
 
     /** To be called several times a second. */
     public void tick() {
-        fleet.tick();
+        registry.tick();
         inventories.tick();
         repairs.tick();
         if (context.hasPassed(ROUND, roundNanos)) {
@@ -65,7 +65,7 @@ public final class Upkeep {
             sealer.round();
             reclaimer.round();
             defragmenter.round();
-            if (repairs.isIdle() && !fleet.isHeld()) {
+            if (repairs.isIdle() && !registry.isHeld()) {
                 balancer.round();
             }
         }
@@ -75,7 +75,7 @@ public final class Upkeep {
         if (Integer.compareUnsigned(request.getReplication(), Limits.REPLICATION) > 0) {
             throw FsException.of(Code.EINVAL, "A chunk has at most %d copies.", Limits.REPLICATION);
         }
-        fleet.tick();
+        registry.tick();
         int replication = request.getReplication() != 0
                 ? request.getReplication()
                 : context.settings().replication();
@@ -84,7 +84,7 @@ public final class Upkeep {
 
     /** Says where the extents' copies are, with a token for each. The replication is their file's. */
     public Layout.Builder locate(int replication, List<Extent> extents) {
-        return new Locator(context, fleet).locate(replication, extents);
+        return new Locator(context, registry).locate(replication, extents);
     }
 
     public void keepOpen(long session, List<Long> chunks) {
@@ -96,9 +96,9 @@ public final class Upkeep {
     }
 
     public void report(ClusterStatus.Builder status) {
-        fleet.tick();
+        registry.tick();
         repairs.catchUp();
-        HealthReport.write(context, fleet, repairs, status);
+        HealthReport.write(context, registry, repairs, status);
         try {
             place(Allocate.getDefaultInstance());
             status.setWritable(true);
@@ -113,10 +113,10 @@ public final class Upkeep {
     }
 
     public void decommission(Decommission request, Runnable then) throws FsException {
-        List<Node> named = fleet.all().stream()
-                .filter(node -> !node.superseded)
-                .filter(node ->
-                        List.of(node.server.getName(), node.server.getAddress()).contains(request.getServer()))
+        List<ServerDescriptor> named = registry.all().stream()
+                .filter(server -> !server.superseded)
+                .filter(server ->
+                        List.of(server.info.getName(), server.info.getAddress()).contains(request.getServer()))
                 .toList();
         if (named.size() != 1) {
             throw named.isEmpty()
@@ -124,9 +124,9 @@ public final class Upkeep {
                     : FsException.of(
                             Code.EINVAL, "Several chunk servers are named %s; give the address.", request.getServer());
         }
-        Node node = named.get(0);
-        long others = fleet.all().stream()
-                .filter(other -> other.id != node.id && other.takesCopies())
+        ServerDescriptor server = named.get(0);
+        long others = registry.all().stream()
+                .filter(other -> other.id != server.id && other.takesCopies())
                 .count();
         if (!request.getCancel() && others < context.settings().replication()) {
             throw FsException.of(
@@ -136,28 +136,28 @@ public final class Upkeep {
                     others,
                     context.settings().replication());
         }
-        fleet.store(node.server, !request.getCancel(), then);
+        registry.store(server.info, !request.getCancel(), then);
     }
 
     public void planMaintenance(PlanMaintenance plan, Runnable then) throws FsException {
-        fleet.planMaintenance(plan, then);
+        registry.planMaintenance(plan, then);
     }
 
     public void resumeReclaiming(Runnable then) {
         context.log().submit(Command.newBuilder().setHold(false), outcome -> {
-            for (Node node : fleet.all()) {
-                node.straysCondemned = node.isUp();
-                node.inventoryDueNanos = context.now();
-                serverChanged(node);
+            for (ServerDescriptor server : registry.all()) {
+                server.straysCondemned = server.isUp();
+                server.inventoryDueNanos = context.now();
+                serverChanged(server);
             }
             then.run();
         });
     }
 
-    private void serverChanged(Node node) {
-        repairs.serverChanged(node);
-        if (node.isUp()) {
-            reclaimer.serverArrived(node);
+    private void serverChanged(ServerDescriptor server) {
+        repairs.serverChanged(server);
+        if (server.isUp()) {
+            reclaimer.serverArrived(server);
         }
     }
 
@@ -167,21 +167,21 @@ public final class Upkeep {
     }
 
     private void chunkChanged(long id, @Nullable Chunk before, @Nullable Chunk after) {
-        fleet.damage.chunkChanged(id, after);
+        registry.damage.chunkChanged(id, after);
         inventories.chunkChanged(id);
         repairs.chunkChanged(id);
         if (after == null || !after.hasOwner()) {
             reclaimer.reconsider(id);
         }
-        if (before == null || fleet.isHeld()) {
+        if (before == null || registry.isHeld()) {
             return;
         }
         if (after == null) {
-            fleet.holders(before)
-                    .forEach(node -> node.post(
+            registry.holders(before)
+                    .forEach(server -> server.post(
                             Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id))));
         } else if (before.hasOwner() && !after.hasOwner()) {
-            fleet.holders(after).forEach(node -> node.post(Sealer.order(id, after)));
+            registry.holders(after).forEach(server -> server.post(Sealer.order(id, after)));
         }
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Member;
 import io.varve.protocol.wire.MetaServerStatus;
@@ -16,7 +17,8 @@ import org.junit.jupiter.api.Test;
 
 class BatcherTest {
     private final List<Batch> sent = new ArrayList<>();
-    private final Batcher batcher = new Batcher(new GroupOfThree(), 5, () -> FeatureLevel.HIGHEST, failure -> {});
+    private final Batcher batcher =
+            new Batcher(Environment.SYSTEM, new GroupOfThree(), 5, () -> FeatureLevel.HIGHEST, failure -> {});
 
     private final class GroupOfThree implements Group {
         @Override

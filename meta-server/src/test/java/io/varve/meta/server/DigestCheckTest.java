@@ -2,6 +2,7 @@ package io.varve.meta.server;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.wire.Leadership;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -16,8 +17,11 @@ class DigestCheckTest {
 
     private final Map<String, Long> others = new HashMap<>();
     private final List<String> verdicts = new ArrayList<>();
-    private final DigestCheck check =
-            new DigestCheck(() -> List.of("self", "a", "b"), this::probe, reason -> verdicts.add(reason.getMessage()));
+    private final DigestCheck check = new DigestCheck(
+            Environment.SYSTEM,
+            () -> List.of("self", "a", "b"),
+            this::probe,
+            reason -> verdicts.add(reason.getMessage()));
 
     @Test
     void aMemberThatTheMajorityContradictsStops() {

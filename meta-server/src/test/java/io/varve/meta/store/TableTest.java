@@ -18,7 +18,7 @@ class TableTest {
     void growsUnaidedWhateverTheSizesOfItsRecords() {
         Random random = new Random(1);
         Map<Long, ByteString> model = new HashMap<>();
-        try (Table table = new Table(64, () -> 300)) {
+        try (Table table = new Table(Shard.OFF_HEAP, 64, () -> 300)) {
             for (int step = 0; step < 200_000; step++) {
                 long key = random.nextInt(150_000);
                 if (random.nextInt(10) == 0) {
@@ -41,7 +41,7 @@ class TableTest {
     void aRecordThatIsWrittenOverAndOverIsNeverSeenOldLiveOrFrozen() throws IOException {
         Random random = new Random(3);
         Map<Long, ByteString> model = new HashMap<>();
-        try (Table table = new Table(1000, () -> 0)) {
+        try (Table table = new Table(Shard.OFF_HEAP, 1000, () -> 0)) {
             Runnable change = () -> {
                 long key = random.nextInt(random.nextBoolean() ? 50 : 20_000);
                 assertThat(table.get(key)).isEqualTo(model.get(key));
@@ -70,7 +70,7 @@ class TableTest {
 
     @Test
     void noRecordIsLostWhenOneOutgrowsAFragmentedShard() {
-        try (Table table = new Table(512, () -> 0)) {
+        try (Table table = new Table(Shard.OFF_HEAP, 512, () -> 0)) {
             LongStream.range(0, 6000).forEach(key -> table.put(key, ByteString.copyFrom(new byte[550])));
             LongStream.range(0, 3000).forEach(key -> table.remove(2 * key));
             LongStream.range(0, 30).forEach(key -> table.put(2 * key + 1, ByteString.copyFrom(new byte[60_000])));
@@ -83,7 +83,7 @@ class TableTest {
 
     @Test
     void aShardWhoseRecordsAllFallInOneHalfSplitsAgain() {
-        try (Table table = new Table(64, () -> 0)) {
+        try (Table table = new Table(Shard.OFF_HEAP, 64, () -> 0)) {
             long[] keys = LongStream.range(0, 10_000)
                     .filter(key -> Table.prefix(key, 3) == 0)
                     .limit(600)
@@ -99,7 +99,7 @@ class TableTest {
     void aFrozenViewStaysAsItWasWhileTheTableChangesAndSplits() throws IOException {
         Random random = new Random(2);
         Map<Long, ByteString> model = new HashMap<>();
-        try (Table table = new Table(1000, () -> 0)) {
+        try (Table table = new Table(Shard.OFF_HEAP, 1000, () -> 0)) {
             for (long key = 0; key < 20_000; key++) {
                 model.put(key, ByteString.copyFromUtf8("old " + key));
                 table.put(key, model.get(key));

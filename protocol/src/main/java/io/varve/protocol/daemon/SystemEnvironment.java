@@ -1,11 +1,16 @@
 package io.varve.protocol.daemon;
 
+import com.google.common.util.concurrent.RateLimiter;
+import java.security.SecureRandom;
 import java.time.Duration;
-import java.util.concurrent.ExecutorService;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.IntConsumer;
 import java.util.random.RandomGenerator;
 
 /** The machine's own clocks and threads. */
@@ -31,13 +36,28 @@ final class SystemEnvironment implements Environment {
     }
 
     @Override
+    public long currentTimeNanos() {
+        return Instant.EPOCH.until(Instant.now(), ChronoUnit.NANOS);
+    }
+
+    @Override
+    public RandomGenerator secureRandom() {
+        return new SecureRandom();
+    }
+
+    @Override
+    public IntConsumer rateLimiter(double perSecond) {
+        return RateLimiter.create(perSecond)::acquire;
+    }
+
+    @Override
     public Future<?> schedule(Duration delay, Runnable task) {
         return sharedTimer.schedule(
                 () -> Threads.runLoggingFailure(SHARED_TIMER, task), delay.toNanos(), TimeUnit.NANOSECONDS);
     }
 
     @Override
-    public ExecutorService pool(String name, int threads) {
+    public ThreadPoolExecutor pool(String name, int threads) {
         return Threads.pool(name, threads);
     }
 

@@ -2,7 +2,7 @@ package io.varve.protocol.rpc;
 
 import java.util.concurrent.CompletableFuture;
 
-/** Makes connections: the {@link Transport}, or the simulation's network. */
+/** The part of a {@link Network} that a client needs. */
 @FunctionalInterface
 public interface Dialer {
     /** Fails with UNREACHABLE, or with EACCES if an identity is refused. The service answers the server's calls. */

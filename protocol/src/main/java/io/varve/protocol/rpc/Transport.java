@@ -64,7 +64,7 @@ import org.slf4j.LoggerFactory;
  * Makes and accepts one process's connections. A server at HOST:PORT listens there with mutual TLS, and also on an
  * abstract Unix socket named after that address, where the kernel says who is calling. Clients try the socket first.
  */
-public final class Transport implements Dialer, AutoCloseable {
+public final class Transport implements Network, AutoCloseable {
     public static final ByteBufAllocator BUFFERS = PooledByteBufAllocator.DEFAULT;
 
     private static final Logger LOG = LoggerFactory.getLogger(Transport.class);
@@ -110,7 +110,7 @@ public final class Transport implements Dialer, AutoCloseable {
         onRefusal = listener;
     }
 
-    /** Reading from a connection pauses while that many of its calls are unanswered. */
+    @Override
     public Listener listen(String address, Service service, int maxCallsPerConnection) throws IOException {
         return listen(address, service, maxCallsPerConnection, null);
     }
@@ -125,7 +125,7 @@ public final class Transport implements Dialer, AutoCloseable {
                 mayNeverNeedTls(at) ? Suppliers.memoize(setUp::get) : Suppliers.ofInstance(setUp.get());
         Guests guests = new Guests(forGuests);
         ChannelGroup channels = new DefaultChannelGroup(loops.next(), true);
-        Listener listener = new Listener(channels);
+        Listener listener = new NettyListener(channels);
         ChannelInitializer<Channel> acceptor = acceptor(channels, channel -> {
             String name = String.valueOf(channel.remoteAddress());
             channel.pipeline().addLast(new QuietUntilConnected());
@@ -161,7 +161,7 @@ public final class Transport implements Dialer, AutoCloseable {
     public Listener listenLocally(String name, Service service, int maxCallsPerConnection) throws IOException {
         ChannelGroup channels = new DefaultChannelGroup(loops.next(), true);
         bindLocally(channels, name, service, maxCallsPerConnection);
-        return new Listener(channels);
+        return new NettyListener(channels);
     }
 
     @Override

@@ -10,26 +10,26 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The authority of one connection to the leader. Orders change what is stored only while it holds. */
-public final class Mandate {
+/** One connection to the leader. Its orders change what is stored only until it is closed, which fences an old leader. */
+public final class LeaderSession {
     private static final Duration CHANGE_LIMIT = Duration.ofSeconds(25);
     private static final Duration POLL = Duration.ofMillis(2);
 
     private final List<Disk> changing = new ArrayList<>();
-    private boolean revoked;
+    private boolean closed;
 
     /** Long work calls this as it goes, so as to stop early. */
-    public synchronized void require() throws FsException {
-        if (revoked) {
+    public synchronized void requireOpen() throws FsException {
+        if (closed) {
             throw FsException.of(Code.NOT_LEADER, "The connection that carried the order has been given up.");
         }
     }
 
-    public synchronized void revoke() {
-        revoked = true;
+    public synchronized void close() {
+        closed = true;
     }
 
-    /** Waits for the changes that had begun before the revoking. A disk that hangs is failed, before the leader gives up on the whole server. */
+    /** Waits for the changes that had begun before the close. A disk that hangs is failed, so that the server can rejoin. */
     public void awaitChanges() {
         long start = System.nanoTime();
         while (!stillChanging().isEmpty()) {
@@ -43,7 +43,7 @@ public final class Mandate {
 
     void change(Disk disk, Step change) throws FsException {
         synchronized (this) {
-            require();
+            requireOpen();
             changing.add(disk);
         }
         try {

@@ -1,13 +1,11 @@
 package io.varve.chunk.upkeep;
 
-import com.google.common.util.concurrent.RateLimiter;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.disk.Pools;
 import io.varve.chunk.disk.Step;
 import io.varve.chunk.store.ChunkStore;
-import io.varve.chunk.store.Mandate;
 import io.varve.chunk.store.StoredCopy;
-import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -22,8 +20,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** One disk's routine: measuring and probing it, looking for files that have vanished, scrubbing, saving the mark. */
-public final class DiskKeeper implements AutoCloseable {
-    private static final Logger LOG = LoggerFactory.getLogger(DiskKeeper.class);
+public final class DiskMonitor implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(DiskMonitor.class);
     private static final int PROBE_TICKS = 10;
     private static final int MARK_TICKS = 3;
     private static final int HUNG_TICKS = 120;
@@ -32,24 +30,28 @@ public final class DiskKeeper implements AutoCloseable {
 
     private final ChunkStore store;
     private final Disk disk;
-    private final KeptMark mark;
+    private final SavedHistoryMark mark;
     private final Scrubber scrubber;
-    private final Mandate running = new Mandate();
-    private final ScheduledExecutorService routine = Threads.timer("varve-disk");
-    private final ScheduledExecutorService scrubbing = Threads.timer("varve-scrub");
+
+    private final ScheduledExecutorService routine;
+    private final ScheduledExecutorService scrubbing;
     private final AtomicInteger silentTicks = new AtomicInteger();
     private final Backoff scrubRetries = new Backoff(Duration.ofSeconds(1), Duration.ofMinutes(10));
+    private volatile boolean closed;
     private long scrubRestTicks;
     private long ticks;
     private long lookedAfter;
     private volatile String lastWarning = "";
 
-    public DiskKeeper(ChunkStore store, Verifier verifier, Disk disk, KeptMark mark, Duration scrubPeriod) {
+    public DiskMonitor(ChunkStore store, Verifier verifier, Disk disk, SavedHistoryMark mark, Duration scrubPeriod) {
         this.store = store;
         this.disk = disk;
         this.mark = mark;
-        Pace pace = Pace.of(RateLimiter.create(SCRUB_BYTES_PER_SECOND), running);
-        scrubber = new Scrubber(store, verifier, disk, scrubPeriod, pace, System::currentTimeMillis);
+        Environment environment = disk.environment();
+        routine = environment.timer("varve-disk");
+        scrubbing = environment.timer("varve-scrub");
+        Throttle throttle = Throttle.of(environment.rateLimiter(SCRUB_BYTES_PER_SECOND), this::requireOpen);
+        scrubber = new Scrubber(store, verifier, disk, scrubPeriod, throttle, environment::currentTimeMillis);
     }
 
     /** The watchdog's thread never touches a disk. It counts ticks, so a pause of the process is not blamed on one. */
@@ -69,10 +71,16 @@ public final class DiskKeeper implements AutoCloseable {
 
     @Override
     public void close() {
-        running.revoke();
+        closed = true;
         scrubbing.execute(() -> attempt(scrubber::save));
         routine.execute(() -> attempt(() -> mark.save(disk)));
         Pools.drain(List.of(routine, scrubbing));
+    }
+
+    private void requireOpen() throws FsException {
+        if (closed) {
+            throw FsException.of(Code.EINTR, "The chunk server is stopping.");
+        }
     }
 
     private void tick() {
@@ -123,7 +131,7 @@ public final class DiskKeeper implements AutoCloseable {
             return true;
         } catch (IOException e) {
             FsException failure = disk.explain(e);
-            if (failure.code() != Code.NOT_LEADER && !failure.getMessage().equals(lastWarning)) {
+            if (!closed && !failure.getMessage().equals(lastWarning)) {
                 lastWarning = failure.getMessage();
                 LOG.warn("Upkeep is held up: {}", lastWarning);
             }

@@ -16,14 +16,14 @@ import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** What the leader knows of one chunk server right now. None of it is replicated. */
-final class Node {
+final class ServerDescriptor {
     /** A server with less is full. It is more than a client sends between two commits. */
     static final long MIN_FREE_BYTES = 16 << 20;
 
     private static final int MAX_POSTED = 100_000;
 
     final long id;
-    Server server;
+    Server info;
     boolean draining;
     /** Down, and another server has taken its address: its disks were emptied. */
     boolean superseded;
@@ -50,11 +50,11 @@ final class Node {
 
     private record Posted(Order order, BiConsumer<CopyList, Throwable> whenDone) {}
 
-    Node(LeaderContext context, KnownServer known) {
+    ServerDescriptor(LeaderContext context, KnownServer known) {
         this.context = context;
-        server = known.getServer();
+        info = known.getServer();
         draining = known.getDraining();
-        id = server.getId();
+        id = info.getId();
         downSinceNanos = context.now();
     }
 
@@ -65,7 +65,7 @@ final class Node {
     Duration maintenanceLeft() {
         return Duration.ofMillis(context.state()
                 .chunks
-                .maintenanceMillisLeft(server.getHost(), context.wallMillis().getAsLong()));
+                .maintenanceMillisLeft(info.getHost(), context.wallMillis().getAsLong()));
     }
 
     boolean isLeaving() {
@@ -107,7 +107,7 @@ final class Node {
     /** The future completes under the state's lock. */
     CompletableFuture<CopyList> order(Order.Builder order) {
         return link == null
-                ? CompletableFuture.failedFuture(FsException.of(Code.UNREACHABLE, "%s is down.", server.getName()))
+                ? CompletableFuture.failedFuture(FsException.of(Code.UNREACHABLE, "%s is down.", info.getName()))
                 : link.send(order.build()).whenCompleteAsync((done, failure) -> {}, context.locked());
     }
 

@@ -11,7 +11,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** The mark of the leader's latest reply. Each disk's label trails it by a few seconds, and is never ahead of it. */
-public final class KeptMark {
+public final class SavedHistoryMark {
     private static final String INCARNATION = "mark-incarnation";
     private static final String LOG_INDEX = "mark-log-index";
     private static final String SERIAL = "mark-serial";
@@ -22,7 +22,7 @@ public final class KeptMark {
     private final Map<Disk, Numbered> saved = new ConcurrentHashMap<>();
     private volatile @Nullable Numbered latest;
 
-    public KeptMark(Disks disks) {
+    public SavedHistoryMark(Disks disks) {
         for (Disk disk : disks.inService()) {
             try {
                 long serial = Labels.number(disk.folder(), SERIAL);

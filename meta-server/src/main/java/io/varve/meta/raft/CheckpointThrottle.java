@@ -12,7 +12,7 @@ import org.apache.ratis.thirdparty.io.grpc.ServerInterceptor;
  * Limits how fast a checkpoint is taken in. Ratis keeps each piece that it has sent for three seconds, answered or not,
  * so a quick receiver would fill the leader's heap.
  */
-final class CheckpointPace implements ServerInterceptor {
+final class CheckpointThrottle implements ServerInterceptor {
     private static final int BYTES_PER_SECOND = 48 << 20;
 
     private final RateLimiter bytes = RateLimiter.create(BYTES_PER_SECOND);

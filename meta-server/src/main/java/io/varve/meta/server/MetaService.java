@@ -2,14 +2,20 @@ package io.varve.meta.server;
 
 import com.codahale.metrics.MetricRegistry;
 import io.varve.meta.audit.AuditLog;
+import io.varve.meta.leader.Admission;
 import io.varve.meta.leader.HostServer;
+import io.varve.meta.leader.Leader;
 import io.varve.meta.raft.Membership;
+import io.varve.meta.upkeep.Settings;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.Call;
+import io.varve.protocol.rpc.Dialer;
 import io.varve.protocol.rpc.Service;
-import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
@@ -17,6 +23,7 @@ import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MetaServerStatus;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
@@ -25,38 +32,67 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.function.Consumer;
 
-/** The parts of a meta server that outlast a spell of leadership, as its leader uses them. */
-final class HostServices implements HostServer, AutoCloseable {
+/** A meta server apart from its sockets, certificates and Raft: it answers calls, leads, and takes checkpoints. */
+public final class MetaService implements HostServer, Service, AutoCloseable {
+    public static final Duration TICK = Duration.ofMillis(100);
+
     private static final Duration PROBE_LIMIT = Duration.ofSeconds(3);
 
     private final Config config;
-    private final MetaFolder folder;
+    private final Settings settings;
     private final Replica replica;
-    private final Transport transport;
-    private final MetricRegistry metrics = new MetricRegistry();
-    private final ExecutorService surveys = Threads.pool("varve-survey", 1);
+    private final Membership group;
+    private final Dialer dialer;
+    private final MetricRegistry metrics;
+    private final ExecutorService surveys;
     private final SpaceReserve reserve;
     private final AuditLog audit;
     private final DigestCheck digests;
     private final Checkpoints checkpoints;
 
-    HostServices(
+    /** The replica is told of any failure after which the server must stop, except for a digest that differs. */
+    public MetaService(
             Config config,
-            MetaFolder folder,
             Replica replica,
             Membership group,
-            Transport transport,
+            Dialer dialer,
+            MetricRegistry metrics,
             Consumer<FsException> onDiverged)
             throws IOException {
         this.config = config;
-        this.folder = folder;
         this.replica = replica;
-        this.transport = transport;
-        reserve = new SpaceReserve(folder.path());
+        this.group = group;
+        this.dialer = dialer;
+        this.metrics = metrics;
+        settings = Settings.of(config);
+        surveys = replica.environment.pool("varve-survey", 1);
+        Path folder = config.dataFolders().get(0).toRealPath();
+        reserve = new SpaceReserve(folder);
         digests = new DigestCheck(
-                () -> group.members().stream().map(MetaServerStatus::getAddress).toList(), this::probe, onDiverged);
+                replica.environment,
+                () -> group.members().stream().map(MetaServerStatus::getAddress).toList(),
+                this::probe,
+                onDiverged);
         checkpoints = new Checkpoints(folder, replica, group, digests, metrics);
-        audit = new AuditLog(folder.path().resolve("audit"), config.get(Setting.AUDIT_KEEP), reserve::isLowOnSpace);
+        audit = new AuditLog(folder.resolve("audit"), config.get(Setting.AUDIT_KEEP), reserve::isLowOnSpace);
+        reserve.watch(checkpoints.sizeBytes());
+    }
+
+    @Override
+    public void handle(Call call) throws FsException {
+        MetaRequest request = Admission.read(call);
+        if (replica.handle(call, request)) {
+            return;
+        }
+        if (!request.hasProbe()) {
+            throw FsException.of(Code.NOT_LEADER, "This meta server is not the leader.");
+        }
+        call.reply(Leader.answerProbe(Leader.leadership(group, false), this, call.peer()));
+    }
+
+    @Override
+    public Environment environment() {
+        return replica.environment;
     }
 
     @Override
@@ -71,7 +107,7 @@ final class HostServices implements HostServer, AutoCloseable {
 
     @Override
     public UUID cluster() {
-        return folder.cluster;
+        return replica.cluster;
     }
 
     @Override
@@ -117,21 +153,18 @@ final class HostServices implements HostServer, AutoCloseable {
     public CompletableFuture<Leadership> probe(String address) {
         MetaRequest probe =
                 MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()).build();
-        return transport
-                .connect(address, Service.NONE)
+        return dialer.connect(address, Service.NONE)
                 .thenCompose(member -> member.call(probe, MetaReply.parser(), PROBE_LIMIT)
                         .whenComplete((reply, failure) -> member.close()))
                 .thenApply(MetaReply::getLeadership);
     }
 
-    void tick() {
-        watchSpace();
+    /** To be called every {@link #TICK}. */
+    public void tick() {
+        replica.tick(group, state -> new Leader(replica.lock, state, group, this, settings, replica.onFatal));
+        reserve.watch(checkpoints.sizeBytes());
         checkpoints.tick();
         digests.tick();
-    }
-
-    void watchSpace() {
-        reserve.watch(checkpoints.sizeBytes());
     }
 
     @Override

@@ -29,43 +29,43 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Which chunk servers are up, and how much room they have. */
-final class Fleet {
-    private static final Logger LOG = LoggerFactory.getLogger(Fleet.class);
+final class ServerRegistry {
+    private static final Logger LOG = LoggerFactory.getLogger(ServerRegistry.class);
     private static final Duration LONGEST_MAINTENANCE = Duration.ofDays(7);
     private static final Duration MAX_SILENCE = Duration.ofMillis(3500);
 
     final KnownDamage damage;
 
     private final LeaderContext context;
-    private final Consumer<Node> onChange;
-    private final Map<Long, Node> nodes = new TreeMap<>();
+    private final Consumer<ServerDescriptor> onChange;
+    private final Map<Long, ServerDescriptor> servers = new TreeMap<>();
     private Set<String> racks = Set.of();
     private Set<String> hosts = Set.of();
     private int members;
     private boolean holdRequested;
 
     /** The listener hears of a server whose copies have come to count for more, or for less. */
-    Fleet(LeaderContext context, KnownDamage damage, Consumer<Node> onChange) {
+    ServerRegistry(LeaderContext context, KnownDamage damage, Consumer<ServerDescriptor> onChange) {
         this.context = context;
         this.damage = damage;
         this.onChange = onChange;
         context.state()
                 .chunks
                 .servers()
-                .forEach(known -> nodes.put(known.getServer().getId(), new Node(context, known)));
+                .forEach(known -> servers.put(known.getServer().getId(), new ServerDescriptor(context, known)));
         members = countMembers();
     }
 
-    Collection<Node> all() {
-        return nodes.values();
+    Collection<ServerDescriptor> all() {
+        return servers.values();
     }
 
-    Node node(long id) {
-        return Objects.requireNonNull(nodes.get(id), "A chunk names an unknown server.");
+    ServerDescriptor server(long id) {
+        return Objects.requireNonNull(servers.get(id), "A chunk names an unknown server.");
     }
 
-    List<Node> holders(Chunk chunk) {
-        return chunk.getCopiesList().stream().map(this::node).toList();
+    List<ServerDescriptor> holders(Chunk chunk) {
+        return chunk.getCopiesList().stream().map(this::server).toList();
     }
 
     /** How many racks, and how many hosts, take copies. */
@@ -90,36 +90,35 @@ final class Fleet {
         return holdRequested || context.state().lineage.isHeld();
     }
 
-    void hold(Node witness) {
+    void hold(ServerDescriptor witness) {
         if (!isHeld()) {
             LOG.error(
-                    "{} holds data that is newer than this metadata; nothing will be deleted",
-                    witness.server.getName());
+                    "{} holds data that is newer than this metadata; nothing will be deleted", witness.info.getName());
             holdRequested = true;
             context.log().submit(Command.newBuilder().setHold(true), outcome -> holdRequested = false);
         }
     }
 
     void heartbeat(Heartbeat beat, OrderLink link, Consumer<HeartbeatReply> answer) {
-        Server server = beat.getServer();
-        Node node = nodes.get(server.getId());
-        if (node == null || !node.server.equals(server)) {
-            store(server, node != null && node.draining, () -> heartbeat(beat, link, answer));
+        Server info = beat.getServer();
+        ServerDescriptor server = servers.get(info.getId());
+        if (server == null || !server.info.equals(info)) {
+            store(info, server != null && server.draining, () -> heartbeat(beat, link, answer));
             return;
         }
         Lineage lineage = context.state().lineage;
         if (!lineage.hasPassed(beat.getMark())) {
-            hold(node);
+            hold(server);
         }
-        if (beat.getFailedDisksCount() != node.report.getFailedDisksCount()) {
-            node.inventoryDueNanos = context.now();
+        if (beat.getFailedDisksCount() != server.report.getFailedDisksCount()) {
+            server.inventoryDueNanos = context.now();
         }
-        node.report = beat;
-        node.freeBytes = beat.getFreeBytes();
-        node.storedBytes = beat.getStoredBytes();
-        node.heardNanos = context.now();
-        if (!link.equals(node.link()) && link.isOpen()) {
-            markUp(node, link);
+        server.report = beat;
+        server.freeBytes = beat.getFreeBytes();
+        server.storedBytes = beat.getStoredBytes();
+        server.heardNanos = context.now();
+        if (!link.equals(server.link()) && link.isOpen()) {
+            markUp(server, link);
         }
         Runnable reply = () -> answer.accept(HeartbeatReply.newBuilder()
                 .setTokenSecret(context.state().secret)
@@ -131,28 +130,28 @@ final class Fleet {
         List<Long> damaged = new ArrayList<>();
         for (long id : Iterables.limit(beat.getDamagedList(), 10_000)) {
             Chunk chunk = context.state().chunks.find(id);
-            if (chunk != null && chunk.getDamagedList().contains(node.id)) {
-                damage.worsened(id, node);
-            } else if (chunk != null && chunk.getCopiesList().contains(node.id)) {
+            if (chunk != null && chunk.getDamagedList().contains(server.id)) {
+                damage.worsened(id, server);
+            } else if (chunk != null && chunk.getCopiesList().contains(server.id)) {
                 damaged.add(id);
             }
         }
         if (damaged.isEmpty()) {
             reply.run();
         } else {
-            LOG.warn("{} reports {} damaged copies", server.getName(), damaged.size());
-            context.changeCopies(node.id, CopyChange.Kind.DAMAGED, damaged, reply);
+            LOG.warn("{} reports {} damaged copies", info.getName(), damaged.size());
+            context.changeCopies(server.id, CopyChange.Kind.DAMAGED, damaged, reply);
         }
     }
 
-    void store(Server server, boolean draining, Runnable then) {
+    void store(Server info, boolean draining, Runnable then) {
         KnownServer known =
-                KnownServer.newBuilder().setServer(server).setDraining(draining).build();
+                KnownServer.newBuilder().setServer(info).setDraining(draining).build();
         context.log().submit(Command.newBuilder().setPutServer(known), outcome -> {
-            Node node = nodes.computeIfAbsent(server.getId(), id -> new Node(context, known));
-            node.server = server;
-            node.draining = draining;
-            changed(node);
+            ServerDescriptor server = servers.computeIfAbsent(info.getId(), id -> new ServerDescriptor(context, known));
+            server.info = info;
+            server.draining = draining;
+            changed(server);
             then.run();
         });
     }
@@ -165,8 +164,8 @@ final class Fleet {
                     "Maintenance lasts at most %d days; decommission the server instead.",
                     LONGEST_MAINTENANCE.toDays());
         }
-        List<Node> onHost = nodes.values().stream()
-                .filter(node -> node.server.getHost().equals(plan.getHost()))
+        List<ServerDescriptor> onHost = servers.values().stream()
+                .filter(server -> server.info.getHost().equals(plan.getHost()))
                 .toList();
         if (onHost.isEmpty()) {
             throw FsException.of(
@@ -176,10 +175,12 @@ final class Fleet {
         }
         context.log().submit(Command.newBuilder().setMaintenance(plan), outcome -> {
             // For a host that is down already, this stops the copying that has begun.
-            for (Node node : onHost) {
-                if (node.overdue && !node.isLeaving() && !node.maintenanceLeft().isZero()) {
-                    node.overdue = false;
-                    changed(node);
+            for (ServerDescriptor server : onHost) {
+                if (server.overdue
+                        && !server.isLeaving()
+                        && !server.maintenanceLeft().isZero()) {
+                    server.overdue = false;
+                    changed(server);
                 }
             }
             then.run();
@@ -187,57 +188,57 @@ final class Fleet {
     }
 
     void tick() {
-        for (Node node : List.copyOf(nodes.values())) {
-            OrderLink link = node.link();
-            if (link != null && (!link.isOpen() || context.hasPassed(MAX_SILENCE, node.heardNanos))) {
-                LOG.warn("Chunk server {} is down", node.server.getName());
-                node.setLink(null);
-                node.downSinceNanos = context.now();
-                changed(node);
+        for (ServerDescriptor server : List.copyOf(servers.values())) {
+            OrderLink link = server.link();
+            if (link != null && (!link.isOpen() || context.hasPassed(MAX_SILENCE, server.heardNanos))) {
+                LOG.warn("Chunk server {} is down", server.info.getName());
+                server.setLink(null);
+                server.downSinceNanos = context.now();
+                changed(server);
             } else if (link == null
-                    && !node.overdue
-                    && (node.isLeaving() || node.maintenanceLeft().isZero())
-                    && context.hasPassed(context.settings().repairGrace(), node.downSinceNanos)) {
-                node.overdue = true;
-                changed(node);
+                    && !server.overdue
+                    && (server.isLeaving() || server.maintenanceLeft().isZero())
+                    && context.hasPassed(context.settings().repairGrace(), server.downSinceNanos)) {
+                server.overdue = true;
+                changed(server);
             } else if (link == null
-                    && node.overdue
-                    && node.isLeaving()
-                    && context.state().chunks.chunksOn(node.id).isEmpty()) {
-                forget(node);
+                    && server.overdue
+                    && server.isLeaving()
+                    && context.state().chunks.chunksOn(server.id).isEmpty()) {
+                forget(server);
             }
         }
     }
 
-    private void forget(Node node) {
-        context.log().submit(Command.newBuilder().setForgetServer(node.id), outcome -> {
-            if (context.state().chunks.server(node.id) == null && nodes.remove(node.id) != null) {
-                LOG.info("Chunk server {} has left the cluster", node.server.getName());
-                node.setLink(null);
+    private void forget(ServerDescriptor server) {
+        context.log().submit(Command.newBuilder().setForgetServer(server.id), outcome -> {
+            if (context.state().chunks.server(server.id) == null && servers.remove(server.id) != null) {
+                LOG.info("Chunk server {} has left the cluster", server.info.getName());
+                server.setLink(null);
             }
         });
     }
 
-    private void markUp(Node node, OrderLink link) {
-        LOG.info("Chunk server {} at {} is up", node.server.getName(), node.server.getAddress());
-        node.setLink(link);
-        damage.forgetAllOn(node);
-        node.overdue = false;
-        node.superseded = false;
-        node.straysCondemned = false;
-        node.inventoryDueNanos = context.now();
-        for (Node other : nodes.values()) {
-            if (other.id != node.id && other.server.getAddress().equals(node.server.getAddress())) {
+    private void markUp(ServerDescriptor server, OrderLink link) {
+        LOG.info("Chunk server {} at {} is up", server.info.getName(), server.info.getAddress());
+        server.setLink(link);
+        damage.forgetAllOn(server);
+        server.overdue = false;
+        server.superseded = false;
+        server.straysCondemned = false;
+        server.inventoryDueNanos = context.now();
+        for (ServerDescriptor other : servers.values()) {
+            if (other.id != server.id && other.info.getAddress().equals(server.info.getAddress())) {
                 other.setLink(null);
                 other.superseded = true;
                 other.overdue = true;
                 changed(other);
             }
         }
-        changed(node);
+        changed(server);
     }
 
-    private void changed(Node node) {
+    private void changed(ServerDescriptor server) {
         int racksBefore = racks();
         int hostsBefore = hosts();
         int membersBefore = members;
@@ -248,17 +249,18 @@ final class Fleet {
         boolean wider = (racksBefore < 2 && racks() > racksBefore)
                 || (hostsBefore < Limits.REPLICATION && hosts() > hostsBefore)
                 || (Math.min(membersBefore, members) < Limits.REPLICATION && members != membersBefore);
-        (wider ? nodes.values() : List.of(node)).forEach(onChange);
+        (wider ? servers.values() : List.of(server)).forEach(onChange);
     }
 
     private int countMembers() {
-        return (int) nodes.values().stream().filter(node -> !node.isLeaving()).count();
+        return (int)
+                servers.values().stream().filter(server -> !server.isLeaving()).count();
     }
 
     private Set<String> labels(Function<Server, String> label) {
-        return nodes.values().stream()
-                .filter(Node::takesCopies)
-                .map(node -> label.apply(node.server))
+        return servers.values().stream()
+                .filter(ServerDescriptor::takesCopies)
+                .map(server -> label.apply(server.info))
                 .collect(Collectors.toSet());
     }
 }

@@ -20,7 +20,7 @@ import org.apache.ratis.statemachine.impl.SingleFileSnapshotInfo;
 import org.jspecify.annotations.Nullable;
 
 /** The folder of checkpoints, in which Ratis also puts those that it receives. Only the newest is kept. */
-public final class CheckpointShelf implements StateMachineStorage {
+public final class CheckpointStorage implements StateMachineStorage {
     /** Where a new cluster starts. Its log begins after this, so every later member is sent a checkpoint. */
     public static final TermIndex FOUNDING = TermIndex.valueOf(0, 1);
 
@@ -29,7 +29,7 @@ public final class CheckpointShelf implements StateMachineStorage {
     private final Path folder;
     private volatile @Nullable SingleFileSnapshotInfo latest;
 
-    public CheckpointShelf(Path groupFolder) {
+    public CheckpointStorage(Path groupFolder) {
         folder = groupFolder.resolve("sm");
     }
 
