@@ -30,7 +30,7 @@ public class HBaseRows {
             RegionLocator locator = hbase.getRegionLocator(NAME);
             ServerName doomed = locator.getRegionLocation(Bytes.toBytes(0)).getServerName();
             Set<Integer> acknowledged = new TreeSet<>();
-            // The client keeps to the old server for as long as that takes its rows.
+            // The client keeps using the old region server for as long as that accepts its rows.
             for (int row = 0, onHeir = 0; onHeir < 200; row++) {
                 if (row == 200) {
                     zookeeper.delete("/hbase/rs/" + doomed, -1);

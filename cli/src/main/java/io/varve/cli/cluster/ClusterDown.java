@@ -15,7 +15,7 @@ import java.util.Optional;
 
 /** Stops a local cluster: first its clients, which may have data to save, then its servers. */
 final class ClusterDown {
-    /** Longer than a mount waits, by default, for servers that are away. */
+    /** Longer than the default time for which a mount waits for unreachable servers. */
     private static final Duration MOUNT_LIMIT = Duration.ofSeconds(100);
 
     private static final Duration SERVER_LIMIT = Duration.ofSeconds(20);
@@ -37,7 +37,7 @@ final class ClusterDown {
         } finally {
             stopServers(folder, Role.WEB);
             stopServers(folder, Role.COMPUTE);
-            // Before the chunk servers, so that the leader does not take their going for a fault.
+            // Meta servers stop first, so that the leader does not see the chunk servers stop and start repairs.
             stopServers(folder, Role.META);
             stopServers(folder, Role.CHUNK);
         }

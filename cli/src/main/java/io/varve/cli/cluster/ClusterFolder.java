@@ -16,7 +16,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** Where a cluster on one machine keeps things. The path is absolute and free of symlinks. */
+/** The layout of a single-machine cluster's folder. The path is absolute and free of symlinks. */
 public record ClusterFolder(Path path) {
     public static final String MOUNT = "mount";
     private static final Duration LOCK_LIMIT = Duration.ofMinutes(5);
@@ -54,7 +54,7 @@ public record ClusterFolder(Path path) {
         return new ClusterProcess(name, arguments, log(name), pidFile(name));
     }
 
-    /** All that have a pid file, whatever the configuration now says. */
+    /** Every process that has a pid file, even if it is no longer in the configuration. */
     public List<ClusterProcess> startedProcesses() throws IOException {
         try (Stream<Path> files = Files.list(run())) {
             return files.map(file -> file.getFileName().toString())
@@ -71,7 +71,9 @@ public record ClusterFolder(Path path) {
         return Files.exists(conf()) || Files.exists(lockFile());
     }
 
-    /** Keeps a second {@code cluster up} or {@code cluster down} waiting. */
+    /**
+     * Runs the work under a file lock, so that two {@code cluster up} or {@code cluster down} commands do not overlap.
+     */
     void whileLocked(Work work) throws IOException {
         Files.createDirectories(run());
         Files.createDirectories(
@@ -88,7 +90,7 @@ public record ClusterFolder(Path path) {
         }
     }
 
-    /** A disk mounted for a server counts as empty while it holds only lost+found. */
+    /** A folder's entries without lost+found, so that a freshly mounted disk counts as empty. */
     static List<Path> contents(Path folder) throws IOException {
         if (!Files.exists(folder)) {
             return List.of();

@@ -18,7 +18,10 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** Picks loopback ports outside the ephemeral range, where no outgoing connection takes one while its server is down. */
+/**
+ * Picks loopback ports outside the ephemeral range, so that no outgoing connection can take a port while its server is
+ * down.
+ */
 final class FreePorts {
     static final String HOST = "127.0.0.1";
     private static final Path EPHEMERAL_RANGE = Path.of("/proc/sys/net/ipv4/ip_local_port_range");
@@ -29,9 +32,9 @@ final class FreePorts {
     private final Iterator<Integer> candidates;
     private final Set<Integer> unused;
 
-    /** Never picks one of those taken, which may belong to servers that are not running. */
+    /** {@code taken} holds the ports of configured servers, which look free while those servers are stopped. */
     FreePorts(Set<Integer> taken) throws IOException {
-        // Read by lines, since a sysctl answers only a first read.
+        // Not readString, which reads in two steps: a sysctl file returns data only for a read at offset 0.
         List<Integer> ephemeral = Splitter.onPattern("\\s+")
                 .splitToStream(Files.readAllLines(EPHEMERAL_RANGE).get(0).strip())
                 .map(Integer::valueOf)
@@ -60,7 +63,7 @@ final class FreePorts {
         throw FsException.of(Code.EBUSY, "There is no free port on %s; is the loopback interface up?", HOST);
     }
 
-    /** The first of two in a row. */
+    /** The first of two consecutive free ports. */
     int nextTwo() throws IOException {
         int port = next();
         while (!unused.remove(port + 1) || !isFree(port + 1)) {

@@ -27,19 +27,22 @@ final class NewSections {
         }
     }
 
-    /** Each pair has a host label of its own, so that copies are spread and a task knows which are local. */
+    /**
+     * Adds pairs of a chunk server and a compute daemon. Each pair gets its own host label, so that replica placement
+     * and task locality work as on separate hosts.
+     */
     void addChunkServers(int count) throws IOException {
         int first = Math.max(nextNumber(Role.CHUNK), nextNumber(Role.COMPUTE));
-        // Left alone, each compute daemon would take the whole machine for its own.
+        // Divide the cores between the compute daemons, or each would assume that it has them all.
         int slots = Math.max(1, Runtime.getRuntime().availableProcessors() / Math.max(1, first - 1 + count));
         for (int number = first; number < first + count; number++) {
             add(Role.CHUNK, number, "host = node-" + number + "\nrack = default");
-            // Every node is this machine, so running root's jobs gives no other host any power over it.
+            // Allowing root's jobs is safe here: every node is this machine, so no other host gains root on it.
             add(Role.COMPUTE, number, "host = node-" + number + "\ntask-slots = " + slots + "\nsystem-tasks = true");
         }
     }
 
-    /** Its HTTP port is the next, which is where it would be even if the section did not say so. */
+    /** Takes two consecutive ports, since the web daemon's HTTP port defaults to the one after its listen port. */
     void addWebDaemon() throws IOException {
         int port = ports.nextTwo();
         add(Role.WEB.sectionName(1), port, setHttp ? http(port + 1) : "");

@@ -4,7 +4,7 @@ import io.varve.protocol.error.Waits;
 import java.io.IOException;
 import java.time.Duration;
 
-/** Waits for what gives no signal. */
+/** Polls a condition for which there is no notification. */
 public final class Polling {
     private static final Duration PAUSE = Duration.ofMillis(25);
 

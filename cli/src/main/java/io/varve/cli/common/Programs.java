@@ -8,11 +8,11 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 
-/** Runs the system's own tools, which limit their own time and output. */
+/** Runs a system tool. It sets no limit on time or output, so use it only for tools that are bounded themselves. */
 public final class Programs {
     private Programs() {}
 
-    /** Returns the output, or fails with the complaint and the program's last line. */
+    /** Returns the output. If the program fails, throws with the given complaint and the output's last line. */
     public static String run(List<String> command, String complaint) throws IOException {
         Process process = new ProcessBuilder(command)
                 .redirectInput(new File("/dev/null"))

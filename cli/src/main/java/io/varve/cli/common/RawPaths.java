@@ -11,7 +11,7 @@ import java.util.HexFormat;
 /** Local paths to and from their exact bytes. URIs are the JDK's only way to do that. */
 public final class RawPaths {
     private static final Path ROOT = Path.of("/");
-    /** Making a URI looks the file up, and below this it is sure to find nothing, at once. */
+    /** Path.toUri() stats the file. Below /dev/null that fails at once, and cannot block on a mount. */
     private static final Path NOWHERE = Path.of("/dev/null");
 
     private RawPaths() {}
@@ -26,7 +26,7 @@ public final class RawPaths {
         return path;
     }
 
-    /** Of a path that is one name. */
+    /** The bytes of a path that has a single component. */
     public static ByteString bytesOf(Path name) {
         String escaped = NOWHERE.resolve(name).toUri().getRawPath();
         String raw = URLDecoder.decode(escaped.replace("+", "%2B"), StandardCharsets.ISO_8859_1);

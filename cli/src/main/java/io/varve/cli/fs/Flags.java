@@ -58,7 +58,7 @@ final class Flags {
         return given.keySet();
     }
 
-    /** The home directory stands in for no operand. */
+    /** With no operand, the command applies to the home directory. */
     List<String> operandsOrHome() {
         return operands.isEmpty() ? List.of(".") : operands;
     }

@@ -21,7 +21,7 @@ final class Sizes {
                 : bytes.toString();
     }
 
-    /** For people: "1023", "1 K", "1.5 K". */
+    /** Human-readable sizes look like "1023", "1 K" and "1.5 K". */
     static String show(long bytes, boolean forPeople) {
         if (!forPeople || bytes < 1024) {
             return Long.toString(bytes);

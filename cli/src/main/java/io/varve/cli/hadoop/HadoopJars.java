@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Where the build leaves the jars that are kept off this command's own class path. */
+/** Locates the Hadoop jars, which the build keeps off this command's own class path. */
 public final class HadoopJars {
     private HadoopJars() {}
 
@@ -24,7 +24,7 @@ public final class HadoopJars {
         return fileSystem() + ":" + built("target/lib") + "/*:" + built("conf");
     }
 
-    /** The arguments of {@code java} for a job's driver or tasks, but for the main class. */
+    /** The arguments of {@code java} for a job's driver or tasks, without the main class. */
     static List<String> jobJvm() throws IOException {
         Path lib = built("target/lib");
         List<String> arguments = new ArrayList<>(List.of(
@@ -35,14 +35,14 @@ public final class HadoopJars {
                 "-Dfile.encoding=UTF-8",
                 "-Dvarve.job.libraries=" + lib.resolve("job"),
                 "-cp",
-                // In a fixed order, which the archive depends on.
+                // In a fixed order, which must match that of the class-data archive.
                 String.join(":", fileSystem(), jarsIn(lib))));
         // scripts/archive-classes makes this. The JVM ignores it once a jar or the JDK has changed.
         Path archive = lib.resolve("classes.jsa");
         if (Files.exists(archive)) {
             arguments.add("-XX:SharedArchiveFile=" + archive);
         }
-        // What Varve's runner needs, and what YARN opens for jobs.
+        // The packages that Varve's task runner needs opened, and those that YARN opens for jobs.
         for (String name : List.of("java.io", "jdk.internal.loader", "java.lang")) {
             arguments.add("--add-opens=java.base/" + name + "=ALL-UNNAMED");
         }

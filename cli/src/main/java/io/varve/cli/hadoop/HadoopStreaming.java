@@ -8,9 +8,9 @@ import java.util.List;
 public final class HadoopStreaming {
     private HadoopStreaming() {}
 
-    /** Takes its arguments, with generic options first and cluster paths, and returns its exit code. */
+    /** Runs it and returns its exit code. Generic options must come first, and paths must be cluster paths. */
     public static int run(Config config, List<String> arguments) throws IOException {
-        // All that it prints to stdout is which temporary jar it has packed.
+        // Its stdout is dropped, since that only names the temporary jar that it built.
         return Driver.run(config, HadoopJars.streaming(), arguments, ProcessBuilder.Redirect.DISCARD);
     }
 }

@@ -21,7 +21,10 @@ import java.util.concurrent.CompletableFuture;
 /** Counts the good copies of each range of a file, which may be changing meanwhile. */
 final class FileCheck {
     private static final int FRESH_LOOKS = 3;
-    /** What a sound copy answers when the file has been rewritten, or the copy moved, since it was located. */
+    /**
+     * Errors that a healthy server returns if the file was rewritten, or the copy moved, after its location was
+     * fetched.
+     */
     private static final Set<Code> MAYBE_OUTDATED = Set.of(Code.RANGE_GONE, Code.CHUNK_ABSENT, Code.TOKEN_EXPIRED);
 
     private final VarveClient client;
@@ -56,13 +59,13 @@ final class FileCheck {
             for (LocatedExtent extent : layout.getExtentsList()) {
                 worst = worst.orWorse(ofExtent(file, layout, extent, looksLeft));
             }
-            // A layout that goes no further means that the file has been cut short.
+            // A layout that makes no progress means that the file has been truncated.
             offset = layout.getEnd() > offset ? layout.getEnd() : end;
         }
         return worst;
     }
 
-    /** A damaged copy is always asked, since its damage may lie in other files' bytes. */
+    /** A copy marked as damaged is always verified, since the damage may be in another file's part of the chunk. */
     private Finding ofExtent(VarveFile file, Layout layout, LocatedExtent extent, int looksLeft) throws FsException {
         int trusted = verify ? 0 : extent.getSoundCopies();
         if (trusted >= extent.getWantedCopies()) {

@@ -1,6 +1,6 @@
 package io.varve.cli.inspect;
 
-/** How a file stands, judged by its weakest range: that has so many good copies, of those wanted. */
+/** A file's health, judged by its weakest range, which has {@code good} of the {@code wanted} copies. */
 record Finding(Kind kind, int good, int wanted) {
     static final Finding WHOLE = new Finding(Kind.WHOLE, 0, 0);
     static final Finding VANISHED = new Finding(Kind.VANISHED, 0, 0);

@@ -11,7 +11,9 @@ import io.varve.protocol.wire.DaemonStatus;
 import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
 
-/** The cluster's status for programs. The names are spelt out here so that they outlast changes to the protocol. */
+/**
+ * The output of {@code status --json}. Field names are written out here so that they do not change with the protocol.
+ */
 final class StatusJson {
     private StatusJson() {}
 

@@ -18,7 +18,10 @@ import java.util.Deque;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Visits the regular files of a tree of any depth and of its snapshots, by handle and a page at a time, while others change it. */
+/**
+ * Visits the regular files in a tree and in its snapshots. It goes by handle and a page at a time, so any depth and
+ * concurrent changes are safe.
+ */
 final class TreeWalk {
     private TreeWalk() {}
 
@@ -29,7 +32,7 @@ final class TreeWalk {
         void denied(Place place) throws IOException;
     }
 
-    /** A name and a link upwards: a whole path for each entry would cost the square of a tree's depth. */
+    /** A name and a link to its parent. A full path for each entry would take memory quadratic in the tree's depth. */
     static final class Place {
         private final @Nullable Place parent;
         private final List<ByteString> names;
@@ -93,7 +96,7 @@ final class TreeWalk {
         }
     }
 
-    /** Listings leave them out. A directory that cannot be searched is reported when it is listed. */
+    /** Looks up .snapshot, which listings omit. EACCES is ignored here, and reported when the directory is listed. */
     private static @Nullable Stat snapshotsOf(VarveFs fs, Stat directory) throws FsException {
         try {
             Stat found = directory.attributes().getReadOnly()

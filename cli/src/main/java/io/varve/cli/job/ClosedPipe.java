@@ -24,7 +24,7 @@ final class ClosedPipe implements EpollIoHandle {
         this.action = action;
     }
 
-    /** Lasts as long as the process. */
+    /** The watch lasts until the process exits. */
     static void watch(Runnable action) throws IOException {
         if (Files.readSymbolicLink(Path.of("/proc/self/fd/" + STDOUT))
                 .toString()

@@ -8,7 +8,7 @@ import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressBarStyle;
 import org.jspecify.annotations.Nullable;
 
-/** A bar on stderr. It appears with the first news of a running job, so a quick job shows none. */
+/** A progress bar on stderr. It appears at the first status of a running job, so a quick job shows none. */
 final class JobProgress implements AutoCloseable {
     private static final int STEPS = 100;
     private static final int COLUMNS = 79;

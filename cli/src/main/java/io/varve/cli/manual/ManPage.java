@@ -81,7 +81,7 @@ final class ManPage {
         text(meaning);
     }
 
-    /** The leading escape keeps a line that starts with a dot or a quote from being taken for a request. */
+    /** The leading escape stops roff from reading a line that starts with a dot or a quote as a command. */
     private void text(String words) {
         roff.append("\\&")
                 .append(words.replace("%n", " ")

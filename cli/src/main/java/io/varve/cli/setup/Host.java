@@ -50,7 +50,7 @@ record Host(
         return role == Role.CHUNK && !disks.isEmpty() ? disks : List.of(data.resolve(word(role)));
     }
 
-    /** Finds what would keep a server from starting, before a token is spent. It changes nothing. */
+    /** Checks folders and ports before the join token is used up. It changes nothing. */
     void check() throws IOException {
         List<Path> seen = new ArrayList<>();
         for (Role role : roles) {
@@ -69,7 +69,7 @@ record Host(
         }
     }
 
-    /** A host that has been installed anew keeps its chunks, if they are this cluster's. */
+    /** Refuses data of another cluster. A reinstalled host may keep the chunks that it has of this one. */
     void requireNoDataButOf(String cluster) throws IOException {
         for (Role role : roles) {
             for (Path folder : folders(role)) {
@@ -93,7 +93,7 @@ record Host(
         }
     }
 
-    /** Makes what is missing of the path so that anyone can pass through it, whatever the umask. */
+    /** Creates the missing directories of the path with mode 755, whatever the umask. */
     static void makeOpenFolder(Path folder) throws IOException {
         if (!Files.isDirectory(folder)) {
             makeOpenFolder(folder.resolveSibling(""));
@@ -130,7 +130,7 @@ record Host(
         }
         Properties label = label(folder);
         if (!label.isEmpty()) {
-            // A meta server's folder is of no use to a host that has left the group.
+            // Old metadata is never reused, since a host that joins is a new member of the group.
             if (role == Role.META || !role.command().equals(label.getProperty("role"))) {
                 throw FsException.of(
                         Code.ENOTEMPTY,
@@ -147,7 +147,7 @@ record Host(
         }
     }
 
-    /** Empty if the folder has none. */
+    /** The folder's varve.label, or no properties if it has none. */
     private static Properties label(Path folder) throws IOException {
         Properties label = new Properties();
         if (Files.exists(folder.resolve("varve.label"))) {

@@ -133,7 +133,7 @@ public final class InitCommand implements Callable<Integer> {
                                 .setExpiresMillis(expires)
                                 .build())
                         .toList());
-        // The metadata has it now, and takes it to every meta server and into every backup.
+        // The CA's key is now in the metadata, which carries it to every meta server and into every backup.
         Files.delete(keys.resolve(CertificateAuthority.KEY_FILE));
         return tokens;
     }

@@ -26,17 +26,20 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Hands a host's servers to their user and to systemd, if its configuration is the one that the units read. */
+/**
+ * Gives a host's data folders to the service user and starts its systemd units, if its configuration is the one that
+ * the units read.
+ */
 public final class Services {
     private static final String USER = "varve";
     private static final Duration JOIN_LIMIT = Duration.ofMinutes(2);
-    /** The units hide these from the servers. */
+    /** The units' sandbox makes these folders hidden or read-only for the servers. */
     private static final List<String> HIDDEN = List.of("/home", "/root", "/tmp", "/var/tmp", "/usr", "/etc", "/boot");
 
     private final Host host;
     private final @Nullable UserPrincipal user;
 
-    /** Fails at once if the servers could not run as they are meant to. */
+    /** Fails early if the service user is missing, or a data folder is out of the units' reach. */
     Services(Host host) throws IOException {
         this.host = host;
         user = host.conf().equals(Config.SYSTEM_FILE) && !host.roles().isEmpty() ? serviceUser() : null;
@@ -53,7 +56,10 @@ public final class Services {
         }
     }
 
-    /** The compute daemon stays root, to run each task as its own user. */
+    /**
+     * Gives the keys and data folders to the service user. The compute daemon's stay root's, since it runs as root to
+     * switch to each task's user.
+     */
     void handOver(Path keys) throws IOException {
         if (user == null) {
             return;
@@ -65,9 +71,10 @@ public final class Services {
         }
     }
 
-    /** For what root has restored: the servers' user gets it, if it is for the units. */
+    /** Gives folders that root has restored to the service user, if systemd's units run this server. */
     public static void handOver(Config server) throws IOException {
-        // Only init and join write the name of the host at the top; a hand-made cluster may run as anyone.
+        // Only init and join write "host" at the top of the file. A hand-written cluster may run as any user, and is
+        // left alone.
         if (server.file().normalize().equals(Config.SYSTEM_FILE)
                 && LocalUsers.self().getUid() == 0
                 && Config.load(server.file()).written(Setting.HOST) != null) {
@@ -80,14 +87,14 @@ public final class Services {
     }
 
     private static void give(Path tree, UserPrincipal owner) throws IOException {
-        // Each folder after its content, which its new owner could otherwise swap for links.
+        // Children before their folder, or the new owner could replace them with symlinks during the walk.
         for (Path path : MoreFiles.fileTraverser().depthFirstPostOrder(tree.toRealPath())) {
             Files.getFileAttributeView(path, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS)
                     .setOwner(owner);
         }
     }
 
-    /** Returns once the leader counts the servers as up, or says how to start them. */
+    /** Starts the servers and waits until the leader sees them, or else prints how to start them. */
     void start(boolean wanted) throws IOException {
         if (host.roles().isEmpty()) {
             return;

@@ -29,7 +29,10 @@ import picocli.CommandLine.Parameters;
 
 @Command(description = "Print the changes below a directory, from every host, as JSON lines, until stopped.")
 public final class WatchCommand implements Callable<Integer> {
-    /** How far the feed may move on, unseen, before a line gives a cursor that is still remembered. */
+    /**
+     * After this many changes elsewhere in the cluster, a fresh cursor is printed, so that the last one printed does
+     * not expire.
+     */
     private static final int QUIET_CHANGES = 10_000;
 
     @Mixin
@@ -66,7 +69,7 @@ public final class WatchCommand implements Callable<Integer> {
         return 0;
     }
 
-    /** A signal is the usual end, and the session should not be left to expire. */
+    /** Closes the session on a signal, the usual way to end a watch, rather than leave it to expire. */
     private void close(VarveClient client) {
         stopping = true;
         try {
@@ -130,7 +133,7 @@ public final class WatchCommand implements Callable<Integer> {
         return line;
     }
 
-    /** JSON holds only text, so other names come a second time, in Base64. */
+    /** JSON strings must be Unicode, so a path that is not UTF-8 is also given in Base64. */
     private static void addPath(JsonObject line, String key, ClusterPath directory, ByteString below) {
         ByteString path = directory.child(below).toBytes();
         line.addProperty(key, path.toStringUtf8());

@@ -59,7 +59,10 @@ final class LoginOptions {
                 reason);
     }
 
-    /** Each daemon keeps its own logins, so one that is out of reach is a failure, though not one that spares the others. */
+    /**
+     * Each daemon keeps its own logins, so all must be reached. One that fails does not stop the others from being
+     * tried.
+     */
     void logOutEverywhere() throws FsException {
         Config config = load();
         FsException failure = null;
@@ -75,7 +78,10 @@ final class LoginOptions {
         }
     }
 
-    /** An option before the subcommand is the daemon's, and ignoring it could give a way into the wrong cluster. */
+    /**
+     * Refuses options given before the subcommand. They belong to the daemon, and ignoring a --conf there could log in
+     * to the wrong cluster.
+     */
     private Config load() throws FsException {
         if (!command.parent().commandLine().getParseResult().matchedOptions().isEmpty()) {
             throw FsException.of(Code.EINVAL, "Put the options after '%s'.", command.qualifiedName());

@@ -38,7 +38,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Submits and follows jobs as the user who runs this process. Calls outlast a change of scheduler. */
+/** Submits and follows jobs as the user who runs this process. Calls are retried across a change of scheduler. */
 public final class JobClient implements AutoCloseable {
     private static final Duration CALL_LIMIT = Duration.ofMinutes(10);
     private static final Duration FIRST_RETRY_PAUSE = Duration.ofMillis(50);
@@ -52,7 +52,7 @@ public final class JobClient implements AutoCloseable {
     private final Caller user;
     private final AtomicReference<@Nullable String> scheduler;
 
-    /** The client stays the caller's to close. */
+    /** Closing this does not close the given client. */
     public JobClient(Config config, VarveClient client) throws FsException {
         this.client = client;
         store = new JobStore(client, config.get(Setting.CLUSTER_ID));
@@ -74,14 +74,14 @@ public final class JobClient implements AutoCloseable {
     }
 
     /**
-     * A view for looking at and killing jobs with another user's rights, which only a node can take on. It shares this
-     * client's connections, and is not to be closed.
+     * A view that lists, reads and kills jobs as another user; only a node may do so. It shares this client's
+     * connections, and must not be closed.
      */
     public JobClient as(Caller other) {
         return new JobClient(this, other);
     }
 
-    /** Gives a job its id, owner and folder's place. It changes nothing, and refuses an output that exists. */
+    /** Assigns the job's id, owner and working folder. It writes nothing, and fails if the output already exists. */
     public JobSpec prepare(JobSpec.Builder job) throws IOException {
         if (!job.getPrinted() || !job.getOutput().isEmpty()) {
             job.setUmask(umask())
@@ -93,7 +93,7 @@ public final class JobClient implements AutoCloseable {
         return spec;
     }
 
-    /** Starts a prepared job. The local files are those that it names, in the same order. */
+    /** Starts a prepared job. The local files are the contents of the job's shipped files, in the same order. */
     public void submit(JobSpec job, List<Path> localFiles) throws IOException {
         start(
                 job,
@@ -102,7 +102,7 @@ public final class JobClient implements AutoCloseable {
                         .toList());
     }
 
-    /** As {@link #submit}, with files from anywhere. */
+    /** As {@link #submit}, but the shipped files' contents may come from any source. */
     public void start(JobSpec job, List<JobFolder.Content> files) throws IOException {
         JobFolder folder = new JobFolder(client, job);
         try {
@@ -114,10 +114,10 @@ public final class JobClient implements AutoCloseable {
             }
             submitStaged(job);
         } catch (Throwable e) {
-            // An interrupt that ended the copying must not also end the cleaning up.
+            // Clear the interrupt that may have caused the failure, so that the cleanup below can run.
             Thread.interrupted();
             try {
-                // First, in case the job did start: half an output must not be published.
+                // Abandon before deleting: if the job did start, it must not publish a partly deleted output.
                 folder.abandon();
                 folder.delete();
             } catch (IOException alsoFailed) {
@@ -137,17 +137,23 @@ public final class JobClient implements AutoCloseable {
         try {
             call(request, Empty.parser());
         } catch (FsException e) {
-            // That is how a scheduler answers a request that it does not know.
+            // An older scheduler answers MALFORMED to a request type that it does not know.
             throw e.code() == Code.MALFORMED ? JobStore.schedulerTooOld() : e;
         }
     }
 
-    /** Writes a printed job's outputs, in order and each once, and returns how the job ended. */
+    /**
+     * Streams the task outputs of a job that prints instead of storing them, in order and exactly once. Returns the
+     * job's final status.
+     */
     public JobStatus print(String id, OutputStream out, Consumer<ByteString> stderr) throws IOException {
         return new JobPrinter(this, connections, id).print(out, stderr);
     }
 
-    /** Answers as soon as the job has ended, or else after the wait. A running job has counters only with no wait. */
+    /**
+     * Returns as soon as the job has ended, or else after the wait. A running job's counters are included only if the
+     * wait is zero.
+     */
     public JobStatus status(String id, Duration wait) throws IOException {
         return call(
                 ComputeRequest.newBuilder()
@@ -155,7 +161,7 @@ public final class JobClient implements AutoCloseable {
                 JobStatus.parser());
     }
 
-    /** Returns how the job ended, which is success if the order came too late. */
+    /** Returns the job's final status, which is SUCCEEDED if it finished before it could be killed. */
     public JobStatus kill(String id) throws IOException {
         JobStatus status;
         do {
@@ -164,7 +170,7 @@ public final class JobClient implements AutoCloseable {
         return status;
     }
 
-    /** With the status, the counters and the timeline. */
+    /** The job's record: its attempts' logs, its status and counters, and its timeline. */
     public JobRecord logs(String id) throws IOException {
         return call(ComputeRequest.newBuilder().setLogs(id), JobRecord.parser());
     }
@@ -175,7 +181,7 @@ public final class JobClient implements AutoCloseable {
                 .getJobsList();
     }
 
-    /** Those of the compute daemon at the address. */
+    /** The metrics of the compute daemon at that address. */
     public Metrics metrics(String address) throws FsException {
         return callAt(address, ComputeRequest.newBuilder().setMetrics(Empty.getDefaultInstance()), Metrics.parser());
     }

@@ -5,8 +5,9 @@ import java.io.OutputStream;
 import java.util.zip.CRC32C;
 
 /**
- * One task's output, which may be lost when part of it has been printed. The next attempt's goes on from there, provided
- * that it begins with the same bytes. Its failures are never an FsException, which stands for a lost output.
+ * Prints one task's output exactly once, even if the task is rerun after part of it was printed. The bytes already
+ * printed are skipped in the new attempt, provided that their checksum matches. It never throws FsException, which its
+ * caller takes to mean that the output was lost.
  */
 final class ResumedOutput extends OutputStream {
     private final OutputStream out;

@@ -9,18 +9,19 @@ import org.apache.commons.compress.compressors.bzip2.BZip2CompressorInputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a bzip2 file from the middle. Its blocks start with a 48-bit mark, at any bit. Each is cut out, wrapped as a
- * file of its own and given to the library.
+ * Reads a split of a bzip2 file. Each bzip2 block starts with a 48-bit marker, which need not be byte-aligned. Each
+ * block is extracted, wrapped as a complete bzip2 stream, and decoded by the library.
  *
- * <p>The marks can also occur by chance. A reader that starts in the middle passes over those at which no block can be
- * read; if that is damage, the reader before it finds out, since it goes on into the block after its last.
+ * <p>The marker can also occur by chance inside a block, so a reader that starts mid-file skips markers at which no
+ * block decodes. If a skipped block was really damaged, the previous split's reader reports it, because that one reads
+ * on into the next block to finish its last record.
  */
 public final class Bzip2Blocks {
     private static final long BLOCK_MARK = 0x314159265359L;
     private static final long END_MARK = 0x177245385090L;
     private static final int MARK_BITS = 48;
     private static final int CRC_BITS = 32;
-    /** "BZh9": the digit is the size of the blocks, and the largest suits all. */
+    /** "BZh9". The digit is the maximum block size, and 9, the largest, can decode any block. */
     private static final long HEADER = 0x425A6839L;
 
     private static final int HEADER_BITS = 32;
@@ -35,13 +36,13 @@ public final class Bzip2Blocks {
     private byte[] window = new byte[READ_BYTES];
     private long windowStart;
     private int windowBytes;
-    /** Where the next block or a stream's end is, or -1 after the last. */
+    /** The bit offset of the next block or end-of-stream marker, or -1 at the end of the file. */
     private long next;
 
     private InputStream block = InputStream.nullInputStream();
     private boolean lookingForFirst;
 
-    /** The stream starts at the range's start and goes on to the file's end. */
+    /** {@code stored} must start at the split's first byte and continue to the end of the file. */
     public Bzip2Blocks(InputStream stored, boolean atFileStart, long rangeBytes) throws IOException {
         this.stored = stored;
         ownBits = rangeBytes * Byte.SIZE;
@@ -49,12 +50,12 @@ public final class Bzip2Blocks {
         next = atFileStart ? afterHeader(0) : findMark(0, ownBits);
     }
 
-    /** The content of the blocks that start in the range. */
+    /** The decoded content of the blocks that start within the split. */
     public InputStream own() {
         return new Content(ownBits);
     }
 
-    /** The content of those after them. */
+    /** The decoded content of the blocks after the split. */
     public InputStream rest() {
         return new Content(Long.MAX_VALUE);
     }
@@ -92,7 +93,9 @@ public final class Bzip2Blocks {
         return at + HEADER_BITS;
     }
 
-    /** Returns why there is no block at the next mark, or null if there is one. */
+    /**
+     * Opens the block at the next marker. Returns null on success, and otherwise the reason why it cannot be decoded.
+     */
     private @Nullable IOException openBlock() throws IOException {
         IOException failure = null;
         long end = next + MARK_BITS + CRC_BITS - 1;
@@ -103,7 +106,8 @@ public final class Bzip2Blocks {
             }
             InputStream wrapped = wrap(next, end);
             try {
-                // This reads all of the block's bits, so it fails if they were cut at a chance mark.
+                // The constructor reads the whole block, so it fails if "end" was only a chance occurrence of the
+                // marker.
                 block = new BZip2CompressorInputStream(wrapped);
                 next = end;
                 return null;
@@ -139,7 +143,7 @@ public final class Bzip2Blocks {
         return start + count;
     }
 
-    /** The first mark that starts in the range of bits, or -1. None is further than one block from another. */
+    /** The bit offset of the first marker in the range, or -1. The search covers at most the largest possible block. */
     private long findMark(long from, long limit) throws IOException {
         long last = Math.min(limit, from + MAX_BLOCK_BITS);
         long recent = 0;

@@ -11,8 +11,9 @@ import java.util.zip.DataFormatException;
 import java.util.zip.Inflater;
 
 /**
- * The kinds of file that are not text, known by their first bytes. Where a magic number is made of letters, the pattern
- * goes on to a byte that the format requires and that text does not have there.
+ * The file formats that are not plain text, recognised by their first bytes. Where a magic number is only letters, the
+ * pattern also checks a later byte that the format requires, so that text with the same beginning is not mistaken for
+ * it.
  */
 public enum FileType {
     GZIP("gzip data", Codec.GZIP, "\\x1f\\x8b"),
@@ -68,7 +69,7 @@ public enum FileType {
     LEGACY_LZ4("LZ4 data in the legacy format", "\\x02!L\\x18"),
     COMPRESS("data from compress(1)", "\\x1f\\x9d");
 
-    /** How much of a file {@link #of} wants to see. */
+    /** How many of a file's first bytes {@link #of} should be given. */
     public static final int START_BYTES = 4 << 10;
 
     private static final int LONGEST_CHARACTER_BYTES = 4;
@@ -105,7 +106,7 @@ public enum FileType {
                 && (start.length == Integer.BYTES || start[Integer.BYTES] == 0);
     }
 
-    /** The codec that reads it; PLAIN if there is none. */
+    /** The codec that decodes this type, or PLAIN if jobs cannot read it. */
     public Codec codec() {
         return codec;
     }
@@ -119,7 +120,10 @@ public enum FileType {
         return true;
     }
 
-    /** Text may have control characters as separators, or be in another encoding than UTF-8, but is seldom both. */
+    /**
+     * True if the bytes are invalid UTF-8 and also contain control characters. Text may be one or the other, but is
+     * seldom both.
+     */
     private static boolean isBinary(byte[] start) {
         for (int cut = 0; cut < (start.length < START_BYTES ? 1 : LONGEST_CHARACTER_BYTES); cut++) {
             if (Utf8.isWellFormed(start, 0, start.length - cut)) {

@@ -9,11 +9,12 @@ import java.io.InputStream;
 import java.io.OutputStream;
 
 /**
- * Hadoop's container for LZ4 and Snappy. A block is its plain length and then compressed pieces, each after its own
- * length. It has no checksum and no end mark, so a file that is cut exactly between two blocks looks whole.
+ * Hadoop's block format for LZ4 and Snappy. A block is its uncompressed length, then compressed pieces that are each
+ * preceded by their length. There is no checksum or end marker, so a file truncated exactly between two blocks looks
+ * complete.
  */
 final class HadoopBlocks {
-    /** Hadoop reads into 256 KiB, which must also hold a piece that grew in compression. */
+    /** Hadoop's reader has a 256 KiB buffer, which must also hold a piece that compression made larger. */
     private static final int WRITTEN_BYTES = 128 << 10;
 
     private static final int MAX_PIECE_BYTES = 16 << 20;

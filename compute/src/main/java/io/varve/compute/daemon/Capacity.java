@@ -4,13 +4,13 @@ import com.sun.management.OperatingSystemMXBean;
 import io.varve.compute.job.JobLimits;
 import java.lang.management.ManagementFactory;
 
-/** How a machine is shared out between tasks. */
+/** How a machine's cores and memory are divided between task slots. */
 record Capacity(int slots, long slotMemoryBytes, int sortBytes) {
     private static final long MAX_SORT_BYTES = 48 << 20;
-    /** A slot's sort buffer, the copy made while that grows, and what its merge and its reads hold. */
+    /** Covers a slot's sort buffer, the copy made while that grows, and its merge and read buffers. */
     private static final long LEAST_HEAP_PER_SLOT_BYTES = 24 << 20;
 
-    /** With no number given: a slot for each core, as far as memory goes. */
+    /** If no number of slots is configured, there is one for each core, as far as memory allows. */
     static Capacity ofThisMachine(int configuredSlots) {
         long forTasks =
                 ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize() / 4 * 3;

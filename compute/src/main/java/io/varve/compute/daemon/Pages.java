@@ -4,11 +4,14 @@ import com.google.protobuf.MessageLite;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Shares out messages that together could be too large for one call. */
+/** Divides a list of messages into pages that each fit in one call. */
 final class Pages {
     private Pages() {}
 
-    /** There is at least one page. Each exceeds the size by less than its last message. */
+    /**
+     * Returns at least one page. A page is closed once it reaches the size, so it can exceed that by part of one
+     * message.
+     */
     static <T extends MessageLite> List<List<T>> of(Iterable<T> messages, int pageBytes) {
         List<List<T>> pages = new ArrayList<>(List.of(new ArrayList<>()));
         long bytes = 0;

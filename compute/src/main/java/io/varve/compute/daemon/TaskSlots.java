@@ -36,7 +36,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Runs the attempts that the scheduler orders, and remembers them for the scheduler after it. */
+/**
+ * Runs the attempts that the scheduler assigns, and remembers the successful ones so that a new scheduler can adopt
+ * them.
+ */
 final class TaskSlots implements Service, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(TaskSlots.class);
     private static final Duration REPORT_LIMIT = Duration.ofSeconds(15);
@@ -105,7 +108,7 @@ final class TaskSlots implements Service, AutoCloseable {
         switch (order.getOpCase()) {
             case LAUNCH -> {
                 Run run = new Run(new TaskContext(host, order.getLaunch()));
-                // In this order, so that an attempt for which no thread can be made is not reported as running.
+                // Submit first, so that an attempt is not recorded as running if its thread cannot be created.
                 threads.execute(() -> run(run));
                 running.put(order.getLaunch().getAttempt(), run);
                 call.reply();
@@ -154,7 +157,10 @@ final class TaskSlots implements Service, AutoCloseable {
         return !run.cancelled;
     }
 
-    /** Returns whether the attempt's output is wanted. The scheduler waits for a report of all that it has not cancelled. */
+    /**
+     * Reports the result, which the scheduler awaits unless it cancelled the attempt. Returns whether the attempt's
+     * output must be kept.
+     */
     private synchronized boolean end(Run run, @Nullable AttemptReport result) {
         running.remove(run.task.launch().getAttempt());
         if (run.cancelled) {
@@ -170,7 +176,7 @@ final class TaskSlots implements Service, AutoCloseable {
                                     .setFailure("Its compute daemon failed; see that daemon's log.")
                                     .build());
         } catch (Throwable e) {
-            // Joining again tells the scheduler that the attempt is no longer running.
+            // Force a rejoin, from which the scheduler learns that the attempt is no longer running.
             Objects.requireNonNull(scheduler).close();
             throw e;
         }
@@ -206,7 +212,7 @@ final class TaskSlots implements Service, AutoCloseable {
             succeeded.remove(attempt);
             return CompletableFuture.runAsync(() -> host.mapOutputs().drop(attempt), cleaner);
         }
-        // Only once, so that its cleaning up is not interrupted in turn.
+        // Interrupt only once, so that a second cancellation does not interrupt the attempt's cleanup.
         if (!run.cancelled && run.thread != null) {
             run.thread.interrupt();
         }
@@ -221,7 +227,7 @@ final class TaskSlots implements Service, AutoCloseable {
                 .toList();
     }
 
-    /** After a lost report the connection is closed, and joining again tells the scheduler all. */
+    /** Closes the connection if the report fails. The rejoin that follows sends the daemon's full state. */
     private CompletableFuture<Empty> send(ComputeRequest.Builder request) {
         Connection connection = Objects.requireNonNull(scheduler);
         return connection.call(request.build(), Empty.parser(), REPORT_LIMIT).whenComplete((reply, failure) -> {

@@ -10,18 +10,19 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /**
- * What the start of a file says about how to cut it.
+ * What the beginning of a file reveals about its CSV separator and its header.
  *
- * @param separators those that the file may use, for {@link RecordScanner}. One too many can only make splits longer
- * @param headerBytes up to the end of the first record; 0 if that is too long, or depends on the separator
+ * @param separators the separators that the file may use, for {@link RecordScanner}. Including a wrong one is harmless,
+ *     except that splits may get longer
+ * @param headerBytes the length up to the end of the first record; 0 if that is too long, or depends on the separator
  */
 record FirstRecords(int separators, int headerBytes) {
     private static final int USUAL_BYTES = 64 << 10;
     private static final int MAX_HEADER_BYTES = 4 << 20;
-    /** A byte order mark, Excel's line that names the separator, and blank lines go with the header. */
+    /** A byte order mark, Excel's "sep=" line and leading blank lines count as part of the header. */
     private static final Pattern PREAMBLE = Pattern.compile("(\\xef\\xbb\\xbf)?(sep=.\\r?\\n)?[\\r\\n]*");
 
-    /** Narrows down the given separators, which are none for a file of lines. */
+    /** Narrows down the candidate separators. The set is empty for a file that is not CSV. */
     static FirstRecords read(InputStream content, int separators) throws IOException {
         byte[] start = content.readNBytes(USUAL_BYTES);
         FirstRecords first = of(start, separators);
@@ -31,8 +32,8 @@ record FirstRecords(int separators, int headerBytes) {
     }
 
     /**
-     * A separator stays if it separates fields in the first record, as that is read with it. So does one that stands
-     * outside all quotes further on, since the first record may be a title.
+     * Keeps each candidate that appears outside quotes in the first record, when that is parsed with this candidate.
+     * Also keeps one that appears outside quotes later on, since the first record may be a title with a single field.
      */
     private static FirstRecords of(byte[] start, int candidates) {
         Matcher preamble = PREAMBLE.matcher(new String(start, ISO_8859_1));

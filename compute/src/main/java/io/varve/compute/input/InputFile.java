@@ -10,7 +10,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.temporal.ChronoUnit;
 
-/** A split's file in the cluster. Its failures name it. */
+/** Reads a split's file from the cluster, and adds the file's path to any error. */
 final class InputFile implements SplitReader.Source {
     private final Split piece;
     private final VarveFile file;

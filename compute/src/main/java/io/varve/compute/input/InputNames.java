@@ -3,7 +3,7 @@ package io.varve.compute.input;
 import io.varve.compute.wire.Codec;
 import java.util.regex.Pattern;
 
-/** What a path says about an input file, even where compression or rotation has added to it, as in a.CSV.gz.1. */
+/** Infers an input's format from its name, even if compression or log rotation has added suffixes, as in a.CSV.gz.1. */
 public final class InputNames {
     private static final Pattern CSV = withExtension("csv|tsv");
     private static final Pattern LZ4 = withExtension("lz4");
@@ -15,7 +15,7 @@ public final class InputNames {
         return CSV.matcher(path).find();
     }
 
-    /** For Hadoop's blocks, which do not say what compressed them. PLAIN if the name does not either. */
+    /** The codec of a file in Hadoop's block format, which has no magic number. PLAIN if the name does not tell. */
     public static Codec blockCodecOf(String path) {
         return LZ4.matcher(path).find() ? Codec.LZ4 : SNAPPY.matcher(path).find() ? Codec.SNAPPY : Codec.PLAIN;
     }

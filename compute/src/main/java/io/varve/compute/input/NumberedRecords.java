@@ -6,7 +6,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 
-/** Puts each record's offset in its file and a separator before it, as NLineInputFormat does. */
+/** Prefixes each record with its byte offset in the file and a separator, as NLineInputFormat does. */
 public final class NumberedRecords extends OutputStream {
     private final OutputStream out;
     private final ByteString separator;
@@ -14,7 +14,7 @@ public final class NumberedRecords extends OutputStream {
     private long position;
     private boolean inRecord;
 
-    /** The split starts where a record does. */
+    /** The split must start at the beginning of a record. */
     public NumberedRecords(OutputStream out, Split split, ByteString separator) {
         this.out = out;
         this.separator = separator;

@@ -6,7 +6,10 @@ import io.varve.compute.wire.Split;
 import java.io.IOException;
 import java.io.InputStream;
 
-/** The task that finds how a split of a CSV file changes the state of quoting; see {@link RecordScanner}. */
+/**
+ * A task that scans one split of a CSV file, to compute the quoting state at its end from that at its start; see {@link
+ * RecordScanner}.
+ */
 public final class QuoteScan {
     private static final int TAIL_BYTES = 64 << 10;
     private static final int BUFFER_BYTES = 256 << 10;
@@ -21,7 +24,7 @@ public final class QuoteScan {
 
     static int transitionOf(SplitReader.Source source, Split split) throws IOException {
         long end = split.getOffset() + split.getLength();
-        // A few quoted fields near the end usually leave no doubt, whatever came before them.
+        // Try the tail first: a few quoted fields there usually fix the final state, whatever came before them.
         if (split.getCodec() == Codec.PLAIN && split.getLength() > 2 * TAIL_BYTES) {
             RecordScanner tail = scan(split, new StoredBytes(source, split, end - TAIL_BYTES, end), false);
             if (tail.hasConverged()) {

@@ -6,7 +6,10 @@ import io.varve.compute.wire.Split;
 import java.io.IOException;
 import java.io.InputStream;
 
-/** The text of a split that is a part of its file, and the text after it, where its last record ends. */
+/**
+ * The text of one split of a file ({@code own}), and the text after it ({@code rest}), in which the split's last record
+ * may end.
+ */
 record Range(InputStream own, InputStream rest) {
     static Range of(SplitReader.Source source, Split piece, StoredBytes stored) throws IOException {
         if (piece.getCodec() == Codec.PLAIN) {
@@ -21,7 +24,7 @@ record Range(InputStream own, InputStream rest) {
                 new DecodedBytes(piece, Codec.BZIP2, stored, blocks::rest));
     }
 
-    /** A compressed block may reach past the split's end. */
+    /** For bzip2 the range runs to the end of the file, since the split's last block may extend past the split. */
     static StoredBytes storedBytes(SplitReader.Source source, Split piece) {
         long end = piece.getCodec() == Codec.PLAIN ? piece.getOffset() + piece.getLength() : piece.getFileBytes();
         return new StoredBytes(source, piece, piece.getOffset(), end);

@@ -3,13 +3,15 @@ package io.varve.compute.input;
 import io.varve.compute.sort.ByteSearch;
 
 /**
- * Finds where records end. In CSV a quote opens a field only as its first byte, so the answer depends on the separator,
- * which a file does not state. The scanner therefore reads with each separator at once, one bit for each, and a newline
- * ends a record only if it is outside quotes with all that the file may use. With none, every newline does.
+ * Finds where CSV records end. A quote opens a quoted field only as the field's first byte, so the answer depends on
+ * the separator, which a file does not declare. The scanner therefore parses with every candidate separator at once,
+ * using one bit for each, and a newline ends a record only if it is outside quotes for all candidates. With no
+ * candidates, every newline ends a record.
  *
- * <p>For one separator there are three states: in quotes; where a quote would open them, which is at a field's start
- * and just after a closing quote; and anywhere else. A range whose first state is unknown is read from all three at
- * once, in three groups of bits. That gives its {@link #transition}, so ranges can be scanned in parallel and chained.
+ * <p>For one separator there are three states: inside quotes; where a quote would open them (at a field's start, or
+ * just after a closing quote); and anywhere else. A range whose initial state is unknown is parsed from all three at
+ * once, in three groups of bits. The result is its {@link #transition} function, so ranges can be scanned in parallel
+ * and then chained.
  */
 public final class RecordScanner {
     /** Bit N of a set of separators stands for the Nth of these. */
@@ -53,17 +55,20 @@ public final class RecordScanner {
         return new RecordScanner(separators, RECORD_START, true);
     }
 
-    /** The state is one that {@link #stateAfter} gave. */
+    /** The state must come from {@link #stateAfter}, or be {@link #RECORD_START}. */
     static RecordScanner inState(int separators, int state) {
         return new RecordScanner(separators, state, false);
     }
 
-    /** The first group starts where a quote opens, the second in quotes, and the third elsewhere. */
+    /**
+     * Starts from all three states: "a quote would open" in the first group of bits, "inside quotes" in the second,
+     * "elsewhere" in the third.
+     */
     static RecordScanner inAnyState(int separators, boolean atFileStart) {
         return new RecordScanner(separators, RECORD_START | (ANY_SEPARATOR << GROUP_BITS), atFileStart);
     }
 
-    /** The state at the end of a range, from that at its start and the range's {@link #transition}. */
+    /** The state at the end of a range, given the state at its start and the range's {@link #transition}. */
     public static int stateAfter(int state, int transition) {
         int quoted = state & ANY_SEPARATOR;
         int opens = (state >>> OPENS_SHIFT) & ~quoted;
@@ -87,7 +92,7 @@ public final class RecordScanner {
                 && (opens & mask) == (opens & separators) * EACH_GROUP;
     }
 
-    /** The separators with which the next byte is inside quotes. */
+    /** The set of separators under which the next byte is inside quotes. */
     int quoted() {
         return quoted & separators;
     }
@@ -109,7 +114,10 @@ public final class RecordScanner {
         }
     }
 
-    /** Passes the bytes up to the first end of a record, and returns the index after it; or all of them, and -1. */
+    /**
+     * Consumes bytes up to the end of the current record and returns the index after it. Returns -1, having consumed
+     * all, if the record does not end.
+     */
     int passRecord(byte[] bytes, int from, int to) {
         for (int at = from; at < to; ) {
             int newline = ByteSearch.indexOf(bytes, at, to, (byte) '\n');
@@ -123,7 +131,7 @@ public final class RecordScanner {
         return -1;
     }
 
-    /** The first field starts after a byte order mark. */
+    /** Skips a byte order mark, so that a quote just after one opens the first field. */
     private int passBom(byte[] bytes, int from, int to) {
         int at = from;
         for (; bomBytesSeen < BOM.length && at < to; at++, bomBytesSeen++) {

@@ -9,16 +9,19 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 
-/** Gathers neighbouring small files into one split. */
+/** Combines consecutive small files into one split, as CombineFileInputFormat does. */
 final class SmallFiles {
-    /** Opening so many takes about as long as reading a block. */
+    /** Opening this many files takes about as long as reading one block. */
     static final int MAX_FILES = 1000;
 
-    /** Files that are written in turn share chunks, so the planner asks only for every so many where they are. */
+    /**
+     * Files that were written one after another share chunks, so looking up the hosts of one file in this many is
+     * enough.
+     */
     private static final int FILES_PER_LOOKUP = 100;
 
     private static final long BYTES_PER_LOOKUP = 1 << 20;
-    /** How many times its size a compressed file is taken to hold. */
+    /** The assumed compression ratio of a compressed file. */
     private static final int COMPRESSION = 4;
 
     private final long splitBytes;
@@ -34,12 +37,12 @@ final class SmallFiles {
         this.splits = splits;
     }
 
-    /** A larger file is worth a task beside its own bytes. */
+    /** A larger file gets a task of its own, which can run on a host that stores it. */
     boolean isSmall(Split file) {
         return weight(file) <= splitBytes / 4;
     }
 
-    /** Whether the file should come with its hosts. */
+    /** Whether the caller should look up the file's hosts before passing it to {@link #add}. */
     boolean wantsHosts(Split file) {
         return files.isEmpty()
                 || !fits(file)
@@ -72,7 +75,7 @@ final class SmallFiles {
         bytes = 0;
     }
 
-    /** Cuts up combined splits so that none has more files than that. */
+    /** Divides combined splits so that none has more than that many files. */
     static List<Split> withAtMost(int files, List<Split> splits) {
         return splits.stream()
                 .flatMap(split -> Lists.partition(SplitReader.piecesOf(split), files).stream()

@@ -13,15 +13,19 @@ import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
 /**
- * Streams the records that belong to a split: those whose preceding record ends in it, and in a file's first split the
- * first. Bytes pass unchanged and are never gathered into records, so a record may be of any length.
+ * Streams the records of a split. As in Hadoop, a record belongs to the split in which the previous record ends, and
+ * the file's first record to the first split. Bytes are copied unchanged and never buffered as whole records, so a
+ * record may be of any length.
  */
 public final class SplitReader {
     /** A map counts as data-local when at least this share of its split came from its own host. */
     public static final double LOCAL_SHARE = 0.9;
 
     private static final int BUFFER_BYTES = 256 << 10;
-    /** The last record usually ends soon after the split, in a chunk that may be far away. */
+    /**
+     * The first read past the split's end is small: the last record usually ends soon, and the next chunk may be on
+     * another host.
+     */
     private static final int FIRST_OVERHANG_BYTES = 4 << 10;
 
     private final Opener opener;
@@ -53,9 +57,12 @@ public final class SplitReader {
 
     private enum Copied {
         WHOLE,
-        /** Whatever came next in the same input would be misread. */
+        /** The file was copied, but no other may follow it in this input: it is UTF-16, or it ends inside quotes. */
         AS_LAST,
-        /** It would be misread after another file. */
+        /**
+         * The file was not copied, because it must be the first in its input: it is UTF-16, or CSV with a byte order
+         * mark.
+         */
         NOT_YET
     }
 
@@ -84,12 +91,12 @@ public final class SplitReader {
     }
 
     /**
-     * Copies as many of the files that are left as can be one command's input. That is all of them, unless a CSV file
-     * starts with a byte order mark or ends inside quotes, or a file is UTF-16.
+     * Copies as many of the remaining files as can be concatenated into one command's input. That is all of them,
+     * unless a CSV file starts with a byte order mark or ends inside quotes, or a file is UTF-16.
      */
     public void copyTo(OutputStream out) throws IOException {
         int first = nextPiece;
-        // A command that stops reading wants none of the rest.
+        // If the command stops reading, the write throws, and the remaining files are skipped.
         nextPiece = pieces.size();
         for (int i = first; i < pieces.size(); i++) {
             Copied copied = copy(pieces.get(i), i > first, out);
@@ -110,7 +117,7 @@ public final class SplitReader {
         copy(piece, false, out);
     }
 
-    /** The piece's bytes, and nothing else. */
+    /** Copies the stored bytes as they are, with no decompression and no added newline. */
     public void copyStoredTo(Split piece, OutputStream out) throws IOException {
         read(piece, (source, stored) -> {
             copyAll(stored, out);
@@ -122,7 +129,7 @@ public final class SplitReader {
         return totalBytes;
     }
 
-    /** How much of the split's own stored bytes has been read. Any thread may ask. */
+    /** How many of the split's stored bytes have been read. Safe to call on any thread. */
     public long bytesRead() {
         return bytesRead.getAsLong();
     }

@@ -29,12 +29,12 @@ final class StoredBytes extends InputStream {
                 file.getPath().toStringUtf8());
     }
 
-    /** Any thread may ask. */
+    /** Safe to call on any thread. */
     long position() {
         return position;
     }
 
-    /** Reading more than that from here on is a failure. */
+    /** Makes reading fail once it has gone more than that many bytes past the current position. */
     void allow(long bytes) {
         stopAt = position + bytes;
     }

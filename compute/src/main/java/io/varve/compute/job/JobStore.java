@@ -35,9 +35,15 @@ import org.jspecify.annotations.Nullable;
 public final class JobStore {
     public static final int HISTORY_JOBS = 200;
 
-    /** The newest. A daemon that knows only an earlier format than a job's would run it wrongly, so it must not. */
+    /**
+     * The newest plan format. A daemon that knows only an older format would run a job wrongly, so it is given none of
+     * its tasks.
+     */
     public static final int PLAN_FORMAT = 3;
-    /** The oldest that new jobs are given. It has no CSV records, and takes a file's name for its format. */
+    /**
+     * The oldest format given to new jobs. It does not split by CSV records, and infers a file's format only from its
+     * name.
+     */
     public static final int LEAST_PLAN_FORMAT = 2;
 
     private static final int FORMAT = 1;
@@ -47,19 +53,20 @@ public final class JobStore {
     private static final ClusterPath OUTCOMES = HOME.child("outcomes");
     private static final ClusterPath HISTORY = HOME.child("history");
     private static final ClusterPath DRAFTS = HOME.child("drafts");
-    /** An attribute rather than a file, so that finding the scheduler needs no chunk server. */
+    /** An extended attribute rather than a file, so that finding the scheduler needs no chunk server. */
     private static final ByteString ADDRESS = ByteString.copyFromUtf8("user.varve.scheduler");
 
     private final VarveFiles files;
     private final String cluster;
 
     public JobStore(VarveClient client, UUID cluster) {
-        // As root, so that daemons that run as different users share it. Anyone but a node stays who they are.
+        // Acts as root, so that daemons running as different users share the store. The meta server allows that only to
+        // nodes; others keep their own uid.
         files = new VarveFiles(client.as(Caller.getDefaultInstance()), Limits.SYSTEM_ROOT_INODE);
         this.cluster = cluster.toString();
     }
 
-    /** Any input that is read as records may turn out to be compressed or columnar, which only format 3 notices. */
+    /** Jobs that read records need format 3, the first to detect compressed or columnar input by its content. */
     public static int planFormatFor(JobSpec job) {
         return job.hasHadoop() || job.getSplitting().getWholeFiles() ? LEAST_PLAN_FORMAT : PLAN_FORMAT;
     }
@@ -101,7 +108,7 @@ public final class JobStore {
         return files.open(LOCK, Access.READ_WRITE);
     }
 
-    /** For a new holder of the lock. Returns the ids of the unfinished jobs, oldest first. */
+    /** Prepares the store for a new scheduler. Returns the ids of the unfinished jobs, oldest first. */
     public List<String> takeOver() throws IOException {
         files.deleteTree(DRAFTS);
         for (ClusterPath folder : List.of(PLANS, OUTCOMES, HISTORY, DRAFTS)) {
@@ -130,7 +137,7 @@ public final class JobStore {
         files.deleteTree(PLANS.child(id));
     }
 
-    /** How the tasks of a Hadoop job went, kept while the job is committed or aborted. */
+    /** Stores the result of a Hadoop job's tasks, for as long as the job is being committed or aborted. */
     public void saveOutcome(JobRecord outcome) throws IOException {
         write(
                 OUTCOMES.child(outcome.getStatus().getId()),

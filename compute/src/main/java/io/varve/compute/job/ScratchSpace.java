@@ -15,7 +15,7 @@ public final class ScratchSpace {
 
     private ScratchSpace() {}
 
-    /** Fails with a plain IOException, as a disk that is really full does. */
+    /** Fails if the disk is down to its reserve. It throws a plain IOException, as a disk that is really full would. */
     public static void require(Path onDisk) throws IOException {
         File place = onDisk.toFile();
         long reserve = Math.min(LARGEST_RESERVE_BYTES, place.getTotalSpace() / RESERVE_DIVISOR);

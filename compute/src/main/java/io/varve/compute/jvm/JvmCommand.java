@@ -4,7 +4,10 @@ import java.io.IOException;
 import java.util.List;
 import java.util.ServiceLoader;
 
-/** Finds Hadoop on this machine. Compute knows nothing of it, so this is a service that the command provides. */
+/**
+ * Locates Hadoop's jars on this machine. This module does not depend on Hadoop, so the cli module provides it through
+ * ServiceLoader.
+ */
 public interface JvmCommand {
     /** The arguments of {@code java} that start a task JVM, ending with its main class. */
     List<String> arguments() throws IOException;

@@ -8,7 +8,10 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** The first process of a task JVM. The job's options and variables are expanded by it, and so as the job's owner. */
+/**
+ * The shell script that starts a task JVM. It runs as the job's owner, so the job's options and variables are expanded
+ * only with the owner's rights.
+ */
 final class JvmScript {
     private static final Escaper BUT_VARIABLES = Escapers.builder()
             .addEscape('"', "\\\"")

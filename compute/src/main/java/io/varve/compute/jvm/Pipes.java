@@ -12,7 +12,10 @@ import java.io.OutputStream;
 
 /** One end of the two pipes between a daemon and a task JVM: messages, with raw bytes after some. */
 public final class Pipes {
-    /** The descriptors that the task JVM finds them on, so that nothing its job prints can get in. */
+    /**
+     * The descriptors of the pipes in the task JVM. They are not stdin and stdout, so nothing that the job prints can
+     * corrupt the protocol.
+     */
     public static final int ORDERS_FD = 3;
 
     public static final int EVENTS_FD = 4;

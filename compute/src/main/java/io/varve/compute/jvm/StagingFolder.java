@@ -18,7 +18,10 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Where a Hadoop job's submitter tells the scheduler about its splits. It is used only as the job's owner. */
+/**
+ * The file in a Hadoop job's staging folder that describes its splits to the scheduler. It is accessed only as the
+ * job's owner.
+ */
 public final class StagingFolder {
     public static final int MAX_SPLIT_BYTES = 1024;
 
@@ -32,7 +35,7 @@ public final class StagingFolder {
         splits = ClusterPath.of(job.getHadoop().getFolder()).child("varve.splits");
     }
 
-    /** They say only where a map should run and what to call it. A task finds its real split by its number. */
+    /** These give only each map's preferred hosts and display name. A task looks up its real InputSplit by index. */
     public void saveSplits(List<Split> described) throws IOException {
         JobLimits.checkSplits(described.size());
         try (OutputStream out = FileStreams.writing(files.create(splits, 0600), 0)) {
@@ -57,7 +60,7 @@ public final class StagingFolder {
         return Split.parseDelimitedFrom(ByteStreams.limit(in, MAX_SPLIT_BYTES));
     }
 
-    /** The user wrote it, and the scheduler will hold it in memory. */
+    /** Keeps only bounded, known fields, since the user wrote the file and the scheduler holds it in memory. */
     private static Split essentials(Split split) {
         return Split.newBuilder()
                 .setPath(split.getPath())

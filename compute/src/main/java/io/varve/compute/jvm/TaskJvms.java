@@ -12,7 +12,7 @@ import java.util.Iterator;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** A daemon's task JVMs. One that has finished a task waits a little for another of the same job. */
+/** A daemon's pool of task JVMs. A JVM that has finished a task stays briefly, to be reused by the same job. */
 public final class TaskJvms implements AutoCloseable {
     private final Config config;
     private final Sandbox sandbox;
@@ -33,7 +33,7 @@ public final class TaskJvms implements AutoCloseable {
         return config.host();
     }
 
-    /** To be matched by {@link #keep} or {@link #end}. */
+    /** Each JVM that is taken must be given back to {@link #keep} or {@link #end}. */
     TaskJvm take(Kind kind, TaskJvm.Use use) throws IOException {
         TaskJvm jvm = takeIdle(kind, use);
         if (jvm == null) {
@@ -41,7 +41,7 @@ public final class TaskJvms implements AutoCloseable {
             jvm = new TaskJvm(sandbox, kind.owner(), script, kind.memoryBytes(), use);
         }
         synchronized (this) {
-            // An idle JVM holds on to a slot's memory.
+            // An idle JVM uses a slot's worth of memory, so evict idle ones until the total fits.
             for (busy++; !idle.isEmpty() && busy + idle.size() > slots; ) {
                 idle.removeLast().getValue().retire();
             }

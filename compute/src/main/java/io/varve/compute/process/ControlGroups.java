@@ -28,7 +28,7 @@ final class ControlGroups {
         this.top = top;
     }
 
-    /** Null unless this process's cgroup is its to divide. */
+    /** Null unless systemd has delegated this process's cgroup to it. */
     static @Nullable ControlGroups ofThisProcess() {
         try {
             for (String line : Files.readAllLines(Path.of("/proc/self/cgroup"))) {
@@ -45,12 +45,12 @@ final class ControlGroups {
         return null;
     }
 
-    /** Null if another process is in the group, which is then not this one's alone. */
+    /** Moves the daemon into a child group. Returns null if the group holds any other process. */
     static @Nullable ControlGroups takeOver(Path own, long pid) throws IOException {
         if (!Files.readAllLines(own.resolve(PROCESSES)).equals(List.of(Long.toString(pid)))) {
             return null;
         }
-        // Only a group without processes of its own can share out memory.
+        // cgroup v2 lets a group enable controllers for its children only if it has no processes of its own.
         Files.writeString(Files.createDirectories(own.resolve("daemon")).resolve(PROCESSES), Long.toString(pid));
         boolean memory = Splitter.on(' ')
                 .splitToList(Files.readString(own.resolve("cgroup.controllers")).strip())
@@ -66,7 +66,7 @@ final class ControlGroups {
         return Files.createDirectory(top.resolve(name));
     }
 
-    /** Put before a command, this enters the group before anything can be started outside it. */
+    /** A prefix for a command line, which joins the group before the command can start anything outside it. */
     static List<String> entering(Path group) {
         return List.of(
                 "/bin/sh",
@@ -103,14 +103,17 @@ final class ControlGroups {
         return outOfMemory;
     }
 
-    /** Which of these files there are depends on the kernel and its controllers. */
+    /** Skips a control file that does not exist, which depends on the kernel and its enabled controllers. */
     private static void set(Path group, String file, long value) throws IOException {
         if (Files.exists(group.resolve(file))) {
             Files.writeString(group.resolve(file), Long.toString(value), StandardOpenOption.WRITE);
         }
     }
 
-    /** Before version 251 systemd left no mark that Java can read, so the packaged unit is known by its name too. */
+    /**
+     * Before version 251 systemd set no "delegate" attribute that Java can read, so the packaged unit is also
+     * recognised by name.
+     */
     private static boolean isDelegated(Path group) throws IOException {
         return group.endsWith("varve-compute.service")
                 || Files.getFileAttributeView(group, UserDefinedFileAttributeView.class)

@@ -8,9 +8,12 @@ import jnr.ffi.LibraryLoader;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A pipe of the default 64 KiB makes its two ends wake each other so often that it doubles the cost of feeding it. */
+/**
+ * Enlarges a task's pipe. At the default 64 KiB the two ends wake each other so often that feeding it costs twice as
+ * much.
+ */
 final class PipeSize {
-    /** Less is not worth the search for the pipe. */
+    /** A pipe is enlarged only after this much traffic, since finding its descriptor has a cost. */
     static final long WORTH_IT_BYTES = 2 << 20;
 
     private static final Logger LOG = LoggerFactory.getLogger(PipeSize.class);
@@ -28,7 +31,9 @@ final class PipeSize {
         static final Libc LIBC = LibraryLoader.create(Libc.class).load("c");
     }
 
-    /** Only for speed, so it may fail. Java does not tell the number of this end, but both ends have one name. */
+    /**
+     * Best effort. Java does not expose our end's descriptor, so it is found in /proc by the name that both ends share.
+     */
     static void enlarge(Process process, int descriptor) {
         try (DirectoryStream<Path> own = Files.newDirectoryStream(Path.of("/proc/self/fd"))) {
             Path pipe = Files.readSymbolicLink(Path.of("/proc/" + process.pid() + "/fd/" + descriptor));

@@ -26,7 +26,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Starts processes as a job's owner, in folders of their own, so that all they start can be ended with them. */
+/**
+ * Starts each task process as the job's owner, in a folder of its own, and so that all its descendants can be killed
+ * with it.
+ */
 public final class Sandbox {
     static final String PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -46,7 +49,7 @@ public final class Sandbox {
         this(data, true);
     }
 
-    /** Without system tasks, it starts nothing as root, as a system user or in a system group. */
+    /** If {@code systemTasks} is false, it refuses to run anything as root, as a system user or in a system group. */
     public Sandbox(Path data, boolean systemTasks) throws IOException {
         this(data, systemTasks, true, ControlGroups.ofThisProcess());
     }
@@ -83,7 +86,10 @@ public final class Sandbox {
         return ROOT;
     }
 
-    /** It stays the daemon's until {@link #start}, so nobody can plant a link in it while it is filled. */
+    /**
+     * The folder belongs to the daemon until {@link #start}, so no user can put a symlink in it while it is being
+     * filled.
+     */
     public Path newFolder() throws IOException {
         return Files.createTempDirectory(parent, prefix);
     }
@@ -92,7 +98,7 @@ public final class Sandbox {
     public Process start(Path folder, Caller submitter, String script) throws IOException {
         Caller owner = systemTasks || !ROOT ? submitter : SystemAccounts.exclude(submitter);
         boolean switching = ROOT || owner.getUid() != LocalUsers.self().getUid();
-        // Absolute, or the search could find a shipped file of that name and run it as the daemon.
+        // An absolute path, or the lookup could find a shipped file named "setsid" and run it as the daemon's user.
         List<String> command = new ArrayList<>(List.of("/usr/bin/setsid"));
         if (!namespace.isEmpty()) {
             command.addAll(List.of("setpriv", "--pdeathsig=KILL"));
@@ -126,7 +132,9 @@ public final class Sandbox {
         }
     }
 
-    /** Has the kernel hold a process from {@link #start} to the limit, where tasks have cgroups. */
+    /**
+     * Has the kernel enforce a memory limit on a process from {@link #start}. Does nothing where tasks have no cgroups.
+     */
     public void limitMemory(Process process, long bytes) throws IOException {
         Path group = groupOf.get(process);
         if (group != null) {
@@ -135,17 +143,17 @@ public final class Sandbox {
     }
 
     /**
-     * Kills what is left of a process from {@link #start} and of all that it started. Returns whether the kernel had
-     * ended it for want of memory.
+     * Kills a process from {@link #start} and all its descendants. Returns whether the kernel had already killed it for
+     * exceeding its memory.
      */
     public boolean end(Process process) {
-        // When the first process of a namespace has exited, the kernel has killed the others.
+        // Nothing to do if the init process of a PID namespace has exited, since the kernel then kills the rest.
         if (namespace.isEmpty() || process.isAlive()) {
             process.toHandle().destroyForcibly();
             succeeds("kill -KILL -- -" + process.pid());
         }
         Path group = groupOf.remove(process);
-        // An interrupt would close the group's files under their reader.
+        // Clear the interrupt for now: NIO would close the cgroup's files and fail the cleanup.
         boolean interrupted = Thread.interrupted();
         boolean outOfMemory = group != null && ControlGroups.end(group);
         if (interrupted) {
@@ -169,7 +177,7 @@ public final class Sandbox {
 
     private static void handOver(Path folder, Caller owner) throws IOException {
         try (Stream<Path> tree = Files.walk(folder)) {
-            // The folder itself goes last.
+            // The folder itself is handed over last, so that the owner cannot change it in the meantime.
             for (Path path : Lists.reverse(tree.toList())) {
                 Files.setAttribute(path, "unix:gid", owner.getGid());
                 Files.setAttribute(path, "unix:uid", owner.getUid());

@@ -29,7 +29,9 @@ public final class TaskFolder implements AutoCloseable {
 
     private final Sandbox sandbox;
     private final Path path;
-    /** Opened while the folder is still the daemon's, so that no link of the owner's can lead deleting elsewhere. */
+    /**
+     * Opened while the daemon still owns the folder, so that a symlink made by the task cannot redirect the deletion.
+     */
     private final Deque<DirectoryStream<Path>> folders = new ArrayDeque<>();
 
     private final StringBuilder script = new StringBuilder();
@@ -57,7 +59,10 @@ public final class TaskFolder implements AutoCloseable {
         Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rwx------"));
     }
 
-    /** Has the owner's process replace a shipped tar file by a folder with what it holds. */
+    /**
+     * Adds a step to the task's script that replaces a shipped tar file with a folder of its contents, as the job's
+     * owner.
+     */
     public void unpack(ByteString name) {
         script.append("""
                 varve_archive=./%s
@@ -66,7 +71,7 @@ public final class TaskFolder implements AutoCloseable {
                 """.formatted(quoted(name)));
     }
 
-    /** The variables are set only once the process is the owner's. */
+    /** The script sets the variables, so that they take effect only after the switch to the owner's uid. */
     public TaskProcess start(Caller owner, ByteString command, Map<String, ByteString> variables) throws IOException {
         script.append("export HOME=$PWD TMPDIR=$PWD PATH=$PWD:$PATH LANG=C\n");
         variables.forEach((name, value) -> script.append("export " + name + "=" + quoted(value) + "\n"));
@@ -84,7 +89,7 @@ public final class TaskFolder implements AutoCloseable {
         }
     }
 
-    /** Most commands make no folder of their own, and then deleting takes no process. */
+    /** Deletes the folder without starting rm. That works if the command made no subfolder, as most do not. */
     private boolean deleteFlat() {
         boolean gone = true;
         for (DirectoryStream<Path> entries : folders) {

@@ -14,12 +14,12 @@ public final class TaskMemory {
     /** A page that several processes share, as after a fork, counts once. */
     public static boolean exceeds(Process task, long limitBytes) {
         List<ProcessHandle> processes = task.descendants().toList();
-        // This counts a shared page for each process, so it is an upper bound, and the kernel need walk no page table.
+        // A cheap upper bound first: RSS counts a shared page once for each process, but needs no walk of page tables.
         if (processes.stream().mapToLong(TaskMemory::residentBytes).sum() <= limitBytes) {
             return false;
         }
-        // Shares grow as others exit and shrink as they fork, so one pass can count a page twice. Either way, the
-        // lesser of a process's two readings is no more than its share at the moment between the passes.
+        // A process's PSS grows when others exit and shrinks when they fork, so a single pass can count a page twice.
+        // In both cases the lower of two readings is at most its PSS at the moment between the passes.
         long[] first = processes.stream().mapToLong(TaskMemory::shareBytes).toArray();
         long total = 0;
         for (int i = 0; i < first.length; i++) {
@@ -32,7 +32,7 @@ public final class TaskMemory {
         return sum(process, "status", "RssAnon:", "RssShmem:").orElse(0);
     }
 
-    /** Kernels before 5.3 give only the total. A process that has hidden its memory from the daemon counts in full. */
+    /** The process's PSS. Kernels before 5.3 report only the total. If the daemon may not read it, the RSS is used. */
     private static long shareBytes(ProcessHandle process) {
         return sum(process, "smaps_rollup", "Pss_Anon:", "Pss_Shmem:")
                 .orElseGet(() -> Math.min(

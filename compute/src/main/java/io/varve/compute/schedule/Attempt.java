@@ -9,7 +9,7 @@ final class Attempt {
     final Task task;
     final Worker worker;
     final long startNanos;
-    /** Only for show. */
+    /** For display only; scheduling uses the monotonic clock. */
     final long startMillis = System.currentTimeMillis();
 
     AttemptReport latest = AttemptReport.getDefaultInstance();

@@ -24,9 +24,9 @@ import org.jspecify.annotations.Nullable;
 public final class Job {
     private static final int RUNNING_LOGS = 64;
     private static final int ACTIVITIES = 16;
-    /** So many files of a combined split take the memory of one task. */
+    /** This many files of a combined split take as much of the scheduler's memory as one task. */
     private static final int FILES_PER_TASK = 5;
-    /** How far maps may run ahead of their printing, which bounds the disk that their outputs take. */
+    /** How many maps per slot may run ahead of the client's printing. This bounds the disk that their outputs take. */
     private static final int AHEAD_PER_SLOT = 3;
 
     final Phase maps;
@@ -44,7 +44,7 @@ public final class Job {
     boolean recovered;
     /** How many outputs of a printed job have been printed. */
     int printed;
-    /** After a takeover that is unknown until the submitter calls. */
+    /** False after a change of scheduler, until the client calls and says how many outputs it has printed. */
     boolean printerHeard;
 
     private final JobSpec spec;
@@ -83,7 +83,7 @@ public final class Job {
         return maps.tasks.size() + reduces.tasks.size();
     }
 
-    /** Its share of the scheduler's memory, in tasks. */
+    /** An estimate of the job's use of the scheduler's memory, in units of one task. */
     public int weight() {
         return tasks()
                 + scans.phase.tasks.size()
@@ -97,7 +97,10 @@ public final class Job {
         return winner == null || status.getState() != JobStatus.State.RUNNING ? null : outputOf(winner);
     }
 
-    /** Without the tasks' counters, which take long to add up. SUCCEEDED says only that every part is written. */
+    /**
+     * The status without the tasks' counters, which are costly to sum. SUCCEEDED here means that the tasks are done,
+     * not that the output is committed.
+     */
     public JobStatus summary() {
         return status.setMaps(maps.status()).setReduces(reduces.status()).build();
     }
@@ -134,8 +137,8 @@ public final class Job {
     }
 
     /**
-     * Reduces start when every map's output is there, so they never hold the slots that the maps need. Maps go before
-     * scans, so that output begins early and a split is read again while it is still cached.
+     * Reduces start only when all maps are done, so they never hold slots that maps need. Maps take priority over
+     * scans, so that output begins early and a split that was just scanned is still in the page cache.
      */
     WaitingTasks.@Nullable Choice choose(List<Worker> free, long nowNanos) {
         if (maps.isDone()) {

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A job's maps, its reduces or its scans. */
 final class Phase {
-    /** A straggler has run for this long, and for several times as long as the tasks that have finished. */
+    /** A straggler has run for at least this long, and for several times the mean of the finished tasks. */
     static final Duration STRAGGLER_FLOOR = Duration.ofSeconds(5);
 
     private static final int STRAGGLER_FACTOR = 3;
@@ -32,7 +32,7 @@ final class Phase {
         this.tasks = tasks;
     }
 
-    /** Lets the first so many tasks run. */
+    /** Makes the first {@code count} tasks eligible to run. */
     void release(long count) {
         for (; released < Math.min(count, tasks.size()); released++) {
             Task task = tasks.get(released);
@@ -42,7 +42,7 @@ final class Phase {
         }
     }
 
-    /** A scheduler that has taken over may not have seen it finish. */
+    /** Marks a task as printed, and so as done, even if it finished under an earlier scheduler. */
     void printed(Task task) {
         done += task.isDone() ? 0 : 1;
         task.printed = true;
@@ -61,7 +61,7 @@ final class Phase {
         attempt.worker.running.put(attempt.id, attempt);
     }
 
-    /** The task waits again unless it is done or another attempt is running. */
+    /** Puts the task back in the queue, unless it is done or another attempt of it is running. */
     void stopped(Attempt attempt, Outcome outcome) {
         attempt.job.timeline.add(attempt, outcome);
         running.remove(attempt);
@@ -78,7 +78,7 @@ final class Phase {
         }
     }
 
-    /** An adopted task may not be yet, and gets no other attempt until it is. */
+    /** An adopted task can be running before it is released, and gets no further attempt until it is. */
     private boolean isReleased(Task task) {
         return task.id.getIndex() < released;
     }
@@ -90,7 +90,7 @@ final class Phase {
                 .collect(Collectors.toUnmodifiableMap(
                         counter -> Counters.shared(counter.getKey()), Map.Entry::getValue));
         done++;
-        // One that had finished before it was adopted says nothing about how long tasks take.
+        // An attempt that finished under an earlier scheduler has no known duration, so it is left out of the mean.
         if (nowNanos != attempt.startNanos) {
             timed++;
             timedNanos += nowNanos - attempt.startNanos;
@@ -103,7 +103,7 @@ final class Phase {
         waitAgain(task);
     }
 
-    /** A waiting task, or else a second attempt of a straggler on another host. */
+    /** Chooses a waiting task or, if there is none, a speculative attempt of a straggler on another host. */
     WaitingTasks.@Nullable Choice choose(List<Worker> free, long nowNanos) {
         if (!waiting.isEmpty()) {
             return waiting.choose(free, nowNanos);

@@ -7,8 +7,8 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * The tasks that scan a job's CSV files for quotes, in any order. Chained from a file's start, their results say whether
- * a split starts inside quotes, and its map waits for that.
+ * The tasks that scan a job's CSV splits for quotes. They run in any order. Their results, chained from the start of
+ * each file, tell whether a split starts inside quotes, which its map must know before it starts.
  */
 final class Scans {
     final Phase phase;
@@ -20,7 +20,7 @@ final class Scans {
     private int chained;
     private int readyMaps;
 
-    /** Both are in the order of the input. */
+    /** The scans' splits and the maps must both be in input order. */
     Scans(List<Split> splits, List<Task> maps) {
         this.maps = maps;
         phase = new Phase(IntStream.range(0, splits.size())
@@ -32,7 +32,7 @@ final class Scans {
         states[0] = RecordScanner.RECORD_START;
     }
 
-    /** How many of the first maps can start. */
+    /** How many maps, counted from the first, have the scan results that they need. */
     int readyMaps() {
         for (; chained < phase.tasks.size() && phase.tasks.get(chained).isDone(); chained++) {
             Task scan = phase.tasks.get(chained);
@@ -44,7 +44,7 @@ final class Scans {
         return readyMaps;
     }
 
-    /** For a map that can start. */
+    /** Adds the quoting state at the split's start. Only for a map that {@link #readyMaps} includes. */
     Split withState(Split split) {
         if (split.getAfterScan() > chained) {
             throw new IllegalStateException("A map was started before the scans that it needs.");

@@ -25,20 +25,20 @@ final class Task {
     @Nullable
     Attempt winner;
 
-    /** Those of the last success, even if its output has since been lost. */
+    /** The counters of the last successful attempt, kept even if its output is later lost. */
     Map<String, Long> counters = Map.of();
 
-    /** Before this it is not tried again on a host where it has failed. */
+    /** Until this time the task is not retried on a host where it has failed. */
     long retryNanos;
 
     int timesFailed;
     int timesLost;
-    /** It has had its one second attempt, or may have none. */
+    /** True once it has had its one speculative attempt, or if the job forbids speculation. */
     boolean speculated;
     /** Its output has been printed, so it never runs again. */
     boolean printed;
 
-    /** The result of a scan, which outlasts its worker. */
+    /** The result of a scan. It is kept here, so losing the worker does not lose it. */
     int quoteTransition;
 
     private @Nullable Backoff backoff;

@@ -7,7 +7,10 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 
-/** When and where a job's attempts ran. Of a large job it keeps the first, and later ones only if they tell more. */
+/**
+ * When and where a job's attempts ran. It keeps the first 1,000 attempts, and then up to 500 more that are reduces or
+ * did not succeed.
+ */
 final class Timeline {
     static final int KEPT_OF_ANY_KIND = 1000;
     static final int KEPT = 1500;

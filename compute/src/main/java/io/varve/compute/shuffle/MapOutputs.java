@@ -27,7 +27,10 @@ import java.util.concurrent.ExecutorService;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The sorted outputs of this daemon's maps, kept until their jobs end and served a piece at a time. */
+/**
+ * The outputs of this daemon's maps, kept until their jobs end and served to reduces in pieces, as Hadoop's
+ * ShuffleHandler does.
+ */
 public final class MapOutputs implements AutoCloseable {
     static final int PIECE_BYTES = 1 << 20;
 
@@ -38,7 +41,10 @@ public final class MapOutputs implements AutoCloseable {
     private final ExecutorService readers = Threads.pool("varve-shuffle", 4);
     private final Meter servedBytes;
 
-    /** One that is printed may be fetched by that user. */
+    /**
+     * {@code printer} is the uid that may fetch an output which is to be printed. Other outputs are served only to
+     * nodes.
+     */
     private record Kept(RunFile run, OptionalInt printer, ByteString stderr) {}
 
     public MapOutputs(Path folder, MetricRegistry metrics) {
@@ -47,12 +53,12 @@ public final class MapOutputs implements AutoCloseable {
         metrics.gauge("compute.map_outputs", () -> (Gauge<Integer>) outputs::size);
     }
 
-    /** Takes the file over. */
+    /** Moves the file into this store, which will delete it. */
     public void keep(long attempt, RunFile run) throws IOException {
         keep(attempt, run, OptionalInt.empty(), ByteString.EMPTY);
     }
 
-    /** Takes the file over, for the job's owner to fetch. */
+    /** As {@link #keep}, and lets the job's owner fetch the output. */
     public void keepForPrinting(long attempt, RunFile run, int uid, ByteString stderr) throws IOException {
         keep(attempt, run, OptionalInt.of(uid), stderr);
     }
@@ -73,7 +79,7 @@ public final class MapOutputs implements AutoCloseable {
         }
     }
 
-    /** For other daemons, and for the user who prints it. */
+    /** Answers a fetch from another compute daemon, or from the user who is printing the output. */
     public void serve(Call call, Fetch fetch) throws FsException {
         Kept kept = outputs.get(fetch.getAttempt());
         if (kept == null) {

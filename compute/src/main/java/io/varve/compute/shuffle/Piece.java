@@ -11,7 +11,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
-/** One answer's worth of a partition of a task's output. */
+/** One reply's worth of a partition of a task's output. */
 record Piece(long segmentBytes, ByteBuffer bytes, ByteString stderr) {
     private static final Duration FETCH_LIMIT = Duration.ofSeconds(60);
 
@@ -27,7 +27,7 @@ record Piece(long segmentBytes, ByteBuffer bytes, ByteString stderr) {
                 .thenCompose(connection ->
                         connection.exchange(request, Unpooled.EMPTY_BUFFER, Fetched.parser(), FETCH_LIMIT))
                 .thenApply(reply -> {
-                    // On the heap, a piece that nobody waits for any more needs no release.
+                    // Copied to the heap, so that a prefetched piece that is never used leaks no Netty buffer.
                     ByteBuffer bytes = ByteBuffer.allocate(reply.payload().readableBytes());
                     reply.payload().readBytes(bytes).release();
                     return new Piece(

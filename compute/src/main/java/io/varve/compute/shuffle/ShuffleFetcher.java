@@ -47,7 +47,7 @@ public final class ShuffleFetcher {
         return Arrays.stream(segments).filter(segment -> segment.length() > 0).toList();
     }
 
-    /** Each reduce starts at another map, so that they do not all call on one daemon together. */
+    /** Each reduce starts at a different map, so that they do not all fetch from the same daemon at once. */
     private int mapAt(int turn) {
         return (turn + partition) % maps.size();
     }
@@ -66,7 +66,7 @@ public final class ShuffleFetcher {
             segment.verify();
             return segment;
         } catch (FsException e) {
-            // Trouble with the local disk is a plain IOException, and stays this reduce's own.
+            // A local disk error is a plain IOException, so it is not caught here and does not blame the map.
             throw e.code() == Code.EINTR ? e : new MapOutputLost(map, e);
         }
     }

@@ -13,7 +13,7 @@ final class BlockInput {
     private int at;
     private int end;
 
-    /** The position counts content, not checksums. */
+    /** The position is an offset in the content, not counting checksums. */
     BlockInput(Segment segment, long position) throws IOException {
         this.segment = segment;
         block = new byte[(int) Math.min(Segment.STORED_BLOCK_BYTES, segment.length())];

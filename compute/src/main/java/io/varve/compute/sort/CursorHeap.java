@@ -4,11 +4,14 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Cursors over sorted records, with the one at the least record on top. Stepping sifts once, where a queue would twice. */
+/**
+ * A min-heap of cursors over sorted records. Advancing the top cursor costs one sift, where PriorityQueue's poll and
+ * add cost two.
+ */
 public final class CursorHeap<C extends CursorHeap.Cursor<C>> {
     private final List<C> heap = new ArrayList<>();
 
-    /** It starts before its first record. */
+    /** A cursor starts before its first record. */
     public interface Cursor<C> {
         /** False at the end. */
         boolean advance() throws IOException;

@@ -13,7 +13,7 @@ public final class Merger {
     /** How many segments are read at once, each through at most 128 KiB. */
     public static final int FAN_IN = 64;
 
-    /** Is given each record in turn, and must copy it. */
+    /** Receives each record in turn, and must consume it with one of the cursor's copy methods. */
     public interface Sink {
         void accept(RecordCursor record) throws IOException;
     }
@@ -26,7 +26,8 @@ public final class Merger {
             drain(segments, sink);
             return;
         }
-        // Each merge of a full group saves fanIn - 1 segments; the rest need not be rewritten.
+        // Merging a full group reduces the count by fanIn - 1. Merge only as many groups as are needed to get down to
+        // fanIn.
         int groups = (segments.size() - 2) / (fanIn - 1);
         int merged = (int) Math.min(segments.size(), (long) groups * fanIn);
         List<List<Segment>> batches = Lists.partition(segments.subList(0, merged), fanIn);

@@ -8,18 +8,21 @@ import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Map output that its task has sorted itself. Each partition travels through the shuffle as one record's value. */
+/**
+ * Map output that a Hadoop task has sorted itself. The daemon does not parse it: each partition goes through the
+ * shuffle as the value of one record.
+ */
 public final class OpaqueRun {
     private OpaqueRun() {}
 
-    /** One partition, which can be read at any place. */
+    /** One partition, with random access. */
     public record Part(Segment segment, long start, long length) {
         public void copyTo(OutputStream out, long offset, int count) throws IOException {
             new BlockInput(segment, start + offset).copyTo(out, count);
         }
     }
 
-    /** Takes as many bytes for each partition as the list says. */
+    /** Reads the partitions one after another from the stream, with the given lengths. */
     public static RunFile write(Path file, List<Long> lengths, InputStream partitions) throws IOException {
         try (RunWriter out = new RunWriter(new RunFile(file, lengths.size()))) {
             for (int partition = 0; partition < lengths.size(); partition++) {

@@ -5,7 +5,10 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Arrays;
 
-/** One record of a segment at a time. Only the head of its key is in memory, so a record may be of any size. */
+/**
+ * Iterates over a segment's records. Only the first part of the current key is held in memory, so a record may be of
+ * any size.
+ */
 public final class RecordCursor implements CursorHeap.Cursor<RecordCursor> {
     private static final int MAX_HEAD_BYTES = Segment.BLOCK_BYTES;
 
@@ -19,7 +22,7 @@ public final class RecordCursor implements CursorHeap.Cursor<RecordCursor> {
     private long valueBytes;
     private long unreadBytes;
 
-    /** Of equal keys, that of the lower rank comes first. */
+    /** Where keys are equal, the cursor with the lower rank comes first. */
     RecordCursor(Segment segment, int rank) throws IOException {
         this.segment = segment;
         this.rank = rank;
@@ -34,7 +37,7 @@ public final class RecordCursor implements CursorHeap.Cursor<RecordCursor> {
         return valueBytes;
     }
 
-    /** Writes the key and then the value; once for each record. */
+    /** Writes the key and then the value. Call it once for each record. */
     public void copyTo(OutputStream out) throws IOException {
         out.write(head, 0, headBytes);
         in.copyTo(out, unreadBytes);

@@ -5,7 +5,10 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 
-/** A file of one segment for each partition, then an index of them. It does not outlive its daemon's process. */
+/**
+ * A local file with one sorted segment for each partition, followed by an index. It is temporary, so its format may
+ * change freely.
+ */
 public record RunFile(Path path, int partitions) {
     /** An offset, a length and their checksum. */
     static final int INDEX_ENTRY_BYTES = 2 * Long.BYTES + Integer.BYTES;

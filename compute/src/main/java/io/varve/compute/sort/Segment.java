@@ -7,14 +7,17 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.util.zip.CRC32C;
 
-/** Sorted records in a range of a file, as checksummed blocks. The bytes mean the same wherever they are copied. */
+/**
+ * A range of a file that holds sorted records in checksummed blocks. It has no absolute offsets, so it can be copied
+ * anywhere.
+ */
 public record Segment(FileChannel file, long offset, long length) {
     /** Every block but a segment's last holds this much, followed by its CRC32C. */
     static final int BLOCK_BYTES = 64 << 10;
 
     static final int STORED_BLOCK_BYTES = BLOCK_BYTES + Integer.BYTES;
 
-    /** Fills the target with stored bytes, unchecked. */
+    /** Fills the target with stored bytes, without verifying checksums. */
     public void read(long position, ByteBuffer target) throws IOException {
         for (long at = offset + position; target.hasRemaining(); ) {
             int count = file.read(target, at);

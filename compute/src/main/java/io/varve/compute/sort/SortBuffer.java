@@ -9,14 +9,17 @@ import java.util.List;
 /**
  * Records in memory, sorted stably by partition and then by the unsigned bytes of their keys.
  *
- * <p>Keys are never compared. Five bytes of a key and the record's number are packed into a long, the longs are sorted,
- * and each group that ties is sorted again on its next five bytes.
+ * <p>It is a radix sort with no comparator. Five bytes of each key and the record's number are packed into a long, the
+ * longs are sorted, and each group that ties is sorted again on its next five bytes.
  */
 final class SortBuffer {
     private static final int NUMBER_BITS = 21;
     private static final long NUMBER_MASK = (1L << NUMBER_BITS) - 1;
     private static final int DIGIT_BYTES = 5;
-    /** Below the key's bytes, three bits say how many of them are real. This value says that yet more follow. */
+    /**
+     * Three bits after the key's bytes hold how many of the five are present. This value means all five, and more to
+     * follow.
+     */
     private static final int KEY_GOES_ON = DIGIT_BYTES + 1;
 
     private static final int LENGTH_BITS = 3;
@@ -112,7 +115,10 @@ final class SortBuffer {
         }
     }
 
-    /** Skips what all the keys share, which repeated keys and long prefixes make worth it. -1 if they are equal. */
+    /**
+     * The first position at which any of the group's keys differ, or -1 if all are equal. This skips long common
+     * prefixes in one step.
+     */
     private int firstDifference(Tie tie) {
         int first = (int) (entries[tie.from()] & NUMBER_MASK);
         int from = starts[first] + tie.depth();

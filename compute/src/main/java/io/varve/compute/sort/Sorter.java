@@ -42,7 +42,7 @@ public final class Sorter {
         records++;
     }
 
-    /** A record that need not fit in memory: all of the stream. */
+    /** Adds a record that may not fit in memory, reading the whole stream into a spill file of its own. */
     public void addLarge(int partition, long keyBytes, long recordBytes, InputStream record) throws IOException {
         spill();
         try (RunWriter out = newRun()) {

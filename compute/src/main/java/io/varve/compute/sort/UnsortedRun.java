@@ -7,7 +7,7 @@ import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
 
-/** A command's output as it came: one partition, in checksummed blocks, with no records in it. */
+/** A command's output in its original order: one partition of checksummed blocks, not divided into records. */
 public final class UnsortedRun {
     private UnsortedRun() {}
 
@@ -23,7 +23,7 @@ public final class UnsortedRun {
         new BlockInput(segment, 0).copyTo(out, segment.length() - blocks * Integer.BYTES);
     }
 
-    /** From a segment's stored bytes. No byte is passed on before its block has been checked. */
+    /** Copies the content from a stream of a segment's stored bytes, verifying each block before it is written. */
     public static void copy(InputStream stored, OutputStream out) throws IOException {
         byte[] block = new byte[Segment.STORED_BLOCK_BYTES];
         for (int count; (count = stored.readNBytes(block, 0, block.length)) > 0; ) {

@@ -34,8 +34,8 @@ final class KeyRanges {
     }
 
     /**
-     * Adds bytes whose unsigned order is the order of the keys, so that sorting needs no comparator. The key itself
-     * comes last, which keeps equal keys together when the ranges tie.
+     * Encodes a key so that comparing unsigned bytes gives the comparator's order. The whole key is appended last,
+     * which keeps equal keys together when the ranges tie.
      */
     void addSortKey(byte[] key, int from, int to, LineBuffer out) {
         for (KeyFields.Range range : ranges) {
@@ -55,7 +55,7 @@ final class KeyRanges {
         out.add(key, from, to);
     }
 
-    /** The key's end if the range is absent. */
+    /** Where the range starts, or the key's end if the key does not reach it. */
     private int start(KeyFields.Range range, byte[] key, int from, int to) {
         return (int) Math.min(to, (long) fieldStart(range.getFirstField(), key, from, to) + range.getFirstByte() - 1);
     }
@@ -81,7 +81,10 @@ final class KeyRanges {
         return at;
     }
 
-    /** It ends in 0 0, and a 0 inside it becomes 0 1, so that no text's bytes are the start of another's. */
+    /**
+     * Text is terminated by the bytes 0 0, and a 0 within it is escaped as 0 1, so that no encoding is a prefix of
+     * another.
+     */
     private static void addText(byte[] key, int from, int to, LineBuffer out) {
         out.add(PRESENT);
         for (int at = from; at < to; at++) {
@@ -94,7 +97,10 @@ final class KeyRanges {
         out.add(0);
     }
 
-    /** As {@code sort -n} reads it: blanks, a minus, digits and a fraction, of any length. Anything else is zero. */
+    /**
+     * Encodes a number as {@code sort -n} reads it: blanks, a minus sign, digits and a fraction, of any length.
+     * Anything else is zero.
+     */
     private static void addNumber(byte[] key, int from, int to, LineBuffer out) {
         int at = from;
         while (at < to && (key[at] == ' ' || key[at] == '\t')) {
@@ -117,7 +123,8 @@ final class KeyRanges {
         }
         out.add(negative ? NEGATIVE : PRESENT);
         int magnitude = out.size();
-        // Three bytes count the digits of any key that is held in memory.
+        // The number of integer digits comes first. Three bytes are enough, since a key held in memory is at most 1
+        // MiB.
         for (int shift = 2 * Byte.SIZE; shift >= 0; shift -= Byte.SIZE) {
             out.add((point - at) >>> shift);
         }

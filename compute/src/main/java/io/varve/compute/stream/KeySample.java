@@ -15,8 +15,9 @@ import java.util.SplittableRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A total order needs to know where one part ends and the next begins. A small job runs the mapper on some splits, and
- * each map gives a random choice of its keys. A poor sample makes the parts uneven, but never out of order.
+ * Samples keys to choose the partition boundaries for -totalOrder, as Hadoop's InputSampler does. A small job runs the
+ * mapper on some splits, and each map returns a reservoir sample of its keys. A poor sample makes the parts uneven, but
+ * never out of order.
  */
 public final class KeySample implements LineStream.Sink {
     private static final int KEYS_PER_MAP = 4096;
@@ -40,7 +41,7 @@ public final class KeySample implements LineStream.Sink {
         order = job.hasOrder() ? new KeyRanges(job.getOrder()) : null;
     }
 
-    /** The printed job that samples this one. */
+    /** The sampling job for the given job. It prints its samples instead of storing them. */
     public static JobSpec.Builder jobFor(JobSpec.Builder job) {
         ByteString reduces = ByteString.copyFromUtf8(Integer.toString(job.getReduces()));
         JobSpec.Builder sample =
@@ -54,7 +55,7 @@ public final class KeySample implements LineStream.Sink {
         return sample;
     }
 
-    /** From what that job printed. */
+    /** Computes the boundaries from the sampling job's output. */
     public static List<ByteString> boundaries(InputStream printed, int parts) throws IOException {
         List<Weighted> all = new ArrayList<>();
         for (SampledKeys map; (map = SampledKeys.parseDelimitedFrom(printed)) != null; ) {
@@ -71,7 +72,7 @@ public final class KeySample implements LineStream.Sink {
             }
             passed += sampled.lines();
         }
-        // With no boundary at all, keys would be spread by their hash.
+        // Return at least one boundary, since an empty list would select hash partitioning.
         return boundaries.isEmpty() ? List.of(ByteString.EMPTY) : boundaries;
     }
 

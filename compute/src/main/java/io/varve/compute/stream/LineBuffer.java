@@ -2,7 +2,7 @@ package io.varve.compute.stream;
 
 import java.util.Arrays;
 
-/** A growing array of bytes for one thread, which is used again for each record. */
+/** A growable byte array for one thread, reused for each record. */
 final class LineBuffer {
     private byte[] bytes = new byte[256];
     private int size;

@@ -41,7 +41,7 @@ final class LineCollector implements LineStream.Sink {
                 job.getBoundariesList().stream().map(ByteString::toByteArray).toArray(byte[][]::new);
     }
 
-    /** The opposite: writes a record as a line. */
+    /** The inverse of collecting: writes a record as a line. */
     static void writeLine(Streaming job, RecordCursor record, OutputStream out) throws IOException {
         if (job.hasOrder()) {
             record.copyValueTo(out);
@@ -128,7 +128,7 @@ final class LineCollector implements LineStream.Sink {
         return (hash & Integer.MAX_VALUE) % partitions;
     }
 
-    /** That of Hadoop's Text, so each key lands in the part where Hadoop would put it. */
+    /** The hash of Hadoop's Text, so that each key goes to the same partition as in Hadoop. */
     private static int hash(int soFar, byte[] bytes, int from, int to) {
         int hash = soFar;
         for (int at = from; at < to; at++) {

@@ -9,7 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
-/** Cuts bytes into lines. What does not fit in memory of a line goes through a file. */
+/** Splits bytes into lines. The first 1 MiB of a line is held in memory, and any more is spilled to a file. */
 final class LineStream extends OutputStream {
     static final int HEAD_BYTES = 1 << 20;
 
@@ -20,7 +20,7 @@ final class LineStream extends OutputStream {
 
     private @Nullable Tail tail;
 
-    /** Is given each line without its newline: all of it, or its head and a tail. */
+    /** Receives each line without its newline. The tail is null unless the line was too long for memory. */
     interface Sink {
         void line(byte[] bytes, int from, int to, @Nullable Tail tail) throws IOException;
     }
@@ -77,7 +77,7 @@ final class LineStream extends OutputStream {
         }
     }
 
-    /** An unfinished line is dropped: all writers end their last, unless they fail. */
+    /** Drops an unterminated last line. Every writer ends its last line unless it has failed. */
     @Override
     public void close() throws IOException {
         Tail unfinished = tail;

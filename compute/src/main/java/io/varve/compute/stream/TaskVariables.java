@@ -8,7 +8,10 @@ import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
 
-/** What Hadoop streaming tells a command about its task, under the present names and the old ones. */
+/**
+ * The environment variables with which Hadoop streaming describes a task, under both their current and deprecated
+ * names.
+ */
 final class TaskVariables {
     private final Map<String, ByteString> variables = new LinkedHashMap<>();
 
@@ -18,7 +21,7 @@ final class TaskVariables {
         TaskVariables task = new TaskVariables();
         JobSpec job = launch.getJob();
         boolean map = !launch.getTask().getReduce();
-        // In Hadoop's form, since programs take these apart.
+        // In Hadoop's format, since programs parse these ids.
         String id = String.format(
                 Locale.ROOT,
                 "%s_0001_%s_%06d",

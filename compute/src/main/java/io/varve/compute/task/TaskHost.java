@@ -7,9 +7,9 @@ import io.varve.protocol.rpc.ConnectionPool;
 import java.nio.file.Path;
 
 /**
- * What a daemon lends to its tasks.
+ * The daemon's resources that its tasks use.
  *
- * @param scratch a private folder, on the same disk as the map outputs
+ * @param scratch a folder, on the same disk as the map outputs
  * @param sortBytes the sort buffer of one task
  * @param slotMemoryBytes the most memory that one task's processes may be granted
  */

@@ -188,7 +188,7 @@ class CommandTest {
         }
     }
 
-    @SuppressWarnings("unchecked") // As a library written in another language can.
+    @SuppressWarnings("unchecked") // Throws a checked exception undeclared, as Scala or Kotlin code can.
     private static <T extends Throwable> void throwUnchecked(Throwable thrown) throws T {
         throw (T) thrown;
     }

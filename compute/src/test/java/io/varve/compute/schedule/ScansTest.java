@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 
 /** A job on one CSV file of three splits. */
 class ScansTest {
-    /** Each leads from all states to another one than a record starts in. */
+    /** Scan results that turn any state into one that differs from a record's start. */
     private static final int[] TRANSITIONS = {0xF0F, 0x0F0};
 
     private final FakeCluster cluster = new FakeCluster(1);

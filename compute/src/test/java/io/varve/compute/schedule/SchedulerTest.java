@@ -178,7 +178,7 @@ class SchedulerTest {
                                 .setLostMap(gone.getAsInt())
                                 .setLostAttempt(inputs.get(gone.getAsInt()).getAttempt()));
             } else if (random.nextInt(8) == 0 && faults-- > 0) {
-                // The host's outputs go, with or without the scheduler's knowing.
+                // The host loses its map outputs, whether or not the scheduler is told.
                 cluster.started.stream()
                         .filter(earlier -> earlier.host().equals(task.host()))
                         .forEach(earlier -> outputs.remove(earlier.launch().getAttempt()));

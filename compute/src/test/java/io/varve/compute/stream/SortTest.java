@@ -64,7 +64,8 @@ class SortTest {
 
     @Test
     void aKeyLandsInThePartWhereHadoopPutsIt(@TempDir Path scratch) throws IOException {
-        // 31 * 1 + 'a' is 128, and 31 * 1 + (byte) 0x80 is -97, which is masked to 2147483551.
+        // Hadoop's hash of "a" is 31 * 1 + 'a' = 128. That of 0x80 is 31 * 1 - 128 = -97, which is masked to
+        // 2147483551.
         RunFile run = map(List.of("a\tx", "\u0080"), scratch, 1000, 1000, 2, new Random(5));
 
         assertThat(reduce(List.of(run), 128, 2, scratch)).containsExactly("a\tx");

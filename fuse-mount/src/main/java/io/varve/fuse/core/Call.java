@@ -9,7 +9,10 @@ import java.util.List;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** One call from the kernel, from its arrival until just before its answer. It belongs to the thread that serves it. */
+/**
+ * One request from the kernel, from its arrival until just before its reply. It is used only by the thread that serves
+ * it.
+ */
 public final class Call implements AutoCloseable {
     private static final long PATIENCE_WITH_UNSEEN_CALLER_NANOS =
             Duration.ofSeconds(3).toNanos();
@@ -38,26 +41,29 @@ public final class Call implements AutoCloseable {
     }
 
     /**
-     * The file system as the calling user, for what the kernel has checked. Root is not looked up in /proc for that: it
-     * would slow every call, and the kernel has already refused what root lacks a capability for.
+     * The file system as the calling user, for operations whose permissions the kernel has checked. For root it skips
+     * the slow lookup of capabilities in /proc, since the kernel has already refused what root lacks a capability for.
      */
     public VarveFs fs() {
         return fs;
     }
 
-    /** For what only the server checks: as {@link #fs}, but root too has only its real capabilities. */
+    /**
+     * For operations that only the server checks. As {@link #fs}, but even root gets only the capabilities that it
+     * really has.
+     */
     public VarveFs exactFs() {
         return client.as(this::caller);
     }
 
-    /** As {@link #exactFs}, and with look-ups and opens that bypass the cache. */
+    /** As {@link #exactFs}, and lookups and opens bypass the cache, so that the server checks them. */
     public VarveFs checkedFs() {
         return exactFs().checked();
     }
 
     /**
-     * For an open. The kernel honours a user namespace's capabilities on its users' files, and Varve does not, so such a
-     * caller is always checked again.
+     * The file system for an open. The kernel honours capabilities in other user namespaces and Varve does not, so a
+     * caller with such capabilities is always checked again by the server.
      */
     public VarveFs fsToOpen(boolean kernelHasChecked) {
         if (kernelHasChecked && isByRoot()) {
@@ -74,14 +80,14 @@ public final class Call implements AutoCloseable {
         return uid == 0;
     }
 
-    /** Ends the watch, so that no interrupt reaches the thread's next call. */
+    /** Stops watching the caller, so that no interrupt can reach this thread's next call. */
     @Override
     public void close() {
         shield();
         calls.ended(this);
     }
 
-    /** From now on the call runs to its end, whatever becomes of the caller. */
+    /** Makes the call uninterruptible: it runs to its end even if the caller is killed. */
     public synchronized void shield() {
         interruptible = false;
         Thread.interrupted();
@@ -105,7 +111,10 @@ public final class Call implements AutoCloseable {
         }
     }
 
-    /** Of a caller in another PID namespace, all that is known is that some signal came. */
+    /**
+     * A caller in another PID namespace is not in /proc, so it is assumed to be dying if it has had any signal and the
+     * call is slow.
+     */
     private boolean unseenCallerMayBeDying() {
         return ageNanos() > PATIENCE_WITH_UNSEEN_CALLER_NANOS && isSignalled();
     }
@@ -117,8 +126,8 @@ public final class Call implements AutoCloseable {
                     .setUid(uid)
                     .setGid(gid)
                     .addAllGroups(status == null ? List.of() : status.groups());
-            // Under another uid the kernel calls with borrowed credentials, as overlayfs does, and /proc does not show
-            // those.
+            // If the uids differ, the kernel is calling with overridden credentials, as overlayfs does, which /proc
+            // does not show.
             if (status != null && status.fsUid() == uid) {
                 hasForeignCapabilities = status.capabilities() != 0 && !UserNamespace.includes(pid);
                 Capability.give(found, hasForeignCapabilities ? 0 : status.capabilities());

@@ -15,9 +15,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The calls under way. Even SIGKILL waits for a call that the mount has begun, so slow ones are watched, and ended with
- * EINTR once their caller is being killed. The kernel's own interrupts would not do: it sends one for harmless signals
- * too, none for a second signal, and none for the last flush of a process that is already dying.
+ * The calls in progress. Once the mount has read a request, even SIGKILL waits for its reply, so slow calls are watched
+ * and ended with EINTR if their caller is being killed. FUSE interrupts are not enough for that: the kernel sends one
+ * for harmless signals too, none for a second signal, and none for the last flush of a process that is already dying.
  */
 public final class Calls {
     private static final Logger LOG = LoggerFactory.getLogger(Calls.class);
@@ -45,7 +45,7 @@ public final class Calls {
         return call;
     }
 
-    /** The positive errno for a failed call. A program sees nothing but EIO of many causes, so those are logged. */
+    /** The positive errno for a failed call. EIO has many causes that the program cannot see, so those are logged. */
     public int errnoOf(Throwable failure) {
         if (!(failure instanceof FsException refusal)) {
             LOG.error("A call failed unexpectedly", failure);

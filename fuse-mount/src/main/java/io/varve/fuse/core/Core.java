@@ -7,7 +7,8 @@ import io.varve.protocol.wire.Handle;
 import java.time.Duration;
 
 /**
- * Everything that a mount does, by inode. A driver translates the kernel's calls into calls of these parts.
+ * The mount's operations, by inode and independent of the libfuse version. A driver translates the kernel's requests
+ * into calls of these parts.
  *
  * @param ownFs the file system as the user who mounted it
  */
@@ -21,7 +22,7 @@ public record Core(
         KernelCache cache) {
     private static final Duration STOP_LIMIT = Duration.ofSeconds(5);
 
-    /** The cache is the one that the client reports to. */
+    /** The cache must be the one to which the client sends its invalidations. */
     public static Core of(VarveClient client, Handle root, KernelCache cache) {
         Calls calls = new Calls(client);
         FileLocks locks = new FileLocks(calls);
@@ -35,7 +36,7 @@ public record Core(
                 cache);
     }
 
-    /** After this no call is accepted, so all that was written is with the client. */
+    /** Stops accepting calls and waits for those in progress, so that every write has reached the client. */
     public void stop() {
         calls.stop(STOP_LIMIT);
         locks.close();

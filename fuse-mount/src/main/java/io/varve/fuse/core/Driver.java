@@ -7,16 +7,16 @@ import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
-/** A way of talking to the kernel. */
+/** A binding to one version of libfuse. */
 public interface Driver {
     /** The program that mounts for an ordinary user. */
     String fusermount();
 
     /**
-     * Mounts, and returns when the kernel has made contact.
+     * Mounts, and returns once the kernel has sent FUSE_INIT.
      *
      * @param options for libfuse, with commas between them
-     * @return completes when the kernel has let go of the mount
+     * @return completes when the kernel has disconnected
      */
     CompletableFuture<Void> mount(Core core, Path mountPoint, String options) throws FsException;
 
@@ -25,7 +25,7 @@ public interface Driver {
                 Code.EPERM, "The system refused to mount %s, for the reason that libfuse has logged.", mountPoint);
     }
 
-    /** Returns {@code ended} once the kernel has sent its first request. */
+    /** Waits for the kernel's FUSE_INIT, and then returns {@code ended}. */
     static CompletableFuture<Void> awaitGreeting(
             CompletableFuture<Void> greeted, CompletableFuture<Void> ended, Path mountPoint) throws FsException {
         Waits.await(CompletableFuture.anyOf(greeted, ended).completeOnTimeout(null, 30, TimeUnit.SECONDS));

@@ -26,12 +26,15 @@ public final class FileLocks {
     private static final int LOCK_EX = 2;
     private static final int LOCK_NB = 4;
     private static final long LONGEST_PAUSE_MILLIS = 50;
-    /** The kernel reports the close that frees a flock only after close(2) has returned. */
+    /**
+     * How long a refused flock is retried. The kernel may send the RELEASE that frees a flock after close(2) has
+     * returned.
+     */
     private static final Duration FLOCK_GRACE = Duration.ofMillis(100);
 
     private final Calls calls;
     private final Semaphore waits = new Semaphore(MAX_WAITS);
-    /** The kernel gives a new lock owner the number of one that has gone, so its locks must be gone first. */
+    /** Unlocks in progress, by inode. New locks wait for them, since the kernel reuses lock owner ids. */
     private final Map<Long, CompletableFuture<Void>> unlocking = new ConcurrentHashMap<>();
 
     private final LateReleases releases = new LateReleases(FLOCK_GRACE);
@@ -56,7 +59,7 @@ public final class FileLocks {
         return kind != Lock.Kind.UNLOCK;
     }
 
-    /** A lock that stands in the way, or null. */
+    /** A conflicting lock, or null. */
     public @Nullable Lock test(OpenFile open, Lock wanted) throws FsException {
         List<LateReleases.Taker> closing = releases.closing(open);
         awaitUnlocking(open);
@@ -85,7 +88,10 @@ public final class FileLocks {
         }
     }
 
-    /** Closing any descriptor of a file drops the process's fcntl locks, even if it is killed while that waits. */
+    /**
+     * Drops the process's fcntl locks, as closing any descriptor of the file must. If the process is killed meanwhile,
+     * this finishes in the background.
+     */
     void dropAll(OpenFile open, long owner) throws FsException {
         releases.flushed(open, owner);
         try {
@@ -114,7 +120,10 @@ public final class FileLocks {
         lateUnlocks.shutdownNow();
     }
 
-    /** Signals count only between tries, so that a lock is never granted to a caller who was told EINTR. */
+    /**
+     * Polls for the lock. Signals are checked only between tries, so that a lock is never granted to a caller that got
+     * EINTR.
+     */
     private void keepTrying(Call call, OpenFile open, Lock wanted, boolean wait) throws FsException {
         if (!waits.tryAcquire()) {
             throw wait ? FsException.of(Code.ENOLCK, "%d processes are already waiting for locks.", MAX_WAITS) : held();
@@ -165,7 +174,7 @@ public final class FileLocks {
         all.whenComplete((done, failure) -> unlocking.remove(inode, all));
     }
 
-    /** Returns whether there was any to wait for. */
+    /** Waits for files that are being closed to release their locks. Returns whether there were any. */
     private boolean outwait(List<LateReleases.Taker> closing, OpenFile open) throws FsException {
         for (LateReleases.Taker taker : closing) {
             taker.awaitRelease();

@@ -12,14 +12,15 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 
 /**
- * An OFD lock ends with its file's release, which may be served only after close(2) has returned. A new lock must neither
- * be refused for it nor, where the kernel has given the new file the old one's owner number, be dropped with it.
+ * Handles the delay between close(2) and FUSE_RELEASE, which is what ends an OFD lock. In that window a new lock must
+ * not be refused because of the old one. Nor must it be dropped along with the old one, if the kernel has reused the
+ * owner id.
  */
 final class LateReleases {
     private final Duration grace;
     private final Table<Long, OpenFile, Taker> byInode = HashBasedTable.create();
 
-    /** An open file through which locks have been asked for. */
+    /** An open file through which locks have been requested. */
     static final class Taker {
         private final OpenFile open;
         private final Set<Long> owners = ConcurrentHashMap.newKeySet();
@@ -30,7 +31,10 @@ final class LateReleases {
             this.open = open;
         }
 
-        /** The flush may have been that of one descriptor among several, so the wait is short. */
+        /**
+         * Waits only briefly: the flush may have come from one of several duplicated descriptors, and then no release
+         * follows.
+         */
         void awaitRelease() throws FsException {
             Waits.await(
                     released.copy().completeOnTimeout(null, releaseDueNanos - System.nanoTime(), TimeUnit.NANOSECONDS));
@@ -46,8 +50,9 @@ final class LateReleases {
     }
 
     /**
-     * A process with two descriptors looks like a reused number. So where the other file is not released in time, its
-     * locks pass to this one.
+     * Handles an owner id that was last seen on another open file. Either the id was reused after a close, or one
+     * process has two descriptors. If the other file is not released in time it is the latter, and its locks move to
+     * this one.
      */
     void beforeLocking(OpenFile open, long owner) throws FsException {
         for (Taker earlier : others(open)) {
@@ -66,12 +71,12 @@ final class LateReleases {
         }
     }
 
-    /** The file's other takers whose release may be on its way. */
+    /** The inode's other open files that hold locks and whose release may be about to arrive. */
     List<Taker> closing(OpenFile open) {
         return others(open).stream().filter(Taker::seemsClosed).toList();
     }
 
-    /** Every close(2) sends one of these before it returns. It ends the locks of the process that closes. */
+    /** Handles FUSE_FLUSH, which every close(2) sends before it returns, and which ends the closing process's locks. */
     synchronized void flushed(OpenFile open, long process) {
         for (Taker taker : byInode.row(inode(open)).values()) {
             taker.owners.remove(process);

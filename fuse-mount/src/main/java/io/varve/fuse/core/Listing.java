@@ -10,8 +10,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * An open directory. The kernel counts entries while the server goes by name, so the latest entries are kept to turn
- * the one into the other. Seeking further back than those counts from the start again.
+ * An open directory. The kernel addresses entries by position and the server by name, so a window of recent entries
+ * maps one to the other. Seeking back before the window lists from the start again.
  */
 public final class Listing {
     static final int KEPT_ENTRIES = 4096;
@@ -51,7 +51,7 @@ public final class Listing {
         return directory;
     }
 
-    /** Whatever is fetched is fetched before the first entry is offered, so that none waits and grows old. */
+    /** Fetches before offering any entry, so that no entry's attributes can expire while a later fetch blocks. */
     synchronized void read(long position, boolean withAttributes, Pages pages, Sink sink) throws FsException {
         if (position <= windowStart || window.isEmpty()) {
             rewind();

@@ -25,7 +25,7 @@ public final class Listings {
         return table.add(id -> new Listing(directory.handle(), parent));
     }
 
-    /** Offers the sink the entries from a position on, until it is full. It is offered none only at the end. */
+    /** Offers entries from a position to the sink until it is full. It offers none only at the end of the directory. */
     public void read(Call call, long id, long position, boolean withAttributes, Listing.Sink sink) throws FsException {
         Listing listing = table.get(id);
         Handle directory = listing.directory();
@@ -34,7 +34,8 @@ public final class Listings {
                 position,
                 withAttributes,
                 after -> page(fs, directory, after, withAttributes),
-                // A page may be from an earlier call, but what the cache holds is current, local changes included.
+                // The page may be from an earlier call, so attributes come from the cache, which is current and
+                // includes local changes.
                 (entry, next) -> sink.add(withAttributes ? refreshed(fs, directory, entry) : entry, next));
     }
 
@@ -57,7 +58,7 @@ public final class Listings {
             if (e.code() != Code.ESTALE) {
                 throw e;
             }
-            // A directory that has been removed was empty.
+            // The directory has been removed, so it must have been empty.
             return new DirectoryPage(List.of(), true);
         }
     }

@@ -13,7 +13,7 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.SetAttributes;
 import java.nio.ByteBuffer;
 
-/** A regular file as one open(2) has it. */
+/** A regular file as opened by one open(2). */
 public final class OpenFile {
     /** The kernel's reply to copy_file_range(2) has 32 bits. */
     private static final long MAX_CLONE_BYTES = 1L << 30;
@@ -72,7 +72,10 @@ public final class OpenFile {
         }
     }
 
-    /** Returns where the bytes went. The flags are the file's present ones, which fcntl(2) may have changed. */
+    /**
+     * Returns the offset at which the bytes were written. The flags are the file's current ones, which fcntl(2) may
+     * have changed.
+     */
     public long write(Call call, long offset, ByteBuffer source, int flags) throws FsException {
         OpenFlags now = new OpenFlags(flags);
         if (direct) {
@@ -90,7 +93,10 @@ public final class OpenFile {
         return at;
     }
 
-    /** Pages of a shared mapping. They have their own place, and may hold the writes of other processes. */
+    /**
+     * Writes back pages of a shared mapping. It ignores O_APPEND, and cannot be interrupted, since the pages may hold
+     * other processes' writes.
+     */
     public void writeBack(Call call, long offset, ByteBuffer source) throws FsException {
         call.shield();
         file.write(offset, source);
@@ -127,7 +133,10 @@ public final class OpenFile {
         return file;
     }
 
-    /** A program that has been changed loses its powers. The kernel sees to that only for writes through its pages. */
+    /**
+     * Clears set-id bits and file capabilities, as a write must. The kernel does that itself only for writes through
+     * the page cache.
+     */
     private void dropPrivileges(Call call) throws FsException {
         Attributes attributes = file.stat().attributes();
         int mode = Modes.withoutSetId(attributes.getMode());

@@ -17,7 +17,7 @@ public final class OpenFiles {
     private final FileLocks locks;
     private final HandleTable<OpenFile> table = new HandleTable<>();
 
-    /** A file that is open, and what its name now leads to. */
+    /** A file that has been opened, and the attributes of the inode that its name now refers to. */
     public record Created(OpenFile file, Stat stat) {}
 
     OpenFiles(FileLocks locks) {
@@ -29,7 +29,7 @@ public final class OpenFiles {
     }
 
     /**
-     * The kernel truncates with a call of its own.
+     * Opens a file. O_TRUNC is ignored, since the kernel sends a separate SETATTR for it.
      *
      * @param mayCache whether the caller may use the kernel's pages
      */
@@ -38,7 +38,10 @@ public final class OpenFiles {
         return register(fs.open(inode, wanted.access()), wanted, mayCache);
     }
 
-    /** The kernel found the name absent, but another host may have taken it since. */
+    /**
+     * Creates and opens a file. The kernel found the name absent, but if another host has created it since, that file
+     * is opened.
+     */
     public Created create(
             Call call, Handle directory, ByteString name, int mode, int umask, int flags, boolean mayCache)
             throws FsException {
@@ -64,7 +67,7 @@ public final class OpenFiles {
         throw FsException.of(Code.ESTALE, "The name has changed, so the kernel must look it up again.");
     }
 
-    /** For each close(2), of which there can be many. */
+    /** Handles FUSE_FLUSH, which comes at each close(2), so possibly many times for one open. */
     public void flush(long id, long lockOwner) throws FsException {
         OpenFile open = table.get(id);
         try {
@@ -74,14 +77,17 @@ public final class OpenFiles {
         }
     }
 
-    /** For when the last descriptor and the last mapping have gone. Nobody waits for this. */
+    /** Handles FUSE_RELEASE, which comes when the last descriptor and mapping have gone. No process waits for it. */
     public void release(Call call, long id) throws FsException {
         call.shield();
         OpenFile open = table.remove(id);
         locks.closeFile(open);
     }
 
-    /** The kernel believes that it made the file, so it neither checks nor truncates. Null if the file has gone. */
+    /**
+     * Opens the file that another host created first. The kernel thinks that it is new, so the permission check and
+     * O_TRUNC are done here. Null if it has gone again.
+     */
     private @Nullable Created openInstead(Call call, Stat winner, OpenFlags wanted, boolean mayCache)
             throws FsException {
         try {

@@ -13,7 +13,7 @@ record ProcessStatus(List<Integer> groups, int fsUid, long capabilities, boolean
     /** SIGCHLD to SIGURG and SIGWINCH: by default they stop a process, continue it or do nothing. */
     private static final long HARMLESS_SIGNALS = 0x7fL << 16 | 1L << 27;
 
-    /** Null if the thread has gone, or is out of this process's sight. */
+    /** Null if the thread has exited, or is not visible in this process's /proc. */
     static @Nullable ProcessStatus of(int pid) {
         // A stream, since an interrupt would close a channel.
         try (InputStream in = new FileInputStream("/proc/" + pid + "/status")) {

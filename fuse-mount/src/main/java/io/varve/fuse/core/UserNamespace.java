@@ -9,11 +9,12 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The mount's own user namespace. Any user can make another and have every capability in it, so only those held in
- * this one count.
+ * Tells whether a process is in the mount's own user namespace. Any user can create another namespace and hold every
+ * capability in it, so only capabilities in this one count.
  *
- * <p>It is known by its map of uids, which anyone may read, where {@code ns/user} takes the right to trace the process.
- * Mapping more than one's own uid takes CAP_SETUID here, so no ordinary user can make a namespace with this one's map.
+ * <p>Namespaces are compared by their uid_map, which anyone may read, whereas {@code ns/user} needs ptrace access. That
+ * is safe: mapping more than one's own uid takes CAP_SETUID, so no ordinary user can create a namespace with the same
+ * map.
  */
 final class UserNamespace {
     private static final boolean HAS_NAMESPACES = !Files.notExists(Path.of("/proc/self/uid_map"));

@@ -18,15 +18,15 @@ public final class Xattrs {
 
     private Xattrs() {}
 
-    /** Null if it is absent. A room of zero asks only for the size. */
+    /** Null if it is absent. A buffer size ({@code room}) of zero asks only for the value's size. */
     public static @Nullable ByteString get(Call call, Handle inode, ByteString name, long room) throws FsException {
         ByteString value = call.fs().getXattr(inode, name);
         return value == null ? null : fitting(value, room);
     }
 
     /**
-     * The errno for a name that is absent. Told that there are no SELinux labels, {@code ls -l} stops asking for that of
-     * each file, which is half of its calls.
+     * The errno for a missing xattr. EOPNOTSUPP for the SELinux label makes {@code ls -l} stop asking for it, which
+     * halves its calls.
      */
     public static int errnoOfAbsent(Call call, ByteString name) throws FsException {
         boolean unlabelled = name.equals(XattrNames.SELINUX_LABEL) && call.fs().isNeverLabelled();

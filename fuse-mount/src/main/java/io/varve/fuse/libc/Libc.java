@@ -14,7 +14,7 @@ public interface Libc {
 
     long writev(int descriptor, @In long[] addressesAndLengths, int count);
 
-    /** Of this thread's latest call. */
+    /** The errno of this thread's latest native call. */
     static int errno() {
         return jnr.ffi.Runtime.getSystemRuntime().getLastError();
     }

@@ -4,7 +4,10 @@ import com.google.protobuf.ByteString;
 import java.nio.charset.Charset;
 import java.util.Arrays;
 
-/** Paths and arguments as the bytes that the JVM itself would give the kernel. Names in the mount are never text. */
+/**
+ * Encodes local paths and arguments as the JVM itself would for the kernel. It is not for names inside the mount, which
+ * are always bytes.
+ */
 public final class NativeText {
     private static final Charset CHARSET = Charset.forName(System.getProperty("sun.jnu.encoding", "UTF-8"));
 

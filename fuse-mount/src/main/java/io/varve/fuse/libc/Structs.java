@@ -11,7 +11,7 @@ import ru.serce.jnrfuse.struct.Flock;
 import ru.serce.jnrfuse.struct.Statvfs;
 import ru.serce.jnrfuse.struct.Timespec;
 
-/** Between Varve's messages and libc's structs, whose layout on each architecture jnr-fuse knows. */
+/** Converts between Varve's messages and libc's structs. jnr-fuse knows their layout on each architecture. */
 public final class Structs {
     private static final long NANOS_PER_SECOND = 1_000_000_000;
     private static final long SECTOR_BYTES = 512;

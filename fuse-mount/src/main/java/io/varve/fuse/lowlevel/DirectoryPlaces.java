@@ -14,11 +14,15 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where the kernel believes each directory to be. When it finds that another host has moved one to a new parent, it
- * moves its own entry, but it cannot during a rename, which would then fail with ESTALE. So the old entry is removed.
+ * Tracks where the kernel has each directory's dentry. If another host moves a directory, the kernel moves its dentry
+ * at the next lookup, but it cannot do that during a rename, which would then fail with ESTALE. So the old dentry is
+ * invalidated first.
  */
 final class DirectoryPlaces {
-    /** The rename may hold the old parent's lock. The removal then comes between its first try and its second. */
+    /**
+     * The wait is bounded, since the rename may hold the old parent's lock. The invalidation then runs between the
+     * rename's first try and the kernel's retry.
+     */
     private static final long LONGEST_WAIT_MILLIS = 50;
 
     private static final int MAX_WAITING_REMOVALS = 1000;
@@ -35,7 +39,7 @@ final class DirectoryPlaces {
         this.removeInKernel = removeInKernel;
     }
 
-    /** Must come before the answer to a look-up. */
+    /** Must be called before the lookup is answered. */
     void found(long directory, Place place) throws FsException {
         Place old = put(directory, place);
         if (old != null && old.parent() != place.parent() && room.tryAcquire()) {

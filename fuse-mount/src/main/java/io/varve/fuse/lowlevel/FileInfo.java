@@ -4,7 +4,10 @@ import static io.varve.fuse.libc.NativeMemory.IO;
 
 import io.varve.fuse.core.OpenFile;
 
-/** A struct fuse_file_info. Only its first three bits are used: the others moved in libfuse 3.14.1, and back in 3.17. */
+/**
+ * Accessors for a struct fuse_file_info. Only its first three flag bits are used: the others moved in libfuse 3.14.1,
+ * and back in 3.17.
+ */
 final class FileInfo {
     private static final int BITS = 4;
     private static final int HANDLE = 16;
@@ -23,7 +26,7 @@ final class FileInfo {
         return (IO.getInt(info + BITS) & WRITE_BACK) != 0;
     }
 
-    /** The kernel names a lock owner only in a read or write that goes straight to or from a program's memory. */
+    /** The kernel sets a lock owner only in a read or write that bypasses the page cache. */
     static boolean usesPages(long info) {
         return lockOwner(info) == 0;
     }

@@ -6,8 +6,8 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * Turns the kernel's node numbers into handles. A node's number is its inode's, except that the root's is always one.
- * Only signed handles and the places of directories need keeping, for as long as the kernel remembers them.
+ * Maps the kernel's node ids to handles. A node id is the inode number, except that the root's is always 1. Only signed
+ * handles and directories need an entry, which is kept until the kernel forgets the node.
  */
 final class KnownInodes {
     static final long ROOT_NODE = 1;
@@ -37,7 +37,7 @@ final class KnownInodes {
         return places;
     }
 
-    /** Counts one more entry given to the kernel. */
+    /** Increments the node's lookup count, for an entry that is given to the kernel. */
     void remember(Stat stat) {
         if (stat.isDirectory() || !stat.handle().getSignature().isEmpty()) {
             kept.compute(stat.inode(), (node, old) -> new Known(stat.handle(), old == null ? 1 : old.lookups() + 1));

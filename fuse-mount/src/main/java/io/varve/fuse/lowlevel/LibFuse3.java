@@ -5,14 +5,14 @@ import jnr.ffi.annotations.IgnoreError;
 import jnr.ffi.annotations.In;
 
 /**
- * The part of fuse_lowlevel.h that is used. Each function has had one version from libfuse 3.10 on, whichever the
- * soname. Pointers are passed as addresses. Public because jnr-ffi implements it from another class loader.
+ * The functions of fuse_lowlevel.h that are used. Each has the same ABI from libfuse 3.10 on, under either soname.
+ * Pointers are passed as addresses. Public because jnr-ffi implements it from another class loader.
  */
 @IgnoreError
 public interface LibFuse3 {
     /**
-     * Stands for any operation of up to six arguments. On x86-64 and arm64 they all come in 64-bit registers, so those
-     * that an operation lacks hold rubbish, as does the upper half of an int.
+     * One signature for every operation of up to six arguments. On x86-64 and arm64 all are passed in 64-bit registers,
+     * so unused arguments, and the upper half of an int, hold garbage.
      */
     interface Callback {
         @Delegate

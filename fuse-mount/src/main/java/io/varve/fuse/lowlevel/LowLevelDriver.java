@@ -14,7 +14,7 @@ import jnr.ffi.LibraryLoader;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** The driver for libfuse 3's low-level API, which speaks of inodes and lets the kernel cache. */
+/** The driver for libfuse 3's low-level API, which works on inodes and lets the kernel cache. */
 public final class LowLevelDriver implements Driver {
     /** The most that the kernel moves in one read or write. */
     public static final int MAX_IO_BYTES = 1 << 20;
@@ -42,8 +42,9 @@ public final class LowLevelDriver implements Driver {
     private static final int POSIX_ACL = 1 << 19;
     private static final int CACHE_SYMLINKS = 1 << 23;
     /**
-     * Without ATOMIC_O_TRUNC and HANDLE_KILLPRIV, the kernel truncates and clears set-id bits by calls of its own. Without
-     * ASYNC_DIO, it sends the parts of an O_DIRECT write in order, so the size never covers one that has yet to come.
+     * Without ATOMIC_O_TRUNC and HANDLE_KILLPRIV, the kernel truncates and clears set-id bits with separate requests.
+     * Without ASYNC_DIO, it sends the parts of an O_DIRECT write in order, so the file's size never covers a part that
+     * has not arrived.
      */
     private static final int WANTED = ASYNC_READ
             | POSIX_LOCKS

@@ -10,7 +10,7 @@ import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.BooleanSupplier;
 
-/** Messages to the kernel that answer no request. Once closed, it sends none. */
+/** Unsolicited messages to the kernel, such as invalidations. After {@link #close} it sends none. */
 final class Notifications implements Kernel {
     private static final long NO_PAGES = -1;
     private static final int NOTIFY_STORE = 4;
@@ -43,8 +43,9 @@ final class Notifications implements Kernel {
     }
 
     /**
-     * Offers the file's last byte from an address that cannot be read. The kernel raises the size before it copies, so the
-     * size is all that changes. A real byte could overwrite one that a program is writing at that moment.
+     * Raises the kernel's size of a file without changing its pages. It sends NOTIFY_STORE for the last byte from an
+     * unreadable address: the kernel raises the size, and then fails to copy. Storing a real byte could overwrite one
+     * that a program is writing.
      */
     @Override
     public boolean raiseSize(long inode, long size) {
@@ -85,7 +86,7 @@ final class Notifications implements Kernel {
     }
 
     private boolean send(BooleanSupplier message) {
-        // Only closing takes the write lock, and an expiry must not wait for that.
+        // Only close() takes the write lock, and an invalidation must not block on it.
         if (!lock.readLock().tryLock()) {
             return false;
         }

@@ -6,11 +6,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.LongFunction;
 
-/** A struct fuse_lowlevel_ops. An operation that returns without having answered has succeeded. */
+/** Builds a struct fuse_lowlevel_ops. If an operation returns without replying, success is sent for it. */
 final class OperationTable {
     private final long address = NativeMemory.allocate(Slot.TABLE_BYTES);
     private final LongFunction<Request> requests;
-    /** A native function lasts only as long as the object that it calls. */
+    /** Keeps the callbacks reachable, since a native closure is freed when its Java object is collected. */
     private final List<Object> callbacks = new ArrayList<>();
 
     interface Of0 {
@@ -65,7 +65,7 @@ final class OperationTable {
         onRaw(slot, (raw, a, b, c, d, e) -> serve(raw, request -> operation.run(request, a, b, c, d, e)));
     }
 
-    /** For what is not a caller's request, or takes no answer. */
+    /** For operations that have no calling process or take no reply, such as INIT and FORGET. */
     void onRaw(Slot slot, LibFuse3.Callback callback) {
         install(slot, LibFuse3.Callback.class, callback);
     }
@@ -80,7 +80,7 @@ final class OperationTable {
                         .address());
     }
 
-    /** Whatever happens, the request gets one answer. */
+    /** Sends exactly one reply, whatever the operation does. */
     void serve(long raw, Of0 operation) {
         Request request = requests.apply(raw);
         try {

@@ -10,7 +10,7 @@ import java.time.Duration;
 import jnr.ffi.Struct;
 import ru.serce.jnrfuse.struct.FileStat;
 
-/** The native memory in which one worker builds its replies. */
+/** The native memory in which one worker thread builds its replies. */
 final class Scratch {
     private static final ThreadLocal<Scratch> OF_THREAD = ThreadLocal.withInitial(Scratch::new);
     /** A struct fuse_entry_param is a node, a generation, a struct stat and two timeouts. */
@@ -48,7 +48,7 @@ final class Scratch {
         return entry;
     }
 
-    /** An entry of a listing that tells the kernel nothing to keep. */
+    /** A directory entry with no attributes for the kernel to cache. */
     long bareEntry(long inode, int type) {
         IO.setMemory(entry, ENTRY_BYTES, (byte) 0);
         stat.st_ino.set(inode);
@@ -56,7 +56,7 @@ final class Scratch {
         return entry;
     }
 
-    /** At least so many bytes, holding whatever they held before. */
+    /** A buffer of at least that size. It is not cleared. */
     long buffer(long bytes) {
         if (bytes > bufferBytes) {
             long larger = NativeMemory.allocate(bytes);

@@ -15,13 +15,13 @@ import java.util.concurrent.ThreadFactory;
 import org.slf4j.LoggerFactory;
 
 /**
- * The threads that read requests from the kernel and serve them. One that takes a request first sees to it that another
- * is reading, so calls that block hold up neither other calls nor interrupts.
+ * The threads that read requests from the kernel and serve them. A thread that takes a request first makes sure that
+ * another is reading, so that blocking calls delay neither other calls nor interrupts.
  */
 final class Workers {
-    /** With all of them busy, requests wait in the kernel, where their callers can be killed unaided. */
+    /** If all are busy, requests queue in the kernel, where their callers can still be killed. */
     private static final int MAX_THREADS = FileLocks.MAX_WAITS + 500;
-    /** The kernel deals requests out in turn, and more readers than this only cool the processor's caches. */
+    /** The kernel hands requests to readers in turn, so more readers than this only cause CPU cache misses. */
     private static final int MAX_READERS = 2;
 
     private static final Duration IDLE_LIMIT = Duration.ofSeconds(30);
@@ -45,7 +45,7 @@ final class Workers {
         this.session = session;
     }
 
-    /** Completes when the kernel has let go, though calls may still be under way. */
+    /** Completes when the kernel has disconnected, though calls may still be in progress. */
     CompletableFuture<Void> disconnected() {
         return disconnected;
     }
@@ -104,13 +104,13 @@ final class Workers {
             try {
                 addReader();
             } catch (OutOfMemoryError e) {
-                // The request in hand must be answered; this thread reads again after it.
+                // Carry on: the current request must be answered, and this thread will read again afterwards.
                 LoggerFactory.getLogger(Workers.class).warn("Could not start another thread: {}", e.getMessage());
             }
         }
     }
 
-    /** False when this thread has not been needed for a while. */
+    /** Waits until this thread is needed as a reader. Returns false if it has been idle for long enough to exit. */
     private boolean readAgain() {
         synchronized (this) {
             if (readers < MAX_READERS) {

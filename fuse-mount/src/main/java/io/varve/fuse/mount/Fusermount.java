@@ -19,7 +19,7 @@ public final class Fusermount {
 
     private Fusermount() {}
 
-    /** Says beforehand what the program would refuse. */
+    /** Checks in advance what the program would refuse, to give a clearer error. */
     static void require(String program, boolean allowOther) throws FsException {
         if (find(program).isEmpty()) {
             throw FsException.of(
@@ -73,7 +73,7 @@ public final class Fusermount {
             return Files.readAllLines(CONFIGURATION, StandardCharsets.ISO_8859_1).stream()
                     .noneMatch(line -> line.strip().startsWith("user_allow_other"));
         } catch (IOException e) {
-            // The program may be able to read what this user cannot.
+            // The set-uid program may be able to read the file even if this user cannot.
             return Files.notExists(CONFIGURATION);
         }
     }

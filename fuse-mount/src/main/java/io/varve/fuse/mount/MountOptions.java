@@ -37,7 +37,7 @@ public record MountOptions(
             List.of("nodev", "dev"),
             List.of("exec", "noexec"),
             List.of("async", "sync"));
-    /** Meant for mount(8) or systemd, or asking for what is always or never so. */
+    /** Options that are ignored: they are for mount(8) or systemd, or describe behaviour that is fixed. */
     private static final Pattern HARMLESS =
             Pattern.compile("defaults|(no)?auto|(no)?user|users|owner|group|nofail|_netdev"
                     + "|(no)?(|dir|rel|strict)atime|(no)?lazytime|dirsync|default_permissions|acl|user_xattr"
@@ -88,7 +88,7 @@ public record MountOptions(
         return new MountOptions(driver, subdir, clusterWait, allowOther, http, List.copyOf(flags.values()));
     }
 
-    /** The options for libfuse. A mount by root is for everyone. */
+    /** The options for libfuse. A mount by root always has allow_other. */
     String forLibfuse(Path configFile, boolean byRoot) {
         String source = configFile.normalize() + (subdir.isRoot() ? "" : "#" + subdir);
         List<String> all = new ArrayList<>(flags);

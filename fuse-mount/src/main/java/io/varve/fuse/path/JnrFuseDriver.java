@@ -13,9 +13,9 @@ import java.util.concurrent.CompletableFuture;
 import jnr.ffi.LibraryLoader;
 import org.jspecify.annotations.Nullable;
 
-/** The driver for jnr-fuse and libfuse 2, which speak of paths. */
+/** The driver for jnr-fuse and libfuse 2, whose API works on paths. */
 public final class JnrFuseDriver implements Driver {
-    /** To the kernel, two files that have had one path are one inode, so it must cache nothing of either. */
+    /** With this API the kernel takes successive files at one path for the same inode, so it must cache nothing. */
     private static final String OPTIONS =
             "direct_io,attr_timeout=0,entry_timeout=0,negative_timeout=0,use_ino,hard_remove,big_writes";
 

@@ -62,7 +62,7 @@ final class PathOperations extends FuseStubFS {
         int run(Call call) throws FsException;
     }
 
-    /** {@code interrupted} speaks of the request that the thread which asks it is serving. */
+    /** {@code interrupted} reports on the request that the calling thread is serving. */
     PathOperations(Core core, BooleanSupplier interrupted, Runnable onGreeting) {
         this.core = core;
         this.interrupted = interrupted;
@@ -70,7 +70,10 @@ final class PathOperations extends FuseStubFS {
         paths = new PathResolver(core.ownFs(), core.names().root());
     }
 
-    /** Serves until the mount is gone. Unlike jnr-fuse's own way, it leaves unmounting at exit to the mount. */
+    /**
+     * Serves until unmounted. It bypasses jnr-fuse's mount(), whose shutdown hook would unmount before {@code Mount}
+     * has flushed.
+     */
     int serve(String... arguments) {
         Struct.getMemory(fuseOperations).putInt(FLAGS, ALL_FLAGS);
         return libFuse.fuse_main_real(arguments.length, arguments, fuseOperations, Struct.size(fuseOperations), null);

@@ -12,8 +12,8 @@ import io.varve.protocol.wire.Handle;
 import java.nio.charset.StandardCharsets;
 
 /**
- * Finds the inodes behind libfuse 2's paths, in which each character is a byte. The kernel has already walked the path
- * as the caller, or started from a directory that the caller had open, so the walk here is the mount's own.
+ * Resolves libfuse 2's paths, in which each character is a byte, to inodes. It does so as the mounting user, since the
+ * kernel has already checked the caller's right to walk the path, or started from a directory that the caller had open.
  */
 final class PathResolver {
     private final VarveFs fs;
@@ -32,7 +32,10 @@ final class PathResolver {
         return bytes(path.substring(path.lastIndexOf('/') + 1));
     }
 
-    /** With libfuse 2 the kernel checks modes but not ACLs, so the server checks wherever there could be one. */
+    /**
+     * With libfuse 2 the kernel checks modes but not ACLs, so the server does the check for any inode that may have an
+     * ACL.
+     */
     static VarveFs guarding(Stat inode, Call call) {
         return inode.attributes().getHasXattrs() && !call.has(Capability.DAC_OVERRIDE) ? call.checkedFs() : call.fs();
     }
@@ -49,7 +52,7 @@ final class PathResolver {
         return walk(ClusterPath.of(bytes(path)).parent()).handle();
     }
 
-    /** One step of the kernel's own walk, which the caller must be allowed to take. */
+    /** Resolves the last component as the caller, since this is a step of the kernel's own path walk. */
     Stat lookup(Call call, String path) throws FsException {
         ClusterPath wanted = ClusterPath.of(bytes(path));
         Stat parent = walk(wanted.parent());

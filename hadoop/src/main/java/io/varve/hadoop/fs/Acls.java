@@ -39,7 +39,7 @@ final class Acls {
         }
     }
 
-    /** Leaves out the entries that the permission bits already tell. */
+    /** As in HDFS, leaves out the entries that the permission bits already show. */
     AclStatus status() {
         List<AclEntry> shown = new ArrayList<>();
         acls.forEach((scope, acl) -> acl.entries().forEach((key, rights) -> {
@@ -74,7 +74,7 @@ final class Acls {
         save(scopes(spec), scopes(masks(spec)));
     }
 
-    /** Replaces the access ACL, the default ACL or both, as the entries have them. */
+    /** Replaces the access ACL, the default ACL or both, depending on which the entries belong to. */
     void set(List<AclEntry> spec) throws IOException {
         scopes(spec).forEach(scope -> entries(scope).clear());
         modify(spec);

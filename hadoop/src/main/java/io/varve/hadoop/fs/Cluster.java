@@ -22,7 +22,10 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.jspecify.annotations.Nullable;
 
-/** A cluster as one Hadoop file system sees it: which cluster, as whom, and how failures are told. */
+/**
+ * One FileSystem instance's view of a cluster: its configuration, its user, its share of the JVM's client, and the
+ * translation of errors.
+ */
 final class Cluster implements Closeable {
     private static final String CONF_KEY = "fs.varve.conf";
     /** Stands for the empty authority where one is needed, as in {@code har://varve-default/}. */
@@ -75,7 +78,10 @@ final class Cluster implements Closeable {
         return new Path(uri.getScheme(), uri.getAuthority(), NameText.of(path.toBytes()));
     }
 
-    /** Failures become the exceptions that Hadoop's programs expect, and name the path. */
+    /**
+     * Runs a call, and translates its failure into the exception that Hadoop's programs expect, with the path in the
+     * message.
+     */
     <T> T call(ClusterPath path, Call<T> call) throws IOException {
         if (closed.get()) {
             throw new IOException("Filesystem closed");
@@ -100,7 +106,10 @@ final class Cluster implements Closeable {
         });
     }
 
-    /** For use within a call. The stream is closed with the file system, unless it is forgotten first. */
+    /**
+     * Registers a stream to be closed with the file system, unless {@link #forget} comes first. Call it only inside
+     * {@link #call}.
+     */
     <T extends Closeable> T track(T stream) {
         shared.track(stream, this);
         return stream;
@@ -129,7 +138,10 @@ final class Cluster implements Closeable {
         return Config.find(file.isEmpty() ? null : java.nio.file.Path.of(file));
     }
 
-    /** A service that works for its users through doAs must not lend them its own rights. */
+    /**
+     * Acts as Hadoop's current user where this process may, so that a service using doAs does not give its users its
+     * own rights.
+     */
     private Caller callerFor(UserGroupInformation user) throws IOException {
         boolean mayActForOthers =
                 LocalUsers.self().getUid() == 0 || Files.isReadable(config.resolve(config.get(Setting.CREDENTIAL)));

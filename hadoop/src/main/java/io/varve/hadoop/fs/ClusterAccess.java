@@ -11,7 +11,7 @@ import org.apache.hadoop.util.ShutdownHookManager;
 public final class ClusterAccess {
     private ClusterAccess() {}
 
-    /** The client that this JVM's file systems share. It stays connected until the JVM exits. */
+    /** Returns the client that this JVM's file systems share, and keeps it connected until the JVM exits. */
     public static VarveClient connect(Config config, ClientOptions options) throws IOException {
         SharedClient shared = SharedClient.join(config);
         VarveClient client = shared.acquire(config, options);

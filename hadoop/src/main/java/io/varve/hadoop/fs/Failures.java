@@ -38,7 +38,7 @@ final class Failures {
         return new FileNotFoundException("File does not exist: " + path);
     }
 
-    /** Nothing has that path, or no longer. */
+    /** Whether the failure means that the path does not exist, or no longer does. */
     static boolean isAbsence(FsException failure) {
         return failure.code() == Code.ENOENT || failure.code() == Code.ESTALE || failure.code() == Code.ENOTDIR;
     }

@@ -18,9 +18,9 @@ import org.apache.hadoop.fs.PathHandle;
 import org.apache.hadoop.fs.RawPathHandle;
 
 /**
- * What a Hadoop path handle holds.
+ * The contents of a Hadoop PathHandle.
  *
- * @param version of the content, or {@link #ANY_VERSION}
+ * @param version the required version of the content, or {@link #ANY_VERSION}
  */
 record FileReference(Handle inode, ClusterPath path, boolean mayMove, long version) {
     private static final long ANY_VERSION = -1;

@@ -15,7 +15,7 @@ import org.apache.hadoop.fs.PathFilter;
 import org.apache.hadoop.fs.RemoteIterator;
 import org.jspecify.annotations.Nullable;
 
-/** Matches one of Hadoop's patterns. Hadoop's own matcher takes a colon in a name for the end of a scheme, and fails. */
+/** Expands a Hadoop glob. Hadoop's own Globber fails on a name with a colon, which it takes for a URI scheme. */
 final class Globber {
     private final FileSystem fs;
     private boolean sawWildcard;

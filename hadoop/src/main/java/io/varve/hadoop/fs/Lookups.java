@@ -9,7 +9,7 @@ import java.io.FileNotFoundException;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** Look-ups to which, as in HDFS, a path that leads through a file is simply absent. */
+/** Path lookups. As in HDFS, a path that goes through a regular file is reported as not found. */
 final class Lookups {
     private Lookups() {}
 

@@ -3,7 +3,7 @@ package io.varve.hadoop.fs;
 import io.varve.client.model.UserNames;
 import java.io.IOException;
 
-/** Hadoop names users and groups; Varve numbers them. */
+/** Converts Hadoop's user and group names to Varve's numeric ids. */
 final class Owners {
     private Owners() {}
 

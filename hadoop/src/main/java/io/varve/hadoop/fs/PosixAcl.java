@@ -37,7 +37,7 @@ final class PosixAcl {
     private final SortedMap<Key, FsAction> entries =
             new TreeMap<>(Comparator.comparingInt(Key::tag).thenComparingLong(key -> Integer.toUnsignedLong(key.id())));
 
-    /** Whom an entry is about. */
+    /** An entry's type, and the uid or gid that it names, if any. */
     record Key(AclEntryType type, int id) {
         static Key of(AclEntry entry) throws IOException {
             String name = entry.getName();
@@ -135,7 +135,7 @@ final class PosixAcl {
         return entries.keySet().stream().anyMatch(Key::isNamed);
     }
 
-    /** Makes the mask let through all that the group and the named entries grant. */
+    /** Sets the mask to the union of the group's and the named entries' permissions. */
     void recalculateMask() {
         entries.put(
                 MASK,

@@ -8,7 +8,7 @@ import io.varve.protocol.wire.Rename;
 import java.io.IOException;
 import org.apache.hadoop.fs.FileAlreadyExistsException;
 
-/** Hadoop's two kinds of rename. Each is one atomic call, which itself refuses a name that is taken. */
+/** Hadoop's two rename methods. Each is one atomic call, in which the server checks whether the target exists. */
 final class Renaming {
     private Renaming() {}
 

@@ -5,8 +5,8 @@ import io.varve.protocol.meta.Modes;
 import org.apache.hadoop.fs.permission.FsPermission;
 
 /**
- * The permission of a set-uid or set-gid inode. Hadoop has no place for those bits, but a program that copies passes
- * this very object from one file's status to another's {@code setPermission}.
+ * The permission of a set-uid or set-gid inode. FsPermission cannot hold those bits, but a copying program passes this
+ * same object from the source's status to the target's {@code setPermission}, so they can travel in it.
  */
 final class SetIdPermission extends FsPermission {
     private static final long serialVersionUID = 1;
@@ -30,7 +30,10 @@ final class SetIdPermission extends FsPermission {
         return (stat.attributes().getMode() & (Modes.SET_UID | Modes.SET_GID)) != 0;
     }
 
-    /** A copy with another owner or group would lend out rights that the original does not. */
+    /**
+     * The set-id bits that a copy may have. Each is dropped if the owner or group differs, since it would grant other
+     * rights.
+     */
     int bitsFor(Stat copy) {
         boolean sameType = ((copy.attributes().getMode() ^ mode) & Modes.TYPE) == 0;
         int user = copy.attributes().getUid() == uid ? Modes.SET_UID : 0;

@@ -16,10 +16,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The one client that a JVM has for a cluster. It connects at first use, and stays connected while a file system is open.
+ * The one client that a JVM has for each cluster. It connects at first use, and stays connected while any file system
+ * is open.
  *
- * <p>Once the JVM is exiting it stays only while a call or a stream needs it, and comes back if another does. So the
- * session is ended, yet a program can still finish its files from a shutdown hook of its own, as Flume and HBase do.
+ * <p>During JVM shutdown it disconnects whenever no call or stream is using it, and reconnects on demand. So the
+ * session is closed cleanly, yet a program can still finish its files from its own shutdown hook, as Flume and HBase
+ * do.
  */
 final class SharedClient {
     private static final Logger LOG = LoggerFactory.getLogger(SharedClient.class);
@@ -67,7 +69,7 @@ final class SharedClient {
         return acquire(config, ClientOptions.DEFAULT);
     }
 
-    /** The options count only if there is no client yet. */
+    /** The options apply only if this call creates the client. */
     synchronized VarveClient acquire(Config config, ClientOptions options) throws FsException {
         if (client == null) {
             client = VarveClient.connect(config, options);
@@ -81,7 +83,7 @@ final class SharedClient {
         disconnectIfUnused();
     }
 
-    /** Keeps the client, which the caller has acquired, until the stream is forgotten. */
+    /** Keeps the client connected until {@link #forget} is called for the stream. The caller must have acquired it. */
     synchronized void track(Closeable stream, Cluster owner) {
         uses++;
         streams.put(stream, owner);
@@ -131,8 +133,8 @@ final class SharedClient {
     }
 
     /**
-     * Closing is left to Hadoop's own hook, which has run by now unless the program has switched it off or removed it.
-     * What is still open is saved, and stays open for whoever did that.
+     * The shutdown hook. Hadoop's own hook has closed the file systems by now, unless the program disabled it in order
+     * to close them itself. So streams that are still open are synced, but not closed.
      */
     private static void exit() {
         exiting = true;

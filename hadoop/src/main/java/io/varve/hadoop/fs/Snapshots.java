@@ -24,7 +24,7 @@ final class Snapshots {
 
     private Snapshots() {}
 
-    /** Returns where it is seen. */
+    /** Returns the snapshot's path. */
     static ClusterPath create(VarveFiles files, ClusterPath directory, @Nullable String given) throws IOException {
         String name = given == null || given.isEmpty()
                 ? DEFAULT_NAME.format(ZonedDateTime.now(ZoneId.systemDefault()))
@@ -57,7 +57,7 @@ final class Snapshots {
         return new SnapshotDiffReport(directory.toString(), from, to, entries);
     }
 
-    /** Both "" and "." stand for the present. */
+    /** The snapshot's name for a diff. Both "" and "." mean the current state. */
     private static ByteString state(VarveFiles files, ClusterPath directory, String name) throws IOException {
         if (name.isEmpty() || name.equals(".")) {
             return ByteString.EMPTY;

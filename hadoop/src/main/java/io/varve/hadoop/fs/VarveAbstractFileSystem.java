@@ -26,7 +26,7 @@ public final class VarveAbstractFileSystem extends DelegateToFileSystem {
         super(uri, new VarveFileSystem(), conf, VarveFileSystem.SCHEME, false);
     }
 
-    /** The inherited one deletes the target first, which an observer could see. */
+    /** Overridden because the inherited method deletes the target first, which is not atomic. */
     @Override
     public void renameInternal(Path from, Path to, boolean overwrite) throws IOException {
         ((VarveFileSystem) fsImpl).rename(from, to, overwrite ? Options.Rename.OVERWRITE : Options.Rename.NONE);

@@ -24,7 +24,7 @@ import org.apache.hadoop.fs.FileRange;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.StreamCapabilities;
 
-/** Reads an open file. Reads at a position need no lock, so several threads can make them at once. */
+/** Reads an open file. Positioned reads take no lock, so several threads can make them at once. */
 final class VarveInputStream extends FSInputStream
         implements ByteBufferReadable, ByteBufferPositionedReadable, CanUnbuffer, StreamCapabilities {
     /** The buffer grows while the file is read in order, so a small read after a seek fetches little. */
@@ -32,14 +32,14 @@ final class VarveInputStream extends FSInputStream
 
     private static final int LARGEST_FILL_BYTES = 512 << 10;
     private static final Set<String> CAPABILITIES = Set.of(READBYTEBUFFER, PREADBYTEBUFFER, UNBUFFER, VECTOREDIO);
-    /** What waits here is limited by the buffers that the callers have allocated for it. */
+    /** Its queue is bounded in effect, since callers allocate a buffer for each range that they queue. */
     private static final ExecutorService RANGE_READERS = Threads.pool("varve-range", 16);
 
     private final Cluster cluster;
     private final ClusterPath path;
     private final VarveFile file;
     private final FileSystem.Statistics statistics;
-    /** What remains in it is the file's content from the position on. */
+    /** Its remaining bytes are the file's content from {@code position} on. */
     private ByteBuffer buffer = ByteBuffer.allocate(0);
 
     private int fillBytes = FIRST_FILL_BYTES;
@@ -121,7 +121,7 @@ final class VarveInputStream extends FSInputStream
         }
     }
 
-    /** The ranges are read side by side, and may overlap. */
+    /** The ranges are read in parallel, and may overlap. */
     @Override
     public void readVectored(List<? extends FileRange> ranges, IntFunction<ByteBuffer> allocate) throws IOException {
         requireOpen();
@@ -185,7 +185,7 @@ final class VarveInputStream extends FSInputStream
         return Ints.saturatedCast(Math.max(buffer.remaining(), knownSize - position));
     }
 
-    /** Every read is verified, and tries the other copies by itself. */
+    /** Not needed: every read is checksummed, and the client tries the other copies itself. */
     @Override
     public boolean seekToNewSource(long target) {
         return false;

@@ -12,7 +12,7 @@ import org.apache.hadoop.fs.StreamCapabilities;
 import org.apache.hadoop.fs.Syncable;
 import org.jspecify.annotations.Nullable;
 
-/** Writes an open file. Once a write has failed, so does everything after it: the file never has a gap. */
+/** Writes an open file. Once a write has failed, all later ones fail too, so that the file never has a gap. */
 final class VarveOutputStream extends OutputStream implements Syncable, StreamCapabilities {
     private static final int BUFFER_BYTES = 64 << 10;
 
@@ -22,13 +22,13 @@ final class VarveOutputStream extends OutputStream implements Syncable, StreamCa
     private final boolean appending;
     private final ByteBuffer buffer = ByteBuffer.allocate(BUFFER_BYTES);
     private long position;
-    /** Set from when bytes are handed to the file until it has taken them, so it stays set whatever is thrown. */
+    /** True while a write to the file is in progress, so it stays true if that write throws anything at all. */
     private boolean incomplete;
 
     private @Nullable FsException failure;
     private boolean closed;
 
-    /** When appending, bytes go to the file's true end, and never over those of another writer. */
+    /** When appending, each write goes to the file's current end, so it never overwrites another writer's bytes. */
     VarveOutputStream(Cluster cluster, ClusterPath path, VarveFile file, boolean appending) {
         this.cluster = cluster;
         this.path = path;
@@ -61,7 +61,7 @@ final class VarveOutputStream extends OutputStream implements Syncable, StreamCa
         }
     }
 
-    /** Varve shows only what is durable, so this is as strong as {@link #hsync}. */
+    /** The same as {@link #hsync}, since Varve makes bytes visible only once they are durable. */
     @Override
     public void hflush() throws IOException {
         hsync();

@@ -22,7 +22,7 @@ import org.apache.hadoop.HadoopIllegalArgumentException;
 import org.apache.hadoop.fs.XAttrSetFlag;
 import org.jspecify.annotations.Nullable;
 
-/** Hadoop's xattr calls on one inode. As in HDFS, the system namespace, which holds the ACLs, is out of reach. */
+/** Hadoop's xattr calls on one inode. As in HDFS, the system namespace, which holds the ACLs, is not accessible. */
 final class Xattrs {
     private static final Pattern NAME = Pattern.compile("(?is)(user|trusted|security)(\\..+)");
 

@@ -15,9 +15,11 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.util.RunJar;
 
-/** A job's own classes. They come before the libraries that Varve provides for jobs, so its versions win. */
+/**
+ * A job's class path. Its entries come before the libraries that Varve provides for jobs, so the job's versions win.
+ */
 public final class ClassPath {
-    /** The folder of those libraries. */
+    /** The system property that names the folder of those libraries. */
     private static final String LIBRARIES = "varve.job.libraries";
 
     private final Set<Path> entries = new LinkedHashSet<>();
@@ -38,7 +40,10 @@ public final class ClassPath {
         jarsIn(folder).forEach(this::add);
     }
 
-    /** Its classes start with fresh static fields, but Hadoop finds them only where it asks the job for its loader. */
+    /**
+     * A new loader gives a task fresh static fields, but its classes are found only by code that uses the job's class
+     * loader.
+     */
     public URLClassLoader newLoader() throws IOException {
         List<Path> all = whole();
         URL[] urls = new URL[all.size()];
@@ -48,7 +53,7 @@ public final class ClassPath {
         return new URLClassLoader(urls, ClassLoader.getSystemClassLoader());
     }
 
-    /** As if the JVM had been started with it, which is how YARN runs a task. It cannot be undone. */
+    /** Appends the entries to the system class loader, which is how a task sees them on YARN. It cannot be undone. */
     public ClassLoader joinSystemLoader() throws IOException {
         ClassLoader system = ClassLoader.getSystemClassLoader();
         try {

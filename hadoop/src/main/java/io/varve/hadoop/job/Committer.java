@@ -19,7 +19,7 @@ import org.apache.hadoop.util.Progressable;
 import org.apache.hadoop.util.ReflectionUtils;
 import org.jspecify.annotations.Nullable;
 
-/** A job's OutputCommitter, of either API, for the steps that Hadoop's tasks do not take themselves. */
+/** Calls a job's OutputCommitter, of either API, for the steps that YARN's application master would run. */
 public final class Committer {
     private static final Set<Class<?>> FOR_FILES =
             Set.of(FileOutputCommitter.class, org.apache.hadoop.mapred.FileOutputCommitter.class);
@@ -56,7 +56,10 @@ public final class Committer {
         committer.commitJob(job);
     }
 
-    /** Hadoop's own committers can, whatever they say, unless the job has added steps of its own to theirs. */
+    /**
+     * Whether commitJob can be repeated. FileOutputCommitter's can, even where it reports otherwise, unless a subclass
+     * has added steps.
+     */
     public boolean canCommitAgain() throws IOException {
         Class<?> type = committer.getClass();
         while (type != null && !FOR_FILES.contains(type) && !addsToCommit(type)) {
@@ -65,7 +68,10 @@ public final class Committer {
         return (type != null && FOR_FILES.contains(type)) || committer.isCommitJobRepeatable(job);
     }
 
-    /** Hadoop's own committers rename whatever is still pending, and trip only over what their last steps have done. */
+    /**
+     * FileOutputCommitter just renames whatever is still pending, so a repeat only needs its last steps undone:
+     * _SUCCESS and the deletion of the pending folder.
+     */
     public void prepareToCommitAgain() throws IOException {
         Path output = output();
         if (output != null && FOR_FILES.stream().anyMatch(type -> type.isInstance(committer))) {
@@ -75,7 +81,7 @@ public final class Committer {
         }
     }
 
-    /** An empty folder that the job made would only keep it from being run again. */
+    /** Also removes an empty output folder that the job created, which would make a rerun fail. */
     public void abortJob(JobStatus.State state, boolean madeOutput) throws IOException {
         committer.abortJob(job, state);
         Path output = output();
@@ -96,7 +102,7 @@ public final class Committer {
                 .anyMatch(method -> method.getName().matches("commitJob|commitJobInternal|cleanupJob"));
     }
 
-    /** Committers of the old API ask it for a Progressable, and those of the new one see whether it is one. */
+    /** Old-API committers call getProgressible(), and new-API ones test whether the context is itself Progressable. */
     private static final class Context extends JobContextImpl implements Progressable {
         Context(JobConf conf, TaskAttemptID attempt, Progressable progress) {
             super(conf, attempt.getJobID(), progress);

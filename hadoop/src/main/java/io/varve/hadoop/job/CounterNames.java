@@ -9,9 +9,12 @@ import org.apache.hadoop.mapreduce.TaskCounter;
 import org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormatCounter;
 
-/** Hadoop's counters among Varve's, where they are called {@code GROUP:NAME}. */
+/** Converts between Hadoop's counters and Varve's flat ones, which are named {@code GROUP:NAME}. */
 public final class CounterNames {
-    /** Hadoop's own groups get short names and lose their zeros, since the scheduler keeps them for every task. */
+    /**
+     * Hadoop's built-in groups get short names, and their zero counters are dropped, since the scheduler keeps counters
+     * for every task.
+     */
     private static final ImmutableBiMap<String, String> SHORT = ImmutableBiMap.of(
             TaskCounter.class.getName(), "task",
             FileSystemCounter.class.getName(), "fs",
@@ -36,7 +39,7 @@ public final class CounterNames {
         return flat;
     }
 
-    /** Leaves out Varve's own. */
+    /** Leaves out Varve's built-in counters, which have no group. */
     public static org.apache.hadoop.mapreduce.Counters restore(Map<String, Long> flat) {
         org.apache.hadoop.mapreduce.Counters counters = new org.apache.hadoop.mapreduce.Counters();
         flat.forEach((name, value) -> {
@@ -50,7 +53,7 @@ public final class CounterNames {
         return counters;
     }
 
-    /** A job's group that has one of the short names gets a mark after it. */
+    /** Escapes a user's group name. One that equals a short name gets a trailing %, to tell the two apart. */
     private static String escaped(String group) {
         return SHORT.containsValue(group)
                 ? group + ESCAPE

@@ -11,7 +11,7 @@ import org.apache.hadoop.security.UserGroupInformation;
 /** What the JVM of a job's driver and those of its tasks have in common. */
 public final class JobJvm {
     private static final String LOG = "org.slf4j.simpleLogger.";
-    /** The job's own messages and its progress are shown, and Hadoop's account of its inner workings is not. */
+    /** Shows the job's own messages and its progress, and hides Hadoop's internal logging. */
     private static final Map<String, String> LOGGING = Map.ofEntries(
             Map.entry("defaultLogLevel", "info"),
             Map.entry("showThreadName", "false"),
@@ -34,13 +34,13 @@ public final class JobJvm {
 
     public static void addDefaults(Config config) throws IOException {
         System.setProperty("varve.replication", config.get(Setting.REPLICATION).toString());
-        // Hadoop's own come first, or they would be added later and win.
+        // Load Hadoop's defaults first, or they would be added later and override ours.
         ConfigUtil.loadResources();
         Configuration.addDefaultResource("varve-default.xml");
         Configuration.addDefaultResource("varve-job.xml");
     }
 
-    /** Hadoop's own login fails for a user who has only a number. */
+    /** Hadoop's own login fails for a uid that has no passwd entry. */
     public static void logIn(String user) {
         UserGroupInformation.setConfiguration(new Configuration(false));
         UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(user));

@@ -32,7 +32,7 @@ final class ShellCopies {
         if (operands.isEmpty() || operands.contains("")) {
             return;
         }
-        // Set-id bits reach a copy on Varve that also keeps its owner.
+        // Set-id bits survive only if the target is on Varve and the owner is preserved too.
         boolean carriesSetId = arguments.get(0).equals("-cp")
                 && preserved.contains("o")
                 && new PathData(operands.get(operands.size() - 1), conf).fs instanceof VarveFileSystem;

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Hadoop's shell on {@code varve:///}, for the commands that {@code varve fs} does not run itself. */
 public final class VarveShell extends FsShell {
-    /** These come as system properties, so that the user's own -D options still win. */
+    /** These arrive as system properties, so that the user's own -D options override them. */
     private static final List<String> HANDED_OVER = List.of("fs.varve.conf", "fs.trash.interval");
 
     private static final List<String> RECURSIVE_CHANGES = List.of("-chgrp", "-chmod", "-chown", "-setfacl", "-setrep");
@@ -47,7 +47,7 @@ public final class VarveShell extends FsShell {
         System.setOut(new NamePrinter(FileDescriptor.out));
         System.setErr(new NamePrinter(FileDescriptor.err));
         int exitCode = ToolRunner.run(conf, new VarveShell(), arguments);
-        // Hadoop's print streams swallow failures, and a full disk must not pass for success.
+        // PrintStream swallows write errors, so check for one: a full disk must not exit with 0.
         System.exit(exitCode == 0 && System.out.checkError() ? 1 : exitCode);
     }
 
@@ -73,7 +73,7 @@ public final class VarveShell extends FsShell {
         return "Usage: varve fs [--conf FILE] [generic options]";
     }
 
-    /** Prints names as their exact bytes. A file's content is written, not printed, and so passes unchanged. */
+    /** Prints file names as their exact bytes. File content goes through write(), not print(), and so is unchanged. */
     private static final class NamePrinter extends PrintStream {
         NamePrinter(FileDescriptor target) {
             super(new BufferedOutputStream(new FileOutputStream(target)), true, StandardCharsets.UTF_8);
@@ -91,7 +91,7 @@ public final class VarveShell extends FsShell {
         }
     }
 
-    /** Hadoop's own cannot name the checksum file of a name that has a colon. */
+    /** LocalFileSystem fails to build the checksum file's path if the name has a colon. */
     private static final class LocalFiles extends LocalFileSystem {
         @Override
         public Path getChecksumFile(Path file) {
@@ -99,7 +99,7 @@ public final class VarveShell extends FsShell {
         }
     }
 
-    /** A SequenceFile names its codec's class, and Hadoop's own for zstd works only with libhadoop. */
+    /** Substitutes our zstd codec when a SequenceFile names Hadoop's, which needs libhadoop. */
     private static final class WithoutNativeCodecs extends Configuration {
         @Override
         public @Nullable Class<?> getClassByNameOrNull(String name) {
@@ -107,7 +107,9 @@ public final class VarveShell extends FsShell {
         }
     }
 
-    /** Hadoop's help calls this command unimplemented; {@code varve fs} has it. */
+    /**
+     * Only supplies the help text. Hadoop's says that the command is unimplemented, but {@code varve fs} implements it.
+     */
     static final class MoveToLocal extends FsCommand {
         public static final String NAME = "moveToLocal";
         public static final String USAGE = "[-f] [-p] <src> ... <localdst>";

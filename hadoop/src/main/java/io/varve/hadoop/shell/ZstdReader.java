@@ -81,7 +81,7 @@ public final class ZstdReader implements CompressionCodec {
             return decoder.read(bytes, offset, length);
         }
 
-        /** A SequenceFile refills the source with each record or block. */
+        /** A SequenceFile refills the source stream and calls this for each record or block. */
         @Override
         public void resetState() throws IOException {
             decoder.close();
@@ -98,7 +98,7 @@ public final class ZstdReader implements CompressionCodec {
             return new ZstdInputStreamNoFinalizer(new FilterInputStream(in) {
                 @Override
                 public void close() {
-                    // The source outlives each decoder.
+                    // Closing a decoder must not close the source, which the next decoder reads.
                 }
             });
         }

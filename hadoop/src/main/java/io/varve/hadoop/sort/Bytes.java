@@ -18,7 +18,7 @@ final class Bytes extends OutputStream {
 
     private final int usualLimit;
 
-    /** It grows past the limit only as far as it must. */
+    /** Growth stops at the limit, unless a write needs more. */
     Bytes(int usualLimit) {
         this.usualLimit = usualLimit;
     }
@@ -31,7 +31,7 @@ final class Bytes extends OutputStream {
         INTS.set(array, at, value);
     }
 
-    /** Returns where the skipped bytes start. */
+    /** Reserves that many bytes, and returns their offset. */
     int skip(int length) {
         if (length > array.length - size) {
             int needed = Math.addExact(size, length);

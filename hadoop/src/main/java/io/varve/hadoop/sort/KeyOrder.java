@@ -8,8 +8,8 @@ import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.WritableUtils;
 
 /**
- * A job's order of serialized keys. Where the comparator is one of Hadoop's plain ones, a key's first words decide most
- * comparisons without it.
+ * A job's order of serialized keys. For Hadoop's standard comparators, most comparisons are decided by the keys' first
+ * 32-bit words, without calling the comparator.
  */
 final class KeyOrder {
     private static final int WORDS_OF_BYTES = 4;
@@ -33,7 +33,7 @@ final class KeyOrder {
 
     KeyOrder(RawComparator<?> comparator) {
         this.comparator = comparator;
-        // A subclass may order them otherwise.
+        // Exact classes only, since a subclass may define another order.
         Class<?> type = comparator.getClass();
         if (type == Text.Comparator.class) {
             kind = Kind.TEXT;
@@ -50,12 +50,15 @@ final class KeyOrder {
         return comparator.compare(first, firstAt, firstLength, second, secondAt, secondLength);
     }
 
-    /** How many words are worth looking at. */
+    /** How many of a key's words can be compared directly; zero for an unknown comparator. */
     int words() {
         return kind.words;
     }
 
-    /** Thirty-two bits. Of two keys whose earlier words are equal, that with the smaller word comes first. */
+    /**
+     * The key's 32-bit word at that depth. If two keys' earlier words are equal, the one with the smaller word sorts
+     * first.
+     */
     long word(byte[] bytes, int at, int length, int depth) {
         if (depth >= kind.words) {
             return 0;

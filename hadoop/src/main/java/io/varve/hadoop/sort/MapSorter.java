@@ -20,11 +20,12 @@ import org.apache.hadoop.mapreduce.TaskCounter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sorts and combines what a map emits. Each time the buffer is full it becomes a run for each partition. The runs are
- * not merged here: a partition is its runs, each after a header, and the reduce merges those of all maps at once.
+ * Sorts and combines a map's output. Each time the buffer fills, it is spilled as one sorted run for each partition.
+ * Unlike in Hadoop, the map does not merge its spills: a partition is sent as its runs, each with a header, and the
+ * reduce merges the runs of all maps at once.
  */
 public final class MapSorter<K, V> implements Closeable {
-    /** A run's length, and that of its largest record. */
+    /** The header holds the run's length and the length of its largest record. */
     private static final int RUN_HEADER_BYTES = Long.BYTES + Integer.BYTES;
 
     private static final int MIB_SHIFT = 20;
@@ -44,7 +45,10 @@ public final class MapSorter<K, V> implements Closeable {
     private final Counters.Counter combined;
     private final Counters.Counter spilled;
 
-    /** A mapper may catch what a spill throws, but some of the buffer's records are then in runs and some are not. */
+    /**
+     * A failed spill leaves the buffer partly written, so it must fail the task even if the mapper catches the
+     * exception.
+     */
     private @Nullable Throwable failedSpill;
 
     private final class Serializers {
@@ -76,7 +80,7 @@ public final class MapSorter<K, V> implements Closeable {
         long asked = Math.max(1L, conf.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB)) << MIB_SHIFT;
         long budget =
                 Math.min(asked, Math.min(MAX_BUFFER_BYTES, Runtime.getRuntime().maxMemory() / 5));
-        // A job has a combiner because its keys repeat.
+        // Chain equal keys only if there is a combiner, which suggests that keys repeat.
         buffer = new RecordBuffer(new KeyOrder(conf.getOutputKeyComparator()), (int) budget, combiner != null);
         runs = Stream.<List<Run>>generate(ArrayList::new)
                 .limit(conf.getNumReduceTasks())
@@ -118,7 +122,7 @@ public final class MapSorter<K, V> implements Closeable {
         return lengths;
     }
 
-    /** After {@link #finish}: the partitions, in order. */
+    /** Writes the partitions in order. Call it after {@link #finish}. */
     public synchronized void writeTo(OutputStream out) throws IOException {
         byte[] piece = new byte[Run.PIECE_BYTES];
         for (List<Run> partition : runs) {
@@ -204,7 +208,7 @@ public final class MapSorter<K, V> implements Closeable {
         }
     }
 
-    @SuppressWarnings("unchecked") // Each record's classes are checked.
+    @SuppressWarnings("unchecked") // Safe: requireTypes checks each record's classes.
     private static <T> Serializer<T> open(SerializationFactory factory, Class<?> type, DataOutputStream out)
             throws IOException {
         Serializer<T> serializer = factory.getSerializer((Class<T>) type);

@@ -13,11 +13,11 @@ import org.apache.hadoop.util.QuickSort;
 /**
  * A map's records in memory, sorted stably by partition and key.
  *
- * <p>Where keys are expected to repeat, a record whose key has been seen is chained to that key's last record, and only
- * the heads of the chains are sorted. One that also repeats the last value is only counted.
+ * <p>When keys are expected to repeat, records with the same key are linked into a chain, and only the chains' heads
+ * are sorted. A record that also has the same value as the last in its chain is stored as a repeat count.
  */
 final class RecordBuffer {
-    /** A record is these four numbers, its key unless it is chained, and its value. */
+    /** A record's layout: these four ints, then its key (only in the head of a chain), then its value. */
     private static final int NEXT = 0;
 
     private static final int KEY_LENGTH = 4;
@@ -27,7 +27,7 @@ final class RecordBuffer {
     private static final int NONE = -1;
     private static final int INDEX_BYTES_PER_CHAIN = 48;
     private static final int FIRST_CHAINS = 1024;
-    /** An entry is a word to sort by, above the number of its chain. */
+    /** A sort entry is a long with a word of the key in its high bits, and the chain's number in these low bits. */
     private static final int NUMBER_BITS = 31;
 
     private static final int FEW_ENTRIES = 8;
@@ -41,7 +41,10 @@ final class RecordBuffer {
     private int[] heads = new int[FIRST_CHAINS];
     private int[] tails = new int[FIRST_CHAINS];
     private int[] partitions = new int[FIRST_CHAINS];
-    /** Open addressing: a key's hash above its chain's number plus one. */
+    /**
+     * A hash table with open addressing. A slot has the key's hash in its high half, and the chain's number plus one in
+     * its low half.
+     */
     private long[] table = new long[2 * FIRST_CHAINS];
 
     private long[] entries = new long[0];
@@ -62,7 +65,7 @@ final class RecordBuffer {
     }
 
     void beginKey() {
-        // A job may carry on after a record that it could not serialize.
+        // Discard any partial record, since a job may catch a serialization failure and carry on.
         data.size = recordStart;
         data.skip(HEADER_BYTES);
     }
@@ -71,7 +74,7 @@ final class RecordBuffer {
         keyEnd = data.size;
     }
 
-    /** Returns the bytes of the key and the value. */
+    /** Returns the total length of the key and the value. */
     int endRecord(int partition) {
         int record = recordStart;
         int keyStart = record + HEADER_BYTES;
@@ -152,7 +155,7 @@ final class RecordBuffer {
         return NONE;
     }
 
-    /** Whether the newest value is that of an earlier record, which can count it. */
+    /** Whether the new record's value equals the earlier record's, so that its repeat count can be raised instead. */
     private boolean repeats(int earlier, int valueLength) {
         byte[] bytes = data.array;
         int value = earlier + HEADER_BYTES + keyLength(earlier);
@@ -190,7 +193,9 @@ final class RecordBuffer {
         }
     }
 
-    /** Sorts by one word of the keys, and then each group that ties by the next; in the end, by the comparator. */
+    /**
+     * A radix sort: by one word of the keys, then each group that ties by the next word, and finally by the comparator.
+     */
     private void sort(int from, int to, int depth, Progressable progress) {
         if (depth == order.words() || to - from <= FEW_ENTRIES) {
             sortByComparator(from, to, progress);
@@ -267,7 +272,9 @@ final class RecordBuffer {
         private int record = NONE;
         private int repeatsLeft;
 
-        @SuppressWarnings("UnusedVariable") // Storing it keeps the compiler from dropping the reads.
+        @SuppressWarnings(
+                "UnusedVariable") // The result of fetchAhead is stored so that the JIT does not optimise its reads
+        // away.
         private int fetched;
 
         Records(int from, int to) {
@@ -296,7 +303,10 @@ final class RecordBuffer {
             return true;
         }
 
-        /** Sorted records lie all over the buffer. The processor waits for many of them as long as for one. */
+        /**
+         * Prefetches the next records into the CPU's cache. They are scattered over the buffer, and cache misses cost
+         * less when they overlap.
+         */
         private void fetchAhead() {
             byte[] bytes = data.array;
             int last = bytes.length - 1;
@@ -332,7 +342,7 @@ final class RecordBuffer {
 
         @Override
         public void close() {
-            // It holds nothing.
+            // Nothing to release.
         }
     }
 }

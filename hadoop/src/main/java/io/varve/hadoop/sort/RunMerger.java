@@ -26,7 +26,10 @@ public final class RunMerger implements RawKeyValueIterator {
     private long readBytes;
 
     private boolean begun;
-    /** A reducer may catch what a step throws, but the heap has then lost its order. */
+    /**
+     * A failed step leaves the heap out of order, so the merge must keep failing even if the reducer catches the
+     * exception.
+     */
     private @Nullable Throwable failedStep;
 
     private RunMerger(List<Run> runs, KeyOrder order, Progressable reporter, @Nullable SpillFile file)
@@ -40,7 +43,7 @@ public final class RunMerger implements RawKeyValueIterator {
                 .toList());
     }
 
-    /** Where there are more runs than the memory can read at once, groups of them are first merged into a file. */
+    /** If the runs' buffers do not all fit in memory, groups of runs are first merged into a temporary file. */
     public static RunMerger of(List<Run> runs, RawComparator<?> comparator, long memoryBytes, Progressable reporter)
             throws IOException {
         KeyOrder order = new KeyOrder(comparator);
@@ -62,7 +65,10 @@ public final class RunMerger implements RawKeyValueIterator {
         return new RunMerger(groups.get(0), order, reporter, file);
     }
 
-    /** Neighbours that can be read together, and two at the least. */
+    /**
+     * Divides the runs into consecutive groups that fit in memory, but takes at least two runs before starting another
+     * group.
+     */
     static List<List<Run>> groups(List<Run> runs, long memoryBytes) {
         List<List<Run>> groups = new ArrayList<>();
         int start = 0;
@@ -168,7 +174,7 @@ public final class RunMerger implements RawKeyValueIterator {
             if (bytes <= end - at) {
                 return;
             }
-            // It is larger than a piece only while it holds a record that is.
+            // The buffer grows past PIECE_BYTES only for a larger record, and shrinks again afterwards.
             int room = Math.max(bytes, Math.min(buffer.length, Run.PIECE_BYTES));
             byte[] next = room == buffer.length ? buffer : new byte[room];
             System.arraycopy(buffer, at, next, 0, end - at);

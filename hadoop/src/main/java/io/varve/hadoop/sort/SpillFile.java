@@ -50,7 +50,7 @@ final class SpillFile implements Closeable {
         }
     }
 
-    /** Returns how many there were. */
+    /** Returns the number of records. */
     long addAll(RawKeyValueIterator records) throws IOException {
         long count = 0;
         for (; records.next(); count++) {
@@ -63,7 +63,7 @@ final class SpillFile implements Closeable {
         return count;
     }
 
-    /** The records since the last run. */
+    /** Ends the current run, and returns it. */
     Run endRun() throws IOException {
         flush();
         Run run = new Run(this::read, runStart, written - runStart, largestRecord);

@@ -99,7 +99,9 @@ public final class JarMain {
         return path;
     }
 
-    /** Trouble with files is the user's to mend, and gets a sentence. Anything else is for the jar's author. */
+    /**
+     * An I/O error is usually the user's to fix, so only its message is printed. Anything else also gets a stack trace.
+     */
     private static void fail(Throwable failure) {
         boolean plain = failure.getMessage() != null
                 && Throwables.getCausalChain(failure).stream().allMatch(IOException.class::isInstance);

@@ -4,7 +4,10 @@ import com.google.common.primitives.Longs;
 import java.util.HexFormat;
 import org.apache.hadoop.mapreduce.JobID;
 
-/** A job's id in Varve and in Hadoop is the same number, which Hadoop's programs expect to be decimal. */
+/**
+ * Converts job ids. Both forms hold the same number: in hex in Varve, and in decimal, as its programs expect, in
+ * Hadoop.
+ */
 final class JobIds {
     private static final String PREFIX = "job-";
     private static final int DIGITS = 12;

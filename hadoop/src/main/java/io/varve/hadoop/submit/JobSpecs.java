@@ -19,7 +19,7 @@ final class JobSpecs {
     private static final int NAME_CHARACTERS = 200;
     private static final int MIB_SHIFT = 20;
     private static final int MOST_FAILURES = 100;
-    /** What stands for Hadoop's timeout of zero, which is none. */
+    /** Used when Hadoop's timeout is zero, which means no timeout. */
     private static final Duration LONGEST_SILENCE = Duration.ofDays(7);
 
     private static final Pattern VARIABLE =
@@ -42,7 +42,7 @@ final class JobSpecs {
         }
         boolean reduces = conf.getNumReduceTasks() > 0;
         long timeout = conf.getLong(MRJobConfig.TASK_TIMEOUT, 0);
-        // One rule serves both phases, so the stricter wish holds.
+        // Maps and reduces share one limit on attempts, so the lower one applies.
         int tries = Math.min(conf.getMaxMapAttempts(), reduces ? conf.getMaxReduceAttempts() : MOST_FAILURES);
         JobSpec.Builder job = JobSpec.newBuilder()
                 .setName(Ascii.truncate(conf.getJobName(), NAME_CHARACTERS, "..."))

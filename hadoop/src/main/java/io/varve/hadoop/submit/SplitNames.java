@@ -46,7 +46,7 @@ final class SplitNames {
                     if (rack != null && !located.getRacksList().contains(rack)) {
                         located.addRacks(rack);
                     }
-                    // Its length goes before it.
+                    // Leave room for the length prefix. A host that does not fit is dropped.
                     if (located.build().getSerializedSize() + Integer.BYTES <= StagingFolder.MAX_SPLIT_BYTES) {
                         described = located;
                     }

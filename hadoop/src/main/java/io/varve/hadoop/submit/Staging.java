@@ -26,7 +26,7 @@ import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.security.Credentials;
 
-/** Takes a job from the folder in which Hadoop's client has put it to the scheduler. */
+/** Submits a job that Hadoop's client has written to a staging folder. */
 final class Staging {
     private static final String AREA = ".staging";
 
@@ -38,7 +38,10 @@ final class Staging {
         this.driverConf = driverConf;
     }
 
-    /** In the user's home; for one who has none, beside the output, in a folder that goes with the job. */
+    /**
+     * The staging area: in the user's home or, if they have none, in a folder beside the output that is deleted with
+     * the job.
+     */
     String area() throws IOException {
         String output = driverConf.get(FileOutputFormat.OUTDIR);
         if (submitter.hasHome() || output == null) {
@@ -62,7 +65,7 @@ final class Staging {
         conf.setCredentials(credentials);
         try (InputStream in = submitter.files.newInputStream(jobFile)) {
             conf.addResource(in, jobFile.toString());
-            // It is read at first use.
+            // Configuration reads its resources lazily, so force that while the stream is open.
             conf.size();
         }
         JobSpec.Builder job = JobSpecs.of(conf).setId(JobIds.inVarve(id)).setOwner(submitter.user);
@@ -70,7 +73,7 @@ final class Staging {
         JobLimits.check(job.build());
         new StagingFolder(submitter.client, job.build())
                 .saveSplits(SplitNames.describe(conf, id, submitted, submitter.racksOfHosts()));
-        // There is always a key for Hadoop's shuffle, which is not used.
+        // Hadoop always adds one key, for its own shuffle, which Varve does not use.
         if (credentials.numberOfTokens() + credentials.numberOfSecretKeys() > 1) {
             try (DataOutputStream out =
                     new DataOutputStream(submitter.files.newOutputStream(folder.child(StagedFiles.CREDENTIALS)))) {
@@ -80,7 +83,7 @@ final class Staging {
         return setUpAndStart(job, conf, id);
     }
 
-    /** Should the job get no further than its folder. */
+    /** Arranges for the job's staging folder to be deleted at exit if the job is never submitted. */
     void expect(JobID id) throws IOException {
         if (submitter.hasHome()) {
             submitter.deleteUnlessSubmitted(submitter.home.path().child(AREA).child(id.toString()));
@@ -103,7 +106,7 @@ final class Staging {
             submitter.submit(job.build());
         } catch (FsException e) {
             if (EnumSet.of(Code.UNREACHABLE, Code.EINTR).contains(e.code())) {
-                // It may have started after all. Without its folder it can commit nothing.
+                // The job may have started despite the error. Deleting its folder ensures that it cannot commit.
                 submitter.files.deleteTree(ClusterPath.of(job.getHadoop().getFolder()));
             }
             committer.abortJob(JobStatus.State.FAILED, madeOutput);

@@ -17,7 +17,10 @@ import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.lib.input.CombineFileSplit;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 
-/** Refuses input that Hadoop's own text formats would read as lines, though it is compressed or no text at all. */
+/**
+ * Refuses input that is binary, or compressed without a codec's extension, which Hadoop's text formats would silently
+ * read as lines.
+ */
 final class TextInputs {
     private static final Pattern TEXT_FORMATS =
             Pattern.compile("org\\.apache\\.hadoop\\.[a-z.]+\\.(Text|KeyValueText|CombineText|NLine)InputFormat");
@@ -47,7 +50,7 @@ final class TextInputs {
         if (readsLines) {
             CompressionCodecFactory codecs = new CompressionCodecFactory(conf);
             for (Path file : files) {
-                // A codec fails by itself on bytes that are not its own.
+                // A file with a codec needs no check, since the codec fails on data in another format.
                 if (codecs.getCodec(file) == null) {
                     requireText(file);
                 }

@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Varve's scheduler as Hadoop's client sees a cluster. It has no queues, priorities, tokens or reports on tasks. */
 final class VarveClientProtocol implements ClientProtocol {
-    /** Drivers poll, so an answer is held for this long unless the job ends first. */
+    /** A long poll: drivers poll for status, so each answer is delayed this long unless the job ends. */
     private static final Duration STATUS_WAIT = Duration.ofMillis(200);
 
     private final Submitter submitter;
@@ -164,7 +164,7 @@ final class VarveClientProtocol implements ClientProtocol {
 
     @Override
     public void setJobPriority(JobID id, String priority) {
-        // Slots are shared fairly.
+        // Ignored: slots are shared fairly, with no priorities.
     }
 
     @Override
@@ -237,7 +237,7 @@ final class VarveClientProtocol implements ClientProtocol {
         return new IOException(what + " is not supported.");
     }
 
-    /** Its setters are for subclasses. */
+    /** A subclass, because JobStatus's setters are protected. */
     private static final class Status extends JobStatus {
         Status(io.varve.compute.wire.JobStatus job, State state) {
             super(

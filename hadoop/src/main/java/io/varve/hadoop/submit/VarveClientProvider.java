@@ -11,7 +11,7 @@ public final class VarveClientProvider extends ClientProtocolProvider {
     @Override
     public @Nullable ClientProtocol create(Configuration conf) {
         Submitter submitter = Submitter.current();
-        // A driver that asks for YARN means the real cluster; one that asks for the local runner gets that.
+        // A driver that asks for YARN gets Varve's scheduler. One that asks for "local" gets Hadoop's local runner.
         String framework = conf.get("mapreduce.framework.name", "");
         return submitter != null && (framework.equals("varve") || framework.equals("yarn"))
                 ? new VarveClientProtocol(submitter, conf)
@@ -25,6 +25,6 @@ public final class VarveClientProvider extends ClientProtocolProvider {
 
     @Override
     public void close(ClientProtocol client) {
-        // The connection is the JVM's.
+        // Nothing to close: the connection is shared by the whole JVM.
     }
 }

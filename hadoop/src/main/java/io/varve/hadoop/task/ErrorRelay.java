@@ -9,10 +9,11 @@ import org.apache.hadoop.mapred.lib.MultithreadedMapRunner;
 import org.apache.hadoop.util.ReflectionUtils;
 
 /**
- * Stands before the mapper of a MultithreadedMapRunner, which passes on only IOExceptions and RuntimeExceptions. Anything
- * else would end a pool's thread, and the task could commit without that record before the thread's handler had run.
+ * Wraps the mapper of a MultithreadedMapRunner, which propagates only IOExceptions and RuntimeExceptions. An Error
+ * would just end a pool thread, and the task could commit without that record before the uncaught-exception handler had
+ * run.
  */
-@SuppressWarnings("NullAway.Init") // Hadoop makes it, and then calls configure.
+@SuppressWarnings("NullAway.Init") // Hadoop instantiates it, and then calls configure.
 final class ErrorRelay implements Mapper<Object, Object, Object, Object> {
     private static final String MAPPER = "varve.relayed.mapper.class";
 

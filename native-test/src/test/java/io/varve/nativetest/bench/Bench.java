@@ -18,7 +18,10 @@ import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** Measures Varve beside its peers and the physical limit, taking turns within one run so that all meet the same noise. */
+/**
+ * Measures Varve against other file systems and against the local disk (the "limit"). They take turns within one run,
+ * so that all see the same noise.
+ */
 @Command(name = "bench")
 public final class Bench implements Callable<Integer> {
     private static final String START = "start";
@@ -94,7 +97,7 @@ public final class Bench implements Callable<Integer> {
             Path local = Files.createDirectory(cluster.scratch().resolve("local"));
             List<Contender> contenders = new ArrayList<>(List.of(
                     new Contender(Contender.VARVE, shell.with("AT", cluster.mnt()), VARVE_COMMANDS),
-                    // Its input is the local one already.
+                    // It needs no loading step, since its input is already on the local disk.
                     new Contender(Contender.LIMIT, shell.with("AT", local), "fs() { :; }; examples() { :; }")));
             if (peers != null && kind != Kind.MAP) {
                 Peer peer = new Peer(peers.resolve(kind == Kind.COMMANDS ? "hadoop.sh" : "moosefs.sh"));
@@ -111,7 +114,7 @@ public final class Bench implements Callable<Integer> {
             for (Workload workload : workloads) {
                 shell.ok(workload.input());
                 contenders.forEach(contender -> contender.run(workload.load()));
-                // Round 0 lets the daemons compile their code. Hadoop's jobs run in fresh JVMs, so they get none.
+                // Round 0 warms up the daemons' JIT. Hadoop's jobs run in fresh JVMs, so those workloads skip it.
                 for (int round = kind == Kind.COMMANDS ? 1 : 0; round <= rounds; round++) {
                     for (int turn = 0; turn < contenders.size(); turn++) {
                         takeTurn(contenders.get((round + turn) % contenders.size()), workload, round);

@@ -21,11 +21,14 @@ final class Peer implements AutoCloseable {
                 .with("SCRIPT", this.script)
                 .with("DIR", folder)
                 .within(Duration.ofMinutes(10));
-        // Its daemons would outlive an interrupted run.
+        // Otherwise its daemons would be left running if the benchmark is interrupted.
         Runtime.getRuntime().addShutdownHook(new Thread(this::close));
     }
 
-    /** Returns the seconds until it said that it had accepted a write, or else until it was up. */
+    /**
+     * Starts it. Returns the seconds until its first accepted write, if its script reports that, or else until the
+     * script ended.
+     */
     double up() {
         return Double.parseDouble(shell.ok("""
 start=$EPOCHREALTIME

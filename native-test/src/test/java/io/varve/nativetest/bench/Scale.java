@@ -27,7 +27,7 @@ public final class Scale implements Callable<Integer> {
     private static final Duration LIMIT = Duration.ofMinutes(40);
     private static final int OPERATIONS = 10_000;
 
-    /** The heap is all there from the start, so that what grows is off it. */
+    /** A fixed, pre-touched heap, so that any growth in memory is off-heap. */
     private static final String FIXED_HEAP = "-Xms512m -Xmx512m -XX:+AlwaysPreTouch";
 
     enum Part {

@@ -17,7 +17,7 @@ record Workload(String name, Kind kind, String input, String load, List<Row> row
         MOUNT,
         MOUNT_OVER_TLS,
         COMMANDS,
-        /** Against the limit alone. */
+        /** Compared only with the local disk. */
         MAP
     }
 

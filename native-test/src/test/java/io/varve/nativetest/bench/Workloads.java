@@ -20,7 +20,7 @@ final class Workloads {
             "for n in 1 2 3; do dd if=large of=$AT/large$n bs=1M conv=fsync status=none & copies+=($!); done\n"
                     + "for copy in ${copies[@]}; do wait $copy; done; mv $AT/large1 $AT/large";
 
-    /** Servers keep their page cache; the local disk has only the one. */
+    /** Drops the client's page cache. Servers keep theirs, but for the local disk this is the only cache. */
     private static final String UNCACHE = "dd if=$AT/large iflag=nocache count=0 status=none";
 
     private static final String NO_OUTPUT = "fs -rm -r -f -skipTrash /out";
@@ -57,7 +57,7 @@ final class Workloads {
                     "mkdir $AT/names; cd $AT/names; seq 5000 | xargs touch",
                     List.of(Row.anywhere(
                             "`ls -l` of 5,000 files",
-                            // Past the kernel's timeouts on both mounts.
+                            // Wait until the kernel's attribute caches have expired on both mounts.
                             "sleep 1.1",
                             "ls -l $AT/names > listing",
                             "[ $(grep -c '^-rw' listing) = 5000 ]")),

@@ -25,7 +25,7 @@ import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** Changes of attributes follow the file's unsaved writes, as every client sees them. */
+/** A change of attributes takes effect after the file's buffered writes, as seen by every client. */
 class AttributesAfterWritesTest {
     private static final long LONG_AGO_NANOS = 1_000_000_123;
 

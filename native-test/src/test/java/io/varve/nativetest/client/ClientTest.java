@@ -31,7 +31,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import org.junit.jupiter.api.Test;
 
-/** The Java API against real servers, where clients get in each other's way. */
+/** The Java API against real servers, with clients that conflict with each other. */
 class ClientTest {
     private final LocalCluster cluster = LocalCluster.shared();
     private final ClusterPath top = ClusterPath.of(cluster.newDirectory());

@@ -17,7 +17,7 @@ import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 
-/** A node reads the copies on its own machine without their server. */
+/** A node reads copies on its own machine directly from disk, bypassing their chunk server. */
 class InPlaceReadTest {
     private static final int BYTES = 3 << 20;
 
@@ -43,7 +43,7 @@ class InPlaceReadTest {
                 return inPlace.getCount() > 10L * BYTES;
             });
 
-            // Each copy rots in its own place, so the one that is being read does.
+            // Each copy is corrupted at a different place, so whichever one is being read has damage.
             String chunk =
                     "%016x".formatted(file.locate(0, 1).getExtents(0).getToken().getChunk());
             List<String> copies = cluster.shell()

@@ -17,7 +17,7 @@ import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Each mistake gets one sentence that names it, and the running cluster is none the worse. */
+/** Each mistake gets one line of error that names it, and does not harm the running cluster. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class BadInputTest {
     private static LocalCluster cluster;
@@ -29,8 +29,8 @@ class BadInputTest {
         cluster = LocalCluster.shared();
         shell = cluster.shell().cd(Files.createDirectory(cluster.scratch().resolve("bad-input")));
         shell.ok("mkdir empty waiting full; touch full/mine");
-        // From a network namespace of its own, a process can reach neither the cluster's ports nor its sockets. These
-        // start here so that their ten seconds of patience pass during the other tests.
+        // In a network namespace of its own, a process can reach neither the cluster's ports nor its sockets. These
+        // start now so that their ten-second timeouts pass during the other tests.
         cutOff = List.of(shell.start("unshare --net varve status"), shell.start("unshare --net varve mount waiting"));
     }
 
@@ -130,7 +130,7 @@ class BadInputTest {
         assertThat(result.sentence()).contains("libfuse");
     }
 
-    /** The preparation changes only a private mount namespace. */
+    /** The preparation script runs in a private mount namespace. */
     private static Result mountAfter(String preparation) {
         return shell.with("SCRIPT", preparation + "timeout 60 varve mount empty --foreground")
                 .run("unshare --mount bash -e -c \"$SCRIPT\"");

@@ -47,7 +47,7 @@ class ClusterLifeTest {
                 [[ ! -e $DIR/varve.conf ]]
                 """);
 
-        // Each pipe ends only when no daemon holds it.
+        // "| cat" ends only if no daemon has inherited the pipe.
         shell.ok("""
                 up() { env -i $(command -v varve) cluster up $DIR --chunk-servers 1 --block-size 1M 2>&1 | cat; }
                 up & first=$!

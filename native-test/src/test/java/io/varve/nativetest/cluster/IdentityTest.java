@@ -46,7 +46,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Who gets in, and what the servers make of what they are sent. */
+/** Authentication, and how the servers handle bad requests. */
 class IdentityTest {
     private static final Caller ROOT = Caller.getDefaultInstance();
     private static final Caller ADA =
@@ -193,7 +193,7 @@ class IdentityTest {
                 .putInt(payloadBytes);
     }
 
-    /** Returns the sentence of the failure that comes back. */
+    /** Sends the frame, and returns the error message that comes back. */
     private static String send(String server, KeyManager[] keys, ByteBuffer frame)
             throws IOException, GeneralSecurityException {
         SSLContext tls = SSLContext.getInstance("TLSv1.3");

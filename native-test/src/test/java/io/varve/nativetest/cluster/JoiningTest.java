@@ -42,7 +42,7 @@ import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 
-/** Tokens, the credentials that they buy, and revoking those. */
+/** Join tokens, the credentials issued for them, and revocation. */
 class JoiningTest {
     private static final Duration LIMIT = Duration.ofSeconds(20);
     private static final Caller USER =
@@ -173,7 +173,7 @@ class JoiningTest {
     @Test
     void aLocalUserWithoutAKeyGetsAPassThatIsNoNodesAndCannotBeRenewed() throws IOException {
         Config keyless = cluster.config().with(Setting.CREDENTIAL, "absent/node.p12");
-        // Under another name, so that no Unix socket answers.
+        // A different spelling of the address, so that the client uses TLS and not the Unix socket.
         String remote =
                 "localhost:" + HostAndPort.fromString(cluster.address("meta-1")).getPort();
         try (Transport transport = new Transport(keyless)) {

@@ -8,7 +8,10 @@ import io.varve.nativetest.harness.Shell;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The archives are the folders of clusters that releases ran; see record.sh beside them. Their keys guard nothing. */
+/**
+ * Each archive is the data folder of a cluster that a release wrote; see record.sh beside them. Their keys are for
+ * tests only.
+ */
 class ReleasedFormatsTest {
     @ParameterizedTest
     @ValueSource(strings = {"format-1", "format-2", "release-0.1.0"})

@@ -27,7 +27,8 @@ class HBaseTest extends SandboxedTest {
                 "hbase.regionserver.info.port", "-1",
                 "hbase.regionserver.port", "0",
                 "hbase.master.wait.on.regionservers.mintostart", "2",
-                // So that the server does not hear of its death from the master before its log is split.
+                // A slow heartbeat, so that the region server does not learn that it was declared dead before its log
+                // is split.
                 "hbase.regionserver.msginterval", "40000"));
         sandbox.daemon(
                 "zookeeper",

@@ -22,7 +22,7 @@ final class Sandbox implements AutoCloseable {
     private Shell outside;
 
     Sandbox() throws IOException {
-        // The machine takes the first chunk server's host label as its name, so that schedulers can find data local.
+        // The sandbox's host name is the first chunk server's host label, so that schedulers can find local data.
         Files.writeString(
                 scratch().resolve("hosts"), "127.0.0.1 node-1 localhost\n127.0.0.2 node-2\n127.0.0.3 node-3\n");
         holder = cluster.shell().start("""

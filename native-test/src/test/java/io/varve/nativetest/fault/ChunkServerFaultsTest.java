@@ -31,8 +31,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
 /**
- * The mount shares a host with chunk-1, and chunk-4 is alone in its rack, so each holds a copy of everything. A client
- * shuns a server that has failed it for a while, so the tests that count on that come first.
+ * The mount shares a host with chunk-1, and chunk-4 is alone in its rack, so both hold a copy of everything. A client
+ * avoids a server for a while after it fails, so the tests that depend on its choice of server come first.
  */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ChunkServerFaultsTest {
@@ -133,7 +133,7 @@ class ChunkServerFaultsTest {
         long chunk = site.extents("lost").get(0).getToken().getChunk();
         Await.until("all copies are sealed", () -> copiesOf(chunk).size() == 3);
         List<Path> copies = copiesOf(chunk);
-        // Or the scrub could mend its copy before the others have rotted.
+        // Frozen so that its scrubber cannot repair its copy before the others are corrupted too.
         site.process("chunk-4").freeze();
         for (Path copy : copies) {
             Rot.flipByte(copy, Files.size(copy) / 2);

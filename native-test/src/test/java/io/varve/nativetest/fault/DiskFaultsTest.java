@@ -50,7 +50,7 @@ class DiskFaultsTest {
                 .contains(FULL);
 
         site.await("the status names a full server", status -> {
-            // What the refused write had begun is freed again, which can leave some room.
+            // The refused write's partial data is reclaimed, which can leave some room, so fill it again.
             site.shell.run("dd if=/dev/zero of=hog bs=1M count=1 oflag=append conv=notrunc,fsync");
             assertThat(status.getProblemsList())
                     .anyMatch(problem -> problem.matches(".*chunk-[23] .* is full; delete files or add a disk\\."));

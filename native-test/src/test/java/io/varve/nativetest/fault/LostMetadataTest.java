@@ -18,7 +18,10 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Wrong metadata meets sound chunk servers. Each test starts with the meta server stopped and its folder empty. */
+/**
+ * Meta servers with lost or outdated metadata must not delete healthy chunks. Each test starts with the meta server
+ * stopped and its folder empty.
+ */
 class LostMetadataTest {
     private static final String HELD =
             "The metadata is older than the data on the chunk servers, so nothing is being deleted";

@@ -30,7 +30,8 @@ public final class Rot {
         bytes.duplicate().get(wanted);
         try (Stream<Path> files = Files.list(data.resolve("chunks"))) {
             for (Path file : files.toList()) {
-                // Through one descriptor, so that a file which replaces this one meanwhile is not hit elsewhere.
+                // One descriptor for the search and the write, so that a file that replaces this one meanwhile is not
+                // corrupted at the wrong offset.
                 try (FileChannel channel = FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
                     int position =
                             Bytes.indexOf(Channels.newInputStream(channel).readAllBytes(), wanted);
@@ -38,7 +39,7 @@ public final class Rot {
                         channel.write(ByteBuffer.wrap(new byte[] {(byte) ~wanted[0]}), position);
                     }
                 } catch (NoSuchFileException sealedOrReclaimed) {
-                    // The caller looks whether the rot has taken.
+                    // The file has gone. The caller checks whether the corruption took effect.
                 }
             }
         }

@@ -32,16 +32,19 @@ import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
 
-/** A cluster with a configuration that the test writes itself and no compute daemons, and what fault tests ask of it. */
+/**
+ * A cluster for fault tests: the test writes its configuration, it has no compute daemons, and it has helpers for
+ * checking its state.
+ */
 final class Site implements AutoCloseable {
     final LocalCluster cluster = LocalCluster.prepare();
-    /** Starts in the mount. Short-lived JVMs spend less without the optimising compiler. */
+    /** Scripts start in the mount. Short-lived JVMs use less CPU without the optimising compiler. */
     final Shell shell = cluster.shell().cd(cluster.mnt()).with("VARVE_JAVA_OPTS", "-XX:TieredStopAtLevel=1");
     /** Starts outside the mount, for when the cluster is down. */
     final Shell outside = shell.cd(cluster.scratch());
 
     private final Random random = new Random();
-    /** A loopback address of its own spares a search for free ports. */
+    /** A random loopback address, so that fixed ports can be used. */
     private final String host = "127.%d.%d.1".formatted(1 + random.nextInt(250), random.nextInt(250));
 
     private int lastPort = 7000;
@@ -68,7 +71,7 @@ final class Site implements AutoCloseable {
                         .replace("meta-servers = ", "meta-servers = " + cluster.address(name) + ", "));
     }
 
-    /** Its host's label is its name, and so is its folder's unless a setting says otherwise. */
+    /** Its host label is its name, and so is its data folder's name unless a setting gives another. */
     void addChunkServer(String name, String... settings) throws IOException {
         String own = String.join("\n", settings);
         addSection(name, "host = " + name, own, own.contains("data =") ? "" : "data = " + name);
@@ -84,7 +87,7 @@ final class Site implements AutoCloseable {
         outside.ok("varve meta-server --found --name meta-1");
     }
 
-    /** Starts, side by side, whatever is not running. */
+    /** Starts, in parallel, every process that is not running. */
     void up() {
         outside.ok("varve cluster up \"$DIR\" --no-web");
     }

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Timeout;
 
 @Tag("long")
 class SlowLinkTest {
-    /** The mount is in a network of its own, from which the cluster's loopback address lies behind a throttled link. */
+    /** The mount is in its own network namespace, and reaches the cluster's loopback address over a throttled link. */
     private static final String SCRIPT = """
             ip link set lo up
             varve cluster up "$DIR" --meta-servers 3 --no-web >&2

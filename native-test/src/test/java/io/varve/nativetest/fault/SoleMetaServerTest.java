@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
-/** A meta server that writes its log without Ratis, and passes it to Ratis and back. */
+/** A single meta server writes its log without Ratis, hands it to Ratis when a second joins, and takes it back. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class SoleMetaServerTest {
     private static final ClusterPath TOP = ClusterPath.of("/made");

@@ -13,7 +13,7 @@ import org.apache.hadoop.fs.LeaseRecoverable;
 import org.apache.hadoop.fs.Path;
 import org.junit.jupiter.api.Test;
 
-/** What a database relies on when it takes over the log of a server that only seems dead. */
+/** Lease recovery, as HBase uses it to take over the log of a server that only seems dead. */
 class LeaseRecoveryTest {
     private final LocalCluster cluster = LocalCluster.shared();
     private final String name = cluster.newDirectory();

@@ -2,7 +2,7 @@ package io.varve.nativetest.harness;
 
 import java.nio.file.Path;
 
-/** A further mount of a cluster, which is to the servers as another machine's would be. */
+/** A second mount of a cluster, which the servers treat as they would another machine's. */
 public record ExtraMount(Path path, TestProcess process) implements AutoCloseable {
     /** Unmounts as a user would, and waits for the process to end. */
     public void unmount() {
@@ -15,7 +15,7 @@ public record ExtraMount(Path path, TestProcess process) implements AutoCloseabl
     public void close() {
         if (process.isRunning()) {
             process.thaw();
-            // A killed client would hold up the others until its leases had run out.
+            // Stopped cleanly, since a killed client would block the others until its leases expired.
             process.stop();
         }
         Leftovers.unmountBelow(path);

@@ -38,7 +38,9 @@ import java.util.stream.Stream;
  */
 public final class LocalCluster implements AutoCloseable {
     private static final Set<LocalCluster> OPEN = ConcurrentHashMap.newKeySet();
-    /** A test's cluster is usually closed before its failure is known. */
+    /**
+     * The logs of closed clusters are kept, since a test usually closes its cluster before JUnit reports its failure.
+     */
     private static final BlockingQueue<String> TAILS_OF_CLOSED = new LinkedBlockingQueue<>();
 
     private static final int TAIL_LINES = 25;
@@ -133,7 +135,7 @@ public final class LocalCluster implements AutoCloseable {
                 .with("SCRATCH", scratch());
     }
 
-    /** Runs {@code cluster up}, which starts whatever is not running, but for the web daemon. */
+    /** Runs {@code cluster up}, which starts every process that is not running, except the web daemon. */
     public void up() {
         up("");
     }

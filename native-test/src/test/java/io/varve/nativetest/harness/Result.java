@@ -25,7 +25,7 @@ public record Result(String script, int exitCode, ByteString stdout, String stde
         return this;
     }
 
-    /** Requires that a varve command failed as it should, with one line on stderr and no more, and returns that. */
+    /** Requires that a varve command failed with exactly one line of error on stderr, and returns that message. */
     public String sentence() {
         if (exitCode == 0 || !stderr.matches("varve: [^\n]+\n")) {
             throw new AssertionError("Expected a failure with one sentence from " + this);

@@ -49,7 +49,7 @@ public final class Shell {
         return new Shell(directory, variables, otherLimit);
     }
 
-    /** Returns whatever the exit code; only passing the time limit fails the test. */
+    /** Returns the result whatever the exit code. Only exceeding the time limit fails the test. */
     public Result run(String script) {
         try (Running running = start(script)) {
             return running.await();
@@ -67,7 +67,7 @@ public final class Shell {
             Path files = Files.createTempDirectory("varve-script");
             // The script changes directory itself, so that a stuck mount holds up the script and not this JVM.
             Files.writeString(files.resolve("script"), "cd -- \"$1\"; shift; " + script + "\n");
-            // A build that runs in the background inherits an ignored SIGINT, which scripts must not.
+            // --default-signal: a build that runs in the background ignores SIGINT, and scripts must not inherit that.
             ProcessBuilder builder = new ProcessBuilder(
                             "setsid",
                             "env",

@@ -6,7 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 
-/** One of a cluster's daemons or mounts, for a test to harm and to heal. */
+/** One of a cluster's daemons or mounts, which a test can kill, freeze and restart. */
 public final class TestProcess {
     private static final Duration LIMIT = Duration.ofSeconds(90);
 

@@ -2,7 +2,7 @@ package io.varve.nativetest.harness;
 
 import java.util.concurrent.Callable;
 
-/** Spares tests and their lambdas from declaring what they would never catch. */
+/** Wraps checked exceptions, so that tests and their lambdas need not declare them. */
 public final class Unchecked {
     private Unchecked() {}
 

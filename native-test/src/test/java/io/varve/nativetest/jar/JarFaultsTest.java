@@ -164,7 +164,7 @@ class JarFaultsTest {
             try {
                 shell.ok("kill -STOP " + frozen.pid() + "; rm $LOCAL/steps.start");
                 driver.await().ok();
-                // With something to commit again, which it would rename over the real part.
+                // Give the stale committer something to commit, which it would rename over the real part.
                 shell.ok("mkdir -p out/_temporary/0/task; echo stale > out/_temporary/0/task/part-r-00000");
                 shell.ok("kill -CONT " + frozen.pid());
                 Await.until("it has stopped", () -> !frozen.isAlive());

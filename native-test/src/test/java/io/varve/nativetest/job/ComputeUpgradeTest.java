@@ -20,7 +20,7 @@ import java.nio.file.Files;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** What an earlier release has left for a compute daemon. */
+/** A compute daemon must handle the job state that an earlier release stored. */
 @Tag("long")
 class ComputeUpgradeTest {
     @Test

@@ -12,7 +12,7 @@ import java.time.Duration;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Jobs that are larger than their memory or their disk, or whose scheduler loses its footing. */
+/** Jobs that exceed their memory or their disk, or whose scheduler loses its lock or its storage. */
 @Tag("long")
 class JobStrainTest {
     private static final String GATED_JOB = """

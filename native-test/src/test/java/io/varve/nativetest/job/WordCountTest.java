@@ -83,7 +83,8 @@ class WordCountTest {
     @Test
     @Order(2)
     void killingAWorkerAChunkServerAndTheSchedulerLeavesTheOutputUnchanged() throws IOException {
-        // The maps of the file's last fifth wait at a gate, so the job is certain to be half done.
+        // The maps of the file's last fifth wait until a "gate" file exists, so the job is certain to be running at the
+        // faults.
         try (Shell.Running map = startBlockedMap();
                 Shell.Running job = cluster.shell().start(COUNT + """
                 -output /harmed -cmdenv GATE=$SCRATCH/gate -cmdenv LATE=$(($(stat -c %s text) * 4 / 5)) -mapper '
@@ -125,7 +126,10 @@ class WordCountTest {
                 .allMatch(name -> metric(name, "compute.map_outputs") == 0);
     }
 
-    /** Its reader waits at the gate, so it is in mid-print, with outputs on every daemon. */
+    /**
+     * Starts a {@code varve map} whose reader waits for the gate file, so that it has unprinted outputs on every
+     * daemon.
+     */
     private static Shell.Running startBlockedMap() {
         Shell.Running map =
                 cluster.shell().start("varve map cat /text | { until [ -e gate ]; do sleep 0.2; done; cmp - text; }");

@@ -5,7 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** Files are made on $B and used on $A, whose cache knows nothing of them, so that the server has to agree. */
+/**
+ * Files are created through mount $B and used through mount $A, which has nothing cached, so that the server makes the
+ * decision.
+ */
 class CapabilitiesTest {
     private static final String FUNCTIONS = """
             with() { setpriv --reuid 4321 --regid 4321 --clear-groups --inh-caps=+$1 --ambient-caps=+$1 "${@:2}"; }

@@ -17,7 +17,7 @@ import java.util.HashMap;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
-/** What takes the kernel's caches, or calls that libfuse 2 lacks. */
+/** Behaviour that only the default driver has, because it needs the kernel's caches or calls that libfuse 2 lacks. */
 class DefaultDriverTest {
     private final Hosts hosts = Hosts.fresh();
 
@@ -237,7 +237,7 @@ class DefaultDriverTest {
                 """.repeat(30));
     }
 
-    /** By chunk. */
+    /** The byte ranges that the file uses in each chunk, by chunk id. */
     private Map<Long, RangeSet<Long>> storedRanges(String name) throws IOException {
         Map<Long, RangeSet<Long>> ranges = new HashMap<>();
         try (VarveClient client = Hosts.CLUSTER.connect();

@@ -20,7 +20,8 @@ class FrozenMountTest {
                                 timeout 10 sh -c 'echo new > read' & changing=$!
                                 timeout 10 flock written sh -c 'echo more >> written'; wait $changing
                                 """)) {
-                    // The harmless signal uses up the kernel's one interrupt; the fatal one must still be noticed.
+                    // The kernel sends only one FUSE interrupt for a request. A harmless signal uses it up, and a later
+                    // fatal one must still be noticed.
                     assertThat(other.ok("""
                             printf 'alarm 50\\nmkdir killed/d 0755\\n' > "$SCRATCH/$NAME"
                             timeout 0.3 "$SYSCALLS" < "$SCRATCH/$NAME" || echo $?

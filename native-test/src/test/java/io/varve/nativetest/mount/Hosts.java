@@ -18,9 +18,9 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * A fresh directory of the shared cluster, as two machines see it. Scripts start in $A, and find the other view in $B.
- * They can run {@code $SYSCALLS}, and {@code as UID COMMAND...} and {@code fails COMMAND...}, which prints the end of
- * the command's complaint.
+ * A fresh directory of the shared cluster, seen through two mounts. Scripts start in $A, and the other view is $B. They
+ * can run {@code $SYSCALLS}, {@code as UID COMMAND...}, and {@code fails COMMAND...}, which prints the end of the
+ * command's error message.
  */
 record Hosts(String name, Path a, Path b) {
     static final LocalCluster CLUSTER = LocalCluster.shared();
@@ -85,7 +85,7 @@ record Hosts(String name, Path a, Path b) {
         assertThat(seen).containsExactlyElementsOf(lines.lines().toList());
     }
 
-    /** Makes the calls in a process that stays, with what it has open, until it is closed. */
+    /** Makes the calls in a process that then stays alive, keeping its files open, until the result is closed. */
     Shell.Running hold(String calls) {
         Shell.Running holder = start(script(calls + "sleep 100000"));
         long count = calls.lines().count();

@@ -31,7 +31,7 @@ class KernelCachesTest {
                 """)).containsExactly("inside", "user:4001:---", "Permission denied");
     }
 
-    /** The reader gets its answer, and then no processor until long after the change. */
+    /** The reader receives its reply, and is then starved of CPU until long after the change. */
     @Test
     @Tag("long")
     void aReaderThatRunsLateBringsBackNoOldNameOrMode() {
@@ -77,7 +77,10 @@ class KernelCachesTest {
                 .containsExactly("kept", "Disk quota exceeded", "kept", "Disk quota exceeded", "kept");
     }
 
-    /** Closing a descriptor writes dirty pages back, so each program must be the first to come. Writing back sets the mtime, for which tar exits with 1. */
+    /**
+     * Closing a descriptor writes dirty pages back, so each program gets a fresh file. Writing back sets the mtime, for
+     * which tar exits with 1.
+     */
     @Test
     void copiesHoldWhatAMappingWroteIntoAHole() {
         hosts.run("truncate -s 1M cp clone tar");

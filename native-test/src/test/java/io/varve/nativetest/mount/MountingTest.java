@@ -201,7 +201,7 @@ class MountingTest {
                 .sentence();
     }
 
-    /** Its mounts end with it. */
+    /** Runs in a private mount namespace, so its mounts disappear when it ends. */
     private Result inOwnNamespace(String script) {
         return shell.with("SCRIPT", script).run("unshare --mount bash -e -o pipefail -c \"$SCRIPT\"");
     }

@@ -39,7 +39,7 @@ final class RandomCalls {
         }
     }
 
-    /** Another host is promised what was written only once the file is closed, so the host stays the same till then. */
+    /** Another host sees writes only once the file is closed, so all calls on an open file use the same host. */
     private void changeContent() {
         add("open", WORKING_SLOT, path(), pick("rwc", "rwc", "rwc", "rw", "wct", "rwcx", "rwca", "rwcs", "rwn", "r"));
         for (int i = random.nextInt(5); i > 0; i--) {

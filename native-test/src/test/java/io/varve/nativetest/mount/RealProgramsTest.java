@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Test;
 
-/** Programs that lean hard on a file system. */
+/** Real programs that make heavy use of a file system. */
 class RealProgramsTest {
     private final Hosts hosts = Hosts.fresh();
 

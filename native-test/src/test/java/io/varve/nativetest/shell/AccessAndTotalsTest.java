@@ -16,7 +16,7 @@ class AccessAndTotalsTest {
 
     @Test
     void testAnswersAsAReadOrAWriteWould() {
-        // With an empty mask Linux passes over the ACL, and a named user has the rights of others.
+        // With an empty mask Linux ignores the ACL, so a named user gets the "other" permissions.
         mount.ok("""
                 echo x | tee unmasked denied granted
                 setfacl -n -m u:4321:r,m::- unmasked; setfacl -m u:4321:- denied; setfacl -m u:4321:rw granted

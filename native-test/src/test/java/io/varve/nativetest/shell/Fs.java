@@ -25,7 +25,7 @@ record Fs(Path conf, Caller caller) {
         return new Fs(conf, Caller.newBuilder().setUid(uid).setGid(uid).build());
     }
 
-    /** Spaces part the arguments. */
+    /** The line is split into arguments at spaces. */
     Result run(String line) {
         return run(line, InputStream.nullInputStream());
     }

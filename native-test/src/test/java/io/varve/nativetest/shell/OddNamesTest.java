@@ -9,7 +9,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Any name that a mount takes is an ordinary one to the shell, and to Hadoop. */
+/** Any name that a mount accepts also works in the shell and in Hadoop. */
 class OddNamesTest {
     private final LocalCluster cluster = LocalCluster.shared();
     private final String top = cluster.newDirectory();

@@ -28,7 +28,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
-/** Prints the figures in docs/fs.md. */
+/** Prints the shell's figures in docs/performance.md. */
 @Tag("long")
 @Timeout(value = 1, unit = TimeUnit.HOURS)
 class ShellScaleTest {

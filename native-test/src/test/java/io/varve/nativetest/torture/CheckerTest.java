@@ -35,19 +35,19 @@ class CheckerTest {
     @ParameterizedTest
     @ValueSource(
             strings = {
-                // Lost, stale, and going back in time.
+                // A lost write, a stale read, and reads that go back in time.
                 "CREATE a 1 0 1 ok; GET a - 2 3 -",
                 "PUT a 1 0 1 ok; PUT a 2 2 3 ok; GET a - 4 5 1",
                 "PUT a 1 0 9 ok; GET a - 1 2 1; GET a - 3 4 -",
-                // Never written, not yet written, and refused.
+                // Reads of a value that was never written, not yet written, or refused.
                 "GET a - 0 1 garbage",
                 "GET a - 0 1 1; PUT a 1 2 3 ok",
                 "PUT a 1 0 1 !ENOSPC; GET a - 2 3 1",
-                // A retry that ran again.
+                // A retried operation that took effect twice.
                 "CREATE a 1 0 1 EEXIST; GET a - 2 3 1",
                 "CREATE a 1 0 1 ok; REMOVE a - 2 3 ENOENT",
                 "PUT a 1 0 1 ?DIED; GET a - 2 3 1; PUT a 2 4 5 ok; GET a - 6 7 1",
-                // Two winners, and half a rename.
+                // Two creations that both succeed, and a rename that is seen half done.
                 "CREATE a 1 0 3 ok; CREATE a 2 1 2 ok",
                 "CREATE a 1 0 1 ok; RENAME a b 2 5 ok; LIST - - 3 4 {a=1,b=1}"
             })

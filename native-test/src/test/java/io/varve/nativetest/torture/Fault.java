@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.stream.Stream;
 
-/** The kinds of fault. Each round of a run has one of the main ones, and some of those that no writer should notice. */
+/** The kinds of fault. Each round has one main fault, plus some background faults that no writer should notice. */
 enum Fault {
     KILL_LEADER(Target.META, 2, 3),
     FREEZE_LEADER(Target.META, 1, 10),
@@ -37,7 +37,7 @@ enum Fault {
         CLIENT(List.of()),
         ALL(Rig.SERVERS);
 
-        /** These must have recovered from earlier rounds; the rest may still be doing so. */
+        /** The servers that must have recovered from earlier rounds before this fault is injected. */
         final ImmutableList<String> servers;
 
         Target(List<String> servers) {

@@ -26,7 +26,7 @@ final class History {
         }
     }
 
-    /** Whatever the client had under way is left indeterminate. */
+    /** Marks the client's unfinished operations as indeterminate. */
     synchronized void died(String client) {
         for (Operation operation : List.copyOf(underWay.values())) {
             if (operation.client().equals(client)) {

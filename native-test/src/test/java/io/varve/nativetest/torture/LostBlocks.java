@@ -24,8 +24,8 @@ import java.util.TreeSet;
 import java.util.stream.Collectors;
 
 /**
- * Small files that share a chunk, of which one block rots on every copy. They stay for the rest of the run, so their chunk is
- * repaired and moved like any other.
+ * Small files that share a chunk, in which one block is corrupted on every copy. They stay for the rest of the run, so
+ * their chunk is repaired and moved like any other.
  */
 final class LostBlocks {
     private static final int FILES_PER_CHUNK = 5;
@@ -38,7 +38,11 @@ final class LostBlocks {
     private final Rig rig;
     private final List<Sample> samples = new ArrayList<>();
 
-    /** @param rotten the number of the block that has rotted, or -1 */
+    /**
+     * One of the files.
+     *
+     * @param rotten the number of its corrupted block, or -1
+     */
     private record Sample(String name, long seed, int rotten) {
         ByteBuffer content() {
             return Records.of(seed, FILE_BYTES);
@@ -64,12 +68,12 @@ final class LostBlocks {
         for (int i = 0; i < FILES_PER_CHUNK; i++) {
             added.add(new Sample("kept-" + (samples.size() + i), dice.nextLong(), i == hit ? dice.nextInt(3) : -1));
         }
-        // An earlier round's full disk may still be known as such.
+        // Retried, since the leader may still believe that a disk from an earlier round is full.
         Await.until("the files are written", LIMIT, () -> write(added));
         samples.addAll(added);
         Sample sample = added.get(hit);
         try (VarveClient client = rig.cluster.connect()) {
-            // Repair may be quick enough to save the block, which then has to rot again.
+            // Repair may save the block before every copy is corrupted, in which case it is corrupted again.
             Await.until("the block has rotted on every copy", LIMIT, () -> {
                 for (String server : Rig.CHUNK) {
                     Rot.flipWherever(rig.disk(server).path(), sample.block(sample.rotten()));
@@ -83,7 +87,8 @@ final class LostBlocks {
     List<String> checkAndDelete() throws IOException {
         List<String> violations = new ArrayList<>();
         try (VarveClient client = rig.cluster.connect()) {
-            // A copy that was being made when the block rotted may have saved it, so fsck is held to what reads show.
+            // A copy that was being made during the corruption may have saved the block, so fsck is compared with what
+            // reads really return.
             Await.until("fsck names only the files that cannot be read", LIMIT, () -> {
                 Set<String> expected = unreadable(through(client), new ArrayList<>()).stream()
                         .map(name -> "lost (0 of 3 copies): /" + name)

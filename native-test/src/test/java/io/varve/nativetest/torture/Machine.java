@@ -64,7 +64,7 @@ final class Machine {
         Shell.in(Path.of("/")).ok("kill -" + signal + " " + process.pid());
     }
 
-    /** Through its handle, which leaves its last output to be read. */
+    /** Kills through the ProcessHandle, since Process.destroy would close the pipe with the last output unread. */
     void startKilling() {
         if (process != null) {
             process.toHandle().destroyForcibly();

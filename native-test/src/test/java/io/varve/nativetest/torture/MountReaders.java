@@ -12,8 +12,9 @@ import java.util.List;
 import java.util.Random;
 
 /**
- * A process that follows the growing logs through real mounts and prints what it sees, until its input ends. Any error, SIGBUS
- * included, ends it. It cannot be part of the nemesis, since a page fault that waits for the cluster stops the whole JVM.
+ * A process that follows the growing logs through real mounts and prints what it sees, until its input ends. Any error,
+ * including SIGBUS, ends it. It is separate from the JVM that injects faults, since a page fault that waits for the
+ * cluster can stop a whole JVM.
  */
 public final class MountReaders {
     /** Each read starts up to this far before where the last one ended, so that pages are read again after they have grown. */
@@ -42,7 +43,7 @@ public final class MountReaders {
         List<Thread> threads = new ArrayList<>();
         for (String mount : List.of(arguments).subList(1, arguments.length)) {
             for (String log : Rig.logs()) {
-                // The shared log is followed in every way at once, and each of the others in one.
+                // The shared log gets a reader of every kind, and each other log gets one.
                 for (Way way :
                         log.equals(Workload.SHARED_LOG) ? ways : List.of(ways.get(threads.size() % ways.size()))) {
                     Random random = new Random(seeds.nextLong());

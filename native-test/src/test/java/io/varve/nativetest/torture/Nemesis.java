@@ -17,9 +17,13 @@ import java.util.Map;
 import java.util.Random;
 import java.util.stream.Stream;
 
-/** Does the harm, a round at a time. A fault lasts until the clients have found their way around it. */
+/** Injects faults, a round at a time. A fault lasts until the clients make progress again despite it. */
 final class Nemesis {
-    /** @param victim the client that was harmed, whose own stalls and errors do not count, or "" */
+    /**
+     * One round of faults.
+     *
+     * @param victim the client that was the target, whose own stalls and errors do not count, or ""
+     */
     record Round(Fault fault, String victim, long start, long end) {}
 
     final List<Round> rounds = new ArrayList<>();
@@ -32,7 +36,7 @@ final class Nemesis {
     private final Deque<Fault> deck = new ArrayDeque<>();
     private boolean metaRecovering;
 
-    /** The victims of one round, which are drawn whether or not they are needed, so that a seed always draws the same. */
+    /** The targets of one round. All are drawn even if unused, so that a seed always gives the same sequence. */
     private record Victims(String leader, String follower, String replica, String client, long seed) {}
 
     /** The kinds are taken in turn; if there are none, all are, shuffled. */
@@ -84,7 +88,7 @@ final class Nemesis {
         rounds.add(new Round(fault, victim, start, System.nanoTime()));
     }
 
-    /** Returns the cure. */
+    /** Injects the fault, and returns the action that ends it. */
     private Runnable inflict(Fault fault, Victims victims) throws IOException {
         String leader = victims.leader();
         return switch (fault) {
@@ -156,7 +160,10 @@ final class Nemesis {
         return rig.disk(name)::unfill;
     }
 
-    /** Each chunk rots on one server only, which its name decides, so that these flips never damage all its copies. */
+    /**
+     * A chunk is only ever corrupted on one server, chosen by its name, so that these flips never damage all its
+     * copies.
+     */
     private Runnable flipByte(Random dice) throws IOException {
         List<Path> copies = new ArrayList<>();
         for (String server : Rig.CHUNK) {
@@ -170,7 +177,7 @@ final class Nemesis {
                 Rot.flipByte(copy, dice.nextLong(Files.size(copy)));
                 return () -> {};
             } catch (NoSuchFileException reclaimed) {
-                // The next one will do.
+                // That copy was just deleted; try the next.
             }
         }
         counts.merge(Fault.FLIP_BYTE, -1, Integer::sum);

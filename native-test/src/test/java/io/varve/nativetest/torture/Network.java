@@ -13,7 +13,7 @@ import java.util.stream.Collectors;
 /** A network namespace for each machine. They are routed through this process's own, where nftables cuts the links. */
 final class Network {
     private final Shell shell = Shell.in(Path.of("/"));
-    /** Each namespace lasts as long as a process that waits for the end of its input, and so ends with this one. */
+    /** Each namespace is kept alive by a process that reads from a pipe of ours, and so ends when this JVM does. */
     private final Map<String, Process> holders = new LinkedHashMap<>();
 
     private int cuts;
@@ -44,7 +44,7 @@ final class Network {
         return "10.77." + (List.copyOf(holders.keySet()).indexOf(machine) + 1) + ".2";
     }
 
-    /** What to put before a command to run it on the machine. In a session of its own it gets its own share of the CPU. */
+    /** The prefix that runs a command on that machine. It gets its own session, and so its own share of the CPU. */
     List<String> on(String machine) {
         return List.of(
                 "nsenter",
@@ -53,7 +53,7 @@ final class Network {
                 Long.toString(holders.get(machine).pid()));
     }
 
-    /** Drops all packets between the two sides, until what is returned is run. */
+    /** Drops all packets between the two sides. Running the result restores the link. */
     Runnable cut(Collection<String> side, Collection<String> other) {
         return filter(between(side, other) + " drop; " + between(other, side) + " drop");
     }

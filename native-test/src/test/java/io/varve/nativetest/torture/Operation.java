@@ -8,7 +8,7 @@ import java.util.List;
  *
  * @param lane the client's name, a slash, and the thread's job
  * @param key what it acted on; operations on different keys do not affect each other
- * @param result what it answered; after "!" a failure that changed nothing, after "?" one that may have
+ * @param result its result. A failure starts with "!" if it changed nothing, and with "?" if it may have taken effect
  */
 record Operation(String lane, String key, Verb verb, String name, String value, long start, long end, String result) {
     static final String OK = "ok";

@@ -41,14 +41,14 @@ final class Rig implements AutoCloseable {
     static final List<String> CHUNK = List.of("chunk-1", "chunk-2", "chunk-3", "chunk-4");
     static final List<String> SERVERS =
             Stream.concat(META.stream(), CHUNK.stream()).toList();
-    /** All but the last cache, as a mount does. */
+    /** Every client but the last uses a cache, as a mount does. */
     static final List<String> CLIENTS = List.of("client-1", "client-2", "client-3");
 
     static final List<String> MOUNTS = List.of("mount-1", "mount-2");
 
     private static final String READERS = "mount-readers";
     private static final Duration RECOVERY_LIMIT = Duration.ofMinutes(4);
-    /** A dozen processes that restart all the time would spend the cores on compiling. */
+    /** With a dozen processes that keep restarting, the optimising compiler would take most of the CPU. */
     private static final String QUICK_START = "-XX:TieredStopAtLevel=1";
 
     private static final String JAVA = System.getProperty("java.home") + "/bin/java";

@@ -12,7 +12,7 @@ import java.util.stream.Collectors;
 /**
  * Bytes of a log, as a reader on a mount saw them.
  *
- * @param atEnd the reader was told that the file ends after them
+ * @param atEnd whether the reader was told that the file ends after them
  */
 record Sighting(String reader, String log, long openedNanos, int offset, int length, long hash, boolean atEnd) {
     static Sighting of(String reader, String log, long openedNanos, int offset, ByteBuffer bytes, boolean atEnd) {

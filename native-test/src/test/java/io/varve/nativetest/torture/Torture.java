@@ -128,7 +128,7 @@ public final class Torture implements Callable<Integer> {
         }
     }
 
-    /** The last look at the names and blocks joins the history; the logs' content is returned. */
+    /** Reads all names and blocks once more, adding those reads to the history, and returns the logs' content. */
     private static Map<String, ByteBuffer> readEverything(Rig rig, List<String> violations) throws IOException {
         Map<String, ByteBuffer> logs = new HashMap<>();
         try (VarveClient client = rig.cluster.connect()) {

@@ -12,7 +12,10 @@ import java.util.stream.Collectors;
 
 /** Judges a finished run. */
 final class Verdict {
-    /** A server's free space, and a client's expiry, take a while to become known. */
+    /**
+     * Errors are still excused for this long after a fault, since freed space and an expired session take time to
+     * become known.
+     */
     private static final long AFTERMATH_NANOS = Duration.ofSeconds(5).toNanos();
 
     private Verdict() {}

@@ -22,8 +22,8 @@ import java.util.function.Consumer;
 import java.util.stream.Collectors;
 
 /**
- * One thread's calls. A client has one thread for each key, because its other threads may see an old state in its cache
- * while its own change is in flight.
+ * One thread's calls. A client has one thread for each key, because while its own change is in flight its other threads
+ * may read the old state from its cache.
  */
 final class Workload {
     static final List<String> DIRECTORIES = List.of("names-1", "names-2");
@@ -96,7 +96,7 @@ final class Workload {
                 () -> Records.identifyBlock(read((long) block * Records.BLOCK_BYTES, Records.BLOCK_BYTES)));
     }
 
-    /** A name's value is the target of its symlink, so that a look-up tells which creation it sees. */
+    /** Each name is a symlink whose target is its value, so that a lookup shows which creation it sees. */
     private void useNames() {
         int pick = random.nextInt(NAMES.size());
         String name = NAMES.get(pick);
@@ -196,12 +196,12 @@ final class Workload {
         return directory;
     }
 
-    /** A file that has lost a write takes no more, so the next call opens it anew. */
+    /** After a failed write the handle accepts no more, so it is closed and the next call reopens the file. */
     private void closeFile() {
         try (VarveFile failed = open) {
             open = null;
         } catch (FsException reportedAlready) {
-            // Closing repeats the failure that has just been recorded.
+            // Ignored: close reports the same failure, which has just been recorded.
         }
     }
 

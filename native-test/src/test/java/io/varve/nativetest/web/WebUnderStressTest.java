@@ -18,7 +18,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** What needs a cluster that can be harmed. */
+/** The web daemon's tests that need their own cluster, because they inject faults. */
 @Tag("long")
 class WebUnderStressTest {
     private static LocalCluster cluster;

@@ -17,7 +17,10 @@ public final class Checksums {
 
     private Checksums() {}
 
-    /** Turns a checksum into its stored form, and back. The stored form holds only at this place of this chunk. */
+    /**
+     * Converts a checksum to or from its stored form, which is valid only at this offset of this chunk, so that a
+     * misplaced block is detected.
+     */
     public static int mask(int checksum, long chunk, long blockOffset) {
         return checksum ^ (int) (((chunk * SCRAMBLE + blockOffset) * SCRAMBLE) >>> Integer.SIZE);
     }

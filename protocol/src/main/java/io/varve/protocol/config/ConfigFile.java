@@ -79,12 +79,12 @@ final class ConfigFile {
         }
     }
 
-    /** Unlike String.strip, this takes the no-break spaces that pasting from a web page brings. */
+    /** Unlike String.strip, this also removes the no-break spaces that come with text pasted from a web page. */
     private static String trim(String text) {
         return CharMatcher.whitespace().trimFrom(text);
     }
 
-    /** The share of letter pairs in common. */
+    /** The fraction of letter pairs that two keys have in common, for suggesting the key that was meant. */
     private static double likeness(String known, String typed) {
 
         long shared = IntStream.range(1, known.length())
@@ -95,7 +95,7 @@ final class ConfigFile {
 
     private static String text(Path file) throws FsException {
         try (InputStream in = Files.newInputStream(file)) {
-            // A pipe or a device has no size to ask for.
+            // Limit the read instead of checking the size, which a pipe or a device does not have.
             byte[] bytes = in.readNBytes(MAX_BYTES + 1);
             if (bytes.length > MAX_BYTES) {
                 throw new IOException("it is larger than 1 MiB");

@@ -37,9 +37,9 @@ public final class Setting<T> {
     public static final Setting<Long> AUDIT_KEEP = new Setting<>("audit-keep", "256M", Units::bytes);
 
     public static final Setting<String> LISTEN = new Setting<>("listen", null, Setting::address);
-    /** Where a daemon serves its metrics and health, and the web daemon all else too. Empty if unset. */
+    /** Where a daemon serves its metrics and health, and the web daemon also its dashboard. Empty if unset. */
     public static final Setting<String> HTTP = new Setting<>("http", "", text -> text.isEmpty() ? "" : address(text));
-    /** A PEM file to show there in place of the node's certificate, and one with its key. */
+    /** PEM files with a certificate to use for HTTPS in place of the node's, and with its key. */
     public static final Setting<String> HTTP_CERTIFICATE = text("http-certificate", "");
 
     public static final Setting<String> HTTP_KEY = text("http-key", "");
@@ -49,7 +49,7 @@ public final class Setting<T> {
     public static final Setting<String> HOST = text("host", "");
 
     public static final Setting<String> RACK = text("rack", "default");
-    /** Zero stands for one for each core. */
+    /** Zero means one slot for each core. */
     public static final Setting<Integer> TASK_SLOTS = count("task-slots", "0", 0, 4096);
 
     public static final Setting<Boolean> SYSTEM_TASKS = new Setting<>("system-tasks", "false", Setting::flag);

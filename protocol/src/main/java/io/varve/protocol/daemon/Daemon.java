@@ -14,7 +14,7 @@ public interface Daemon extends AutoCloseable {
         return new MetricRegistry();
     }
 
-    /** One sentence, if the daemon cannot do its work just now. It must not block. */
+    /** Why the daemon cannot do its work just now; empty if it is healthy. It must not block. */
     default Optional<String> trouble() {
         return Optional.empty();
     }

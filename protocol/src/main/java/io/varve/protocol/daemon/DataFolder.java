@@ -22,7 +22,10 @@ import org.jspecify.annotations.Nullable;
 public final class DataFolder implements AutoCloseable {
     private static final String LABEL = "varve.label";
     private static final String LOCK = "varve.lock";
-    /** Closing a second descriptor of a locked file would release this process's lock, so none is ever opened. */
+    /**
+     * The folders that this process has locked. Closing any descriptor of a file releases its POSIX lock, so a second
+     * one must never be opened.
+     */
     private static final Set<Path> HELD = ConcurrentHashMap.newKeySet();
 
     private final Path path;
@@ -34,7 +37,7 @@ public final class DataFolder implements AutoCloseable {
         this.lock = lock;
     }
 
-    /** Makes and labels the folder if it is absent or empty, and then lets only its owner in. */
+    /** Creates and labels the folder if it is absent or empty, and makes it accessible only to its owner. */
     public static DataFolder open(Path folder, String role, int format, UUID cluster) throws IOException {
         DurableFiles.createFolders(folder);
         Path path = folder.toRealPath();
@@ -64,7 +67,7 @@ public final class DataFolder implements AutoCloseable {
         return path;
     }
 
-    /** A fact that the daemon keeps in the label, such as its own id. */
+    /** A property that the daemon keeps in the label, such as its own id. */
     public synchronized @Nullable String get(String key) {
         return label.getProperty(key);
     }

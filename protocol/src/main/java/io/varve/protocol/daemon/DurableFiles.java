@@ -22,7 +22,7 @@ public final class DurableFiles {
         void apply(Path draft) throws IOException;
     }
 
-    /** Leaves either the old content or the new, readable by its owner alone. */
+    /** Atomically replaces the file's content. The new file is readable only by its owner. */
     public static void replace(Path file, byte[] content) throws IOException {
         replace(file, content, draft -> {});
     }
@@ -30,7 +30,8 @@ public final class DurableFiles {
     private static void replace(Path file, byte[] content, Finish finish) throws IOException {
         Path draft = Files.createTempFile(folderOf(file), "." + file.getFileName(), ".tmp");
         try {
-            // Root does this in a folder of the servers' user, who must not be able to steer it with a link.
+            // NOFOLLOW_LINKS: root writes in a folder of the service user, who must not be able to redirect it with a
+            // symlink.
             Files.write(draft, content, StandardOpenOption.WRITE, LinkOption.NOFOLLOW_LINKS);
             finish.apply(draft);
             publish(draft, file);
@@ -53,7 +54,7 @@ public final class DurableFiles {
         replace(file, content, draft -> {
             attributes(draft).setPermissions(old.permissions());
             attributes(draft).setOwner(old.owner());
-            // Only where it matters, since the owner may not be in the file's group.
+            // Set the group only if the mode uses it, since chgrp fails for an owner who is not in that group.
             if (old.permissions().contains(PosixFilePermission.GROUP_READ)) {
                 attributes(draft).setGroup(old.group());
             }
@@ -64,7 +65,7 @@ public final class DurableFiles {
         return Files.getFileAttributeView(file, PosixFileAttributeView.class, LinkOption.NOFOLLOW_LINKS);
     }
 
-    /** Syncs a finished draft and gives it its final name. */
+    /** Syncs a finished temporary file, and renames it into place durably. */
     public static void publish(Path draft, Path file) throws IOException {
         sync(draft);
         Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);

@@ -10,8 +10,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * Native libraries come inside jars, and are unpacked into the temporary folder to be loaded. Where that is mounted
- * noexec, as hardened systems have it, they are sent to another folder.
+ * Native libraries are unpacked from their jars into the temporary folder to be loaded. If that is mounted noexec, as
+ * on hardened systems, this points them at another folder.
  */
 public final class NativeLibraries {
     /** Each library's setting for that folder. lz4-java has none, and falls back to its Java code. */

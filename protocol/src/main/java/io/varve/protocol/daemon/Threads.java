@@ -23,7 +23,10 @@ public final class Threads {
                 .build();
     }
 
-    /** Idle threads end. The caller bounds the queue, by bounding the work that it admits. */
+    /**
+     * A fixed-size pool whose idle threads exit. Its queue is unbounded, so the caller must limit the work that it
+     * submits.
+     */
     public static ThreadPoolExecutor pool(String name, int threads) {
         ThreadPoolExecutor pool =
                 new ThreadPoolExecutor(threads, threads, 30, TimeUnit.SECONDS, new WarmestFirst(), named(name));
@@ -44,7 +47,10 @@ public final class Threads {
         return result;
     }
 
-    /** A task with a fixed delay that throws is logged and runs again, where the JDK would drop it in silence. */
+    /**
+     * A single-threaded timer. A periodic task that throws is logged and runs again, whereas the JDK would silently
+     * cancel it.
+     */
     public static ScheduledExecutorService timer(String name) {
         ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, named(name)) {
             @Override

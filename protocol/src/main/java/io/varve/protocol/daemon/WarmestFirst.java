@@ -8,13 +8,13 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A pool's queue that gives a task to the thread that went idle last. Its stack and buffers are still in the processor's
- * caches. Tasks that have to wait keep their order.
+ * A pool's queue that hands a task to the most recently idle thread, whose stack and buffers are still in the CPU's
+ * caches. Tasks that have to wait stay in FIFO order.
  */
 final class WarmestFirst extends LinkedBlockingQueue<Runnable> {
     private static final long serialVersionUID = 1;
 
-    /** Empty whenever a task is queued. Its monitor guards both. */
+    /** The waiting threads. It is empty whenever a task is queued, and its monitor guards both. */
     private final transient Deque<Idler> idle = new ArrayDeque<>();
 
     private static final class Idler {
@@ -36,7 +36,7 @@ final class WarmestFirst extends LinkedBlockingQueue<Runnable> {
         return true;
     }
 
-    /** The only way in which the threads wait, since all of them can time out. */
+    /** The pool's threads wait only here, never in take(), since all of them can time out. */
     @Override
     public @Nullable Runnable poll(long timeout, TimeUnit unit) throws InterruptedException {
         Idler self = new Idler();

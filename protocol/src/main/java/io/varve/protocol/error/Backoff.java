@@ -5,7 +5,7 @@ import java.time.Duration;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.random.RandomGenerator;
 
-/** The pauses between the tries of something that keeps failing. Each is twice the last, up to a limit. Not thread-safe. */
+/** Exponential backoff: each pause is twice the last, up to a limit. Not thread-safe. */
 public final class Backoff {
     private final Duration first;
     private final Duration longest;

@@ -8,7 +8,7 @@ import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
-/** A failure with a code for programs and one sentence for a person. */
+/** A failure with an error code for programs and a one-sentence message for people. */
 public final class FsException extends IOException {
     private static final long serialVersionUID = 1;
     private static final int FIRST_NON_ERRNO = 1000;

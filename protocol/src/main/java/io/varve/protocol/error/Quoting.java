@@ -3,7 +3,7 @@ package io.varve.protocol.error;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.TextFormat;
 
-/** Puts users' text in quotes for a log, escaped as in C, so that it cannot end the value or the line, or steer a terminal. */
+/** Quotes users' text for a log, with C escapes, so that it cannot end the value or the line, or control a terminal. */
 public final class Quoting {
     private Quoting() {}
 

@@ -4,7 +4,7 @@ import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 
-/** Waits that end with EINTR when the thread is interrupted. That consumes the interrupt. */
+/** Blocking waits that throw EINTR when the thread is interrupted. That clears the interrupt. */
 public final class Waits {
     private Waits() {}
 

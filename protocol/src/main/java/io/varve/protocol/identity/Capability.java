@@ -2,7 +2,7 @@ package io.varve.protocol.identity;
 
 import io.varve.protocol.wire.Caller;
 
-/** Linux's capabilities that bear on files, with their numbers in linux/capability.h. */
+/** The Linux capabilities that affect files, with their numbers from linux/capability.h. */
 public enum Capability {
     CHOWN(0),
     DAC_OVERRIDE(1),
@@ -29,7 +29,7 @@ public enum Capability {
         return caller.hasCapabilities() ? (caller.getCapabilities() & bit) != 0 : caller.getUid() == 0;
     }
 
-    /** Sets the caller's capabilities, unless they are what its uid implies. */
+    /** Sets the caller's capabilities, unless they equal the default for its uid: all for root, and none for others. */
     public static Caller.Builder give(Caller.Builder caller, long effective) {
         long all = 0;
         for (Capability each : values()) {

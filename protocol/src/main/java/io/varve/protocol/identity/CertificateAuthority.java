@@ -135,7 +135,7 @@ public final class CertificateAuthority {
         new Credential(pair.getPrivate(), sign(terms, pair.getPublic())).create(credential);
     }
 
-    /** Certifies a key that its holder keeps. */
+    /** Issues a certificate for a public key whose private key stays with its holder. */
     public X509Certificate certify(Terms terms, ByteString publicKey) throws FsException {
         try {
             return sign(
@@ -146,7 +146,7 @@ public final class CertificateAuthority {
         }
     }
 
-    /** The same identity, subject, hosts and key, from now on. */
+    /** A new certificate for the same identity, subject, hosts and key, valid from now. */
     public X509Certificate renew(X509Certificate old, Duration life) throws FsException {
         return sign(
                 new Terms(Certificates.identity(old), Subjects.of(old), Certificates.hosts(old), life),

@@ -19,16 +19,19 @@ import java.util.List;
 
 /** What Varve reads from a certificate. This needs only the JDK, so that every client can use it. */
 public final class Certificates {
-    /** A certificate starts this long before it is issued, for the sake of clocks that are behind. */
+    /** A certificate is backdated by this much, for hosts whose clocks are behind. */
     static final Duration CLOCK_SLACK = Duration.ofDays(1);
     /** A serial number is the identity's number and then this many random bits. */
     static final int RANDOM_SERIAL_BITS = 63;
-    /** One that lasts longer is from {@code cluster up}, and lasts as long as the CA. */
+    /**
+     * A certificate with a longer life was made by {@code cluster up}; it lasts as long as the CA, and is never
+     * renewed.
+     */
     private static final Duration LONGEST_RENEWED = Duration.ofDays(3650);
 
     private Certificates() {}
 
-    /** The number that a certificate shares with its renewals. */
+    /** The identity's number, which a certificate shares with its renewals. */
     public static long identity(X509Certificate certificate) {
         return certificate.getSerialNumber().shiftRight(RANDOM_SERIAL_BITS).longValue();
     }
@@ -61,7 +64,10 @@ public final class Certificates {
         return life(certificate).compareTo(LONGEST_RENEWED) < 0;
     }
 
-    /** After a third of its life, so that its holder may be switched off for the rest. */
+    /**
+     * Renewal is due after a third of the certificate's life, so that its holder can be switched off for the other two
+     * thirds.
+     */
     public static boolean isDue(X509Certificate certificate, Instant now) {
         Duration left = Duration.between(now, expiry(certificate));
         return isEverRenewed(certificate)

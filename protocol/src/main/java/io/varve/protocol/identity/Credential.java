@@ -14,7 +14,9 @@ import java.security.cert.X509Certificate;
 import java.util.Collections;
 import javax.crypto.spec.PBEParameterSpec;
 
-/** A key and its certificate. On disk it is a PKCS#12 file that its file mode protects, not a password. */
+/**
+ * A private key and its certificate. On disk it is a PKCS#12 file, protected by its file mode and not by a password.
+ */
 public record Credential(PrivateKey key, X509Certificate certificate) {
     private static final String ALIAS = "varve";
     private static final char[] NO_PASSWORD = new char[0];
@@ -37,9 +39,9 @@ public record Credential(PrivateKey key, X509Certificate certificate) {
         }
     }
 
-    /** Sets properties of the whole JVM, so it is for Varve's own commands and not for a client in a user's program. */
+    /** Sets JVM-wide properties, so it is only for Varve's own commands, not for a client inside a user's program. */
     public void create(Path file) throws IOException {
-        // Stretching an empty password protects nothing, and would cost every process that loads a credential.
+        // Key stretching protects nothing with an empty password, and would slow every process that loads a credential.
         System.setProperty("keystore.pkcs12.certProtectionAlgorithm", "NONE");
         System.setProperty("keystore.pkcs12.macAlgorithm", "NONE");
         try {
@@ -51,7 +53,7 @@ public record Credential(PrivateKey key, X509Certificate certificate) {
         }
     }
 
-    /** Takes the place of what the file holds, which keeps its owner and its form. */
+    /** Overwrites the credential in an existing file, which keeps its owner and its format. */
     public void replace(Path file) throws IOException {
         try {
             DurableFiles.rewrite(file, storeIn(open(Files.readAllBytes(file))));

@@ -14,13 +14,13 @@ import javax.net.ssl.X509ExtendedKeyManager;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** Gives each handshake the newest credential, whichever process has renewed the file. */
+/** Gives each TLS handshake the newest credential, even if another process renewed the file. */
 final class CurrentKeys extends X509ExtendedKeyManager {
     private final @Nullable Path file;
     private final X509Certificate authority;
     private @Nullable FileTime modified;
     private Credential current;
-    /** A handshake asks for the key and the chain separately, and a renewal may come between. */
+    /** Kept because a handshake asks for the key and the chain separately, and a renewal may come between the two. */
     private Credential previous;
 
     CurrentKeys(Path file, X509Certificate authority) throws IOException {
@@ -56,7 +56,7 @@ final class CurrentKeys extends X509ExtendedKeyManager {
         current = next;
     }
 
-    /** It is used from now on even if it cannot be saved. */
+    /** Switches to a renewed certificate. It is used from now on even if it cannot be saved. */
     void renew(X509Certificate certificate) throws IOException {
         Credential old = current();
         if (!Certificates.isValid(certificate, Instant.now())) {
@@ -71,7 +71,7 @@ final class CurrentKeys extends X509ExtendedKeyManager {
         }
     }
 
-    /** The CA's certificate goes along, for one who joins and knows only its fingerprint. */
+    /** Includes the CA's certificate, for a joining host that knows only its fingerprint. */
     @Override
     public X509Certificate[] getCertificateChain(String alias) {
         X509Certificate own = named(alias).certificate();

@@ -5,7 +5,7 @@ import com.google.common.net.InetAddresses;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 
-/** What a host may call itself. These words go into certificates, configurations and logs. */
+/** Validates hosts' names and addresses, which end up in certificates, configurations and logs. */
 public final class HostNames {
     private static final int SHOWN_CHARACTERS = 80;
 

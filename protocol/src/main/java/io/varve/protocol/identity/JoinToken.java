@@ -11,7 +11,9 @@ import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.util.Locale;
 
-/** Lets each side of a join check the other: the CA's fingerprint proves the cluster, and the secret the newcomer. */
+/**
+ * Authenticates both sides of a join: the CA's fingerprint identifies the cluster, and the secret admits the new host.
+ */
 public record JoinToken(boolean forUser, ByteString fingerprint, ByteString secret) {
     public static final Duration DEFAULT_LIFE = Duration.ofMinutes(30);
 

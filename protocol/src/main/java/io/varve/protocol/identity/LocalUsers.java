@@ -27,7 +27,7 @@ public final class LocalUsers {
     /** The supplementary groups of the process that connected a Unix socket. */
     public static int[] peerGroups(int socket) throws IOException {
         int[] sizeBytes = {0};
-        // With no room, the call reports the size that it needs.
+        // A first call with an empty buffer returns the size that is needed.
         Libc.INSTANCE.getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, new int[1], sizeBytes);
         int[] groups = new int[sizeBytes[0] / Integer.BYTES];
         if (Libc.INSTANCE.getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, sizeBytes) != 0) {

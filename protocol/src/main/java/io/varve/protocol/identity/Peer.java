@@ -7,14 +7,14 @@ import java.security.cert.X509Certificate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Who is at the other end of a connection. A node may speak for any of its users; anyone else is only {@code self}.
+ * The authenticated other end of a connection. A node may act for any user; anyone else acts only as {@code self}.
  *
  * @param certificate null on a Unix socket
  */
 public record Peer(boolean node, Caller self, @Nullable X509Certificate certificate) {
     public static final Peer NODE = new Peer(true, Caller.getDefaultInstance(), null);
 
-    /** The number by which it can be revoked; zero on a Unix socket. */
+    /** The identity's number, by which it can be revoked; zero on a Unix socket. */
     public long identity() {
         return certificate == null ? 0 : Certificates.identity(certificate);
     }

@@ -16,8 +16,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The revoked identities of one cluster that this process has heard of. Each is also noted as an empty file beside the
- * credential, so that a process that has just started does not trust it until the leader speaks.
+ * The revoked identities of one cluster that this process has heard of. Each is also saved as an empty file beside the
+ * credential, so that a restarted process refuses it even before hearing from the leader.
  */
 public final class Revocations {
     private static final Logger LOG = LoggerFactory.getLogger(Revocations.class);
@@ -34,7 +34,7 @@ public final class Revocations {
         return BY_CLUSTER.computeIfAbsent(cluster, id -> new Revocations());
     }
 
-    /** An identity's number as people see it. */
+    /** An identity's number in hex, as commands show it. */
     public static String spell(long identity) {
         return HexFormat.of().toHexDigits(identity);
     }
@@ -71,7 +71,7 @@ public final class Revocations {
         listeners.remove(listener);
     }
 
-    /** Takes in what is noted in the folder, and notes there from now on. */
+    /** Loads the revocations saved in the folder, and saves new ones there from now on. */
     void keepIn(Path folder) {
         if (!folders.add(folder)) {
             return;

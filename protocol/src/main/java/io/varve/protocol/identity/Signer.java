@@ -25,7 +25,7 @@ public final class Signer {
         mac = Hashing.hmacSha256(secret.toByteArray());
     }
 
-    /** Leave to read the bytes [start, end). */
+    /** A token that permits reading the bytes [start, end). */
     public ChunkToken token(long chunk, long start, long end, long expiresMillis) {
         return signed(ChunkToken.newBuilder()
                 .setChunk(chunk)
@@ -34,7 +34,10 @@ public final class Signer {
                 .setExpiresMillis(expiresMillis));
     }
 
-    /** Leave to append. The pipeline is signed too, so a client cannot choose whom a chunk server dials. */
+    /**
+     * A token that permits appending. The pipeline is signed too, so a client cannot make a chunk server connect to an
+     * address of its choice.
+     */
     public ChunkToken writeToken(long chunk, long capacity, List<Server> pipeline, long expiresMillis) {
         return signed(ChunkToken.newBuilder()
                 .setChunk(chunk)

@@ -7,9 +7,11 @@ import java.security.cert.X509Certificate;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** How a certificate's subject spells an identity: {@code node:NAME}, or {@code user:UID:GID} and any other groups. */
+/**
+ * Encodes an identity in a certificate's subject: {@code node:NAME}, or {@code user:UID:GID} and any further groups.
+ */
 public final class Subjects {
-    /** One who comes to join, with a certificate that nobody vouches for. */
+    /** The subject of a host that is joining, and has only a self-signed certificate. */
     static final String GUEST = "guest";
 
     private static final int NOBODY = 65534;

@@ -4,7 +4,10 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 
-/** Any node may name any user, so a host that ran tasks for root, or in the group "disk", would belong to every node. */
+/**
+ * Keeps tasks from running as system accounts. Any node can submit a job as any user, so otherwise every node would
+ * control each host that ran tasks as root or in a group such as "disk".
+ */
 public final class SystemAccounts {
     private static final int FIRST_ORDINARY = 1000;
     private static final int USERS_GROUP = 100;
@@ -12,9 +15,10 @@ public final class SystemAccounts {
 
     private SystemAccounts() {}
 
-    /** Refuses a system user, and takes the system's groups away from any other. */
+    /** Refuses a system user, and removes system groups from any other. */
     public static Caller exclude(Caller owner) throws FsException {
-        // Compared with their sign, since the kernel takes the largest id to mean "stay root".
+        // A signed comparison, so that it also refuses 4294967295 (-1), which the kernel takes to mean "keep root's
+        // uid".
         if (owner.getUid() < FIRST_ORDINARY) {
             throw FsException.of(
                     Code.EPERM,

@@ -36,13 +36,13 @@ public final class TlsIdentity {
         }
     }
 
-    /** With a credential that is in no file. */
+    /** Uses a credential that is held only in memory. */
     public static TlsIdentity holding(Config config, Credential held) throws IOException {
         X509Certificate authority = Certificates.read(config.caCertificate());
         return under(config, authority, new CurrentKeys(held, authority));
     }
 
-    /** For one who comes to join, and knows of the cluster only what the token says. */
+    /** For a host that is joining, and knows only what its token says about the cluster. */
     public static TlsIdentity asGuest(JoinToken token) throws FsException {
         Credential own = CertificateAuthority.guest();
         return new TlsIdentity(new CurrentKeys(own, own.certificate()), chain -> {
@@ -86,7 +86,9 @@ public final class TlsIdentity {
         return new Trusting(member, issuers);
     }
 
-    /** Whoever uses this must keep {@linkplain Subjects#isGuest guests} apart. */
+    /**
+     * Also accepts joining hosts. A server that uses this must restrict {@linkplain Subjects#isGuest guests} itself.
+     */
     public TrustManager trustMembersAndGuests() {
         return new Trusting(
                 chain -> {

@@ -6,7 +6,10 @@ import java.security.cert.X509Certificate;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.X509ExtendedTrustManager;
 
-/** One rule for both ends. Being the extended kind, it also stands in for the check of host names, which say nothing here. */
+/**
+ * A trust manager with one rule for clients and servers. It is the extended kind so that JSSE does not add a host name
+ * check: peers are identified by their certificates' subjects.
+ */
 final class Trusting extends X509ExtendedTrustManager {
     private final X509Certificate[] issuers;
     private final Rule rule;

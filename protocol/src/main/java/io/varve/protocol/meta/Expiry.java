@@ -5,9 +5,8 @@ import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 
 /**
- * When a lease ends, for its holder. {@link System#nanoTime} stands still while the machine is suspended, though the
- * grantor's time runs on; the kernel adds the sleep to the wall clock, which can in turn be set back. So the lease ends
- * as soon as either clock says so.
+ * When a lease ends, as seen by its holder. {@link System#nanoTime} stops while the machine is suspended, and the wall
+ * clock can be set back, so the lease ends as soon as either clock says so.
  */
 public record Expiry(Environment clocks, long monotonicNanos, long wallMillis) {
     public static Expiry after(Environment clocks, Duration length) {

@@ -24,7 +24,7 @@ public final class FeatureLevel {
 
     private FeatureLevel() {}
 
-    /** A level as it is stored or sent, where the first is left unset. */
+    /** Decodes a stored or received level, in which level 1 is an unset field. */
     public static int of(int field) {
         return Math.max(FIRST, field);
     }

@@ -2,23 +2,23 @@ package io.varve.protocol.meta;
 
 import com.google.protobuf.ByteString;
 
-/** An inode that is seen through a snapshot has the snapshot's number in the high bits of its own. */
+/** The number of an inode as seen in a snapshot is its own number, with the snapshot's number in the high bits. */
 public final class InodeNumbers {
     /** The name under which a directory that has snapshots shows them. It is left out of listings. */
     public static final ByteString SNAPSHOT_LIST_NAME = ByteString.copyFromUtf8(".snapshot");
-    /** In place of a snapshot's number, this stands for a directory's list of them. */
+    /** This snapshot number stands for the directory's .snapshot listing itself. */
     public static final int SNAPSHOT_LIST = (1 << 17) - 1;
 
     private static final int LIVE_BITS = 46;
 
     private InodeNumbers() {}
 
-    /** The same for a file and for all its appearances in snapshots. */
+    /** The inode's number without the snapshot's, which is the same for a file and all its snapshots. */
     public static long live(long inode) {
         return inode & ((1L << LIVE_BITS) - 1);
     }
 
-    /** Zero in the present. */
+    /** The snapshot's number, or zero for an inode in the live tree. */
     public static int snapshotOf(long inode) {
         return (int) (inode >>> LIVE_BITS);
     }

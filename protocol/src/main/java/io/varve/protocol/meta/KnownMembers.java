@@ -15,8 +15,8 @@ import java.util.concurrent.CompletableFuture;
 import org.slf4j.LoggerFactory;
 
 /**
- * The meta servers' addresses: those in the configuration, and those heard of since. The latter are noted beside the
- * credential, so that a machine still finds the cluster when all the members that it was set up with are down.
+ * The meta servers' addresses: those in the configuration, and those learned since. The latter are saved beside the
+ * credential, so that a machine still finds the cluster when all its configured members are down.
  */
 final class KnownMembers {
     private final List<String> configured;

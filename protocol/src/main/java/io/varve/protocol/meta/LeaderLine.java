@@ -16,7 +16,7 @@ import io.varve.protocol.wire.TrustRequest;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
-/** Calls to whichever meta server leads, one at a time and without a session, so each must be safe to repeat. */
+/** Sessionless calls to whichever meta server leads, one at a time. They are retried, so each must be idempotent. */
 public final class LeaderLine {
     private static final Duration CALL_LIMIT = Duration.ofMinutes(10);
 
@@ -25,7 +25,7 @@ public final class LeaderLine {
     private final Duration patience;
     private @Nullable Connection leader;
 
-    /** Each call looks for the leader for up to the given time. The line ends with the transport. */
+    /** Each call looks for the leader for up to the given time. Closing the transport closes this too. */
     public LeaderLine(Transport transport, Config config, Duration patience) throws FsException {
         this.transport = transport;
         this.patience = patience;

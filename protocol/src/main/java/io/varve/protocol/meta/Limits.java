@@ -2,7 +2,7 @@ package io.varve.protocol.meta;
 
 import java.time.Duration;
 
-/** What clients and meta servers must agree on. */
+/** The limits and constants that clients and meta servers must agree on. */
 public final class Limits {
     public static final long ROOT_INODE = 1;
     /** A second tree, out of users' sight, for the state of Varve's own services. */
@@ -11,7 +11,7 @@ public final class Limits {
     public static final int NAME_BYTES = 255;
     public static final int SYMLINK_BYTES = 4095;
     public static final long FILE_BYTES = 1L << 60;
-    /** Of directories below the root. A change costs a step for each that is above it. */
+    /** The deepest nesting of directories. A change takes time in proportion to its depth. */
     public static final int DEPTH = 4096;
 
     public static final int LINKS = 1_000_000;

@@ -31,7 +31,10 @@ public final class Modes {
         return (mode & TYPE) == SYMLINK;
     }
 
-    /** What is left after a write or a change of owner. Without group execute, set-gid grants nothing and stays. */
+    /**
+     * The mode after a write or a chown. Set-gid stays if the group has no execute permission, since it then grants
+     * nothing.
+     */
     public static int withoutSetId(int mode) {
         return mode & ~((mode & GROUP_EXECUTE) != 0 ? SET_UID | SET_GID : SET_UID);
     }

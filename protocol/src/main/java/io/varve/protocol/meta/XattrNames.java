@@ -3,7 +3,7 @@ package io.varve.protocol.meta;
 import com.google.protobuf.ByteString;
 import java.util.List;
 
-/** Extended attributes that both the leader and its clients treat in a way of their own. */
+/** Extended attributes that both the leader and its clients handle specially. */
 public final class XattrNames {
     public static final ByteString SELINUX_LABEL = ByteString.copyFromUtf8("security.selinux");
 

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The daemon's clients of the cluster. Each connects at its first use, so that a dashboard nobody opens costs little. */
 public final class Cluster implements AutoCloseable {
-    /** Somebody is waiting in front of a page. */
+    /** Short, because a user is waiting for a page. */
     private static final String JOB_PATIENCE = "5s";
 
     private final Config config;
@@ -49,7 +49,7 @@ public final class Cluster implements AutoCloseable {
         if (known != null) {
             return known;
         }
-        // In an outage, requests must not wait out each other's tries one after another.
+        // A timed lock, so that during an outage queued requests do not each wait for all the earlier attempts to fail.
         if (!Uninterruptibles.tryLockUninterruptibly(connecting, ClientOptions.DEFAULT.connectLimit())) {
             throw FsException.of(Code.UNREACHABLE, "No meta server is leading the cluster.");
         }

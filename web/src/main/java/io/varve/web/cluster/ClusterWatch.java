@@ -18,7 +18,10 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Asks the leader how the cluster is, seldom unless someone is looking, and remembers the last hour. */
+/**
+ * Polls the leader for the cluster's status, more often while someone is viewing the dashboard, and keeps the last
+ * hour's samples.
+ */
 public final class ClusterWatch implements AutoCloseable {
     private static final Duration IDLE_PAUSE = Duration.ofSeconds(10);
     private static final Duration WATCHED_PAUSE = Duration.ofSeconds(2);
@@ -39,11 +42,11 @@ public final class ClusterWatch implements AutoCloseable {
     private long watchedUntilNanos = System.nanoTime();
 
     /**
-     * What is known of the cluster.
+     * The latest knowledge of the cluster.
      *
-     * @param status the last that came, if any has
+     * @param status the last status received, or null if there has been none
      * @param outage why there is no newer one; null while the leader answers
-     * @param repairTotal the most chunks that have been short of copies since none were
+     * @param repairTotal the peak number of chunks at risk since it was last zero, for the repair's progress bar
      */
     public record Report(
             @Nullable ClusterStatus status,
@@ -67,7 +70,7 @@ public final class ClusterWatch implements AutoCloseable {
         return report;
     }
 
-    /** For a viewer. The first in a while waits a moment for a new report. */
+    /** The latest report, for a viewer. After an idle period it first waits briefly for a new one. */
     public synchronized Report fresh() throws FsException {
         boolean wasIdle = System.nanoTime() - watchedUntilNanos > 0;
         watchedUntilNanos = System.nanoTime() + WATCHED_FOR.toNanos();

@@ -25,9 +25,9 @@ public record Sample(
 
     /** A server's metrics at two times. */
     private record Span(Metrics before, Metrics after, double fallbackSeconds) {
-        /** Zero across a restart, where counts begin again. */
+        /** The growth per second. It is zero across a restart, which resets the counters. */
         double rate(String name) {
-            // A chunk server's figures come with its heartbeats, so its own clock says how far apart they are.
+            // A chunk server's metrics arrive with its heartbeats, so the interval is taken from its own clock.
             double seconds =
                     after.containsValues(MetricValues.CLOCK) ? growth(MetricValues.CLOCK) / 1000 : fallbackSeconds;
             return seconds > 0 ? Math.max(0, growth(name)) / seconds : 0;
@@ -54,7 +54,7 @@ public record Sample(
                         server.getMetrics(),
                         seconds))
                 .toList();
-        // A new leader's counts say nothing about the old one's.
+        // Counters of different leaders cannot be subtracted.
         List<Span> leader = leaderOf(before).equals(leaderOf(after))
                 ? List.of(new Span(before.getMetrics(), after.getMetrics(), seconds))
                 : List.of();

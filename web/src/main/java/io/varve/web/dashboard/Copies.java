@@ -14,7 +14,7 @@ import java.util.Set;
 /**
  * Which servers hold which parts of a file.
  *
- * @param surveyed how far from the start the ranges go; short of the size only for a file of very many parts
+ * @param surveyed how far into the file the ranges reach; less than the size only for a file with very many extents
  */
 record Copies(long size, long surveyed, List<Holder> servers, List<Range> ranges) {
     private static final int MAX_RANGES = 2000;
@@ -60,7 +60,7 @@ record Copies(long size, long surveyed, List<Holder> servers, List<Range> ranges
                 }
                 ranges.add(range);
             }
-            // It goes no further where the file has shrunk.
+            // A layout that makes no progress means that the file has been truncated.
             at = layout.getEnd() > at ? layout.getEnd() : size;
         }
         return new Copies(

@@ -9,7 +9,7 @@ import io.varve.web.cluster.Sample;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The cluster's health and servers, as the page takes them. */
+/** The cluster's health and servers as JSON for the dashboard. */
 record Overview(
         long now,
         long reportedMillis,

@@ -12,7 +12,9 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.ThreadPoolExecutor;
 
-/** Grants links and tokens over Varve's own transport, where the kernel or a certificate says who asks. */
+/**
+ * Grants login links and tokens. It uses Varve's own RPC, where the Unix socket or a certificate identifies the caller.
+ */
 public final class LoginService implements Service, AutoCloseable {
     private static final int MAX_WAITING = 256;
 

@@ -25,12 +25,12 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Who may use this daemon: links that are yet to be opened, and browsers' logins and tokens. */
+/** This daemon's credentials: login links that have not been opened yet, browsers' logins, and tokens. */
 public final class Logins {
     public static final Duration LINK_LIFE = Duration.ofMinutes(5);
     public static final Duration BROWSER_LIFE = Duration.ofHours(12);
     public static final Duration LONGEST_TOKEN_LIFE = Duration.ofDays(365);
-    /** Of links, of browsers and of tokens, each. */
+    /** Applies separately to links, browsers' logins and tokens. */
     static final int MAX_PER_USER = 100;
 
     private static final Logger LOG = LoggerFactory.getLogger(Logins.class);
@@ -39,15 +39,15 @@ public final class Logins {
     private final boolean lasting;
     private final InstantSource clock;
     private final LongPredicate revoked;
-    // Both by the hash of the secret.
+    // Both maps are keyed by the hash of the secret.
     private final Map<String, Login> links = new ConcurrentHashMap<>();
     private final Map<String, Login> logins = new ConcurrentHashMap<>();
 
     /**
-     * A login ends when the identity that asked for it, its sponsor, is revoked.
+     * A login ends when its sponsor, the identity that requested it, is revoked.
      *
-     * @param lasting whether logins outlast a restart. Without TLS they must not: while the daemon is down, any local
-     *     user can take its port and be sent them
+     * @param lasting whether logins survive a restart. Without TLS they must not: while the daemon is down, any local
+     * user can bind its port and receive clients' tokens
      */
     public Logins(Path folder, boolean lasting, InstantSource clock, LongPredicate revoked) throws IOException {
         this.lasting = lasting;
@@ -69,7 +69,7 @@ public final class Logins {
         }
     }
 
-    /** Returns a secret that {@link #open} takes once. The oldest of too many links gives way. */
+    /** Returns a secret that {@link #open} accepts once. At the limit, the user's oldest link is dropped. */
     public synchronized ByteString newLink(Caller user, long sponsor) {
         links.values().removeIf(this::hasExpired);
         surplus(links, user, true).ifPresent(links::remove);
@@ -78,7 +78,7 @@ public final class Logins {
         return secret;
     }
 
-    /** Trades a link's secret for a browser's; null if the link is unknown, used or too old. */
+    /** Exchanges a link's secret for a browser's login. Returns null if the link is unknown, used or expired. */
     public synchronized @Nullable ByteString open(ByteString link) throws IOException {
         Login granted = valid(links.remove(Secrets.hash(link)));
         return granted == null ? null : keep(login(granted.getUser(), granted.getSponsor(), BROWSER_LIFE, true));
@@ -91,7 +91,7 @@ public final class Logins {
         return keep(login(user, sponsor, life, false));
     }
 
-    /** Null unless the secret is good now. */
+    /** The login with that secret, or null if it is unknown, expired or revoked. */
     public @Nullable Login find(ByteString secret) {
         return valid(logins.get(Secrets.hash(secret)));
     }
@@ -109,7 +109,10 @@ public final class Logins {
         return login == null || hasExpired(login) || revoked.test(login.getSponsor()) ? null : login;
     }
 
-    /** A program may depend on an old token, so tokens never give way. */
+    /**
+     * At the limit the oldest browser login is dropped, but a new token is refused, since a program may depend on an
+     * old one.
+     */
     private ByteString keep(Login login) throws IOException {
         forget(matching(this::hasExpired));
         Optional<String> oldest = surplus(logins, login.getUser(), login.getBrowser());
@@ -142,7 +145,7 @@ public final class Logins {
         return List.copyOf(Maps.filterValues(logins, wanted::test).keySet());
     }
 
-    /** The user's oldest of that kind, if there is no room for another. */
+    /** The user's oldest login of that kind if they are at the limit; otherwise empty. */
     private static Optional<String> surplus(Map<String, Login> all, Caller user, boolean browser) {
         Map<String, Login> own = Maps.filterValues(
                 all, login -> login.getUser().getUid() == user.getUid() && login.getBrowser() == browser);

@@ -17,7 +17,7 @@ import org.apache.hadoop.mapred.Reducer;
 import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.mapred.lib.MultithreadedMapRunner;
 
-/** IN OUT THREADS: copies lines, and has the mishap that a line names. */
+/** Arguments: IN OUT THREADS. Copies lines, and fails in the way that a line names. */
 public final class Mishaps {
     private Mishaps() {}
 

@@ -22,8 +22,9 @@ import org.apache.hadoop.mapred.Reporter;
 import org.apache.hadoop.util.GenericOptionsParser;
 
 /**
- * IN OUT: counts words with the mapred API, less those in the cached file {@code stop} and the cached archive {@code
- * more}. Words from "n" on go to the second part, in falling order, and a reduce joins those with one initial.
+ * Arguments: IN OUT. Counts words with the old mapred API, except those in the cached file {@code stop} and the cached
+ * archive {@code more}. Words from "n" on go to the second part, keys are in descending order, and words with the same
+ * initial are grouped.
  */
 public final class OldApi {
     private OldApi() {}
