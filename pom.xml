@@ -23,6 +23,7 @@
     <module>fuse-mount</module>
     <module>compute</module>
     <module>hadoop</module>
+    <module>daemon</module>
     <module>web</module>
     <module>cli</module>
     <module>native-test</module>
@@ -85,6 +86,11 @@
       <dependency>
         <groupId>io.varve</groupId>
         <artifactId>varve-compute</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.varve</groupId>
+        <artifactId>varve-daemon</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

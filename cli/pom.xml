@@ -30,6 +30,10 @@
     </dependency>
     <dependency>
       <groupId>io.varve</groupId>
+      <artifactId>varve-daemon</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.varve</groupId>
       <artifactId>varve-web</artifactId>
     </dependency>
     <dependency>

@@ -9,7 +9,7 @@
     <version>0.2.0</version>
   </parent>
   <artifactId>varve-web</artifactId>
-  <description>The dashboard, WebHDFS, and every daemon's metrics and health.</description>
+  <description>The dashboard and WebHDFS.</description>
 
   <dependencies>
     <dependency>
@@ -17,26 +17,8 @@
       <artifactId>varve-compute</artifactId>
     </dependency>
     <dependency>
-      <groupId>io.netty</groupId>
-      <artifactId>netty-codec-http</artifactId>
-      <exclusions>
-        <exclusion>
-          <groupId>io.netty</groupId>
-          <artifactId>netty-codec-compression</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <dependency>
-      <groupId>com.google.code.gson</groupId>
-      <artifactId>gson</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>io.prometheus</groupId>
-      <artifactId>prometheus-metrics-instrumentation-dropwizard</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>io.prometheus</groupId>
-      <artifactId>prometheus-metrics-exposition-textformats</artifactId>
+      <groupId>io.varve</groupId>
+      <artifactId>varve-daemon</artifactId>
     </dependency>
   </dependencies>
 

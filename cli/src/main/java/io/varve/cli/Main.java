@@ -3,7 +3,7 @@ package io.varve.cli;
 import io.varve.cli.admin.AdminCommand;
 import io.varve.cli.cluster.ClusterCommand;
 import io.varve.cli.common.Arguments;
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.cli.daemon.ChunkServerCommand;
 import io.varve.cli.daemon.ComputeCommand;
 import io.varve.cli.daemon.MetaServerCommand;
@@ -24,6 +24,7 @@ import io.varve.cli.setup.JoinCommand;
 import io.varve.cli.watch.WatchCommand;
 import io.varve.cli.web.WebCommand;
 import io.varve.protocol.daemon.NativeLibraries;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -79,7 +80,7 @@ public final class Main {
             System.exit(FsCommand.run(List.of(arguments).subList(1, arguments.length)));
         }
         CommandLine line = new CommandLine(new Main());
-        // Reading a command's annotations takes time, so the others are loaded only for help.
+        // Picocli's reflection slows start-up, so only the named subcommand is loaded, or all of them for help.
         List<String> needed = COMMANDS.contains(arguments[0]) ? List.of(arguments[0]) : COMMANDS;
         needed.forEach(name -> line.addSubcommand(name, command(name)));
         if (arguments[0].equals("manual")) {
@@ -89,13 +90,16 @@ public final class Main {
                 .setExecutionStrategy(Main::execute)
                 .setParameterExceptionHandler((misuse, ignored) -> reportMisuse(misuse))
                 .setExecutionExceptionHandler((failure, command, parsed) -> {
-                    Sentences.print(Sentences.of(failure));
+                    ErrorLine.print(Messages.of(failure));
                     return CommandLine.ExitCode.SOFTWARE;
                 })
                 .execute(arguments));
     }
 
-    /** Mounts and meta servers load native libraries before they connect to anything. */
+    /**
+     * Chooses the folder for native libraries up front, since mounts and meta servers load them before they open any
+     * connection.
+     */
     private static int execute(CommandLine.ParseResult parsed) {
         Integer helped = CommandLine.executeHelpRequest(parsed);
         if (helped != null) {
@@ -108,7 +112,7 @@ public final class Main {
                 NativeLibraries.prepare();
             }
         } catch (FsException e) {
-            Sentences.print(Sentences.of(e));
+            ErrorLine.print(Messages.of(e));
             return CommandLine.ExitCode.SOFTWARE;
         }
         return new CommandLine.RunLast().execute(parsed);
@@ -140,7 +144,7 @@ public final class Main {
     }
 
     private static int reportMisuse(ParameterException misuse) {
-        Sentences.print("%s; see '%s --help'."
+        ErrorLine.print("%s; see '%s --help'."
                 .formatted(
                         String.valueOf(misuse.getMessage()).replaceFirst("\\.$", ""),
                         misuse.getCommandLine().getCommandSpec().qualifiedName()));

@@ -96,7 +96,7 @@ public final class AdminCommand {
         try (ClusterAdmin admin = conf.admin()) {
             admin.decommission(server, cancel);
             if (!cancel) {
-                Draining.follow(admin, server);
+                DecommissionProgress.follow(admin, server);
             }
         }
     }

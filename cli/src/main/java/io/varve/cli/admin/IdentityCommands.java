@@ -5,9 +5,9 @@ import com.google.common.primitives.UnsignedInts;
 import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Programs;
-import io.varve.cli.common.Sentences;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.JoinToken;
@@ -30,7 +30,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Letting hosts and users in, and shutting them out. */
+/** The commands that invite, list and revoke hosts and users. */
 final class IdentityCommands {
     private IdentityCommands() {}
 
@@ -98,7 +98,7 @@ final class IdentityCommands {
             }
         }
 
-        /** The uid, and then the groups, of which the first is the primary one. */
+        /** The uid and then the gids, separated by spaces, with the primary group first. */
         private static String lookUp(String name) throws IOException {
             String complaint = "This host does not know that user; give NAME:UID:GID";
             return Programs.run(List.of("id", "-u", name), complaint) + " "
@@ -121,7 +121,7 @@ final class IdentityCommands {
                         .max()
                         .orElse(0);
                 for (Identity identity : all) {
-                    System.out.println(Sentences.printable(("%s  %-" + width + "s  %-32s  %s")
+                    System.out.println(ErrorLine.printable(("%s  %-" + width + "s  %-32s  %s")
                             .formatted(
                                     Revocations.spell(identity.getId()),
                                     identity.getName(),
@@ -170,7 +170,7 @@ final class IdentityCommands {
                 List<Identity> revoked = admin.trust(request()).getIdentitiesList();
                 revoked.forEach(identity -> System.out.printf(
                         "Revoked %s (%s).%n",
-                        Sentences.printable(identity.getName()), Revocations.spell(identity.getId())));
+                        ErrorLine.printable(identity.getName()), Revocations.spell(identity.getId())));
                 if (revoked.isEmpty()) {
                     System.out.println("The token was unused, and no longer works.");
                 }

@@ -1,9 +1,9 @@
 package io.varve.cli.admin;
 
 import io.varve.cli.common.ConfOption;
-import io.varve.cli.common.Sentences;
 import io.varve.cli.common.Tables;
 import io.varve.client.api.ClusterAdmin;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ProcessVersion;
 import io.varve.protocol.wire.Software;
@@ -53,8 +53,8 @@ final class UpgradeCommand {
         String version = software.getVersion().isEmpty() ? "unknown" : software.getVersion();
         return List.of(
                 process.getRole().name().toLowerCase(Locale.ROOT).replace('_', '-'),
-                Sentences.printable(process.getName()),
-                process.hasSoftware() ? Sentences.printable(version) : "down",
+                ErrorLine.printable(process.getName()),
+                process.hasSoftware() ? ErrorLine.printable(version) : "down",
                 process.hasSoftware() ? Integer.toString(FeatureLevel.of(software.getHighestLevel())) : "-");
     }
 }

@@ -1,9 +1,9 @@
 package io.varve.cli.admin;
 
+import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
-import io.varve.cli.common.Sentences;
 import io.varve.client.api.ClusterAdmin;
-import io.varve.protocol.config.Units;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.ClusterStatus;
@@ -20,10 +20,10 @@ import picocli.CommandLine.Option;
                 "Wait until every server is up and every chunk has its copies, so that the next host can restart.")
 final class WaitHealthyCommand implements Callable<Integer> {
     private static final Duration POLL = Duration.ofMillis(250);
-    /** Longer than the leader takes to notice that a server has gone. */
+    /** The cluster must stay healthy for this long, which is more than the leader takes to notice a dead server. */
     private static final Duration STEADY = Duration.ofSeconds(3);
 
-    /** Longer than a restart takes. What is still amiss by then needs someone to act. */
+    /** Problems are printed after this long. A restart is over by then, so what remains needs an admin. */
     private static final Duration TELL_AFTER = Duration.ofMinutes(1);
 
     @Option(names = "--limit", paramLabel = "TIME", description = "When to give up (default: 30m).")
@@ -37,22 +37,18 @@ final class WaitHealthyCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws FsException {
-        Duration longest = longest();
+        Duration longest = Arguments.duration("--limit", limit);
         long start = System.nanoTime();
         boolean told = false;
         try (ClusterAdmin admin = new ClusterAdmin(conf.load(), longest)) {
             for (long troubled = start; System.nanoTime() - troubled < STEADY.toNanos(); Waits.pause(POLL)) {
                 ClusterStatus status = admin.status();
-                long excused = storageOnly
-                        ? status.getDaemonsList().stream()
-                                .filter(daemon -> !daemon.getUp())
-                                .count()
-                        : 0;
-                if (status.getProblemsCount() > excused || !status.getWritable() || status.getChunksAtRisk() > 0) {
+                boolean hasProblems = status.getProblemsCount() > 0 && !(storageOnly && status.getStorageHealthy());
+                if (hasProblems || !status.getWritable() || status.getChunksAtRisk() > 0) {
                     troubled = System.nanoTime();
                     if (!told && troubled - start > TELL_AFTER.toNanos() && status.getProblemsCount() > 0) {
                         told = true;
-                        Sentences.print("Waiting: " + String.join(" ", status.getProblemsList()));
+                        ErrorLine.print("Waiting: " + String.join(" ", status.getProblemsList()));
                     }
                     if (troubled - start > longest.toNanos()) {
                         throw FsException.of(
@@ -65,13 +61,5 @@ final class WaitHealthyCommand implements Callable<Integer> {
             }
         }
         return 0;
-    }
-
-    private Duration longest() throws FsException {
-        try {
-            return Units.duration(limit);
-        } catch (IllegalArgumentException e) {
-            throw FsException.of(Code.EINVAL, "--limit must be %s, not '%s'.", e.getMessage(), limit);
-        }
     }
 }

@@ -36,7 +36,7 @@ public final class ClusterCommand {
                     String blockSize,
             @Option(names = "--no-web", description = "Do not start the dashboard and WebHDFS.") boolean noWeb)
             throws IOException {
-        Shape shape = Shape.checked(metaServers, chunkServers, blockSize);
+        ClusterOptions shape = ClusterOptions.checked(metaServers, chunkServers, blockSize);
         DurableFiles.createFolders(folder);
         ClusterFolder cluster = new ClusterFolder(folder.toRealPath());
         cluster.whileLocked(() -> new ClusterUp(cluster, new ClusterSetup(cluster).prepare(shape, !noWeb)).run(!noWeb));

@@ -2,7 +2,7 @@ package io.varve.cli.cluster;
 
 import io.varve.cli.common.Arguments;
 import io.varve.cli.common.Polling;
-import io.varve.cli.daemon.Background;
+import io.varve.cli.daemon.BackgroundDaemon;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
@@ -15,7 +15,10 @@ import java.time.Duration;
 import java.util.List;
 import java.util.OptionalLong;
 
-/** One of a local cluster's daemons, known by its pid file. A pid counts only while it has the daemon's arguments. */
+/**
+ * One of a local cluster's daemons, found through its pid file. Pids are reused, so one is trusted only if its process
+ * has this daemon's arguments.
+ */
 public record ClusterProcess(String name, List<String> arguments, Path log, Path pidFile) {
     private static final Duration EXIT_LIMIT = Duration.ofSeconds(20);
 
@@ -38,9 +41,9 @@ public record ClusterProcess(String name, List<String> arguments, Path log, Path
         return pid().isPresent();
     }
 
-    public Background start() throws IOException {
+    public BackgroundDaemon start() throws IOException {
         Polling.until(EXIT_LIMIT, () -> !isExiting());
-        return Background.start(name, arguments, log, pidFile);
+        return BackgroundDaemon.start(name, arguments, log, pidFile);
     }
 
     /** Sends a signal, such as "TERM", if the daemon is running. */
@@ -54,7 +57,7 @@ public record ClusterProcess(String name, List<String> arguments, Path log, Path
         }
     }
 
-    /** Whether the daemon has gone within the limit, and let go of its ports and locks. */
+    /** Whether the daemon has exited within the limit, and released its ports and locks. */
     public boolean awaitExit(Duration limit) throws IOException {
         return Polling.until(limit, () -> !isRunning() && !isExiting());
     }
@@ -66,7 +69,10 @@ public record ClusterProcess(String name, List<String> arguments, Path log, Path
         }
     }
 
-    /** A dying JVM loses its arguments with its first thread, but its files only with its last. */
+    /**
+     * True while a JVM is exiting: its command line is empty once its main thread has gone, but its ports and locks are
+     * held until its last thread has.
+     */
     private boolean isExiting() {
         try {
             String pid = recordedPid();

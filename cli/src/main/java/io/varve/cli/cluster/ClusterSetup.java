@@ -32,7 +32,10 @@ final class ClusterSetup {
     private static final String FIRST_META = Role.META.sectionName(1);
 
     private final ClusterFolder folder;
-    /** The configuration while the cluster is being made. As long as it has this name, nothing has been served. */
+    /**
+     * The configuration while the cluster is being created. It is renamed last, so if this file exists no data has been
+     * stored yet.
+     */
     private final Path draft;
 
     ClusterSetup(ClusterFolder folder) {
@@ -40,7 +43,7 @@ final class ClusterSetup {
         draft = folder.path().resolve("varve.conf.founding");
     }
 
-    Config prepare(Shape shape, boolean web) throws IOException {
+    Config prepare(ClusterOptions shape, boolean web) throws IOException {
         if (Files.exists(folder.conf())) {
             grow(Config.load(folder.conf()), shape, web);
         } else {
@@ -49,7 +52,7 @@ final class ClusterSetup {
         return Config.load(folder.conf());
     }
 
-    private void create(Shape shape, boolean web) throws IOException {
+    private void create(ClusterOptions shape, boolean web) throws IOException {
         if (Files.exists(draft)) {
             discardUnfinished();
         }
@@ -89,7 +92,10 @@ final class ClusterSetup {
         DurableFiles.publish(draft, folder.conf());
     }
 
-    /** Removes what a creation that was cut short has left; metadata only if it is labelled as that attempt's. */
+    /**
+     * Removes the remains of an interrupted creation. Metadata that is labelled with another cluster's id is left
+     * alone.
+     */
     private void discardUnfinished() throws IOException {
         Path meta = folder.path().resolve(FIRST_META);
         Path label = meta.resolve("varve.label");
@@ -109,7 +115,7 @@ final class ClusterSetup {
         Files.deleteIfExists(label);
     }
 
-    private void grow(Config config, Shape shape, boolean web) throws IOException {
+    private void grow(Config config, ClusterOptions shape, boolean web) throws IOException {
         long blockSize = config.get(Setting.BLOCK_SIZE);
         if (shape.blockSize() != null && Setting.BLOCK_SIZE.parse(shape.blockSize()) != blockSize) {
             throw FsException.of(
@@ -142,7 +148,7 @@ final class ClusterSetup {
         if (moreChunk > 0 && config.get(Setting.REPLICATION) == chunkServers && chunkServers < FULL_REPLICATION) {
             int replication = Math.min(FULL_REPLICATION, chunkServers + moreChunk);
             text = withValue(text, Setting.REPLICATION, Integer.toString(replication));
-            // They read the setting when they start, which they are about to do again.
+            // Meta servers read the setting only at start, and "cluster up" will start them again.
             ClusterDown.stopServers(folder, Role.META);
         }
         write(folder.conf(), text.stripTrailing() + "\n" + added.text());
@@ -161,7 +167,10 @@ final class ClusterSetup {
         return wanted == null ? 0 : wanted - present;
     }
 
-    /** A file without the key may be read by programs that have an older Varve in them, and would refuse it. */
+    /**
+     * Whether the file already uses the "http" key. If not, it is not added: older clients may read this file, and
+     * would refuse an unknown key.
+     */
     private static boolean setsHttp(Config config) throws FsException {
         for (String name : config.sectionNames()) {
             if (!config.section(name).get(Setting.HTTP).isEmpty()) {
@@ -190,12 +199,12 @@ final class ClusterSetup {
         return ports;
     }
 
-    /** Changes the one line, and so keeps what the user has written around it. */
+    /** Replaces one setting's value, and keeps the user's other lines and comments. */
     private static String withValue(String text, Setting<?> setting, String value) {
         return text.replaceFirst("(?im)^(\uFEFF?\\h*" + setting.key() + "\\h*=\\h*)[^#\r\n]*[^#\\s]", "$1" + value);
     }
 
-    /** Anyone may read the configuration: other users need it to find the sockets. */
+    /** The file is world-readable, since other users need it to find the servers' sockets. */
     private static void write(Path file, String text) throws IOException {
         Path next = file.resolveSibling(file.getFileName() + ".next");
         Files.writeString(next, text);

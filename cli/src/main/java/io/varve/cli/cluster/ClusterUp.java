@@ -3,7 +3,7 @@ package io.varve.cli.cluster;
 import com.google.common.collect.Iterables;
 import io.varve.cli.common.Mounts;
 import io.varve.cli.common.Polling;
-import io.varve.cli.daemon.Background;
+import io.varve.cli.daemon.BackgroundDaemon;
 import io.varve.cli.daemon.Role;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.fuse.mount.Mount;
@@ -32,7 +32,7 @@ final class ClusterUp {
 
     private final ClusterFolder folder;
     private final Config config;
-    private final List<Background> started = new ArrayList<>();
+    private final List<BackgroundDaemon> started = new ArrayList<>();
     private final List<String> startedDaemons = new ArrayList<>();
     private String obstacle = "";
 
@@ -52,10 +52,10 @@ final class ClusterUp {
         start(Role.COMPUTE);
         try (ClusterAdmin admin = new ClusterAdmin(config, LEADER_PATIENCE)) {
             await(() -> allStartedAreReady() && holds(admin, this::allHaveJoined));
-            // Even if writes are refused, since the mount is where files get deleted to make room.
+            // Mount even if the cluster is not writable, so that a user can delete files to make room.
             startMount();
             if (web) {
-                // Beside the mount, whose start leaves a core idle.
+                // Started together with the mount, whose start-up leaves a core idle.
                 start(Role.WEB);
             }
             await(() ->
@@ -66,7 +66,10 @@ final class ClusterUp {
         }
     }
 
-    /** Meta servers on empty folders would wait for ever for a group to join, and founding anew would hide a loss. */
+    /**
+     * Fails if every meta server's folder is empty. They would wait for ever to join a group, and creating a new one
+     * would hide the loss of the metadata.
+     */
     private void requireMetadata() throws IOException {
         for (String name : Role.META.sectionNames(config)) {
             for (Path data : config.section(name).dataFolders()) {
@@ -98,7 +101,7 @@ final class ClusterUp {
     private void startMount() throws IOException {
         ClusterProcess mount = folder.process(ClusterFolder.MOUNT);
         mount.signal("CONT");
-        // A process without its mount is either about to make it or about to end.
+        // A mount process that is running but not mounted is either starting or exiting, so wait to see which.
         if (!Polling.until(UNMOUNT_LIMIT, () -> !mount.isRunning() || isMounted())) {
             throw FsException.of(
                     Code.EBUSY,
@@ -131,8 +134,8 @@ final class ClusterUp {
 
     private boolean allStartedAreReady() throws IOException {
         boolean all = true;
-        // Every one is asked, since one that has died may be why another is waiting.
-        for (Background daemon : started) {
+        // Check them all, since one that has died may be the reason why another is not ready.
+        for (BackgroundDaemon daemon : started) {
             if (!daemon.isReady()) {
                 all = waitsFor(daemon.name() + " is still starting.");
             }
@@ -167,7 +170,10 @@ final class ClusterUp {
         return true;
     }
 
-    /** Once the leader knows a daemon, it misses it. It knows none until an upgrade is finished. */
+    /**
+     * Waits for the leader to register each started daemon, so that its death would be reported. Below feature level 2
+     * the leader registers none.
+     */
     private boolean daemonsHaveJoined(ClusterStatus status) throws FsException {
         for (String name : startedDaemons) {
             String address = config.section(name).get(Setting.LISTEN);
@@ -181,7 +187,7 @@ final class ClusterUp {
         return true;
     }
 
-    /** It is left out on purpose. */
+    /** With --no-web the web daemon is down on purpose, so the leader must not report it as missing. */
     private void forgetStoppedWeb(ClusterAdmin admin) throws IOException {
         for (String name : Role.WEB.sectionNames(config)) {
             if (!folder.process(name).isRunning()) {
@@ -199,7 +205,7 @@ final class ClusterUp {
         return true;
     }
 
-    /** Waiting does not help chunk servers that are full. */
+    /** A full cluster counts as up, since waiting would not make it writable. */
     private boolean isWritable(ClusterStatus status) {
         boolean full =
                 status.getSpace().getTotalBytes() > 0 && status.getSpace().getAvailableBytes() == 0;

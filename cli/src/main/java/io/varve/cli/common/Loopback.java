@@ -10,20 +10,20 @@ import org.jspecify.annotations.Nullable;
 public final class Loopback {
     private Loopback() {}
 
-    /** Whether the host is written so that it can only be meant as one: as such a number, or as localhost. */
-    public static boolean isMeant(String host) {
+    /** Whether the host is explicitly loopback: a loopback IP address, or a name such as localhost. */
+    public static boolean isExplicit(String host) {
         return InetAddresses.isInetAddress(host)
                 ? InetAddresses.forString(host).isLoopbackAddress()
                 : Ascii.toLowerCase(host).matches("(.*\\.|ip6-)?localhost(\\..*)?");
     }
 
     /**
-     * The loopback address that an ordinary host name leads to here, as Debian's /etc/hosts has the machine's own lead
-     * to 127.0.1.1. Null if it leads elsewhere or nowhere, or {@link #isMeant}.
+     * The loopback address to which an ordinary host name resolves here, as Debian resolves a machine's own name to
+     * 127.0.1.1. Null if it resolves to something else, does not resolve, or {@link #isExplicit}.
      */
     public static @Nullable String behind(String host) {
         try {
-            InetAddress found = isMeant(host) ? null : InetAddress.getByName(host);
+            InetAddress found = isExplicit(host) ? null : InetAddress.getByName(host);
             return found != null && found.isLoopbackAddress() ? InetAddresses.toAddrString(found) : null;
         } catch (UnknownHostException e) {
             return null;

@@ -8,6 +8,8 @@ import io.varve.client.model.ClusterPath;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.os.EscapedText;
+import io.varve.protocol.os.MountInfo;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -18,42 +20,39 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** This machine's Varve mounts, from the kernel's table. The mounts are never touched, so they may be dead or frozen. */
+/**
+ * This machine's Varve mounts, from the kernel's mount table. It never accesses them, so a dead or frozen mount cannot
+ * block it.
+ */
 public final class Mounts {
     private static final int MAX_SYMLINKS = 40;
     private static final Path ROOT = Path.of("/");
     private static final Path UP = Path.of("..");
-    private static final Pattern ESCAPED = Pattern.compile("\\\\([0-7]{3})");
 
     private final Map<Path, Source> byMountPoint = new HashMap<>();
 
     private record Source(Path conf, ClusterPath directory) {}
 
-    /** Takes the text of /proc/self/mountinfo, a character for each byte. */
-    Mounts(String table) {
-        for (String line : Splitter.on('\n').omitEmptyStrings().split(table)) {
-            List<String> fields = Splitter.on(' ').splitToList(line);
-            int type = fields.indexOf("-") + 1;
-            Path mountPoint = RawPaths.of(bytes(unescape(fields.get(4))));
-            if (!fields.get(type).equals("fuse.varve")) {
+    Mounts(List<MountInfo> table) {
+        for (MountInfo mount : table) {
+            Path mountPoint = RawPaths.of(bytes(mount.mountPoint()));
+            if (!mount.isVarve()) {
                 byMountPoint.remove(mountPoint);
                 continue;
             }
-            // The source is CONF or CONF#/DIRECTORY; a bind mount shows a part of that.
-            List<String> source = Splitter.on("#/").limit(2).splitToList(unescape(fields.get(type + 1)));
-            String directory = Iterables.get(source, 1, "") + unescape(fields.get(3));
+            // The mount's source is CONF or CONF#/DIRECTORY. A bind mount's root is a subdirectory of that.
+            List<String> source = Splitter.on("#/").limit(2).splitToList(mount.source());
+            String directory = Iterables.get(source, 1, "") + mount.root();
             byMountPoint.put(
                     mountPoint, new Source(RawPaths.of(bytes(source.get(0))), ClusterPath.of(bytes(directory))));
         }
     }
 
     public static Mounts read() throws IOException {
-        return new Mounts(Files.readString(Path.of("/proc/self/mountinfo"), StandardCharsets.ISO_8859_1));
+        return new Mounts(MountInfo.readAll());
     }
 
     /** The path must be absolute and free of symlinks. */
@@ -62,12 +61,12 @@ public final class Mounts {
     }
 
     /**
-     * What a command's argument means in the cluster: if as a local path it leads into one of the cluster's mounts, the
-     * file there; otherwise it is a path from the cluster's root.
+     * Resolves a command's argument. A local path inside one of this cluster's mounts means that file; any other is
+     * taken from the cluster's root.
      */
     public ClusterPath clusterPath(Config cluster, String argument) throws IOException {
         ClusterPath mounted = mountedPath(cluster, argument);
-        return mounted != null ? mounted : ClusterPath.of(Arguments.bytes(argument));
+        return mounted != null ? mounted : ClusterPath.of(EscapedText.bytes(argument));
     }
 
     /** Null unless the argument, as a local path, leads into a mount. */
@@ -77,7 +76,7 @@ public final class Mounts {
         }
         Deque<Path> names = new ArrayDeque<>();
         Files.readSymbolicLink(Path.of("/proc/self/cwd"))
-                .resolve(RawPaths.of(Arguments.bytes(argument)))
+                .resolve(RawPaths.of(EscapedText.bytes(argument)))
                 .forEach(names::add);
         Path reached = ROOT;
         for (int links = 0; ; ) {
@@ -106,7 +105,7 @@ public final class Mounts {
         }
     }
 
-    /** Whether ".." takes these names above the place where they start. */
+    /** Whether ".." components take this relative path above its starting point. */
     private static boolean climbsOut(Deque<Path> names) {
         return names.stream().reduce(Path.of(""), Path::resolve).normalize().startsWith(UP);
     }
@@ -117,11 +116,6 @@ public final class Mounts {
             throw FsException.of(
                     Code.EINVAL, "%s is in a mount of another cluster; give --conf %s.", argument, source.conf());
         }
-    }
-
-    private static String unescape(String field) {
-        return ESCAPED.matcher(field)
-                .replaceAll(match -> Matcher.quoteReplacement(Character.toString(Integer.parseInt(match.group(1), 8))));
     }
 
     private static ByteString bytes(String raw) {

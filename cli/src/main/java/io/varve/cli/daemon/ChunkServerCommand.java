@@ -1,6 +1,7 @@
 package io.varve.cli.daemon;
 
 import io.varve.chunk.server.ChunkServer;
+import io.varve.daemon.runtime.DaemonRunner;
 import io.varve.protocol.config.Config;
 import java.io.IOException;
 import java.util.concurrent.Callable;
@@ -15,7 +16,7 @@ public final class ChunkServerCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Config config = server.load(Role.CHUNK);
-        Foreground.run(config.name(), config, () -> ChunkServer.start(config));
+        DaemonRunner.run(config.name(), config, () -> ChunkServer.start(config));
         return 0;
     }
 }

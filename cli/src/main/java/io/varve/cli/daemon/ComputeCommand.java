@@ -1,6 +1,7 @@
 package io.varve.cli.daemon;
 
 import io.varve.compute.daemon.ComputeDaemon;
+import io.varve.daemon.runtime.DaemonRunner;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.wire.ServiceDaemon;
 import java.io.IOException;
@@ -16,7 +17,7 @@ public final class ComputeCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Config config = server.load(Role.COMPUTE);
-        Foreground.run(config.name(), config, ServiceDaemon.Role.COMPUTE, () -> ComputeDaemon.start(config));
+        DaemonRunner.run(config.name(), config, ServiceDaemon.Role.COMPUTE, () -> ComputeDaemon.start(config));
         return 0;
     }
 }

@@ -1,7 +1,8 @@
 package io.varve.cli.daemon;
 
 import com.google.common.primitives.Bytes;
-import io.varve.cli.common.Sentences;
+import io.varve.daemon.runtime.DaemonRunner;
+import io.varve.protocol.error.ErrorLine;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.charset.StandardCharsets;
@@ -9,7 +10,7 @@ import java.nio.file.Path;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Follows what a daemon adds to its log, for the lines that say how it is. */
+/** Follows a daemon's log, to find its "ready" line or its error message. */
 public final class LogTail {
     private static final int STEP_BYTES = 1 << 20;
 
@@ -28,11 +29,11 @@ public final class LogTail {
         return new LogTail(file);
     }
 
-    /** Takes in the whole lines that are new. */
+    /** Reads the complete lines that have been added since the last call. */
     public void read() throws IOException {
         long end = file.toFile().length();
         if (end < offset) {
-            // The daemon has put the older part aside.
+            // The log has been rotated.
             offset = 0;
         }
         for (long before = -1; offset < end && offset > before; ) {
@@ -41,7 +42,7 @@ public final class LogTail {
         }
     }
 
-    /** The sentence with which the daemon failed. */
+    /** The error message with which the daemon exited, if any. */
     public Optional<String> sentence() {
         return Optional.ofNullable(sentence);
     }
@@ -50,7 +51,7 @@ public final class LogTail {
         return ready;
     }
 
-    /** The end of a sentence about a daemon that gave none itself. */
+    /** The last line of the log, worded to end an error message, for a daemon that exited without giving one. */
     String lastWords() {
         return lastLine == null ? "." : "; its last words were: " + lastLine;
     }
@@ -67,9 +68,9 @@ public final class LogTail {
     }
 
     private void note(String line) {
-        ready |= line.endsWith(Foreground.READY);
-        if (line.startsWith(Sentences.PREFIX)) {
-            sentence = line.substring(Sentences.PREFIX.length());
+        ready |= line.endsWith(DaemonRunner.READY);
+        if (line.startsWith(ErrorLine.PREFIX)) {
+            sentence = line.substring(ErrorLine.PREFIX.length());
         }
         if (!line.isBlank() && !line.startsWith("\t")) {
             lastLine = line;

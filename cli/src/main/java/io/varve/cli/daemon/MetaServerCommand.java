@@ -1,7 +1,10 @@
 package io.varve.cli.daemon;
 
+import io.varve.daemon.runtime.DaemonRunner;
+import io.varve.daemon.trash.TrashEmptier;
 import io.varve.meta.server.MetaServer;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.daemon.Daemon;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -24,8 +27,15 @@ public final class MetaServerCommand implements Callable<Integer> {
         if (found) {
             MetaServer.found(config);
         } else {
-            Foreground.run(config.name(), config, () -> MetaServer.start(config));
+            DaemonRunner.run(config.name(), config, () -> start(config));
         }
         return 0;
+    }
+
+    private static Daemon start(Config config) throws IOException {
+        MetaServer server = MetaServer.start(config);
+        TrashEmptier trash = new TrashEmptier(config, server::isLeader);
+        server.stopped().whenComplete((done, failure) -> trash.close());
+        return server;
     }
 }

@@ -1,6 +1,7 @@
 package io.varve.cli.daemon;
 
 import io.varve.cli.common.ConfOption;
+import io.varve.daemon.runtime.DaemonRunner;
 import io.varve.fuse.mount.Mount;
 import io.varve.fuse.mount.MountOptions;
 import io.varve.protocol.config.Config;
@@ -22,7 +23,9 @@ import picocli.CommandLine.Parameters;
 
 @Command(description = {"Mount the cluster.", "Returns when the mount is usable; umount ends it."})
 public final class MountCommand implements Callable<Integer> {
-    /** Only a backstop: the mount limits its own wait for the cluster, which an option can lengthen. */
+    /**
+     * Effectively no limit: the mount process has its own limit on waiting for the cluster, which an option can raise.
+     */
     private static final Duration START_LIMIT = Duration.ofDays(1);
 
     private static final Path NO_FILE = Path.of("/dev/null");
@@ -64,7 +67,7 @@ public final class MountCommand implements Callable<Integer> {
             if (log != null || !pidFile.equals(NO_FILE)) {
                 throw FsException.of(Code.EINVAL, "--log and --pid-file do not go with --foreground.");
             }
-            Foreground.run(
+            DaemonRunner.run(
                     "The mount at " + target,
                     config.with(Setting.HTTP, MountOptions.parse(joined).http()),
                     () -> Mount.start(config, target, joined));
@@ -72,7 +75,8 @@ public final class MountCommand implements Callable<Integer> {
         }
         Path output = log != null ? log.toAbsolutePath() : Files.createTempFile("varve-mount", ".log");
         try {
-            Background.start("The mount", inForeground(config.file(), target, joined), output, pidFile.toAbsolutePath())
+            BackgroundDaemon.start(
+                            "The mount", inForeground(config.file(), target, joined), output, pidFile.toAbsolutePath())
                     .awaitReady(START_LIMIT);
         } finally {
             if (log == null) {

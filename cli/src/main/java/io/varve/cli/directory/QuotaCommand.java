@@ -1,6 +1,6 @@
 package io.varve.cli.directory;
 
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.client.model.Totals;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
@@ -68,7 +68,7 @@ public final class QuotaCommand {
                     + " (counting every copy of " + Units.describe(Totals.length(total)) + ")");
             if (total.getSnapshotNames() != 0 || total.getSnapshotBytes() != 0) {
                 System.out.println(
-                        "of these, only users' snapshots hold " + Sentences.count(total.getSnapshotNames(), "name")
+                        "of these, only users' snapshots hold " + Messages.count(total.getSnapshotNames(), "name")
                                 + " and " + Units.describe(total.getSnapshotBytes()));
             }
         });

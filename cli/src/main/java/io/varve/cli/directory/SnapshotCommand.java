@@ -1,12 +1,12 @@
 package io.varve.cli.directory;
 
 import com.google.protobuf.ByteString;
-import io.varve.cli.common.Arguments;
 import io.varve.client.api.SnapshotDiff;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.InodeNumbers;
+import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.time.Instant;
@@ -29,7 +29,7 @@ public final class SnapshotCommand {
                     @Nullable
                     String given)
             throws IOException {
-        ByteString name = Arguments.bytes(
+        ByteString name = EscapedText.bytes(
                 given != null
                         ? given
                         : DateTimeFormatter.ofPattern("'s'yyyyMMdd-HHmmss.SSS", Locale.ROOT)
@@ -101,7 +101,7 @@ public final class SnapshotCommand {
         if (name.isEmpty()) {
             throw FsException.of(Code.EINVAL, "A snapshot's name cannot be empty.");
         }
-        return Arguments.bytes(name);
+        return EscapedText.bytes(name);
     }
 
     private static ByteString marked(String mark, ClusterPath path) {

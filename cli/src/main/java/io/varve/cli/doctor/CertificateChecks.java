@@ -1,6 +1,6 @@
 package io.varve.cli.doctor;
 
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.identity.Certificates;
@@ -29,7 +29,7 @@ record CertificateChecks(Config config) implements Findings.Check {
             authority = Certificates.read(config.caCertificate());
         } catch (IOException e) {
             findings.fault(
-                    "The CA's certificate cannot be read: " + Sentences.of(e),
+                    "The CA's certificate cannot be read: " + Messages.of(e),
                     "copy ca.pem from another machine of the cluster to %s.".formatted(config.caCertificate()));
             return;
         }
@@ -55,7 +55,7 @@ record CertificateChecks(Config config) implements Findings.Check {
             findings.fault("The credential %s is missing.".formatted(file), JOIN_AGAIN);
             return;
         } else if (!Files.isReadable(file)) {
-            findings.well("The credential is closed to you, as it should be; run this as root to check it.");
+            findings.ok("The credential is closed to you, as it should be; run this as root to check it.");
             return;
         }
         if (Files.getPosixFilePermissions(file).contains(PosixFilePermission.OTHERS_READ)) {
@@ -71,7 +71,7 @@ record CertificateChecks(Config config) implements Findings.Check {
             findings.fault("The credential %s is damaged, or is from another cluster.".formatted(file), JOIN_AGAIN);
             return;
         }
-        // It is renewed after a third of its life, so this little left means that renewing fails.
+        // A certificate is renewed after a third of its life, so with only a quarter left, renewal must be failing.
         Duration overdue = Certificates.life(own).dividedBy(4);
         checkDates(
                 findings,
@@ -83,7 +83,7 @@ record CertificateChecks(Config config) implements Findings.Check {
     }
 
     private static void checkDates(
-            Findings findings, String what, X509Certificate certificate, Duration notice, String mend) {
+            Findings findings, String what, X509Certificate certificate, Duration notice, String remedy) {
         Instant now = Instant.now();
         Instant expiry = Certificates.expiry(certificate);
         if (now.isBefore(certificate.getNotBefore().toInstant())) {
@@ -92,11 +92,11 @@ record CertificateChecks(Config config) implements Findings.Check {
                             .formatted(what, certificate.getNotBefore().toInstant()),
                     "set this machine's clock.");
         } else if (now.isAfter(expiry)) {
-            findings.fault("%s expired at %s.".formatted(what, expiry), mend);
+            findings.fault("%s expired at %s.".formatted(what, expiry), remedy);
         } else if (now.plus(notice).isAfter(expiry)) {
-            findings.warn("%s expires at %s.".formatted(what, expiry), mend);
+            findings.warn("%s expires at %s.".formatted(what, expiry), remedy);
         } else {
-            findings.well("%s is good until %s.".formatted(what, LocalDate.ofInstant(expiry, ZoneOffset.UTC)));
+            findings.ok("%s is good until %s.".formatted(what, LocalDate.ofInstant(expiry, ZoneOffset.UTC)));
         }
     }
 }

@@ -3,7 +3,7 @@ package io.varve.cli.doctor;
 import com.google.common.collect.Maps;
 import com.google.common.net.HostAndPort;
 import io.varve.cli.common.Loopback;
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -38,7 +38,7 @@ final class ClusterChecks {
     private static final Duration PATIENCE = Duration.ofSeconds(3);
     private static final MetaRequest STATUS =
             MetaRequest.newBuilder().setStatus(Empty.getDefaultInstance()).build();
-    /** A chunk server's time is as old as its last heartbeat, so less cannot be told. */
+    /** A chunk server's reported time is as old as its last heartbeat, so a smaller skew cannot be measured. */
     private static final long TOLERATED_MILLIS = 5000;
 
     private static final String START_IT =
@@ -66,12 +66,12 @@ final class ClusterChecks {
                     Waits.await(each.getValue()).close();
                     reached++;
                 } catch (FsException e) {
-                    findings.fault(names.get(each.getKey()) + ": " + e.getMessage(), mend(e));
+                    findings.fault(names.get(each.getKey()) + ": " + e.getMessage(), remedy(e));
                 }
             }
             boolean othersCanReach = noneIsOnlyLocal(findings, names.keySet());
             if (otherPortsAreOpen(findings) && othersCanReach && reached == names.size()) {
-                findings.well("All %s accept a connection from here.".formatted(Sentences.count(reached, "server")));
+                findings.ok("All %s accept a connection from here.".formatted(Messages.count(reached, "server")));
             }
         }
     }
@@ -94,7 +94,7 @@ final class ClusterChecks {
                         .formatted(who, Math.round(Math.abs(millis) / 1000.0), millis > 0 ? "ahead of" : "behind"),
                 SET_CLOCKS));
         if (ahead.isEmpty()) {
-            findings.well("This machine and the chunk servers are within %d s of the leader."
+            findings.ok("This machine and the chunk servers are within %d s of the leader."
                     .formatted(TOLERATED_MILLIS / 1000));
         }
     }
@@ -105,7 +105,7 @@ final class ClusterChecks {
                     .getStatus();
             answeredMillis = System.currentTimeMillis();
             if (status.getProblemsCount() == 0) {
-                findings.well("The leader answers, and reports no problem.");
+                findings.ok("The leader answers, and reports no problem.");
             }
             for (String problem : status.getProblemsList()) {
                 findings.warn(
@@ -116,12 +116,15 @@ final class ClusterChecks {
             findings.fault(
                     e.getMessage(),
                     e.code() == Code.EACCES
-                            ? mend(e)
+                            ? remedy(e)
                             : "start more than half of the meta servers, and let them reach each other's raft-port.");
         }
     }
 
-    /** A server on loopback accepts a connection from here, and from nowhere else. */
+    /**
+     * Reports servers that listen on loopback. They pass the connection check from this machine, but no other can reach
+     * them.
+     */
     private boolean noneIsOnlyLocal(Findings findings, Set<String> addresses) {
         List<String> hosts = addresses.stream()
                 .map(address -> HostAndPort.fromString(address).getHost())
@@ -136,7 +139,7 @@ final class ClusterChecks {
                         "%s is %s here, so no other host can reach a server that listens on that name."
                                 .formatted(host, loopback),
                         "give the name this host's real address in /etc/hosts, and restart its servers.");
-            } else if (Loopback.isMeant(host) && !hosts.stream().allMatch(Loopback::isMeant)) {
+            } else if (Loopback.isExplicit(host) && !hosts.stream().allMatch(Loopback::isExplicit)) {
                 findings.warn(
                         "Servers listen on %s, which the cluster's other hosts cannot reach.".formatted(host),
                         "set 'listen' in their sections to an address that those can reach.");
@@ -145,7 +148,7 @@ final class ClusterChecks {
         return none;
     }
 
-    /** The ports that speak Raft and HTTP. */
+    /** Checks the Raft and HTTP ports. */
     private boolean otherPortsAreOpen(Findings findings) throws FsException {
         Map<HostAndPort, String> ports = new LinkedHashMap<>();
         for (String name : config.sectionNames()) {
@@ -180,7 +183,7 @@ final class ClusterChecks {
         return all;
     }
 
-    /** Their names by their addresses. */
+    /** Maps each server's address to its name. */
     private Map<String, String> servers() throws FsException {
         Map<String, String> names = new LinkedHashMap<>();
         if (status == null) {
@@ -208,7 +211,7 @@ final class ClusterChecks {
         return names;
     }
 
-    private static String mend(FsException failure) {
+    private static String remedy(FsException failure) {
         return failure.code() == Code.EACCES
                 ? "see whether 'varve admin identities' lists either machine as revoked or expired, and have that one join again."
                 : START_IT;

@@ -54,7 +54,7 @@ record DiskChecks(Config config) implements Findings.Check {
             check(findings, disk, List.copyOf(disks.get(disk)), lasting.contains(disk));
         }
         if (!any) {
-            findings.well("No server keeps data on this machine.");
+            findings.ok("No server keeps data on this machine.");
         }
     }
 
@@ -99,7 +99,7 @@ record DiskChecks(Config config) implements Findings.Check {
         } else if (free < LOW_SHARE * disk.getTotalSpace()) {
             findings.warn(room, "delete files, or add a disk.");
         } else {
-            findings.well(room);
+            findings.ok(room);
         }
     }
 

@@ -1,7 +1,7 @@
 package io.varve.cli.doctor;
 
 import io.varve.cli.common.ConfOption;
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
@@ -27,14 +27,14 @@ public final class DoctorCommand implements Callable<Integer> {
         findings.check("limits", MachineChecks::limits);
         findings.check("configuration", this::checkCluster);
         if (findings.faults() > 0) {
-            throw FsException.of(Code.EIO, "Found %s.", Sentences.count(findings.faults(), "fault"));
+            throw FsException.of(Code.EIO, "Found %s.", Messages.count(findings.faults(), "fault"));
         }
         return 0;
     }
 
     private void checkCluster(Findings findings) throws IOException {
         Config config = conf.load();
-        findings.well("%s is for cluster %s.".formatted(config.file(), config.get(Setting.CLUSTER_ID)));
+        findings.ok("%s is for cluster %s.".formatted(config.file(), config.get(Setting.CLUSTER_ID)));
         findings.check("disks", new DiskChecks(config));
         findings.check("certificates", new CertificateChecks(config));
         ClusterChecks cluster = new ClusterChecks(config);

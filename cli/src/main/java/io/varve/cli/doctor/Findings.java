@@ -1,10 +1,11 @@
 package io.varve.cli.doctor;
 
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
+import io.varve.protocol.error.ErrorLine;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 
-/** Prints what each check finds as it goes, and under anything amiss, how to mend it. */
+/** Prints each check's result as it runs, with a remedy under each warning or fault. */
 final class Findings {
     private String subject = "";
     private int faults;
@@ -13,31 +14,31 @@ final class Findings {
         void run(Findings findings) throws IOException;
     }
 
-    /** A check that cannot be made is a fault, and the others go on. */
+    /** A check that throws counts as a fault, and the remaining checks still run. */
     void check(String newSubject, Check check) {
         subject = newSubject;
         try {
             check.run(this);
         } catch (IOException | UncheckedIOException e) {
             faults++;
-            print("FAULT", Sentences.of(e));
+            print("FAULT", Messages.of(e));
         }
     }
 
-    void well(String sentence) {
+    void ok(String sentence) {
         print("ok", sentence);
     }
 
-    /** For what works now, but may not for long or for everyone. */
-    void warn(String sentence, String mend) {
+    /** For something that works now, but may fail later or for other users. */
+    void warn(String sentence, String remedy) {
         print("warning", sentence);
-        printMend(mend);
+        printRemedy(remedy);
     }
 
-    void fault(String sentence, String mend) {
+    void fault(String sentence, String remedy) {
         faults++;
         print("FAULT", sentence);
-        printMend(mend);
+        printRemedy(remedy);
     }
 
     int faults() {
@@ -45,10 +46,10 @@ final class Findings {
     }
 
     private void print(String verdict, String sentence) {
-        System.out.printf("%-8s %-14s %s\n", verdict, subject, Sentences.printable(sentence));
+        System.out.printf("%-8s %-14s %s\n", verdict, subject, ErrorLine.printable(sentence));
     }
 
-    private static void printMend(String mend) {
-        System.out.printf("%23s To mend it: %s\n", "", Sentences.printable(mend));
+    private static void printRemedy(String remedy) {
+        System.out.printf("%23s To mend it: %s\n", "", ErrorLine.printable(remedy));
     }
 }

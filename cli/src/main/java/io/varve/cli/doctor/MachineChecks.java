@@ -47,11 +47,11 @@ final class MachineChecks {
                     "Only root can mount: %s is not set-uid.".formatted(helper.get()),
                     "run 'chmod u+s %s' as root.".formatted(helper.get()));
         } else {
-            findings.well("/dev/fuse and libfuse 3 are there for you to use.");
+            findings.ok("/dev/fuse and libfuse 3 are there for you to use.");
         }
     }
 
-    /** Those of this shell, which daemons started from it inherit. */
+    /** Checks this shell's resource limits, which daemons started from it inherit. */
     static void limits(Findings findings) throws IOException {
         List<String> limits = Files.readAllLines(Path.of("/proc/self/limits"));
         long files = limit(limits, "Max open files");
@@ -85,7 +85,7 @@ final class MachineChecks {
                 && threads >= LEAST_THREADS
                 && fileBytes == Long.MAX_VALUE
                 && memory >= LEAST_MEMORY_BYTES) {
-            findings.well("Up to %d open files, and %s of memory.".formatted(files, Units.describe(memory)));
+            findings.ok("Up to %d open files, and %s of memory.".formatted(files, Units.describe(memory)));
         }
         if (ModuleLayer.boot().findModule("jdk.compiler").isEmpty()) {
             findings.warn(
@@ -94,7 +94,7 @@ final class MachineChecks {
         }
     }
 
-    /** The soft one; the JVM has already raised that on open files as far as it may. */
+    /** The soft limit. For open files, the JVM has already raised that to the hard limit. */
     private static long limit(List<String> limits, String name) {
         return limits.stream()
                 .filter(line -> line.startsWith(name))
@@ -105,7 +105,7 @@ final class MachineChecks {
                 .orElse(Long.MAX_VALUE);
     }
 
-    /** A container may forbid what the mode allows. */
+    /** Really opens the device, since a container may deny access that its mode allows. */
     private static boolean opens(Path device) {
         try {
             FileChannel.open(device, StandardOpenOption.READ, StandardOpenOption.WRITE)

@@ -1,7 +1,7 @@
 package io.varve.cli.fs;
 
-import io.varve.cli.common.Arguments;
-import io.varve.cli.common.Sentences;
+import io.varve.protocol.error.ErrorLine;
+import io.varve.protocol.os.EscapedText;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -25,9 +25,9 @@ public final class Console {
         this.showsProgress = showsProgress;
     }
 
-    /** Never fails, so that a change is not cut short for want of a reader; see {@link #outputFailure}. */
+    /** Never throws, so that a closed pipe cannot stop a change halfway; see {@link #outputFailure}. */
     void print(String text) {
-        byte[] bytes = Arguments.bytes(text).toByteArray();
+        byte[] bytes = EscapedText.bytes(text).toByteArray();
         write(bytes, bytes.length);
     }
 
@@ -61,7 +61,7 @@ public final class Console {
 
     synchronized void warn(String line) {
         flush();
-        err.writeBytes(Arguments.bytes(Sentences.printable(line) + "\n").toByteArray());
+        err.writeBytes(EscapedText.bytes(ErrorLine.printable(line) + "\n").toByteArray());
         err.flush();
     }
 }

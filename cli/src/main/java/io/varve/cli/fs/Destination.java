@@ -8,16 +8,16 @@ import java.util.List;
 final class Destination {
     private Destination() {}
 
-    static Item inCluster(Invocation run, String operand) throws IOException {
-        List<Item> matches = run.expand(operand);
+    static ClusterFile inCluster(Invocation run, String operand) throws IOException {
+        List<ClusterFile> matches = run.expand(operand);
         if (matches.size() > 1) {
             throw new PathFailure(operand, "Too many matches");
         }
-        Item followed = matches.get(0).followed();
+        ClusterFile followed = matches.get(0).followed();
         return followed.isDirectory() ? followed : matches.get(0);
     }
 
-    static void check(Place destination, String operand, int sources, boolean overwrite) throws IOException {
+    static void check(FileRef destination, String operand, int sources, boolean overwrite) throws IOException {
         boolean meansDirectory = sources > 1 || operand.endsWith("/") || operand.endsWith("/.");
         if (!destination.exists()) {
             if (meansDirectory || !destination.parent().isDirectory()) {
@@ -29,11 +29,11 @@ final class Destination {
         }
     }
 
-    /** Through a mount, even a local path can be the other end of the copy. */
-    static void requireOutside(Place source, Place target) throws IOException {
+    /** Refuses to copy a directory into itself. A local path can be inside the source too, through a mount. */
+    static void requireOutside(FileRef source, FileRef target) throws IOException {
         ClusterPath from = source.inCluster();
         ClusterPath to = target.inCluster();
-        boolean bothInCluster = source instanceof Item && target instanceof Item;
+        boolean bothInCluster = source instanceof ClusterFile && target instanceof ClusterFile;
         if ((source.isDirectory() || (bothInCluster && source.exists()))
                 && from != null
                 && to != null

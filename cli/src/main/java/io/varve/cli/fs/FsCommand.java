@@ -1,8 +1,9 @@
 package io.varve.cli.fs;
 
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.wire.Caller;
@@ -18,11 +19,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * {@code varve fs}. The everyday commands are Varve's own, for a quick start and for names that are not text; Hadoop's shell
- * runs the others.
+ * {@code varve fs}. The everyday commands are implemented here, so that they start quickly and can handle names that
+ * are not UTF-8. The others are passed to Hadoop's FsShell.
  */
 public final class FsCommand {
-    /** What Hadoop's shell exits with when it does not understand. */
+    /** The exit code of Hadoop's shell for a usage error. */
     private static final int MISUSE = 255;
 
     private FsCommand() {}
@@ -30,13 +31,13 @@ public final class FsCommand {
     /** With the process's own streams. */
     public static int run(List<String> arguments) throws IOException {
         if (arguments.size() == 2 && arguments.get(0).equals("--rehearse")) {
-            return Rehearsal.run(arguments.get(1));
+            return TrainingRun.run(arguments.get(1));
         }
         Console console = new Console(
                 new FileInputStream(FileDescriptor.in),
                 new FileOutputStream(FileDescriptor.out),
                 System.err,
-                Sentences.stderrIsTerminal());
+                Messages.stderrIsTerminal());
         return run(arguments, caller(), console);
     }
 
@@ -48,7 +49,7 @@ public final class FsCommand {
             if (HadoopShell.isHelp(arguments)) {
                 return HadoopShell.help(arguments);
             }
-            try (Namespace names = new Namespace(Config.find(conf), caller)) {
+            try (OperandResolver names = new OperandResolver(Config.find(conf), caller)) {
                 String name =
                         arguments.get(0).startsWith("-") ? arguments.get(0).substring(1) : "";
                 Invocation run = new Invocation(name, arguments.subList(1, arguments.size()), names, console);
@@ -62,15 +63,15 @@ public final class FsCommand {
             console.warn("See 'varve fs -help " + arguments.get(0).substring(1) + "'.");
             return MISUSE;
         } catch (IOException | RuntimeException e) {
-            console.warn(Sentences.PREFIX + Sentences.of(e));
+            console.warn(ErrorLine.PREFIX + Messages.of(e));
             return 1;
         } catch (StackOverflowError e) {
-            console.warn(Sentences.PREFIX + "The directories are nested too deeply.");
+            console.warn(ErrorLine.PREFIX + "The directories are nested too deeply.");
             return 1;
         }
     }
 
-    private static void refuseToRemoveThroughLinks(List<String> arguments, Namespace names) throws IOException {
+    private static void refuseToRemoveThroughLinks(List<String> arguments, OperandResolver names) throws IOException {
         boolean moves = arguments.contains("-mv") || arguments.contains("-moveToLocal");
         if (moves || !Collections.disjoint(arguments, List.of("-rm", "-rmr", "-rmdir"))) {
             for (String argument : arguments.subList(0, arguments.size() - (moves ? 1 : 0))) {
@@ -91,27 +92,27 @@ public final class FsCommand {
     private static boolean execute(Invocation run) throws FsException {
         try {
             switch (run.name) {
-                case "ls" -> new Listing(run, false).run();
-                case "lsr" -> new Listing(deprecated(run, "ls -R"), true).run();
-                case "cat" -> Reading.cat(run);
-                case "test" -> Reading.test(run);
-                case "du" -> Reading.du(run, false);
-                case "dus" -> Reading.du(deprecated(run, "du -s"), true);
-                case "put", "copyFromLocal" -> Copying.put(run, false);
-                case "moveFromLocal" -> Copying.put(run, true);
-                case "get", "copyToLocal" -> Copying.get(run, false);
-                case "moveToLocal" -> Copying.get(run, true);
-                case "cp" -> Copying.cp(run);
-                case "mkdir" -> Changing.mkdir(run);
-                case "mv" -> Changing.mv(run);
-                case "rm" -> Changing.rm(run, false);
-                case "rmr" -> Changing.rm(deprecated(run, "-rm -r"), true);
-                case "rmdir" -> Changing.rmdir(run);
-                case "chmod" -> Ownership.chmod(run);
-                case "chown" -> Ownership.chown(run, false);
-                case "chgrp" -> Ownership.chown(run, true);
-                case "expunge" -> Changing.expunge(run);
-                case "setrep" -> new Replication(run).run();
+                case "ls" -> new LsCommand(run, false).run();
+                case "lsr" -> new LsCommand(deprecated(run, "ls -R"), true).run();
+                case "cat" -> ReadCommands.cat(run);
+                case "test" -> ReadCommands.test(run);
+                case "du" -> ReadCommands.du(run, false);
+                case "dus" -> ReadCommands.du(deprecated(run, "du -s"), true);
+                case "put", "copyFromLocal" -> CopyCommands.put(run, false);
+                case "moveFromLocal" -> CopyCommands.put(run, true);
+                case "get", "copyToLocal" -> CopyCommands.get(run, false);
+                case "moveToLocal" -> CopyCommands.get(run, true);
+                case "cp" -> CopyCommands.cp(run);
+                case "mkdir" -> NamespaceCommands.mkdir(run);
+                case "mv" -> NamespaceCommands.mv(run);
+                case "rm" -> NamespaceCommands.rm(run, false);
+                case "rmr" -> NamespaceCommands.rm(deprecated(run, "-rm -r"), true);
+                case "rmdir" -> NamespaceCommands.rmdir(run);
+                case "chmod" -> PermissionCommands.chmod(run);
+                case "chown" -> PermissionCommands.chown(run, false);
+                case "chgrp" -> PermissionCommands.chown(run, true);
+                case "expunge" -> NamespaceCommands.expunge(run);
+                case "setrep" -> new SetrepCommand(run).run();
                 default -> {
                     return false;
                 }
@@ -130,7 +131,7 @@ public final class FsCommand {
     private static int finish(Invocation run) {
         run.console.flush();
         IOException failure = run.console.outputFailure();
-        // A reader such as head may stop early; a full disk must not pass for success.
+        // A broken pipe, as from head, is not an error. Any other write failure, such as a full disk, is.
         if (failure != null && !run.hasFailed() && !"Broken pipe".equals(failure.getMessage())) {
             run.fail(failure);
         }

@@ -1,7 +1,7 @@
 package io.varve.cli.fs;
 
 import com.google.protobuf.ByteString;
-import io.varve.cli.common.Arguments;
+import io.varve.protocol.os.EscapedText;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
@@ -20,7 +20,7 @@ public final class Glob {
     private final Pattern overBytes;
 
     public Glob(ByteString pattern) throws IOException {
-        overText = compile(Arguments.text(pattern));
+        overText = compile(EscapedText.text(pattern));
         overBytes = compile(pattern.toString(StandardCharsets.ISO_8859_1));
     }
 
@@ -84,7 +84,8 @@ public final class Glob {
 
     private static Pattern compile(String pattern) throws IOException {
         int[] points = pattern.codePoints().toArray();
-        // Each run between stars takes its first match and keeps it, so that many stars cost no more than one.
+        // The text between stars is an atomic group, so that matching never backtracks across stars and cannot take
+        // exponential time.
         StringBuilder regex = new StringBuilder("(?>");
         boolean inSet = false;
         for (int at = 0; at < points.length; at++) {

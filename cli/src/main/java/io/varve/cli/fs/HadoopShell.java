@@ -1,6 +1,5 @@
 package io.varve.cli.fs;
 
-import io.varve.cli.common.Arguments;
 import io.varve.cli.hadoop.HadoopJars;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.NameText;
@@ -8,6 +7,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.LocalUsers;
+import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -43,11 +43,11 @@ final class HadoopShell {
         return arguments.isEmpty() || HELP.contains(arguments.get(0));
     }
 
-    /** Whether it names another file system, or needs what only Hadoop has. */
+    /** Whether the command names another file system, or has an option that only Hadoop's shell implements. */
     static boolean isNeededFor(String command, List<String> arguments) {
         for (int at = 0; at < arguments.size(); at++) {
             String argument = arguments.get(at);
-            String scheme = Namespace.scheme(argument);
+            String scheme = OperandResolver.scheme(argument);
             boolean known = isLocal(command, at, arguments.size())
                     ? scheme.equals("file")
                     : argument.matches("(?s)varve:/(//.*|[^/].*)?");
@@ -63,7 +63,7 @@ final class HadoopShell {
         return start(List.of(), brief ? List.of("-usage") : arguments);
     }
 
-    static int run(List<String> given, Namespace names) throws IOException {
+    static int run(List<String> given, OperandResolver names) throws IOException {
         List<String> arguments = new ArrayList<>(given);
         int at = 0;
         while (at < arguments.size() - 1
@@ -81,8 +81,11 @@ final class HadoopShell {
                 List.of("-Dfs.varve.conf=" + names.config.file(), "-Dfs.trash.interval=" + keepMinutes), arguments);
     }
 
-    /** Turns paths under a mount into cluster paths, and sees to the home directory if the command needs it. */
-    private static void prepare(String command, List<String> arguments, Namespace names) throws IOException {
+    /**
+     * Rewrites paths under a mount as cluster paths, and makes sure that the home directory exists if the command needs
+     * it.
+     */
+    private static void prepare(String command, List<String> arguments, OperandResolver names) throws IOException {
         boolean needsHome = command.matches("rmr?") && !arguments.contains("-skipTrash");
         if (command.equals("find") && (arguments.isEmpty() || arguments.get(0).startsWith("-"))) {
             arguments.add(0, ".");
@@ -98,7 +101,7 @@ final class HadoopShell {
             boolean value = first
                     ? VALUE_FIRST.contains(command) || (command.equals("stat") && argument.contains("%"))
                     : command.endsWith("Snapshot");
-            if (value || !Namespace.scheme(argument).isEmpty()) {
+            if (value || !OperandResolver.scheme(argument).isEmpty()) {
                 continue;
             } else if (isLocal(command, at, arguments.size())) {
                 arguments.set(at, localOperand(command, argument));
@@ -106,9 +109,9 @@ final class HadoopShell {
             }
             ClusterPath mounted = names.operandThroughMount(argument);
             if (mounted != null) {
-                arguments.set(at, Arguments.text(mounted.toBytes()));
+                arguments.set(at, EscapedText.text(mounted.toBytes()));
             } else if (!argument.startsWith("/") && mayStartWithColonName(argument, names)) {
-                arguments.set(at, Arguments.text(names.home().path().toBytes()) + "/" + argument);
+                arguments.set(at, EscapedText.text(names.home().path().toBytes()) + "/" + argument);
             }
             needsHome |= mounted == null && !argument.startsWith("/");
         }
@@ -117,9 +120,9 @@ final class HadoopShell {
         }
     }
 
-    /** Hadoop reads a local path as a URI. */
+    /** Hadoop parses a local path as a URI, so it is converted to one where that matters. */
     private static String localOperand(String command, String path) throws FsException {
-        if (!Arguments.bytes(path).isValidUtf8()) {
+        if (!EscapedText.bytes(path).isValidUtf8()) {
             throw FsException.of(
                     Code.EINVAL, "Hadoop's shell takes only local paths that are UTF-8; use -put, -get or a pipe.");
         }
@@ -128,8 +131,11 @@ final class HadoopShell {
                 : path;
     }
 
-    /** In a relative path, Hadoop takes a first name that has a colon for a scheme, even one that it listed itself. */
-    private static boolean mayStartWithColonName(String relative, Namespace names) throws IOException {
+    /**
+     * Whether a relative path's first component may contain a colon, even after globbing. Hadoop would take that for a
+     * URI scheme.
+     */
+    private static boolean mayStartWithColonName(String relative, OperandResolver names) throws IOException {
         String first = relative.replaceFirst("^(\\.(/+|$))+", "").replaceFirst("(?s)/.*", "");
         return first.contains(":")
                 || ((first.isEmpty() || Glob.hasWildcard(first) || first.contains("{"))
@@ -155,13 +161,13 @@ final class HadoopShell {
                 HadoopJars.withHadoop()));
         line.addAll(properties);
         line.add("io.varve.hadoop.shell.VarveShell");
-        arguments.forEach(argument -> line.add(NameText.of(Arguments.bytes(argument))));
+        arguments.forEach(argument -> line.add(NameText.of(EscapedText.bytes(argument))));
         ProcessBuilder child = new ProcessBuilder(line).inheritIO();
         if (LocalUsers.self().getUid() != 0) {
             child.environment().remove(USER_VARIABLE);
         }
         Process shell = child.start();
-        // A signal meant for the command must end it, tail -f above all.
+        // Pass a signal on to the child, which matters most for tail -f.
         Runtime.getRuntime().addShutdownHook(new Thread(shell::destroy));
         return Waits.await(shell.onExit()).exitValue();
     }

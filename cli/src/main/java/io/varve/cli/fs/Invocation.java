@@ -10,7 +10,7 @@ import java.util.List;
 final class Invocation {
     final String name;
     final List<String> arguments;
-    final Namespace names;
+    final OperandResolver names;
     final Console console;
 
     private volatile boolean failed;
@@ -19,15 +19,17 @@ final class Invocation {
         void run() throws IOException;
     }
 
-    Invocation(String name, List<String> arguments, Namespace names, Console console) {
+    Invocation(String name, List<String> arguments, OperandResolver names, Console console) {
         this.name = name;
         this.arguments = arguments;
         this.names = names;
         this.console = console;
     }
 
-    /** Reports the step's failure under the place's name. Losing the cluster ends the whole command. */
-    void attempt(Place place, Step step) throws FsException {
+    /**
+     * Runs the step, and reports a failure under that path's name. Losing the cluster ends the whole command instead.
+     */
+    void attempt(FileRef place, Step step) throws FsException {
         try {
             step.run();
         } catch (IOException e) {
@@ -39,8 +41,8 @@ final class Invocation {
     }
 
     /** Everything that the operands name, with symlinks not followed. A pattern that matches nothing is reported. */
-    List<Item> expand(List<String> operands) throws IOException {
-        List<Item> items = new ArrayList<>();
+    List<ClusterFile> expand(List<String> operands) throws IOException {
+        List<ClusterFile> items = new ArrayList<>();
         for (String operand : operands) {
             try {
                 items.addAll(expand(operand));
@@ -51,20 +53,20 @@ final class Invocation {
         return items;
     }
 
-    List<Item> expand(String operand) throws IOException {
+    List<ClusterFile> expand(String operand) throws IOException {
         if (names.isInHome(operand)) {
             names.home().require();
         }
-        List<Item> matches = names.expand(operand);
+        List<ClusterFile> matches = names.expand(operand);
         if (matches.isEmpty()) {
             throw new PathFailure(operand, PathFailure.ABSENT);
         }
         return matches;
     }
 
-    /** Visits what the operands name, or what they lead to. */
-    void forEach(List<String> operands, Item.ItemVisitor visitor) throws IOException {
-        for (Item item : expand(operands)) {
+    /** Visits each match of the operands, following a symlink to its target. */
+    void forEach(List<String> operands, ClusterFile.ItemVisitor visitor) throws IOException {
+        for (ClusterFile item : expand(operands)) {
             attempt(item, () -> visitor.visit(item.followed()));
         }
     }

@@ -1,7 +1,7 @@
 package io.varve.cli.fs;
 
 import com.google.common.base.CharMatcher;
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.DirectoryNotEmptyException;
@@ -23,7 +23,7 @@ final class PathFailure extends IOException {
         super("`" + path + "': " + reason);
     }
 
-    PathFailure(Place place, String reason) {
+    PathFailure(FileRef place, String reason) {
         this(place.shown(), reason);
     }
 
@@ -43,8 +43,8 @@ final class PathFailure extends IOException {
         } else if (failure instanceof FileSystemException local && local.getReason() != null) {
             return local.getReason();
         }
-        String sentence = Sentences.of(failure);
-        // The client's calls by path put the path in front.
+        String sentence = Messages.of(failure);
+        // Remove the "PATH: " prefix that the client adds, since the caller adds its own.
         int start = sentence.startsWith("/") && sentence.contains(": ") ? sentence.lastIndexOf(": ") + 2 : 0;
         return CharMatcher.is('.').trimTrailingFrom(sentence.substring(start));
     }

@@ -5,7 +5,9 @@ import java.io.IOException;
 import java.util.Objects;
 import java.util.stream.Collectors;
 
-/** What a copy keeps of its original, in the letters of {@code -cp -ptopax}: times, owner, permissions, ACLs, xattrs. */
+/**
+ * The attributes that a copy preserves, as the letters of {@code -cp -ptopax}: times, owner, permissions, ACLs, xattrs.
+ */
 record Preserved(String letters) {
     static final Preserved NOTHING = new Preserved("");
 
@@ -22,34 +24,36 @@ record Preserved(String letters) {
         return !letters.isEmpty();
     }
 
-    /** An ACL includes them. */
+    /** Preserving ACLs implies preserving permissions. */
     boolean permissions() {
         return has('p') || has('a');
     }
 
     /** Returns false if the copy had to go without a set-uid or set-gid bit. */
-    boolean apply(Place original, Place copy) throws IOException {
-        Place.Facts facts = Objects.requireNonNull(original.facts());
+    boolean apply(FileRef original, FileRef copy) throws IOException {
+        FileRef.Info info = Objects.requireNonNull(original.info());
         // The owner comes first, since changing it clears set-id bits.
         if (has('o')) {
-            copy.setOwner(facts.uid(), facts.gid());
+            copy.setOwner(info.uid(), info.gid());
         }
-        if (original instanceof Item from && copy instanceof Item to && (has('x') || has('a'))) {
+        if (original instanceof ClusterFile from && copy instanceof ClusterFile to && (has('x') || has('a'))) {
             to.takeXattrs(from, has('x'), has('a'));
         }
-        // Java opens a local file to set its times, which the permissions may forbid.
+        // Times are set before permissions, since Java opens a local file to set them, which the new permissions may
+        // forbid.
         if (has('t')) {
-            copy.setTimes(facts.atimeNanos(), facts.mtimeNanos());
+            copy.setTimes(info.atimeNanos(), info.mtimeNanos());
         }
-        return !permissions() || Modes.isSymlink(facts.mode()) || setPermissions(facts, copy);
+        return !permissions() || Modes.isSymlink(info.mode()) || setPermissions(info, copy);
     }
 
-    private static boolean setPermissions(Place.Facts original, Place copy) throws IOException {
+    private static boolean setPermissions(FileRef.Info original, FileRef copy) throws IOException {
         int wanted = original.mode() & Modes.PERMISSIONS;
         int unsafe = 0;
         if ((wanted & SET_ID) != 0 && !Modes.isDirectory(original.mode())) {
-            // A program with another owner or group would lend out rights that the original does not.
-            Place.Facts made = present(copy);
+            // Drop a set-id bit if the owner or group differs, or the copy would run with rights that the original does
+            // not have.
+            FileRef.Info made = present(copy);
             unsafe = (made.uid() == original.uid() ? 0 : Modes.SET_UID)
                     | (made.gid() == original.gid() ? 0 : Modes.SET_GID);
         }
@@ -57,12 +61,12 @@ record Preserved(String letters) {
         return (wanted & SET_ID) == 0 || (present(copy).mode() & SET_ID) == (wanted & SET_ID);
     }
 
-    private static Place.Facts present(Place place) throws IOException {
-        Place.Facts facts = place.lookAgain().facts();
-        if (facts == null) {
+    private static FileRef.Info present(FileRef place) throws IOException {
+        FileRef.Info info = place.lookAgain().info();
+        if (info == null) {
             throw new PathFailure(place, PathFailure.ABSENT);
         }
-        return facts;
+        return info;
     }
 
     private boolean has(char letter) {

@@ -35,17 +35,22 @@ final class Transfer implements Closeable {
     private final ExecutorService copiers;
     private final Semaphore idle;
     private final Queue<ByteBuffer> buffers = new ConcurrentLinkedQueue<>();
-    private final Drafts drafts = new Drafts();
+    private final TempFiles drafts = new TempFiles();
     private final Progress progress;
-    /** The directories from the operand down to the present one; following a symlink can lead back to one. */
+    /** The identities of the directories from the operand down to the current one, to detect symlink loops. */
     private final Set<Long> above = new HashSet<>();
-    /** Directories with their copies, inner ones first, to be finished once the files in them are. */
-    private final List<Map.Entry<Place, Place>> directories = new ArrayList<>();
+    /**
+     * Each source directory and its copy, innermost first. Their attributes are set after all files have been copied.
+     */
+    private final List<Map.Entry<FileRef, FileRef>> directories = new ArrayList<>();
 
-    /** The directories that a copy within the cluster writes to; through a symlink, they can lie in the source. */
+    /**
+     * The inodes of the target directories in a copy within the cluster, to detect a source that reaches them through a
+     * symlink.
+     */
     private final Set<Long> written = new HashSet<>();
-    /** Of each file with several names, by its identity: the first that was met, and its copy. */
-    private final Map<Long, Map.Entry<Place.Facts, Place>> linked = new HashMap<>();
+    /** For each file with several hard links, by identity: the first name found, and its copy. */
+    private final Map<Long, Map.Entry<FileRef.Info, FileRef>> linked = new HashMap<>();
 
     private final Set<ByteString> operandNames = new HashSet<>();
 
@@ -62,38 +67,38 @@ final class Transfer implements Closeable {
         progress = new Progress(run.console.showsProgress);
     }
 
-    /** Returns when the last file has been started. The target is in the directory. */
-    void copy(Place source, Place directory, Place target) throws IOException {
-        Place.Facts facts = source.facts();
-        if (facts == null) {
+    /** Returns once the last file's copy has been started. {@code directory} is the target's parent. */
+    void copy(FileRef source, FileRef directory, FileRef target) throws IOException {
+        FileRef.Info info = source.info();
+        if (info == null) {
             throw new PathFailure(source, PathFailure.ABSENT);
-        } else if (isSameFile(source, facts, target)) {
+        } else if (isSameFile(source, info, target)) {
             throw new PathFailure(source.shown() + "' to `" + target.shown(), "are identical");
         }
         if (above.isEmpty() && !operandNames.add(target.name())) {
             prepareForRepeatedName(source);
         }
         if (source.isDirectory()) {
-            copyDirectory(source, facts, directory, target);
+            copyDirectory(source, info, directory, target);
             return;
         } else if (target.exists() && (target.isDirectory() || !overwrite)) {
             throw new PathFailure(target, PathFailure.EXISTS);
         } else if (isSpecial(target)) {
             throw new PathFailure(target, "Is not a regular file");
         } else if (isSpecial(source) && (move || !above.isEmpty()) && !isMadeAnew(source, target)) {
-            // A pipe that is named on purpose is read; one met in a tree might never end.
+            // A FIFO that is given as an operand is read, but not one found in a tree, which might block for ever.
             throw new PathFailure(source, "Is not a regular file");
         }
-        if (preserved.anything() && (facts.links() > 1 || linked.containsKey(facts.identity()))) {
-            copyLinked(source, facts, directory, target);
+        if (preserved.anything() && (info.links() > 1 || linked.containsKey(info.identity()))) {
+            copyLinked(source, info, directory, target);
             return;
         }
-        progress.expect(facts.size());
+        progress.expect(info.size());
         boolean anew = isMadeAnew(source, target);
         idle.acquireUninterruptibly();
         copiers.execute(() -> {
             try {
-                run.attempt(target, () -> copyFile(source, facts, directory, target, anew));
+                run.attempt(target, () -> copyFile(source, info, directory, target, anew));
             } catch (Throwable e) {
                 fatal = e;
             } finally {
@@ -103,18 +108,18 @@ final class Transfer implements Closeable {
         requireAlive();
     }
 
-    void copyStream(ReadableByteChannel source, Place target) throws IOException {
+    void copyStream(ReadableByteChannel source, FileRef target) throws IOException {
         if (target.isDirectory()) {
             throw new PathFailure(target, PathFailure.DIRECTORY);
         }
-        drafts.publish(target.parent(), target.name(), overwrite, draft -> pour(source, "-", draft, 0666));
+        drafts.publish(target.parent(), target.name(), overwrite, draft -> copyBytes(source, "-", draft, 0666));
     }
 
-    /** Waits for the files. */
+    /** Waits for the files, and then sets the directories' attributes. */
     void finish() throws IOException {
         awaitFiles();
-        for (Map.Entry<Place, Place> pair : directories) {
-            Place source = pair.getKey();
+        for (Map.Entry<FileRef, FileRef> pair : directories) {
+            FileRef source = pair.getKey();
             run.attempt(pair.getValue(), () -> preserve(source, pair.getValue(), pair.getValue()));
             if (move && !run.hasFailed()) {
                 run.attempt(source, source::delete);
@@ -135,8 +140,11 @@ final class Transfer implements Closeable {
         requireAlive();
     }
 
-    /** Two operands have one target. The later goes second, as in Hadoop, and with -f replaces the earlier's copy. */
-    private void prepareForRepeatedName(Place source) throws IOException {
+    /**
+     * Handles two operands with the same target name. As in Hadoop, the later one is copied second, and with -f
+     * replaces the first.
+     */
+    private void prepareForRepeatedName(FileRef source) throws IOException {
         if (move && overwrite) {
             throw new PathFailure(source, "Would replace another source of that name, which has just been moved");
         }
@@ -146,34 +154,35 @@ final class Transfer implements Closeable {
         }
     }
 
-    /** Different paths can lead to it, through a symlink or a hard link. */
-    private static boolean isSameFile(Place source, Place.Facts facts, Place target) {
-        Place.Facts there = target.facts();
-        return there != null && there.identity() == facts.identity() && source.getClass() == target.getClass();
+    /** Compares inodes, since a symlink or hard link can give one file two paths. */
+    private static boolean isSameFile(FileRef source, FileRef.Info info, FileRef target) {
+        FileRef.Info there = target.info();
+        return there != null && there.identity() == info.identity() && source.getClass() == target.getClass();
     }
 
-    /** Replacing one such as /dev/null would harm more than this copy. */
-    private static boolean isSpecial(Place target) {
-        Place.Facts facts = target.facts();
-        return facts != null && !Modes.isRegular(facts.mode()) && !Modes.isSymlink(facts.mode());
+    /** A device, FIFO or socket is never overwritten, since replacing /dev/null, say, would harm the whole machine. */
+    private static boolean isSpecial(FileRef target) {
+        FileRef.Info info = target.info();
+        return info != null && !Modes.isRegular(info.mode()) && !Modes.isSymlink(info.mode());
     }
 
-    private void copyDirectory(Place source, Place.Facts facts, Place directory, Place target) throws IOException {
+    private void copyDirectory(FileRef source, FileRef.Info info, FileRef directory, FileRef target)
+            throws IOException {
         if (target.exists() && !target.isDirectory()) {
             throw new PathFailure(target, PathFailure.NOT_DIRECTORY);
-        } else if (written.contains(facts.identity())) {
+        } else if (written.contains(info.identity())) {
             throw new PathFailure(source, "Is a part of the copy itself");
-        } else if (!above.add(facts.identity())) {
+        } else if (!above.add(info.identity())) {
             throw new PathFailure(source, "Leads back to a directory above it");
         }
         try {
-            Place made;
+            FileRef made;
             try {
                 made = target.exists() ? target : target.makeDirectory(preserved.permissions() ? 0700 : 0777);
             } catch (IOException e) {
                 throw PathFailure.of(target.shown(), e);
             }
-            if (source instanceof Item && made instanceof Item copy) {
+            if (source instanceof ClusterFile && made instanceof ClusterFile copy) {
                 written.add(copy.stat().inode());
             }
             if (move) {
@@ -184,43 +193,46 @@ final class Transfer implements Closeable {
                 directories.add(Map.entry(source, made));
             }
         } finally {
-            above.remove(facts.identity());
+            above.remove(info.identity());
         }
     }
 
-    /** A FIFO, a socket or a device. Java cannot make one on this machine, and {@code -put} reads one that it is given. */
-    private boolean isMadeAnew(Place source, Place target) {
+    /**
+     * Whether a FIFO, socket or device is recreated with mknod rather than read. Java cannot create one locally, and
+     * {@code -put} reads one that is given as an operand.
+     */
+    private boolean isMadeAnew(FileRef source, FileRef target) {
         return isSpecial(source)
-                && target instanceof Item
-                && (source instanceof Item || (preserved.anything() && !above.isEmpty()));
+                && target instanceof ClusterFile
+                && (source instanceof ClusterFile || (preserved.anything() && !above.isEmpty()));
     }
 
-    /** On this thread, so that the first name is there before the next is linked to it. */
-    private void copyLinked(Place source, Place.Facts facts, Place directory, Place target) throws IOException {
-        Map.Entry<Place.Facts, Place> first = linked.get(facts.identity());
-        if (first == null || !first.getKey().sameContentAs(facts)) {
-            progress.expect(facts.size());
-            copyFile(source, facts, directory, target, isMadeAnew(source, target));
-            linked.put(facts.identity(), Map.entry(facts, target.lookAgain()));
+    /** Runs on the calling thread, so that the first copy exists before later names are linked to it. */
+    private void copyLinked(FileRef source, FileRef.Info info, FileRef directory, FileRef target) throws IOException {
+        Map.Entry<FileRef.Info, FileRef> first = linked.get(info.identity());
+        if (first == null || !first.getKey().sameContentAs(info)) {
+            progress.expect(info.size());
+            copyFile(source, info, directory, target, isMadeAnew(source, target));
+            linked.put(info.identity(), Map.entry(info, target.lookAgain()));
         } else if (!first.getValue().shown().equals(target.shown())) {
             drafts.publish(directory, target.name(), overwrite, draft -> draft.makeHardLink(first.getValue()));
-            removeIfMoved(source, facts, directory);
+            removeIfMoved(source, info, directory);
         }
     }
 
-    private void copyFile(Place source, Place.Facts facts, Place directory, Place target, boolean anew)
+    private void copyFile(FileRef source, FileRef.Info info, FileRef directory, FileRef target, boolean anew)
             throws IOException {
         int permissions = preserved.permissions() ? 0600 : 0666;
         AtomicBoolean whole = new AtomicBoolean(true);
         drafts.publish(directory, target.name(), overwrite, draft -> {
-            if (Modes.isSymlink(facts.mode())) {
+            if (Modes.isSymlink(info.mode())) {
                 draft.makeLink(source.linkTarget());
-            } else if (anew && draft instanceof Item special) {
-                // Others must not gain the use of a device.
-                special.makeSpecial(facts, facts.mode() & permissions);
+            } else if (anew && draft instanceof ClusterFile special) {
+                // Never wider than the original's mode, so that a copy gives nobody access to a device.
+                special.makeSpecial(info, info.mode() & permissions);
             } else {
                 try (ReadableByteChannel content = open(source)) {
-                    pour(content, source.shown(), draft, permissions);
+                    copyBytes(content, source.shown(), draft, permissions);
                 }
             }
             if (preserved.anything()) {
@@ -228,12 +240,12 @@ final class Transfer implements Closeable {
             }
         });
         if (whole.get()) {
-            removeIfMoved(source, facts, directory);
+            removeIfMoved(source, info, directory);
         }
     }
 
-    /** Reports, and returns false, if the copy is not as like its source as was asked. */
-    private boolean preserve(Place source, Place copy, Place target) throws IOException {
+    /** Returns false, after reporting it, if a set-uid or set-gid bit could not be preserved. */
+    private boolean preserve(FileRef source, FileRef copy, FileRef target) throws IOException {
         boolean whole = preserved.apply(source, copy);
         if (!whole) {
             run.fail(new PathFailure(
@@ -242,19 +254,19 @@ final class Transfer implements Closeable {
         return whole;
     }
 
-    private void removeIfMoved(Place source, Place.Facts facts, Place directory) throws IOException {
+    private void removeIfMoved(FileRef source, FileRef.Info info, FileRef directory) throws IOException {
         if (move) {
             directory.sync();
-            // Through a mount, the source's name may by now be that of the copy itself.
-            Place.Facts now = source.lookAgain().facts();
-            if (now == null || !now.sameContentAs(facts)) {
+            // Check that the source is unchanged. Through a mount, its path may by now be the copy itself.
+            FileRef.Info now = source.lookAgain().info();
+            if (now == null || !now.sameContentAs(info)) {
                 throw new PathFailure(source, "Changed while it was copied, and so was not removed");
             }
             run.attempt(source, source::delete);
         }
     }
 
-    private static ReadableByteChannel open(Place source) throws PathFailure {
+    private static ReadableByteChannel open(FileRef source) throws PathFailure {
         try {
             return source.read();
         } catch (IOException e) {
@@ -262,10 +274,11 @@ final class Transfer implements Closeable {
         }
     }
 
-    private void pour(ReadableByteChannel source, String sourceName, Place draft, int permissions) throws IOException {
+    private void copyBytes(ReadableByteChannel source, String sourceName, FileRef draft, int permissions)
+            throws IOException {
         ByteBuffer spare = buffers.poll();
         ByteBuffer buffer = spare != null ? spare : ByteBuffer.allocateDirect(BUFFER_BYTES);
-        try (Place.Sink sink = drafts.create(draft, permissions)) {
+        try (FileRef.Sink sink = drafts.create(draft, permissions)) {
             while (fill(buffer, source, sourceName, sink)) {
                 progress.advance(buffer.remaining());
                 sink.write(buffer);
@@ -275,12 +288,12 @@ final class Transfer implements Closeable {
         }
     }
 
-    private boolean fill(ByteBuffer buffer, ReadableByteChannel source, String name, Place.Sink sink)
+    private boolean fill(ByteBuffer buffer, ReadableByteChannel source, String name, FileRef.Sink sink)
             throws IOException {
         long hole;
         boolean more;
         try {
-            hole = source instanceof Place.SparseChannel sparse ? sparse.skipHole() : 0;
+            hole = source instanceof FileRef.SparseChannel sparse ? sparse.skipHole() : 0;
             more = source.read(buffer.clear()) >= 0;
         } catch (IOException e) {
             throw PathFailure.of(name, e);

@@ -2,10 +2,10 @@ package io.varve.cli.hadoop;
 
 import com.google.common.base.Splitter;
 import com.google.common.util.concurrent.Uninterruptibles;
-import io.varve.cli.common.Arguments;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -30,11 +30,11 @@ final class Driver {
                 .omitEmptyStrings()
                 .splitToList(System.getenv().getOrDefault("HADOOP_CLIENT_OPTS", ""));
         line.addAll(HadoopJars.jobJvm());
-        // A driver mostly waits. One that computes can be given other flags.
+        // A driver mostly waits, so it gets the flags that start fastest. HADOOP_CLIENT_OPTS replaces them.
         line.addAll(own.isEmpty() ? List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1") : own);
         line.addAll(List.of("io.varve.hadoop.submit.JarMain", jar));
         line.addAll(arguments);
-        if (!line.stream().allMatch(word -> Arguments.bytes(word).isValidUtf8())) {
+        if (!line.stream().allMatch(word -> EscapedText.bytes(word).isValidUtf8())) {
             throw FsException.of(Code.EINVAL, "Hadoop's programs take only arguments that are UTF-8.");
         }
         ProcessBuilder builder = new ProcessBuilder(line).inheritIO().redirectOutput(stdout);
@@ -44,7 +44,7 @@ final class Driver {
         return Waits.await(driver.onExit()).exitValue();
     }
 
-    /** It has a last word to say about its jobs. */
+    /** Sends SIGTERM and waits, so that the driver can report on the jobs that it leaves running. */
     private static void stop(Process driver) {
         driver.destroy();
         try {

@@ -1,12 +1,12 @@
 package io.varve.cli.hadoop;
 
 import com.google.common.collect.Lists;
-import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Mounts;
 import io.varve.client.model.ClusterPath;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
 import java.io.File;
 import java.io.IOException;
@@ -50,7 +50,10 @@ public final class JarCommand implements Callable<Integer> {
         return Driver.run(config, jar, withClusterPaths(config), ProcessBuilder.Redirect.INHERIT);
     }
 
-    /** Only a whole argument that is an absolute path under a mount is taken for a path. */
+    /**
+     * Rewrites each argument that is an absolute path under a mount as a cluster path. Paths inside longer arguments
+     * are left alone.
+     */
     private List<String> withClusterPaths(Config config) throws IOException {
         Mounts mounts = Mounts.read();
         List<String> changed = new ArrayList<>();
@@ -59,16 +62,16 @@ public final class JarCommand implements Callable<Integer> {
             ClusterPath mounted = argument.startsWith("/") && !TAKING_LOCAL_FILES.contains(previous)
                     ? mounts.mountedPath(config, argument)
                     : null;
-            changed.add(mounted == null ? argument : Arguments.text(mounted.toBytes()));
+            changed.add(mounted == null ? argument : EscapedText.text(mounted.toBytes()));
             previous = argument;
         }
         return changed;
     }
 
-    /** Options after the jar are the jar's own. */
+    /** Passes everything after the jar to the jar, including what looks like an option. */
     static final class RestOfLine implements IParameterConsumer {
         @Override
-        @SuppressWarnings("JdkObsolete") // The interface has it so.
+        @SuppressWarnings("JdkObsolete") // Picocli's interface uses Stack.
         public void consumeParameters(Stack<String> line, ArgSpec parameter, CommandSpec command) {
             parameter.setValue(List.copyOf(Lists.reverse(line)));
             line.clear();

@@ -1,8 +1,8 @@
 package io.varve.cli.inspect;
 
 import io.varve.cli.common.ConfOption;
+import io.varve.cli.common.Messages;
 import io.varve.cli.common.Mounts;
-import io.varve.cli.common.Sentences;
 import io.varve.client.api.ClusterAdmin;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFiles;
@@ -56,7 +56,7 @@ public final class FsckCommand implements Callable<Integer> {
     @Option(names = "--verify", description = "Also have every copy read from its disk and checked.")
     private boolean verify;
 
-    /** Findings are printed in the order of the walk, however the checks overtake each other. */
+    /** Checks run in parallel, but their findings are printed in the order of the walk. */
     private final Deque<Waiting> waiting = new ArrayDeque<>();
 
     private final Map<Finding.Kind, Long> counts = new EnumMap<>(Finding.Kind.class);
@@ -70,7 +70,7 @@ public final class FsckCommand implements Callable<Integer> {
         ClusterPath top = path == null ? ClusterPath.ROOT : Mounts.read().clusterPath(config, path);
         ExecutorService checkers = Threads.pool("varve-fsck", THREADS);
         try (VarveClient client = VarveClient.connect(config)) {
-            // A node's identity may look at everything, as root; any other stays itself.
+            // Acts as root if this is a node. The meta server keeps anyone else to their own uid.
             VarveFs fs = client.as(Caller.getDefaultInstance());
             FileCheck check = new FileCheck(client, fs, verify);
             TreeWalk.walk(fs, top, new VarveFiles(fs, Limits.ROOT_INODE).stat(top), new TreeWalk.Visitor() {
@@ -119,7 +119,7 @@ public final class FsckCommand implements Callable<Integer> {
         long atRisk = count(Finding.Kind.AT_RISK);
         long lost = count(Finding.Kind.LOST);
         long denied = count(Finding.Kind.DENIED);
-        String checked = Sentences.count(count(Finding.Kind.WHOLE) + atRisk + lost, "file");
+        String checked = Messages.count(count(Finding.Kind.WHOLE) + atRisk + lost, "file");
         if (atRisk + lost + denied == 0) {
             if (path == null) {
                 requireOtherChunksWhole(config);
@@ -134,10 +134,12 @@ public final class FsckCommand implements Callable<Integer> {
                 checked,
                 atRisk,
                 lost,
-                denied == 0 ? "" : "; permission was denied for " + Sentences.count(denied, "path"));
+                denied == 0 ? "" : "; permission was denied for " + Messages.count(denied, "path"));
     }
 
-    /** No path leads to a deleted file that is still open, or to the records of jobs. */
+    /**
+     * Checks the chunks that the walk cannot reach: those of deleted files that are still open, and of jobs' records.
+     */
     private static void requireOtherChunksWhole(Config config) throws FsException {
         try (ClusterAdmin admin = new ClusterAdmin(config, config.get(Setting.CLUSTER_WAIT))) {
             ClusterStatus status = admin.status();
@@ -146,7 +148,7 @@ public final class FsckCommand implements Callable<Integer> {
                 throw FsException.of(
                         Code.EIO,
                         "Every named file is whole, but copies of %s are missing or damaged where no path leads; see 'varve status'.",
-                        Sentences.count(lacking, "chunk"));
+                        Messages.count(lacking, "chunk"));
             }
         }
     }

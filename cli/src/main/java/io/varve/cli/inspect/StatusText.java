@@ -1,6 +1,6 @@
 package io.varve.cli.inspect;
 
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.cli.common.Tables;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.wire.ChunkServerStatus;
@@ -38,9 +38,9 @@ final class StatusText {
                 .formatted(
                         Units.describe(space.getAvailableBytes()),
                         Units.describe(space.getTotalBytes()),
-                        Sentences.count(space.getInodes(), "inode"),
-                        Sentences.count(status.getChunks(), "chunk"),
-                        Sentences.count(status.getClients(), "client")));
+                        Messages.count(space.getInodes(), "inode"),
+                        Messages.count(status.getChunks(), "chunk"),
+                        Messages.count(status.getClients(), "client")));
         text.append(Tables.of(
                 List.of("META SERVER", "STATE"),
                 status.getMetaServersList().stream().map(StatusText::row)));

@@ -27,14 +27,14 @@ import org.apache.commons.compress.archivers.tar.TarConstants;
 import org.apache.commons.compress.archivers.zip.ZipArchiveEntry;
 import org.apache.commons.compress.archivers.zip.ZipFile;
 
-/** Makes plain tar of whatever is shipped as a folder, since tar is the one unpacker that every host has. */
+/** Converts a shipped folder or archive to plain tar, since tar is the one unpacker that every host has. */
 final class Archives {
     /** Shipped files are executable, as in Hadoop. */
     private static final int MODE = 0755;
 
     private Archives() {}
 
-    static void repack(String name, Shipment.Source archive, OutputStream out) throws IOException {
+    static void repack(String name, ShippedFiles.Source archive, OutputStream out) throws IOException {
         String extension = Codecs.extensionOf(name);
         try (InputStream stored = archive.open()) {
             switch (extension) {
@@ -81,7 +81,7 @@ final class Archives {
         }
     }
 
-    /** Through a local copy, since what a zip file holds is written at its end. */
+    /** Goes through a temporary file, since a zip's index is at its end. */
     private static void unzip(InputStream stored, OutputStream out) throws IOException {
         try (FileChannel copy = FileChannel.open(
                 Files.createTempFile("varve-zip", ""),
@@ -120,7 +120,7 @@ final class Archives {
         TarArchiveEntry entry = new TarArchiveEntry(name);
         entry.setMode(MODE);
         entry.setSize(size);
-        // A time ahead of a host's clock would make its tar complain.
+        // tar warns about times in the future, which a host with a slow clock would see.
         entry.setModTime(0);
         return entry;
     }

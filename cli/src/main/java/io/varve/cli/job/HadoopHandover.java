@@ -6,6 +6,8 @@ import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.compute.input.InputNames;
+import io.varve.compute.options.JobProperties;
+import io.varve.compute.options.StockClasses;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -13,10 +15,8 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A streaming job that needs Java classes goes to Hadoop's own streaming jar, as a job jar. */
@@ -28,15 +28,7 @@ final class HadoopHandover {
         if (!flags.libraries.isEmpty() || flags.io != null || flags.inputReader != null) {
             return true;
         }
-        return isOther("-inputformat", flags.inputFormat, StockClasses.INPUT_FORMATS)
-                || isOther("-outputformat", flags.outputFormat, StockClasses.OUTPUT_FORMATS)
-                || isOther("-partitioner", flags.partitioner, StockClasses.PARTITIONERS)
-                || isOther("The comparator", properties.find(JobProperties.COMPARATOR), StockClasses.COMPARATORS)
-                || isOther("The codec", properties.find(JobProperties.CODEC), StockClasses.CODECS.keySet())
-                || Stream.of(flags.mapper, flags.combiner, flags.reducer)
-                        .anyMatch(command -> command != null
-                                && StockClasses.isHadoops(command)
-                                && !StockClasses.IDENTITIES.contains(StockClasses.shortName(command)));
+        return flags.options().needsJavaClasses(properties);
     }
 
     /** Returns the command's exit code. */
@@ -56,7 +48,7 @@ final class HadoopHandover {
             }
         };
         Map<String, String> properties = new JobProperties(flags.properties).all();
-        // Hadoop heeds these options only when their classes are named.
+        // Hadoop ignores the key options unless their comparator or partitioner class is named too.
         if (properties.containsKey(JobProperties.ORDER)) {
             properties.putIfAbsent(JobProperties.COMPARATOR, "KeyFieldBasedComparator");
         }
@@ -68,7 +60,7 @@ final class HadoopHandover {
         for (ByteString input : inputs) {
             ClusterPath path = ClusterPath.of(input);
             if (holdsCsv(files, path, files.stat(path))) {
-                // Hadoop would cut it at any newline.
+                // Keep CSV files whole, since Hadoop would split them at a newline inside quotes.
                 properties.put("mapreduce.input.fileinputformat.split.minsize", Long.toString(Long.MAX_VALUE));
                 break;
             }
@@ -78,7 +70,7 @@ final class HadoopHandover {
         add.accept("-archives", String.join(",", flags.archives));
         add.accept("-libjars", String.join(",", flags.libraries));
         for (ByteString input : inputs) {
-            // Hadoop takes it for a list of patterns once more, and has no way to escape a comma.
+            // Hadoop parses each input again as a comma-separated list of globs, with no escape for a comma.
             if (text(input).contains(",")) {
                 throw FsException.of(
                         Code.EINVAL, "Hadoop cannot name %s, which has a comma; give its folder.", text(input));
@@ -103,7 +95,7 @@ final class HadoopHandover {
         return HadoopStreaming.run(config, arguments);
     }
 
-    /** It follows no link inside a folder, but does look at the link's name. */
+    /** Whether any input file is named as CSV. Symlinks inside a folder are judged by their names and not followed. */
     private static boolean holdsCsv(VarveFiles files, ClusterPath path, Stat stat) throws IOException {
         if (!stat.isDirectory()) {
             return InputNames.isCsv(path.toString());
@@ -123,15 +115,5 @@ final class HadoopHandover {
             throw FsException.of(Code.EINVAL, "Hadoop cannot name %s, which is not UTF-8.", path.toStringUtf8());
         }
         return path.toStringUtf8();
-    }
-
-    private static boolean isOther(String role, @Nullable String name, Set<String> stock) throws FsException {
-        if (name == null || stock.contains(StockClasses.shortName(name))) {
-            return false;
-        } else if (StockClasses.isHadoops(name) || name.matches("SequenceFile(AsText)?InputFormat|AutoInputFormat")) {
-            return true;
-        }
-        throw FsException.of(
-                Code.EOPNOTSUPP, "%s %s is not one of Hadoop's classes; give its jar with -libjars.", role, name);
     }
 }

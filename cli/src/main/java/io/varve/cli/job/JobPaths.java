@@ -1,7 +1,6 @@
 package io.varve.cli.job;
 
 import com.google.protobuf.ByteString;
-import io.varve.cli.common.Arguments;
 import io.varve.cli.common.Mounts;
 import io.varve.cli.fs.Glob;
 import io.varve.client.api.VarveFiles;
@@ -9,6 +8,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 final class JobPaths {
     static final String SCHEME = "varve://";
 
-    /** A request has room for twice this. */
+    /** Half of the largest request. */
     private static final long MAX_NAME_BYTES = 16 << 20;
 
     private final Config config;
@@ -37,11 +37,11 @@ final class JobPaths {
 
     ClusterPath resolve(String given) throws IOException {
         return given.startsWith(SCHEME + "/")
-                ? ClusterPath.of(Arguments.bytes(given.substring(SCHEME.length())))
+                ? ClusterPath.of(EscapedText.bytes(given.substring(SCHEME.length())))
                 : mounts.clusterPath(config, given);
     }
 
-    /** A name that exists stands for itself. Any other is a list of patterns with commas between, as in Hadoop. */
+    /** An input that exists is taken literally. Any other is a comma-separated list of globs, as in Hadoop. */
     List<ByteString> inputs(List<String> given) throws IOException {
         List<ByteString> inputs = new ArrayList<>();
         for (String input : given) {
@@ -63,13 +63,13 @@ final class JobPaths {
             if (alternative.isEmpty()) {
                 continue;
             }
-            // The folders before the first wildcard may lead through a mount, whose own names are no patterns.
+            // The part before the first wildcard is resolved literally, since it may be a local path into a mount.
             int start = alternative.lastIndexOf('/') + 1;
             while (start > 0 && Glob.hasWildcard(alternative.substring(0, start))) {
                 start = alternative.lastIndexOf('/', start - 2) + 1;
             }
             List<ClusterPath> reached = List.of(resolve(Glob.unescape(alternative.substring(0, start)) + "."));
-            for (ByteString name : ClusterPath.of(Arguments.bytes(alternative.substring(start)))
+            for (ByteString name : ClusterPath.of(EscapedText.bytes(alternative.substring(start)))
                     .names()) {
                 reached = children(reached, name);
             }
@@ -82,7 +82,7 @@ final class JobPaths {
     }
 
     private List<ClusterPath> children(List<ClusterPath> folders, ByteString name) throws IOException {
-        String text = Arguments.text(name);
+        String text = EscapedText.text(name);
         Glob glob = Glob.hasWildcard(text) ? new Glob(name) : null;
         List<ClusterPath> children = new ArrayList<>();
         for (ClusterPath folder : folders) {
@@ -90,14 +90,15 @@ final class JobPaths {
             if (stat == null || !stat.isDirectory()) {
                 continue;
             } else if (glob == null) {
-                ClusterPath child = folder.child(Arguments.bytes(Glob.unescape(text)));
+                ClusterPath child = folder.child(EscapedText.bytes(Glob.unescape(text)));
                 if (files.findLink(child) != null) {
                     children.add(child);
                 }
                 continue;
             }
             files.list(folder, stat.handle(), (child, ignored) -> {
-                // As in a shell, a wildcard passes over hidden names unless the pattern spells out their first byte.
+                // As in a shell, a wildcard skips hidden names (here also those starting with _) unless the pattern
+                // starts with the same byte.
                 byte first = child.name().byteAt(0);
                 if ((first == name.byteAt(0) || (first != '_' && first != '.')) && glob.matches(child.name())) {
                     children.add(counted(child));

@@ -2,11 +2,12 @@ package io.varve.cli.job;
 
 import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.protobuf.ByteString;
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.compute.api.JobClient;
 import io.varve.compute.job.JobFolder;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.FileDescriptor;
@@ -19,7 +20,9 @@ import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.Consumer;
 
-/** Submits a job and stays with it. Ctrl-C, SIGTERM or SIGHUP ends the job. The methods return an exit code. */
+/**
+ * Submits a job and follows it to its end. Ctrl-C, SIGTERM or SIGHUP kills the job. The methods return an exit code.
+ */
 final class JobRun {
     private static final Duration REFRESH = Duration.ofMillis(250);
     private static final Duration QUIET_WAIT = Duration.ofSeconds(10);
@@ -53,7 +56,10 @@ final class JobRun {
         return 0;
     }
 
-    /** For a printed job. A reader that stops reading, like {@code head}, ends it, and that is no failure. */
+    /**
+     * Prints the job's output. If the reader closes the pipe, as {@code head} does, the job is killed and the exit code
+     * is 0.
+     */
     int print() throws IOException {
         // Through a channel, so that a signal can interrupt a write that is blocked.
         OutputStream stdout = Channels.newOutputStream(new FileOutputStream(FileDescriptor.out).getChannel());
@@ -66,7 +72,7 @@ final class JobRun {
         });
     }
 
-    /** For a printed job whose output is for this program. */
+    /** Runs a job that prints its output, and writes that to the given stream. */
     int collect(OutputStream out) throws IOException {
         return run(() -> printTo(out, stderr -> {}));
     }
@@ -76,7 +82,7 @@ final class JobRun {
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             stop();
             if (!Uninterruptibles.awaitUninterruptibly(over, KILL_LIMIT)) {
-                Sentences.print("The scheduler does not answer; use 'varve job kill " + job.getId() + "' later.");
+                ErrorLine.print("The scheduler does not answer; use 'varve job kill " + job.getId() + "' later.");
             }
         }));
         try {
@@ -137,7 +143,7 @@ final class JobRun {
     }
 
     private JobStatus showProgress() throws IOException {
-        boolean shown = Sentences.stderrIsTerminal();
+        boolean shown = Messages.stderrIsTerminal();
         try (JobProgress progress = new JobProgress()) {
             while (true) {
                 JobStatus status = jobs.status(job.getId(), shown ? REFRESH : QUIET_WAIT);
@@ -163,7 +169,7 @@ final class JobRun {
             return 0;
         }
         System.err.print(JobText.printableLines(status.getFailureStderr()));
-        Sentences.print(status.getId() + ": " + status.getFailure());
+        ErrorLine.print(status.getId() + ": " + status.getFailure());
         return 1;
     }
 }

@@ -1,18 +1,15 @@
 package io.varve.cli.job;
 
-import static io.varve.cli.common.Sentences.printable;
+import static io.varve.protocol.error.ErrorLine.printable;
 
 import com.google.common.base.Splitter;
 import com.google.protobuf.ByteString;
-import io.varve.cli.common.Arguments;
-import io.varve.cli.common.Sentences;
+import io.varve.cli.common.Messages;
 import io.varve.compute.job.Counters;
 import io.varve.compute.wire.AttemptLog;
 import io.varve.compute.wire.JobRecord;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.PhaseStatus;
-import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Code;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.LinkedHashMap;
@@ -22,26 +19,10 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
-/** Jobs in words. What users and their programs wrote is shown with its control characters spelt out. */
+/** Formats jobs for the terminal. Control characters in users' text are escaped. */
 final class JobText {
-    private static final int NAME_CHARACTERS = 40;
 
     private JobText() {}
-
-    static String nameFor(String command) {
-        String valid = Arguments.bytes(command).toStringUtf8();
-        return valid.codePointCount(0, valid.length()) <= NAME_CHARACTERS
-                ? valid
-                : valid.substring(0, valid.offsetByCodePoints(0, NAME_CHARACTERS)) + "...";
-    }
-
-    /** An empty one is most likely a shell variable that was not set. */
-    static ByteString command(String given) throws FsException {
-        if (given.isBlank()) {
-            throw FsException.of(Code.EINVAL, "A command cannot be empty; 'cat' passes lines on.");
-        }
-        return Arguments.bytes(given);
-    }
 
     static String state(JobStatus job) {
         return job.getState().name().toLowerCase(Locale.ROOT);
@@ -61,9 +42,9 @@ final class JobText {
                         job.getId(),
                         printable(job.getOutput().toStringUtf8()),
                         time(job),
-                        Sentences.count(job.getMaps().getTasks(), "map task"),
+                        Messages.count(job.getMaps().getTasks(), "map task"),
                         job.getCountersOrDefault(Counters.LOCAL_MAPS, 0),
-                        Sentences.count(job.getReduces().getTasks(), "reduce task"));
+                        Messages.count(job.getReduces().getTasks(), "reduce task"));
     }
 
     static String table(List<JobStatus> jobs) {
@@ -115,7 +96,7 @@ final class JobText {
         }
         if (record.getLogsLeftOut() > 0) {
             text.append("== Not kept: the logs of ")
-                    .append(Sentences.count(record.getLogsLeftOut(), "more attempt"))
+                    .append(Messages.count(record.getLogsLeftOut(), "more attempt"))
                     .append(".\n");
         }
         return text.toString();

@@ -3,6 +3,7 @@ package io.varve.cli.job;
 import io.varve.cli.common.ConfOption;
 import io.varve.client.api.VarveClient;
 import io.varve.compute.api.JobClient;
+import io.varve.compute.options.ShellCommands;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Streaming;
 import io.varve.protocol.config.Config;
@@ -87,7 +88,7 @@ public final class MapCommand implements Callable<Integer> {
     private JobSpec.Builder describe() throws IOException {
         long memoryBytes = amount("--memory", memory, Units::bytes);
         JobSpec.Builder job = JobSpec.newBuilder()
-                .setName(JobText.nameFor(command))
+                .setName(ShellCommands.nameFor(command))
                 .setSplitBytes(amount("--split-size", splitSize, Units::bytes))
                 .setMapMemoryBytes(memoryBytes)
                 .setReduceMemoryBytes(memoryBytes)
@@ -96,15 +97,15 @@ public final class MapCommand implements Callable<Integer> {
         job.getSplittingBuilder().setHeader(header).setWholeFiles(wholeFiles).setCombine(!wholeFiles && !noCombine);
         job.getStreamingBuilder()
                 .setMode(Streaming.Mode.JOIN)
-                .setMapper(JobText.command(command))
+                .setMapper(ShellCommands.command(command))
                 .setPerFile(header || command.contains("map_input_"));
         if (reducer != null) {
-            job.setReduces(1).getStreamingBuilder().setReducer(JobText.command(reducer));
+            job.setReduces(1).getStreamingBuilder().setReducer(ShellCommands.command(reducer));
         }
         return job;
     }
 
-    /** Zero, which stands for the default, if it was not given. */
+    /** Parses an option's value. Returns zero, which selects the default, if the option was not given. */
     private static long amount(String option, @Nullable String given, ToLongFunction<String> parser)
             throws FsException {
         try {

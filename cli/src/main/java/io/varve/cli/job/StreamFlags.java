@@ -1,5 +1,6 @@
 package io.varve.cli.job;
 
+import io.varve.compute.options.StreamingOptions;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -119,4 +120,18 @@ final class StreamFlags {
     @Option(names = "-inputreader", paramLabel = "CLASS", description = "A record reader. Hadoop runs such a job.")
     @Nullable
     String inputReader;
+
+    StreamingOptions options() {
+        return new StreamingOptions(
+                mapper,
+                combiner,
+                reducer,
+                reduces,
+                inputFormat,
+                outputFormat,
+                partitioner,
+                variables,
+                lazyOutput,
+                totalOrder);
+    }
 }

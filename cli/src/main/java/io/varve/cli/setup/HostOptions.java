@@ -76,7 +76,15 @@ final class HostOptions {
         if (named == null && !root && forServers) {
             throw FsException.of(Code.EPERM, "Setting up a host takes root; use sudo.");
         }
-        return named != null ? named.toAbsolutePath().normalize() : root ? Config.SYSTEM_FILE : Config.userFile();
+        return named != null
+                ? named.toAbsolutePath().normalize()
+                : root
+                        ? Config.SYSTEM_FILE
+                        : Config.userFile()
+                                .orElseThrow(
+                                        () -> FsException.of(
+                                                Code.ENOENT,
+                                                "You have no home directory for the configuration; set HOME, or name a file with --conf."));
     }
 
     String name(Config config) throws FsException {
@@ -110,7 +118,10 @@ final class HostOptions {
                 disks.stream().map(disk -> disk.toAbsolutePath().normalize()).toList());
     }
 
-    /** Servers listen where their address leads on this machine, which no other can reach if that is loopback. */
+    /**
+     * Servers bind to what their name resolves to here. If that is loopback, no other host could reach them, so a real
+     * address is used instead.
+     */
     private static String reachable(String given, AddressFinder finder) throws IOException {
         String loopback = Loopback.behind(given);
         if (loopback == null) {
@@ -124,7 +135,7 @@ final class HostOptions {
         } catch (FsException e) {
             throw FsException.of(Code.EINVAL, "%s. %s %s", cause, e.getMessage(), remedy);
         }
-        if (Loopback.isMeant(found)) {
+        if (Loopback.isExplicit(found)) {
             throw FsException.of(Code.EINVAL, "%s; give an IP address with --address. %s", cause, remedy);
         }
         System.out.printf("%s, so this host's address is %s instead.%n", cause, found);

@@ -67,7 +67,8 @@ public final class JoinCommand implements Callable<Integer> {
         Path keys = writableKeys(Config.blank(file));
         host.makeFolders();
 
-        Enrolling done = Enrolling.run(server.toString(), token, host.name(), host.address(), host::requireNoDataButOf);
+        JoinExchange done =
+                JoinExchange.run(server.toString(), token, host.name(), host.address(), host::requireNoDataButOf);
         TrustReply reply = done.reply();
         Set<String> members =
                 new LinkedHashSet<>(Setting.META_SERVERS.parse(reply.getSettingsOrThrow(Setting.META_SERVERS.key())));
@@ -95,7 +96,7 @@ public final class JoinCommand implements Callable<Integer> {
         Config blank = Config.blank(file);
         String name = options.name(blank);
         Path keys = writableKeys(blank);
-        Enrolling done = Enrolling.run(server.toString(), token, name, "");
+        JoinExchange done = JoinExchange.run(server.toString(), token, name, "");
         saveKeys(done, keys.resolve("user.p12"));
         DurableFiles.replaceReadable(
                 file,
@@ -124,7 +125,7 @@ public final class JoinCommand implements Callable<Integer> {
             throw FsException.of(Code.EINVAL, "That token is for a user, but %s is a host's.", config.file());
         }
         writableKeys(config);
-        Enrolling done = Enrolling.run(
+        JoinExchange done = JoinExchange.run(
                 server.toString(), token, options.name(config), own.isEmpty() ? addressFacing(server) : own);
         if (Files.exists(config.credential())) {
             done.credential().replace(config.credential());
@@ -153,7 +154,7 @@ public final class JoinCommand implements Callable<Integer> {
         return keys;
     }
 
-    private static void saveKeys(Enrolling done, Path credential) throws IOException {
+    private static void saveKeys(JoinExchange done, Path credential) throws IOException {
         CertificateAuthority.publish(
                 Certificates.parse(done.reply().getAuthority()), credential.resolveSibling("ca.pem"));
         done.credential().create(credential);

@@ -1,13 +1,11 @@
 package io.varve.cli.web;
 
-import io.varve.cli.daemon.Foreground;
+import io.varve.cli.common.Arguments;
 import io.varve.cli.daemon.Role;
 import io.varve.cli.daemon.ServerOptions;
+import io.varve.daemon.runtime.DaemonRunner;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
-import io.varve.protocol.config.Units;
-import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.ServiceDaemon;
 import io.varve.web.daemon.WebDaemon;
 import io.varve.web.login.LoginClient;
@@ -26,8 +24,8 @@ public final class WebCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Config config = server.load(Role.WEB);
-        // It serves its health and metrics itself, on the dashboard's port.
-        Foreground.run(
+        // No separate metrics endpoint: the web daemon serves /health and /metrics on the dashboard's port.
+        DaemonRunner.run(
                 config.name(), config.with(Setting.HTTP, ""), ServiceDaemon.Role.WEB, () -> WebDaemon.start(config));
         return 0;
     }
@@ -49,12 +47,7 @@ public final class WebCommand implements Callable<Integer> {
                             description = "How long it lasts, up to 365d (default: 7d).")
                     String valid)
             throws IOException {
-        Duration life;
-        try {
-            life = Units.duration(valid);
-        } catch (IllegalArgumentException e) {
-            throw FsException.of(Code.EINVAL, "--valid must be a time such as 12h or 30d, not '%s'.", valid);
-        }
+        Duration life = Arguments.duration("--valid", valid);
         System.out.println(options.ask(client -> client.token(life)));
     }
 

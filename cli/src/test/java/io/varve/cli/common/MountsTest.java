@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.protobuf.ByteString;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.os.EscapedText;
+import io.varve.protocol.os.MountInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -27,7 +29,7 @@ class MountsTest {
         config = Config.load(Files.writeString(folder.resolve("a.conf"), "cluster-id = " + new UUID(1, 1)));
         Files.copy(config.file(), folder.resolve("copy.conf"));
         Files.writeString(folder.resolve("b.conf"), "cluster-id = " + new UUID(2, 2));
-        mounts = new Mounts("""
+        mounts = new Mounts(MountInfo.parseAll("""
                 20 1 8:1 / / rw - ext4 /dev/sda1 rw
                 21 20 0:50 / @/mnt rw shared:1 - fuse.varve @/a.conf rw
                 22 20 0:51 / @/with\\040space rw - fuse.varve @/copy.conf\\043/home/ada rw
@@ -35,7 +37,7 @@ class MountsTest {
                 24 20 0:52 / @/other rw - fuse.varve @/b.conf rw
                 25 20 0:53 / @/covered rw - fuse.varve @/a.conf rw
                 26 25 0:54 / @/covered rw - tmpfs none rw
-                """.replace("@", folder.toString()));
+                """.replace("@", folder.toString())));
     }
 
     @Test
@@ -70,7 +72,7 @@ class MountsTest {
         for (String hex : List.of("ff0a80", "c3a9", "f09f9080", "edb280", "2b252030")) {
             ByteString name = ByteString.fromHex(hex);
             String argument =
-                    Arguments.text(ByteString.copyFromUtf8(folder + "/mnt/").concat(name));
+                    EscapedText.text(ByteString.copyFromUtf8(folder + "/mnt/").concat(name));
 
             assertThat(mounts.clusterPath(config, argument).names()).containsExactly(name);
         }

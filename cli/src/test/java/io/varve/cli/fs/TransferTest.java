@@ -37,9 +37,9 @@ class TransferTest {
 
     @Test
     void anErrorInACopyingThreadFailsTheCommand() throws IOException {
-        Place file = file("a/x", "one");
-        Place failing = (Place) Proxy.newProxyInstance(
-                Place.class.getClassLoader(), new Class<?>[] {Place.class}, (proxy, method, arguments) -> {
+        FileRef file = file("a/x", "one");
+        FileRef failing = (FileRef) Proxy.newProxyInstance(
+                FileRef.class.getClassLoader(), new Class<?>[] {FileRef.class}, (proxy, method, arguments) -> {
                     if (method.getName().equals("read")) {
                         throw new OutOfMemoryError("Cannot reserve direct buffer memory");
                     }
@@ -54,13 +54,13 @@ class TransferTest {
 
     @Test
     void aTreeIsNotCopiedOntoItselfThroughALink() throws IOException {
-        long inode = file("a/tree/x", "one").facts().identity();
+        long inode = file("a/tree/x", "one").info().identity();
         Files.createSymbolicLink(top.resolve("to"), Path.of("a"));
 
         transfer(false, "to", place("a/tree"));
 
         assertThat(errors.toString(StandardCharsets.UTF_8)).contains("are identical");
-        assertThat(place("a/tree/x").facts().identity()).isEqualTo(inode);
+        assertThat(place("a/tree/x").info().identity()).isEqualTo(inode);
     }
 
     @Test
@@ -92,15 +92,15 @@ class TransferTest {
         assertThat(run.hasFailed()).isTrue();
     }
 
-    private void transfer(boolean move, String folder, Place... sources) throws IOException {
+    private void transfer(boolean move, String folder, FileRef... sources) throws IOException {
         if (!Files.exists(top.resolve(folder))) {
             Files.createDirectory(top.resolve(folder));
         }
-        Place directory = place(folder);
+        FileRef directory = place(folder);
         Flags flags = new Flags(run.arguments, 0, 0, "f", "p");
         try (Transfer transfer = new Transfer(run, flags, Preserved.of(flags), move)) {
-            for (Place source : sources) {
-                Place target = directory.child(source.name());
+            for (FileRef source : sources) {
+                FileRef target = directory.child(source.name());
                 try {
                     transfer.copy(source, directory, target);
                 } catch (PathFailure e) {
@@ -111,13 +111,13 @@ class TransferTest {
         }
     }
 
-    private Place file(String name, String content) throws IOException {
+    private FileRef file(String name, String content) throws IOException {
         Files.createDirectories(top.resolve(name).getParent());
         Files.writeString(top.resolve(name), content);
         return place(name);
     }
 
-    private Place place(String name) throws IOException {
-        return LocalItem.find(null, top.resolve(name).toString(), true);
+    private FileRef place(String name) throws IOException {
+        return LocalFile.find(null, top.resolve(name).toString(), true);
     }
 }

@@ -148,27 +148,15 @@ public final class VarveFiles {
 
     /** As {@code rm -rf}: not atomic, and content with a name that is absent. */
     public void deleteTree(ClusterPath path) throws IOException {
-        Stat stat = findLink(path);
-        if (stat != null) {
-            delete(at(path, () -> parent(path)), path, stat);
-        }
-    }
-
-    private void delete(Handle parent, ClusterPath path, Stat stat) throws IOException {
         if (path.isRoot() || path.name().toStringUtf8().equals("..")) {
             throw FsException.of(Code.EINVAL, "%s cannot be removed.", path);
         }
-        if (stat.isDirectory()) {
-            list(path, stat.handle(), (child, childStat) -> delete(stat.handle(), child, childStat));
+        if (findLink(path) != null) {
+            at(path, () -> {
+                Trees.delete(fs, parent(path), path.name());
+                return path;
+            });
         }
-        at(path, () -> {
-            if (stat.isDirectory()) {
-                fs.removeDirectory(parent, path.name());
-            } else {
-                fs.unlink(parent, path.name());
-            }
-            return path;
-        });
     }
 
     private Handle parent(ClusterPath path) throws FsException {

@@ -18,7 +18,10 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 
-/** Fetches the outputs of a printed job from the daemons that hold them, one after another. */
+/**
+ * The client's side of a job that prints its output, as {@code varve map} does: fetches each task's output in turn from
+ * the daemon that holds it.
+ */
 final class JobPrinter {
     private static final int WAIT_MILLIS = 10_000;
     private static final long HEARTBEAT_MILLIS = 1000;
@@ -35,21 +38,22 @@ final class JobPrinter {
     }
 
     JobStatus print(OutputStream out, Consumer<ByteString> stderr) throws IOException {
-        // Writing can block for as long as somebody reads a page, and a new scheduler must hear of this printer.
-        ScheduledExecutorService heart = Threads.timer("varve-printer");
-        heart.scheduleWithFixedDelay(this::beat, HEARTBEAT_MILLIS, HEARTBEAT_MILLIS, TimeUnit.MILLISECONDS);
+        // Heartbeats have their own thread: a write to a pager can block indefinitely, and the scheduler kills a job
+        // whose client is silent.
+        ScheduledExecutorService heartbeats = Threads.timer("varve-printer");
+        heartbeats.scheduleWithFixedDelay(this::beat, HEARTBEAT_MILLIS, HEARTBEAT_MILLIS, TimeUnit.MILLISECONDS);
         try {
             return follow(out, stderr);
         } finally {
-            heart.shutdownNow();
+            heartbeats.shutdownNow();
         }
     }
 
     private JobStatus follow(OutputStream out, Consumer<ByteString> stderr) throws IOException {
         ResumedOutput current = new ResumedOutput(out);
-        Collect.Builder news = Collect.newBuilder().setWaitMillis(WAIT_MILLIS);
+        Collect.Builder request = Collect.newBuilder().setWaitMillis(WAIT_MILLIS);
         while (true) {
-            JobStatus status = collect(news);
+            JobStatus status = collect(request);
             if (status.getState() != JobStatus.State.RUNNING) {
                 return status;
             } else if (!status.hasReady()) {
@@ -68,7 +72,8 @@ final class JobPrinter {
                 if (e.code() == Code.EINTR) {
                     throw e;
                 }
-                news.setLostAttempt(next.getAttempt()).setFailure("Its output could not be fetched: " + e.getMessage());
+                request.setLostAttempt(next.getAttempt())
+                        .setFailure("Its output could not be fetched: " + e.getMessage());
             }
         }
     }
@@ -77,12 +82,13 @@ final class JobPrinter {
         try {
             collect(Collect.newBuilder());
         } catch (IOException e) {
-            // The next call of the thread that prints meets the same trouble, and reports it.
+            // Ignored: the printing thread's next call will fail in the same way and report it.
         }
     }
 
-    private JobStatus collect(Collect.Builder news) throws IOException {
+    private JobStatus collect(Collect.Builder request) throws IOException {
         return jobs.call(
-                ComputeRequest.newBuilder().setCollect(news.setJob(id).setPrinted(printed.get())), JobStatus.parser());
+                ComputeRequest.newBuilder().setCollect(request.setJob(id).setPrinted(printed.get())),
+                JobStatus.parser());
     }
 }

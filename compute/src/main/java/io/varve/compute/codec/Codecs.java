@@ -18,7 +18,6 @@ import java.util.zip.GZIPOutputStream;
 import java.util.zip.InflaterInputStream;
 import org.apache.commons.compress.compressors.bzip2.BZip2CompressorInputStream;
 import org.apache.commons.compress.compressors.bzip2.BZip2CompressorOutputStream;
-import org.apache.commons.compress.compressors.gzip.GzipCompressorInputStream;
 import org.apache.commons.compress.compressors.lz4.FramedLZ4CompressorInputStream;
 import org.apache.commons.compress.compressors.snappy.FramedSnappyCompressorInputStream;
 import org.apache.commons.compress.compressors.snappy.FramedSnappyDialect;
@@ -30,7 +29,7 @@ import org.tukaani.xz.XZOutputStream;
 public final class Codecs {
     private static final int BUFFER_BYTES = 64 << 10;
     private static final int SIGNATURE_BYTES = 10;
-    /** Enough for xz -9. A file may ask for 1.5 GiB of the daemon's heap. */
+    /** Enough for xz -9. Without a limit, a file could make the decoder allocate 1.5 GiB of the daemon's heap. */
     private static final int MAX_XZ_MEMORY_KIB = 66 << 10;
 
     private Codecs() {}
@@ -48,7 +47,7 @@ public final class Codecs {
         };
     }
 
-    /** With its dot and in lower case; empty if there is none. */
+    /** The extension, with its dot and in lower case; empty if there is none. */
     public static String extensionOf(String fileName) {
         int dot = fileName.lastIndexOf('.');
         return dot < 0 ? "" : fileName.substring(dot).toLowerCase(Locale.ROOT);
@@ -67,22 +66,21 @@ public final class Codecs {
         };
     }
 
-    /** Reads every member or frame. LZ4 and Snappy may be in Hadoop's blocks or in their own tools' frames. */
+    /**
+     * Decodes all concatenated members or frames. LZ4 and Snappy may be in Hadoop's block format or in the standard
+     * frame format.
+     */
     public static InputStream decoding(Codec codec, InputStream stored) throws IOException {
         InputStream in = stored.markSupported() ? stored : new BufferedInputStream(stored, BUFFER_BYTES);
         in.mark(SIGNATURE_BYTES);
         byte[] start = in.readNBytes(SIGNATURE_BYTES);
         in.reset();
-        // Even nothing takes some bytes once it is compressed.
+        // A zero-length file is truncated: even empty content compresses to a header.
         if (start.length == 0 && codec != Codec.PLAIN) {
             throw new EOFException();
         }
         return switch (codec) {
-            case GZIP ->
-                GzipCompressorInputStream.builder()
-                        .setInputStream(in)
-                        .setDecompressConcatenated(true)
-                        .get();
+            case GZIP -> new GzipMembers(in);
             case BZIP2 -> new BZip2CompressorInputStream(in, true);
             case ZSTD -> new ZstdInputStreamNoFinalizer(in);
             case LZ4 ->
@@ -118,7 +116,7 @@ public final class Codecs {
         return new FramedSnappyCompressorInputStream(in, 64 << 10, FramedSnappyDialect.STANDARD);
     }
 
-    /** The JDK's stream would pass over whatever follows the first of several joined files. */
+    /** Refuses trailing data, as in concatenated files, which the JDK's stream would silently ignore. */
     private static final class WholeDeflate extends InflaterInputStream {
         WholeDeflate(InputStream in) {
             super(in);

@@ -13,13 +13,16 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The commands that print jobs' outputs. A job that nobody prints any more is ended. On the scheduler's thread. */
+/**
+ * Tracks the clients that print jobs' outputs, and kills a job whose client has gone. Used only on the scheduler's
+ * thread.
+ */
 final class Printers {
-    /** A printer that lives calls every second, so it has connected again by then. */
+    /** A live client calls every second, so it will have reconnected within this time. */
     private static final Duration DISCONNECTED_LIMIT = Duration.ofSeconds(5);
 
     private static final Duration UNHEARD_LIMIT = Duration.ofMinutes(1);
-    /** For one that is stopped, as by Ctrl-Z. */
+    /** For a client that is connected but silent, as when it is suspended by Ctrl-Z. */
     private static final Duration CONNECTED_LIMIT = Duration.ofDays(1);
 
     private final Scheduler scheduler;
@@ -45,15 +48,18 @@ final class Printers {
         this.scheduler = scheduler;
     }
 
-    /** Answers a call that waits as soon as the next output is there. Any other answer is the caller's to give. */
-    void collect(Call call, Job job, Collect news) {
+    /**
+     * Records the client's progress, and answers its long poll as soon as the next output is ready. The caller answers
+     * it on a timeout or at the job's end.
+     */
+    void collect(Call call, Job job, Collect collect) {
         Printer printer = printers.computeIfAbsent(job, ignored -> new Printer());
         printer.heardNanos = System.nanoTime();
         printer.connection = call.connection();
-        if (news.getWaitMillis() > 0) {
+        if (collect.getWaitMillis() > 0) {
             printer.waiting = call;
         }
-        scheduler.collected(job, news);
+        scheduler.collected(job, collect);
         answerWaiting();
     }
 

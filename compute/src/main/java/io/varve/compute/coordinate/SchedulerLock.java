@@ -9,9 +9,9 @@ import io.varve.protocol.wire.Lock;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
-/** The lock on the meta server whose holder schedules. It is freed when the holder's session ends. */
+/** The file lock whose holder is the scheduler. The meta servers release it when the holder's session ends. */
 public final class SchedulerLock implements AutoCloseable {
-    /** Longer than a change of leader, during which no lock is certain. */
+    /** Longer than an election of the meta servers' leader, during which no client can be sure of its locks. */
     private static final Duration DOUBT_LIMIT = Duration.ofSeconds(10);
 
     private static final Lock WHOLE = Lock.newBuilder()
@@ -29,11 +29,12 @@ public final class SchedulerLock implements AutoCloseable {
         this.file = file;
     }
 
-    /** Null if another daemon holds it. */
+    /** Takes the lock, or returns null if another daemon holds it. */
     public static @Nullable SchedulerLock tryTake(JobStore store) throws FsException {
         VarveFile file = store.openLock();
         try {
-            // Asking first keeps the daemons that wait from writing to the meta server's log.
+            // Test first: that is a read, whereas each failed lock attempt of a standby daemon would write to the meta
+            // servers' log.
             if (file.testLock(WHOLE) == null) {
                 file.lock(WHOLE, false);
                 return new SchedulerLock(file);
@@ -48,7 +49,12 @@ public final class SchedulerLock implements AutoCloseable {
         return null;
     }
 
-    /** Whether it has been in doubt for so long that it should be given up. */
+    /** Tells a caller to look for the scheduler elsewhere. */
+    public static FsException notHeld() {
+        return FsException.of(Code.NOT_LEADER, "That compute daemon is not the scheduler.");
+    }
+
+    /** Whether the lock has been unconfirmed for so long that this daemon should resign. */
     boolean isLost() {
         if (file.locksAreSafe()) {
             safeNanos = System.nanoTime();
@@ -61,16 +67,19 @@ public final class SchedulerLock implements AutoCloseable {
         return !resigned && file.locksAreSafe();
     }
 
-    /** Work that is still under way changes nothing from now on, even if the lock is taken again. */
+    /**
+     * Makes {@link #awaitSafe} fail from now on, so that this term's leftover work changes nothing even if the daemon
+     * takes the lock again.
+     */
     void resign() {
         resigned = true;
     }
 
-    /** Comes before each change to stored state. */
+    /** Waits until the lock is known to be held. Called before each change to stored state. */
     void awaitSafe() throws FsException {
         while (!isSafe()) {
             if (resigned || isLost()) {
-                throw Coordinator.notScheduling();
+                throw notHeld();
             }
             Waits.pause(Duration.ofMillis(50));
         }

@@ -18,7 +18,10 @@ import java.util.concurrent.Executor;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The connections of the daemons that have joined. It belongs to the scheduler's thread. */
+/**
+ * The connections of the compute daemons that have joined this scheduler. Used only on the scheduler's thread, except
+ * where noted.
+ */
 final class Workers {
     private static final Logger LOG = LoggerFactory.getLogger(Workers.class);
     private static final Duration SILENCE_LIMIT = Duration.ofSeconds(8);
@@ -46,7 +49,7 @@ final class Workers {
         return members.size();
     }
 
-    /** Any thread may ask. */
+    /** Safe to call on any thread. */
     int slots() {
         return members.values().stream()
                 .mapToInt(member -> member.worker.slots())
@@ -60,7 +63,7 @@ final class Workers {
         if (join.getWorker().getPlanFormat() < JobStore.LEAST_PLAN_FORMAT) {
             throw FsException.of(Code.EOPNOTSUPP, "This daemon is older than the scheduler; upgrade it.");
         }
-        // A daemon can notice that its connection is gone before the scheduler does.
+        // A daemon may reconnect before the scheduler has noticed that its old connection is dead.
         members.forEach((earlier, member) -> {
             if (member.worker.address().equals(join.getWorker().getAddress())) {
                 drop(earlier);
@@ -76,7 +79,7 @@ final class Workers {
     void report(Connection connection, Reports reports) throws FsException {
         Member member = members.get(connection);
         if (member == null) {
-            throw Coordinator.notScheduling();
+            throw SchedulerLock.notHeld();
         }
         member.heardNanos = System.nanoTime();
         if (reports.getRestOfJoin()) {
@@ -102,7 +105,7 @@ final class Workers {
         });
     }
 
-    /** Any thread may call this. */
+    /** Safe to call on any thread. */
     void dropAll() {
         members.keySet().forEach(Connection::close);
     }
@@ -116,7 +119,10 @@ final class Workers {
         }
     }
 
-    /** A daemon that has missed an order must join again, which puts both sides back in step. */
+    /**
+     * Closes the connection if the order fails. The daemon then joins again with its full state, which resynchronises
+     * both sides.
+     */
     private static CompletableFuture<Empty> send(Connection connection, Order order) {
         return connection.call(order, Empty.parser(), ORDER_LIMIT).exceptionally(failure -> {
             connection.close();

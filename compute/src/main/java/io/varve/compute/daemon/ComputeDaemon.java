@@ -6,12 +6,12 @@ import com.google.common.io.Closer;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.client.api.VarveClient;
 import io.varve.compute.coordinate.Coordinator;
+import io.varve.compute.coordinate.SchedulerLock;
 import io.varve.compute.job.JobStore;
 import io.varve.compute.jvm.TaskJvms;
 import io.varve.compute.process.Sandbox;
 import io.varve.compute.shuffle.MapOutputs;
 import io.varve.compute.task.TaskHost;
-import io.varve.compute.trash.TrashEmptier;
 import io.varve.compute.wire.ComputeRequest;
 import io.varve.compute.wire.WorkerInfo;
 import io.varve.protocol.config.Config;
@@ -58,7 +58,7 @@ public final class ComputeDaemon implements Daemon {
     private final Sandbox sandbox;
     private final MapOutputs mapOutputs;
     private final Transport transport;
-    private volatile @Nullable Membership membership;
+    private volatile @Nullable SchedulerElection election;
     private volatile boolean closing;
 
     private ComputeDaemon(Config config) throws IOException {
@@ -107,7 +107,7 @@ public final class ComputeDaemon implements Daemon {
 
     @Override
     public Optional<String> trouble() {
-        Membership current = membership;
+        SchedulerElection current = election;
         return current != null && current.isJoined()
                 ? Optional.empty()
                 : Optional.of("This compute daemon has not joined a scheduler.");
@@ -116,7 +116,7 @@ public final class ComputeDaemon implements Daemon {
     @Override
     public synchronized void close() throws IOException {
         closing = true;
-        Membership current = membership;
+        SchedulerElection current = election;
         if (current != null) {
             current.close();
         }
@@ -139,13 +139,12 @@ public final class ComputeDaemon implements Daemon {
         } else if (coordinator != null) {
             coordinator.handle(call, request);
         } else {
-            throw Coordinator.notScheduling();
+            throw SchedulerLock.notHeld();
         }
     }
 
     private void serveCluster() {
         try (VarveClient client = connect();
-                TrashEmptier trash = new TrashEmptier(client, config.get(Setting.TRASH_KEEP));
                 ConnectionPool connections = new ConnectionPool(transport);
                 TaskJvms jvms = new TaskJvms(config, sandbox, capacity.slots());
                 TaskSlots slots = new TaskSlots(
@@ -162,13 +161,14 @@ public final class ComputeDaemon implements Daemon {
                         metrics)) {
             metrics.registerAll(client.metrics());
             JobStore store = new JobStore(client, config.get(Setting.CLUSTER_ID));
-            Membership joined = new Membership(client, store, transport, slots, info.getAddress(), metrics);
-            membership = joined;
-            trash.start(() -> joined.coordinator() != null);
+            SchedulerElection joined =
+                    new SchedulerElection(client, store, transport, slots, info.getAddress(), metrics);
+            election = joined;
             if (!closing) {
                 joined.run();
             }
-            // The interrupt that asked for the stop must not cut short the goodbye, which frees the lock.
+            // Clear the interrupt that stopped this thread, so that closing the session, which releases the scheduler's
+            // lock, can complete.
             Thread.interrupted();
         } catch (Throwable e) {
             if (!closing) {
@@ -193,7 +193,7 @@ public final class ComputeDaemon implements Daemon {
     }
 
     private @Nullable Coordinator coordinator() {
-        Membership current = membership;
+        SchedulerElection current = election;
         return current == null ? null : current.coordinator();
     }
 

@@ -1,7 +1,7 @@
 package io.varve.compute.input;
 
 import com.google.common.base.CharMatcher;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
 import io.varve.protocol.error.FsException;
@@ -11,9 +11,12 @@ import java.io.InputStream;
 import java.util.Locale;
 import org.tukaani.xz.MemoryLimitException;
 
-/** What a decoder makes of an input file. Damage that it finds ends the job, and names the file. */
+/** The decompressed content of an input file. A decoding error fails the job without retries, and names the file. */
 final class DecodedBytes extends InputStream {
-    /** A decoder keeps a header in memory, however long a damaged file makes it. */
+    /**
+     * Bounds the input that may be consumed with no output, since a decoder buffers a header however long a damaged
+     * file makes it.
+     */
     private static final long MAX_BYTES_WITHOUT_DATA = 24 << 20;
 
     private final Split file;
@@ -50,19 +53,22 @@ final class DecodedBytes extends InputStream {
         decoder.close();
     }
 
-    /** What goes wrong in reading the stored bytes is an FsException; all else is the decoder's verdict. */
+    /**
+     * Runs a decoding step. An FsException comes from reading the file and is passed on; any other exception means that
+     * the data is bad.
+     */
     static <T> T decode(Split file, Codec codec, Step<T> step) throws IOException {
         try {
             return step.run();
         } catch (FsException e) {
             throw e;
         } catch (MemoryLimitException e) {
-            throw new HopelessTask(
+            throw new NonRetryableException(
                     "The input %s needs %d MiB to decode; compress it with a dictionary of at most 64 MiB."
                             .formatted(file.getPath().toStringUtf8(), e.getMemoryNeeded() >> 10));
         } catch (IOException | RuntimeException e) {
             String reason = e instanceof EOFException || e.getMessage() == null ? "It ends early" : e.getMessage();
-            throw new HopelessTask("The input %s is truncated, damaged or not %s: %s."
+            throw new NonRetryableException("The input %s is truncated, damaged or not %s: %s."
                     .formatted(
                             file.getPath().toStringUtf8(),
                             codec.name().toLowerCase(Locale.ROOT),

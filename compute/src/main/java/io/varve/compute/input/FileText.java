@@ -2,7 +2,7 @@ package io.varve.compute.input;
 
 import io.varve.compute.codec.Codecs;
 import io.varve.compute.codec.FileType;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
 import java.io.Closeable;
@@ -12,7 +12,10 @@ import java.io.PushbackInputStream;
 import java.util.Arrays;
 import java.util.Optional;
 
-/** An input file's text from its start. Its first bytes say how it is compressed, and its name only where they do not. */
+/**
+ * An input file's text, decompressed, from its start. The codec is chosen by the file's magic number, or by its name if
+ * it has none.
+ */
 final class FileText implements Closeable {
     private final Codec codec;
     private final InputStream content;
@@ -24,7 +27,7 @@ final class FileText implements Closeable {
         this.start = start;
     }
 
-    /** Refuses a file that is known to hold something else than text. */
+    /** Refuses a file whose first bytes show that it is not text. */
     static FileText open(Split file, StoredBytes stored) throws IOException {
         PushbackInputStream raw = new PushbackInputStream(stored, FileType.START_BYTES);
         byte[] start = peek(raw);
@@ -59,7 +62,10 @@ final class FileText implements Closeable {
         return startsWith(0xEF, 0xBB, 0xBF);
     }
 
-    /** There the byte of a newline is half a character, so the text cannot be cut at one, or be given one. */
+    /**
+     * In UTF-16 a 0x0A byte is only half of a character, so such a file cannot be split at a newline or have one
+     * appended.
+     */
     boolean isUtf16() {
         return startsWith(0xFF, 0xFE) || startsWith(0xFE, 0xFF);
     }
@@ -78,7 +84,7 @@ final class FileText implements Closeable {
         return true;
     }
 
-    private static Codec codecOf(Split file, byte[] start) throws HopelessTask {
+    private static Codec codecOf(Split file, byte[] start) throws NonRetryableException {
         Optional<FileType> type = FileType.of(start);
         if (type.isEmpty()) {
             return file.getCodec() == Codec.PLAIN && FileType.mayBeHadoopBlocks(start)
@@ -90,8 +96,8 @@ final class FileText implements Closeable {
         return type.get().codec();
     }
 
-    private static HopelessTask notText(Split file, String what) {
-        return new HopelessTask(
+    private static NonRetryableException notText(Split file, String what) {
+        return new NonRetryableException(
                 "The input %s %s, which jobs cannot read as text; convert it, or use 'varve map --whole-files'."
                         .formatted(file.getPath().toStringUtf8(), what));
     }

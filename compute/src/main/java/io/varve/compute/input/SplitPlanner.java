@@ -8,7 +8,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.compute.codec.Codecs;
 import io.varve.compute.job.JobLimits;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.JobPlan;
 import io.varve.compute.wire.JobSpec;
@@ -48,19 +48,19 @@ public final class SplitPlanner {
         smallFiles = new SmallFiles(splitBytes, splits);
     }
 
-    /** Gives the plan its splits and its scans. */
+    /** Returns a plan with only its splits and its CSV scans filled in. */
     public static JobPlan.Builder plan(VarveFiles files, JobSpec job, long splitBytes, int slots) throws IOException {
         SplitPlanner planner = new SplitPlanner(files, splitBytes, job.getSplitting());
         for (ByteString input : job.getInputsList()) {
             ClusterPath path = ClusterPath.of(input);
             try {
                 planner.add(path, files.stat(path), 0);
-            } catch (HopelessTask e) {
+            } catch (NonRetryableException e) {
                 throw FsException.of(Code.EINVAL, "%s", e.getMessage());
             }
         }
         planner.smallFiles.finish();
-        // A process for each file can take long however small the file, so such work is spread over all the slots.
+        // With one process for each file, even small files take time, so they are spread over all the slots.
         List<Split> splits = job.getStreaming().getPerFile()
                 ? SmallFiles.withAtMost(planner.fileCount / Math.max(1, slots) + 1, planner.splits)
                 : planner.splits;
@@ -79,7 +79,8 @@ public final class SplitPlanner {
             throw FsException.of(Code.ELOOP, "The input %s is more than %d folders deep.", path, MAX_DEPTH);
         } else {
             files.list(path, stat.handle(), (child, found) -> {
-                // A folder costs a call of its own, and links can lead to the same one by very many ways.
+                // Bounds the listing. A folder weighs more since it costs a call, and symlinks can lead to the same one
+                // exponentially often.
                 effort += found.isRegular() ? 1 : FOLDER_EFFORT;
                 if (effort > MAX_EFFORT) {
                     throw FsException.of(
@@ -114,27 +115,30 @@ public final class SplitPlanner {
         } else if (splitting.getCombine() && smallFiles.isSmall(whole)) {
             List<Split> located = new ArrayList<>(1);
             if (smallFiles.wantsHosts(whole)) {
-                cut(path, whole, FileCutter.UNCUT, located);
+                cut(path, whole, FileSplitter.UNCUT, located);
             }
             smallFiles.add(located.isEmpty() ? whole : located.get(0));
         } else {
             smallFiles.finish();
             boolean cuttable = whole.getCodec() == Codec.PLAIN || whole.getCodec() == Codec.BZIP2;
             List<Split> ranges = new ArrayList<>();
-            cut(path, whole, cuttable && !splitting.getWholeFiles() ? splitBytes : FileCutter.UNCUT, ranges);
+            cut(path, whole, cuttable && !splitting.getWholeFiles() ? splitBytes : FileSplitter.UNCUT, ranges);
             splits.addAll(suitedToRecords(ranges));
             JobLimits.checkSplits(splits.size());
         }
     }
 
-    /** A file that is one split is left to its task to look at, so that planning reads no small file. */
+    /**
+     * Does not open a file that has only one split; its task inspects it instead, so that planning reads no small
+     * files.
+     */
     private List<Split> suitedToRecords(List<Split> ranges) throws IOException {
         if (ranges.size() == 1) {
             return ranges;
         }
         Split withoutReadAhead = ranges.get(0).toBuilder().setLength(0).build();
         try (InputFile file = new InputFile(files.fs(), withoutReadAhead)) {
-            return RecordCuts.of(file, ranges, splitting.getHeader(), scans);
+            return SplitAligner.of(file, ranges, splitting.getHeader(), scans);
         }
     }
 
@@ -142,7 +146,7 @@ public final class SplitPlanner {
         try (VarveFile file = open(path, listed)) {
             Split whole =
                     listed.toBuilder().setFileBytes(file.statAtOpen().size()).build();
-            FileCutter cutter = new FileCutter(whole, size, splitting.getLeastBytes(), into);
+            FileSplitter cutter = new FileSplitter(whole, size, splitting.getLeastBytes(), into);
             for (long at = 0; at < whole.getFileBytes(); ) {
                 Layout layout = file.locate(at, whole.getFileBytes() - at);
                 if (layout.getEnd() <= at) {
@@ -162,7 +166,7 @@ public final class SplitPlanner {
                     Code.EINVAL, "NLineInputFormat cannot take %s: it reads up to 1 GiB, not compressed.", path);
         }
         try (VarveFile file = open(path, whole)) {
-            LineCutter.cut(file::read, whole, splitting.getLines(), splits);
+            NLineSplitter.cut(file::read, whole, splitting.getLines(), splits);
         }
     }
 
@@ -188,7 +192,7 @@ public final class SplitPlanner {
         return Codecs.ofName(name);
     }
 
-    /** Evenly spread, since input is often in order already. */
+    /** Picks splits at even intervals rather than the first few, since input is often already sorted. */
     private static List<Split> sample(List<Split> splits, int most) {
         return most == 0 || splits.size() <= most
                 ? splits

@@ -3,7 +3,7 @@ package io.varve.compute.job;
 import com.google.common.collect.Interner;
 import com.google.common.collect.Interners;
 
-/** The names of a job's built-in counters. Those of tasks count each task once, however often it ran. */
+/** The names of a job's built-in counters. Task counters include one attempt of each task, however often it ran. */
 public final class Counters {
     public static final String LOCAL_MAPS = "maps.data_local";
     public static final String INPUT_BYTES = "input.bytes";
@@ -20,11 +20,14 @@ public final class Counters {
     public static final String SPECULATIVE_ATTEMPTS = "attempts.speculative";
     public static final String ADOPTED_ATTEMPTS = "attempts.adopted";
 
+    /** Set by a Hadoop job's abort task when it finds that the output has already been committed. */
+    public static final String FOUND_COMMITTED = "ending:found-committed";
+
     private static final Interner<String> NAMES = Interners.newWeakInterner();
 
     private Counters() {}
 
-    /** The one copy of a name that every task of a job may hold. */
+    /** Interns a counter's name, so that a job's many tasks share one string. */
     public static String shared(String name) {
         return NAMES.intern(name);
     }

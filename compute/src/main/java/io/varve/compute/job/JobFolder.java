@@ -24,10 +24,12 @@ import java.util.Locale;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * A job's hidden folder beside its output, used only as the job's owner.
+ * A job's hidden working folder beside its output, like Hadoop's {@code _temporary}. It is accessed only as the job's
+ * owner.
  *
- * <p>Renames settle every race, so no scheduler has to be the only one. The first attempt to rename its draft into
- * {@code output} has made that part; and {@code output} is renamed once, either into place or to {@code abandoned}.
+ * <p>Atomic renames decide every race, so it is safe even if two schedulers act at once. The first attempt to rename
+ * its draft into {@code output} supplies that part, and {@code output} is renamed only once: to the job's output path,
+ * or to {@code abandoned}.
  */
 public final class JobFolder {
     private static final int DELETE_TRIES = 10;
@@ -68,7 +70,10 @@ public final class JobFolder {
         return new VarveFiles(client.as(job.getOwner()), Limits.ROOT_INODE);
     }
 
-    /** The nearest directory above an output that does not exist yet. Missing ones are made only on success. */
+    /**
+     * The nearest existing ancestor of the output, which itself must not exist. Missing parents are created only if the
+     * job succeeds.
+     */
     public static ClusterPath parentFor(VarveFiles files, ClusterPath target) throws FsException {
         ClusterPath missing = null;
         for (ClusterPath path = target; !exists(files, path); path = path.parent()) {
@@ -108,7 +113,7 @@ public final class JobFolder {
         try (OutputStream stored = FileStreams.writing(createFile(draft), 0);
                 OutputStream encoded = Codecs.encoding(codec, stored)) {
             counted = new CountingOutputStream(encoded);
-            OutputStream out = new GatheringStream(counted);
+            OutputStream out = new UnsynchronizedBufferedStream(counted);
             content.writeTo(out);
             out.flush();
         }
@@ -123,7 +128,7 @@ public final class JobFolder {
         return counted.getCount();
     }
 
-    /** Makes the whole output appear at once. Doing it again does nothing. */
+    /** Commits the job by renaming its output into place. Idempotent. */
     public void publish(int parts) throws IOException {
         if (printed || isPublished()) {
             return;
@@ -149,7 +154,7 @@ public final class JobFolder {
         }
     }
 
-    /** Rules out publishing. Returns false if it is too late for that. */
+    /** Makes it impossible to publish the output. Returns false if it has already been published. */
     public boolean abandon() throws FsException {
         if (printed) {
             return true;
@@ -175,12 +180,12 @@ public final class JobFolder {
         Backoff backoff = new Backoff(Duration.ofMillis(5), Duration.ofMillis(500));
         for (int tries = 1; exists(files, folder); tries++) {
             try {
-                // First, or a folder that is half deleted would look published.
+                // The drafts go first, since isPublished() would be true for a folder that has drafts but no output.
                 files.deleteTree(drafts);
                 files.deleteTree(folder);
                 return;
             } catch (FsException e) {
-                // An attempt that has not heard of the end may still be making or renaming its draft.
+                // An attempt that has not yet been cancelled may still be creating or renaming its draft.
                 if (tries == DELETE_TRIES || (e.code() != Code.ENOTEMPTY && e.code() != Code.ENOENT)) {
                     throw e;
                 }

@@ -1,7 +1,7 @@
 package io.varve.compute.job;
 
 import com.google.protobuf.ByteString;
-import io.varve.compute.jvm.JobEndings;
+import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Streaming;
 import io.varve.protocol.error.FsException;
@@ -20,9 +20,12 @@ public final class JobLimits {
     public static final int FILES = 500_000;
     public static final int TASK_COUNTERS = 120;
     public static final int JOB_COUNTERS = 1000;
-    /** Only so much of a key decides its part in a total order. */
+    /** With -totalOrder, only this many leading bytes of a key decide its partition. */
     public static final int BOUNDARY_BYTES = 256;
-    /** The commands, the variables and the names of the shipped files together; the kernel takes little more. */
+    /**
+     * Limits the commands, variables and shipped files' names together. The kernel's limit on one argument is little
+     * higher.
+     */
     public static final int PROGRAM_BYTES = 100 << 10;
 
     public static final long DEFAULT_MEMORY_BYTES = 1L << 30;
@@ -46,8 +49,8 @@ public final class JobLimits {
         require(
                 isId(job.getId()) && job.getProgramCase() != JobSpec.ProgramCase.PROGRAM_NOT_SET,
                 "The job has no valid id or no program.");
-        require(!JobEndings.isOne(job), "Only the scheduler says how a job ends.");
-        // To setresuid(2), -1 means "stay who you are".
+        require(job.getHadoop().getEnding() == HadoopJob.Ending.NONE, "Only the scheduler says how a job ends.");
+        // setresuid(2) takes -1 to mean "unchanged", so such a task would run as the daemon's user.
         require(job.getOwner().getUid() != -1 && job.getOwner().getGid() != -1, "The job's owner is not a user.");
         require(job.getInputsCount() > 0 || job.hasHadoop(), "The job has no input.");
         require(

@@ -5,6 +5,7 @@ import io.varve.compute.job.JobLimits;
 import io.varve.compute.task.TaskContext;
 import io.varve.compute.task.TaskHost;
 import io.varve.compute.task.TaskProgram;
+import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.Launch;
 import io.varve.protocol.config.Units;
@@ -44,9 +45,9 @@ public final class JvmProgram implements TaskProgram {
                 job.getSilenceMillis() == 0 ? JobLimits.DEFAULT_SILENCE : Duration.ofMillis(job.getSilenceMillis());
         TaskJvm jvm = jvms.take(kind, new TaskJvm.Use(Thread.currentThread(), task.stderr(), silence));
         boolean kept = false;
-        try (Conversation conversation = new Conversation(host, task, jvm)) {
-            kept = conversation.toEnd().getReusable() && jvm.release();
-        } catch (Conversation.CutOff e) {
+        try (TaskUmbilical umbilical = new TaskUmbilical(host, task, jvm)) {
+            kept = umbilical.toEnd().getReusable() && jvm.release();
+        } catch (TaskUmbilical.PipeBroken e) {
             jvm.end();
             throw Thread.currentThread().isInterrupted()
                     ? FsException.interrupted()
@@ -57,7 +58,7 @@ public final class JvmProgram implements TaskProgram {
             } else {
                 jvms.end(jvm);
             }
-            if (JobEndings.isOne(job)) {
+            if (job.getHadoop().getEnding() != HadoopJob.Ending.NONE) {
                 jvms.retireAll(kind.jobFolder());
             }
         }

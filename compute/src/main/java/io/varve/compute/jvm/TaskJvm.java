@@ -21,8 +21,8 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A JVM that runs one job's tasks in turn, as the job's owner. A thread of its own keeps it: that thread holds it to its
- * limits, ends it when its task is cancelled or it has been idle for a while, and cleans up after it.
+ * A JVM that runs one job's tasks in turn, as the job's owner. A supervising thread enforces its limits, kills it when
+ * its task is cancelled or it has been idle for a while, and cleans up after it.
  */
 final class TaskJvm {
     private static final Duration IDLE_LIMIT = Duration.ofSeconds(10);
@@ -41,12 +41,12 @@ final class TaskJvm {
     private volatile long heardNanos = System.nanoTime();
     private volatile boolean served;
     private volatile boolean starting = true;
-    private volatile @Nullable String breach;
+    private volatile @Nullable String killReason;
     private @Nullable Use use;
     private boolean retired;
     private long ownProcesses = -1;
 
-    /** The task that has the JVM. Interrupting its thread cancels it. */
+    /** The task that is using the JVM. Interrupting its thread cancels it. */
     record Use(Thread thread, OutputStream stderr, Duration silence) {}
 
     TaskJvm(Sandbox sandbox, Caller owner, String script, long memoryBytes, Use first) throws IOException {
@@ -56,7 +56,7 @@ final class TaskJvm {
         Threads.named("varve-jvm")
                 .newThread(() -> {
                     try {
-                        keep(owner, script);
+                        supervise(owner, script);
                     } finally {
                         gone.complete(null);
                     }
@@ -74,7 +74,7 @@ final class TaskJvm {
         return pipes;
     }
 
-    /** The raw bytes from the JVM, each read of which is a sign of life. */
+    /** The raw bytes from the JVM. Each read resets the task's timeout. */
     InputStream heardInput() {
         return new FilterInputStream(pipes.in()) {
             @Override
@@ -85,7 +85,7 @@ final class TaskJvm {
         };
     }
 
-    /** Returns false if the JVM is on its way out. */
+    /** Assigns the JVM to another task. Returns false if it is exiting. */
     synchronized boolean take(Use next) {
         if (retired || !process.isAlive()) {
             return false;
@@ -95,30 +95,32 @@ final class TaskJvm {
         return true;
     }
 
-    /** Before any of the job's code has run. */
+    /** Counts the JVM's own processes, before any of the job's code has run, as a baseline for {@link #release}. */
     void countOwnProcesses() {
         if (ownProcesses < 0) {
             ownProcesses = process.descendants().count();
         }
     }
 
-    /** The time that a JVM takes to start and to fetch the job's files is not held to the job's limit on silence. */
+    /**
+     * Starts to enforce the job's task timeout, which does not apply while the JVM starts and fetches the job's files.
+     */
     void hasStarted() {
         starting = false;
     }
 
-    /** The task has shown a sign of life, or has been given what it waited for. */
+    /** Resets the task's timeout, and ends a suspension by {@link #serving}. */
     void heard() {
         heardNanos = System.nanoTime();
         served = false;
     }
 
-    /** Until {@link #heard}, the task waits for the daemon, and its silence is not held against it. */
+    /** Suspends the task's timeout until {@link #heard}, while the task is waiting for the daemon. */
     void serving() {
         served = true;
     }
 
-    /** Returns false, and keeps the JVM taken, if the task has left processes behind. */
+    /** Makes the JVM idle. Returns false, and does not, if the task has left child processes running. */
     boolean release() throws IOException {
         if (process.descendants().count() > ownProcesses) {
             return false;
@@ -139,7 +141,7 @@ final class TaskJvm {
             try {
                 process.getOutputStream().close();
             } catch (IOException e) {
-                // It has gone already.
+                // The JVM has already exited.
             }
         }
     }
@@ -152,11 +154,14 @@ final class TaskJvm {
 
     /** After {@link #end}: why the JVM stopped answering. */
     String causeOfDeath() {
-        return breach != null ? breach : "The task's JVM exited with status %d.".formatted(process.exitValue());
+        return killReason != null ? killReason : "The task's JVM exited with status %d.".formatted(process.exitValue());
     }
 
-    /** The process dies with the thread that starts it. */
-    private void keep(Caller owner, String script) {
+    /**
+     * The supervising thread. It also starts the process, because the parent-death signal kills that when its starting
+     * thread ends.
+     */
+    private void supervise(Caller owner, String script) {
         Path folder = null;
         try {
             folder = sandbox.newFolder();
@@ -168,20 +173,20 @@ final class TaskJvm {
                 sandbox.limitMemory(child, memoryBytes);
                 watch(child);
             } catch (IOException | InterruptedException e) {
-                breach = e.getMessage();
+                killReason = e.getMessage();
             } finally {
                 synchronized (this) {
                     retired = true;
                 }
                 if (sandbox.end(child)) {
-                    breach = tooMuchMemory();
+                    killReason = tooMuchMemory();
                 }
                 Uninterruptibles.getUninterruptibly(child.onExit());
             }
             passOnStderr(child);
         } catch (Throwable e) {
-            if (!started.completeExceptionally(e) && breach == null) {
-                breach = "The daemon failed while it watched the task's JVM: " + e;
+            if (!started.completeExceptionally(e) && killReason == null) {
+                killReason = "The daemon failed while it watched the task's JVM: " + e;
             }
         } finally {
             if (folder != null) {
@@ -226,7 +231,7 @@ final class TaskJvm {
         return !use.thread().isInterrupted();
     }
 
-    /** Never waits, so that a task's end can collect all that the task wrote. Returns whether there was any. */
+    /** Forwards the stderr that is available, without blocking, and returns whether there was any. */
     private synchronized boolean passOnStderr(Process child) throws IOException {
         InputStream stderr = child.getErrorStream();
         byte[] bytes = stderr.readNBytes(stderr.available());

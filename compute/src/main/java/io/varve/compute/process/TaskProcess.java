@@ -1,7 +1,7 @@
 package io.varve.compute.process;
 
 import com.google.common.util.concurrent.Uninterruptibles;
-import io.varve.compute.job.GatheringStream;
+import io.varve.compute.job.UnsynchronizedBufferedStream;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
@@ -18,7 +18,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 
-/** A running command: fed, drained and held to its limits. */
+/** Runs a command: writes its stdin, reads its stdout and stderr, and enforces its limits. */
 public final class TaskProcess {
     private static final int STDIN = 0;
     private static final int STDOUT = 1;
@@ -45,7 +45,7 @@ public final class TaskProcess {
         void run() throws IOException;
     }
 
-    /** Like {@code head}, a command need not read all of its input. */
+    /** The command closed its stdin early, as {@code head} does, which is not an error. */
     private static final class StoppedReading extends IOException {
         private static final long serialVersionUID = 1;
     }
@@ -103,10 +103,10 @@ public final class TaskProcess {
         thread.start();
     }
 
-    /** After a failure stdin stays open, so that the command does not take half of its input for the whole. */
+    /** Leaves stdin open if the input fails, so that the command does not mistake a partial input for the whole. */
     private void feed(Feed feed) throws IOException {
         try {
-            OutputStream stdin = new GatheringStream(new Stdin());
+            OutputStream stdin = new UnsynchronizedBufferedStream(new Stdin());
             feed.writeTo(stdin);
             stdin.close();
         } catch (StoppedReading e) {
@@ -125,7 +125,7 @@ public final class TaskProcess {
         }
     }
 
-    /** Takes note of traffic through a pipe, and returns how much there has been. */
+    /** Records activity on a pipe, and returns the total bytes that have gone through it. */
     private long moved(int descriptor, long before, int count) {
         activeNanos = System.nanoTime();
         if (before < PipeSize.WORTH_IT_BYTES && before + count >= PipeSize.WORTH_IT_BYTES) {
@@ -134,7 +134,10 @@ public final class TaskProcess {
         return before + count;
     }
 
-    /** The pump has ended. If it could not even record how, that is a failure too. */
+    /**
+     * Rethrows the failure of a pump whose thread has ended. A thread that died without setting its result has failed
+     * too.
+     */
     private static void requireSuccess(Future<?> result) throws IOException, InterruptedException {
         try {
             result.get(0, TimeUnit.SECONDS);

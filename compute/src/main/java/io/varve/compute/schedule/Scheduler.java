@@ -31,7 +31,10 @@ import java.util.stream.Stream;
 public final class Scheduler {
     static final int MAX_FAILURES = 4;
     static final int MAX_LOSSES = 10;
-    /** How long a new scheduler expects more workers, and leaves recovered jobs for them to report on. */
+    /**
+     * For this long after it starts, a scheduler expects more workers to join, and launches no tasks of recovered jobs,
+     * so that it can adopt their attempts.
+     */
     static final Duration SETTLING = Duration.ofSeconds(2);
 
     static final Duration WORKER_WAIT = Duration.ofSeconds(60);
@@ -60,7 +63,7 @@ public final class Scheduler {
         assign();
     }
 
-    /** Goes on with an earlier scheduler's job. */
+    /** Resumes a job that an earlier scheduler started. */
     public void recover(Job job) {
         job.recovered = true;
         submit(job);
@@ -79,14 +82,14 @@ public final class Scheduler {
         return jobs.values().stream().filter(job -> job.spec().getPrinted()).toList();
     }
 
-    /** Frees the outputs that have been printed, and lets as many more tasks run. */
-    public void collected(Job job, Collect news) {
+    /** Discards the outputs that the client has printed, which lets more tasks run. */
+    public void collected(Job job, Collect collect) {
         if (jobs.get(job.spec().getId()) != job) {
             return;
         }
         job.printerHeard = true;
         Phase phase = job.lastPhase();
-        while (job.printed < Math.min(news.getPrinted(), phase.tasks.size())) {
+        while (job.printed < Math.min(collect.getPrinted(), phase.tasks.size())) {
             Task task = phase.tasks.get(job.printed++);
             if (task.winner != null) {
                 discard(task.winner);
@@ -95,8 +98,8 @@ public final class Scheduler {
             List.copyOf(task.running).forEach(Scheduler::cancel);
         }
         Attempt next = job.isComplete() ? null : phase.tasks.get(job.printed).winner;
-        if (next != null && next.id == news.getLostAttempt()) {
-            giveUpOutput(next, news.getFailure());
+        if (next != null && next.id == collect.getLostAttempt()) {
+            giveUpOutput(next, collect.getFailure());
         }
         endIfComplete(job);
         assign();
@@ -108,7 +111,7 @@ public final class Scheduler {
         adopt(worker, attempts);
     }
 
-    /** Takes on what a worker that has joined has done and is doing, where that is still of use. */
+    /** Adopts the running and successful attempts that a joining worker reports, and cancels those no longer needed. */
     public void adopt(Worker worker, List<AttemptReport> attempts) {
         attempts.forEach(report -> adoptOne(worker, report));
         attempts.stream()
@@ -155,7 +158,7 @@ public final class Scheduler {
         }
     }
 
-    /** Acts on the passing of time: waits for locality that have run out, stragglers, and jobs that nobody can run. */
+    /** Handles what depends on time: expired locality waits, stragglers, and jobs that no worker can run. */
     public void tick() {
         long now = clockNanos.getAsLong();
         if (!settled && now - startNanos >= SETTLING.toNanos()) {
@@ -258,7 +261,8 @@ public final class Scheduler {
         if (map == null || map.id != report.getLostAttempt()) {
             return;
         }
-        // After a second loss the worker's other outputs are given up too, rather than found missing one by one.
+        // At a worker's second lost output, all its outputs are rerun, rather than each being found missing by a
+        // reduce.
         Stream<Task> lost = job.workersThatLostOutput.add(map.worker) ? Stream.of(map.task) : job.maps.tasks.stream();
         lost.map(task -> task.winner)
                 .filter(winner -> winner != null && winner.worker == map.worker)
@@ -268,7 +272,7 @@ public final class Scheduler {
 
     private void giveUpOutput(Attempt winner, String cause) {
         Phase phase = winner.job.phaseOf(winner.task.id);
-        // Elsewhere next time: this worker's disk or network may be the cause.
+        // Rerun on another host, since this worker's disk or network may be the cause.
         winner.task.failedOn(winner.worker.host(), clockNanos.getAsLong());
         phase.outputLost(winner.task);
         discard(winner);
@@ -339,7 +343,7 @@ public final class Scheduler {
         return false;
     }
 
-    /** Ties go to the job that has had the fewest turns, so a new one gets in even on a cluster with one slot. */
+    /** Ties go to the job with the fewest launches, so that a new job gets a turn even on a cluster with one slot. */
     private List<Job> fairOrder() {
         Map<Integer, Integer> held = new HashMap<>();
         jobs.values().forEach(job -> held.merge(job.uid(), job.slotsHeld(), Integer::sum));

@@ -12,8 +12,8 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Chooses which waiting task goes where. A map waits a moment for a slot beside its data, then a moment more for one in
- * the same rack, and then runs anywhere.
+ * Matches waiting tasks to workers by delay scheduling: a map waits briefly for a slot on a host that stores its data,
+ * then for one in the same rack, and then runs anywhere.
  */
 final class WaitingTasks {
     static final Duration LOCALITY_WAIT = Duration.ofSeconds(3);
@@ -21,9 +21,12 @@ final class WaitingTasks {
     private final Set<Task> all = new LinkedHashSet<>();
     private final SetMultimap<String, Task> byHost = LinkedHashMultimap.create();
     private final SetMultimap<String, Task> byRack = LinkedHashMultimap.create();
-    /** Those with no worker beside their data, for which waiting gains nothing. */
-    private final Set<Task> homeless = new LinkedHashSet<>();
-    /** They go first and do not wait for a host beside their data, so that a job that will fail does so early. */
+    /** Tasks whose data is on no host with a worker, so that waiting for locality would gain nothing. */
+    private final Set<Task> nonLocal = new LinkedHashSet<>();
+    /**
+     * Tasks that have failed before. They go first and do not wait for locality, so that a job that is going to fail
+     * does so early.
+     */
     private final Set<Task> retries = new LinkedHashSet<>();
 
     private Set<String> hosts = Set.of();
@@ -41,8 +44,8 @@ final class WaitingTasks {
     void setHosts(Set<String> usable, boolean moreExpected) {
         hosts = usable;
         moreHostsExpected = moreExpected;
-        homeless.clear();
-        all.stream().filter(this::isHomeless).forEach(homeless::add);
+        nonLocal.clear();
+        all.stream().filter(this::isNonLocal).forEach(nonLocal::add);
     }
 
     void add(Task task) {
@@ -53,20 +56,20 @@ final class WaitingTasks {
         all.add(task);
         task.split.getHostsList().forEach(host -> byHost.put(host, task));
         task.split.getRacksList().forEach(rack -> byRack.put(rack, task));
-        if (isHomeless(task)) {
-            homeless.add(task);
+        if (isNonLocal(task)) {
+            nonLocal.add(task);
         }
     }
 
     void remove(Task task) {
         all.remove(task);
         retries.remove(task);
-        homeless.remove(task);
+        nonLocal.remove(task);
         task.split.getHostsList().forEach(host -> byHost.remove(host, task));
         task.split.getRacksList().forEach(rack -> byRack.remove(rack, task));
     }
 
-    /** The workers have a free slot, and come least loaded first. */
+    /** Each of the given workers has a free slot, and the least loaded comes first. */
     @Nullable
     Choice choose(List<Worker> free, long nowNanos) {
         Choice choice = first(retries, free, nowNanos);
@@ -84,10 +87,13 @@ final class WaitingTasks {
         }
         long waits = (nowNanos - passedOverSinceNanos) / LOCALITY_WAIT.toNanos();
         choice = waits >= 1 ? near(free, worker -> byRack.get(worker.info.getRack())) : null;
-        return choice != null ? choice : first(waits >= 2 ? all : homeless, free, nowNanos);
+        return choice != null ? choice : first(waits >= 2 ? all : nonLocal, free, nowNanos);
     }
 
-    /** The nearest of the workers, but none on a host where the task has failed while there are others to try, or too soon. */
+    /**
+     * Picks the worker nearest to the task's data. A host where the task has failed is used only once it has failed on
+     * every host, and after a backoff.
+     */
     @Nullable
     Choice place(Task task, List<Worker> free, long nowNanos) {
         boolean anywhere = task.failedOn.containsAll(hosts) && nowNanos - task.retryNanos >= 0;
@@ -118,7 +124,7 @@ final class WaitingTasks {
         return null;
     }
 
-    private boolean isHomeless(Task task) {
+    private boolean isNonLocal(Task task) {
         return task.split.getHostsCount() == 0
                 || (!moreHostsExpected && task.split.getHostsList().stream().noneMatch(hosts::contains));
     }

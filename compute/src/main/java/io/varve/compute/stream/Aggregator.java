@@ -3,8 +3,8 @@ package io.varve.compute.stream;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import com.google.common.base.Ascii;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.sort.ByteSearch;
-import io.varve.compute.task.HopelessTask;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
@@ -57,7 +57,7 @@ final class Aggregator implements LineStream.Sink {
             add(function, new String(bytes, tab + 1, to - tab - 1, ISO_8859_1), first);
         } catch (IllegalArgumentException | IndexOutOfBoundsException | ArithmeticException e) {
             String line = new String(bytes, from, to - from, StandardCharsets.UTF_8);
-            throw new HopelessTask(
+            throw new NonRetryableException(
                     "aggregate cannot take the line '%s': it needs FUNCTION:KEY, a tab and a value that suits one of %s."
                             .formatted(Ascii.truncate(line, SHOWN_CHARACTERS, "..."), Arrays.toString(Fold.values())));
         }

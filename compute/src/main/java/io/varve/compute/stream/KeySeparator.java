@@ -1,7 +1,7 @@
 package io.varve.compute.stream;
 
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.sort.ByteSearch;
-import io.varve.compute.task.HopelessTask;
 import io.varve.compute.wire.KeyEnd;
 import java.io.OutputStream;
 import java.util.Arrays;
@@ -21,8 +21,9 @@ final class KeySeparator {
         fields = unset ? 1 : end.getFields();
     }
 
-    static HopelessTask keyTooLong() {
-        return new HopelessTask("A key is longer than 1 MiB, the limit with key fields, separators or a comparator.");
+    static NonRetryableException keyTooLong() {
+        return new NonRetryableException(
+                "A key is longer than 1 MiB, the limit with key fields, separators or a comparator.");
     }
 
     boolean changesLines() {
@@ -33,7 +34,7 @@ final class KeySeparator {
         return fields == 1 && Arrays.equals(separator, TAB) && !changesLines();
     }
 
-    /** Where it is, or -1. */
+    /** The index of the separator that ends the key, or -1. */
     int find(byte[] bytes, int from, int to) {
         int at = ByteSearch.indexOf(bytes, from, to, separator);
         for (int field = 1; field < fields && at >= 0; field++) {

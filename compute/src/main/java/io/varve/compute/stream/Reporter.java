@@ -3,7 +3,7 @@ package io.varve.compute.stream;
 import com.google.common.base.Splitter;
 import com.google.common.primitives.Longs;
 import io.varve.compute.job.JobLimits;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
@@ -13,7 +13,9 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.ObjLongConsumer;
 
-/** Takes the {@code reporter:} lines out of a command's stderr. One that cannot be understood stays in. */
+/**
+ * Extracts Hadoop streaming's {@code reporter:} lines from a command's stderr. A malformed one is left in the stderr.
+ */
 final class Reporter extends OutputStream {
     private static final String PREFIX = "reporter:";
     private static final String COUNTER = PREFIX + "counter:";
@@ -24,7 +26,7 @@ final class Reporter extends OutputStream {
     private final ObjLongConsumer<String> counters;
     private final Consumer<String> status;
     private final Set<String> names = new HashSet<>();
-    /** The current line, for as long as it may be a report. */
+    /** The current line, buffered for as long as it could still be a {@code reporter:} line. */
     private final LineBuffer held = new LineBuffer();
 
     private final LineBuffer passed = new LineBuffer();
@@ -66,7 +68,7 @@ final class Reporter extends OutputStream {
         stderr.write(passed.bytes(), 0, passed.size());
     }
 
-    /** Ends the last line. It can be written to again. */
+    /** Ends the last line. The stream can then be used for another command. */
     @Override
     public void flush() throws IOException {
         if (!understand()) {
@@ -76,7 +78,7 @@ final class Reporter extends OutputStream {
         ordinary = false;
     }
 
-    private boolean understand() throws HopelessTask {
+    private boolean understand() throws NonRetryableException {
         String line = new String(held.bytes(), 0, held.size(), StandardCharsets.UTF_8).strip();
         if (line.startsWith(STATUS)) {
             status.accept(line.substring(STATUS.length()).strip());
@@ -91,7 +93,8 @@ final class Reporter extends OutputStream {
         }
         String name = parts.get(0) + ":" + parts.get(1);
         if (names.add(name) && names.size() > JobLimits.TASK_COUNTERS) {
-            throw new HopelessTask("A task may report at most %d counters.".formatted(JobLimits.TASK_COUNTERS));
+            throw new NonRetryableException(
+                    "A task may report at most %d counters.".formatted(JobLimits.TASK_COUNTERS));
         }
         counters.accept(name, amount);
         return true;

@@ -4,8 +4,8 @@ import com.google.protobuf.ByteString;
 import io.varve.compute.input.NumberedRecords;
 import io.varve.compute.input.SplitReader;
 import io.varve.compute.job.JobFolder.Content;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.sort.Sorter;
-import io.varve.compute.task.HopelessTask;
 import io.varve.compute.task.TaskContext;
 import io.varve.compute.task.TaskProgram;
 import io.varve.compute.wire.JobSpec;
@@ -24,7 +24,7 @@ public final class StreamingProgram implements TaskProgram {
     private static final int NOT_FOUND = 127;
 
     private final Streaming job;
-    /** One for all the commands of the attempt, which is what its limit is for. */
+    /** Shared by all the commands of the attempt, since the limit on counters is per attempt. */
     private @Nullable Reporter reporter;
 
     public StreamingProgram(Streaming job) {
@@ -126,7 +126,10 @@ public final class StreamingProgram implements TaskProgram {
         return piped(task, role, command, task.launch().getSplit(), input);
     }
 
-    /** Except when outputs are joined as bytes, what comes out is whole lines. */
+    /**
+     * Pipes the input through a command. A missing final newline is added, except in JOIN mode, where outputs are plain
+     * bytes.
+     */
     private Content piped(TaskContext task, String role, ByteString command, Split source, Content input) {
         if (command.isEmpty()) {
             return input;
@@ -142,7 +145,7 @@ public final class StreamingProgram implements TaskProgram {
             boolean joined = job.getMode() == Streaming.Mode.JOIN;
             String name = joined ? "command" : role;
             if (status == NOT_FOUND || status == NOT_EXECUTABLE) {
-                throw new HopelessTask("The %s's program is missing or cannot be run (status %d)%s."
+                throw new NonRetryableException("The %s's program is missing or cannot be run (status %d)%s."
                         .formatted(name, status, joined ? "" : "; -files ships a local one"));
             } else if (status != 0 && !job.getIgnoreExitStatus()) {
                 String file = source.getMoreCount() == task.launch().getSplit().getMoreCount()

@@ -8,6 +8,7 @@ import io.varve.compute.input.SplitReader;
 import io.varve.compute.job.Counters;
 import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobLimits;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.process.StderrTail;
 import io.varve.compute.process.TaskFolder;
 import io.varve.compute.process.TaskProcess;
@@ -57,7 +58,7 @@ public final class TaskContext {
     private volatile @Nullable SplitReader split;
     private boolean combining;
 
-    /** Work on something that is open only while it runs. */
+    /** A callback that is given a resource, which is valid only during the call. */
     public interface Use<T> {
         void accept(T opened) throws IOException;
     }
@@ -103,7 +104,7 @@ public final class TaskContext {
         return stderr;
     }
 
-    /** For a program that keeps its own count. The share is from 0 to 1. */
+    /** Sets the progress, from 0 to 1, and the counters, for a program that tracks them itself. */
     public void advance(double share, Map<String, Long> counted) {
         progress = () -> share;
         counted.forEach((name, value) -> counters.put(Counters.shared(name), value));
@@ -132,10 +133,10 @@ public final class TaskContext {
                     .setLostMap(e.map())
                     .setLostAttempt(launch.getMapOutputs(e.map()).getAttempt())
                     .build();
-        } catch (HopelessTask e) {
+        } catch (NonRetryableException e) {
             return failed(AttemptReport.State.HOPELESS, e.getMessage()).build();
         } catch (Throwable e) {
-            // A plain IOException says all in its message; for others the class is part of the news.
+            // A plain IOException's message is enough. For other exceptions, FsException.from adds the class's name.
             Throwable told = e.getClass() == IOException.class ? e : FsException.from(e);
             return failed(AttemptReport.State.FAILED, told.getMessage()).build();
         } finally {
@@ -143,7 +144,7 @@ public final class TaskContext {
         }
     }
 
-    /** How far it has come. Any thread may ask. */
+    /** The attempt's progress so far. Safe to call on any thread. */
     public AttemptReport.Builder report() {
         return AttemptReport.newBuilder()
                 .setAttempt(launch.getAttempt())
@@ -192,7 +193,7 @@ public final class TaskContext {
         }
     }
 
-    /** Keeps bytes in the order in which they come, for the one reduce or for the user who prints them. */
+    /** Stores output unsorted, for the job's single reduce or for the client that prints it. */
     public void keepUnsorted(JobFolder.Content content) throws IOException {
         JobSpec job = launch.getJob();
         RunFile run = UnsortedRun.write(scratch.resolve("unsorted"), content);
@@ -213,14 +214,14 @@ public final class TaskContext {
             progress = () -> SHUFFLE_SHARE + (1 - SHUFFLE_SHARE) * bytes.get() / Math.max(1, fetchedBytes);
             use.accept(new SortedRecords(segments, record -> {
                 records.setOpaque(records.getPlain() + 1);
-                // Two bytes of lengths, at the least, go with each record.
+                // The 2 is the least that a record's two length prefixes take.
                 bytes.setOpaque(bytes.getPlain() + record.keyBytes() + record.valueBytes() + 2);
             }));
             counters.put(Counters.REDUCE_INPUT_RECORDS, records.get());
         });
     }
 
-    /** Fetches what every map has kept unsorted, and joins it in the order of the maps. */
+    /** Fetches every map's unsorted output, concatenated in the order of the maps. */
     public void fetchUnsorted(Use<JobFolder.Content> use) throws IOException {
         fetch(segments -> use.accept(out -> {
             for (Segment segment : segments) {
@@ -260,7 +261,7 @@ public final class TaskContext {
         }
     }
 
-    /** Apart, so that its buffer is free again before the next sort takes one. */
+    /** A separate method, so that its sort buffer can be garbage-collected before the next sort allocates one. */
     private RunFile sortIntoOne(Use<Sorter> fill) throws IOException {
         Sorter sorter = new Sorter(scratch, 1, host.sortBytes(), Merger.FAN_IN);
         fill.accept(sorter);
@@ -297,7 +298,7 @@ public final class TaskContext {
         }
     }
 
-    /** No task can write here, so no link can be planted. */
+    /** ALLOW_INSECURE is safe here: tasks cannot write to this folder, so it holds no symlinks. */
     private void deleteScratch() {
         try {
             MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);

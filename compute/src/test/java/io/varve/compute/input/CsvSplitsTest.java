@@ -27,7 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Commons CSV, reading the whole file, says what its records are. */
+/** The expected records come from Commons CSV, reading the whole file. */
 class CsvSplitsTest {
     private static final String BOM = "\u00ef\u00bb\u00bf";
 
@@ -52,7 +52,8 @@ class CsvSplitsTest {
     @Property(seed = "3", tries = 8)
     void soItDoesWithSplitsAndFieldsLargerThanAnyBuffer(@ForAll long seed) throws IOException {
         Random random = new Random(seed);
-        // Inside the long field nothing tells it from the plain records around it.
+        // The quoted field holds the same text as the plain records around it, so only the quoting state can tell them
+        // apart.
         String plain = "1,2\n".repeat(random.nextInt(100_000));
         String text = "a,b\n" + plain + "3,\"" + plain + "\"\n" + plain + randomCsv(random, ',', 8000, 20);
 
@@ -152,7 +153,7 @@ class CsvSplitsTest {
     void splitsThatAreCountedInLinesCountAndNumberRecords() throws IOException {
         byte[] stored = bytes("1,\"a\nb\"\n2,c\n\"3\n\",d\n");
         List<Split> splits = new ArrayList<>();
-        LineCutter.cut(InMemoryJob.source(stored), InMemoryJob.file("/in.csv", stored), 2, splits);
+        NLineSplitter.cut(InMemoryJob.source(stored), InMemoryJob.file("/in.csv", stored), 2, splits);
         List<String> inputs = new ArrayList<>();
         for (Split split : splits) {
             ByteArrayOutputStream out = new ByteArrayOutputStream();
@@ -177,7 +178,7 @@ class CsvSplitsTest {
         assertThat(InputNames.isCsv(path)).isEqualTo(csv);
     }
 
-    /** With a header and without. Returns the maps' inputs without. */
+    /** Checks the splits both with and without a header. Returns the maps' inputs without one. */
     private static List<String> assertSameRecords(String text, char separator, String name, byte[] stored, int size)
             throws IOException {
         String ended = text.endsWith("\n") ? text : text + "\n";
@@ -212,7 +213,7 @@ class CsvSplitsTest {
         }
     }
 
-    /** The other separators, and quotes that open nothing, are ordinary bytes in its fields. */
+    /** Its fields contain the other separators and stray quotes, which must be taken as ordinary bytes. */
     private static String randomCsv(Random random, char separator, int rows, int fieldBytes) {
         String unquoted = "ab5 \",;\t|\u00bf".replace(String.valueOf(separator), "");
         String newline = random.nextBoolean() ? "\n" : "\r\n";

@@ -6,6 +6,7 @@ import static io.varve.compute.input.InMemoryJob.inputs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.google.common.primitives.Bytes;
 import io.varve.compute.codec.Codecs;
 import io.varve.compute.wire.Codec;
 import java.io.ByteArrayOutputStream;
@@ -62,6 +63,19 @@ class FileTextTest {
                     .hasMessageStartingWith("The input /a.csv is " + format + ",");
         }
         assertThatThrownBy(() -> inputs("/a.gz", compressed, 2, false)).hasMessageContaining("holds " + format);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 511, 100_000})
+    void gzipMayBePaddedWithZerosButNothingMayFollowThem(int zeros) throws IOException {
+        byte[] member = compress(Codec.GZIP, bytes(TEXT));
+        byte[] padded = Bytes.concat(member, compress(Codec.GZIP, bytes("")), member, new byte[zeros]);
+
+        assertThat(inputs("/a.gz", padded, 100, false)).containsExactly(TEXT + TEXT);
+        assertThatThrownBy(() -> inputs("/a.gz", Bytes.concat(padded, member), 100, false))
+                .hasMessageContaining("More data follows the zero bytes");
+        assertThatThrownBy(() -> inputs("/a.gz", Bytes.concat(member, bytes("garbage")), 100, false))
+                .hasMessageContaining("/a.gz");
     }
 
     @Test

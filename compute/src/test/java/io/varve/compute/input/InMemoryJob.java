@@ -21,9 +21,9 @@ final class InMemoryJob {
         Split file = file(name, stored);
         List<Split> ranges = new ArrayList<>();
         boolean cuttable = file.getCodec() == Codec.PLAIN || file.getCodec() == Codec.BZIP2;
-        new FileCutter(file, cuttable ? splitBytes : FileCutter.UNCUT, 0, ranges).finish();
+        new FileSplitter(file, cuttable ? splitBytes : FileSplitter.UNCUT, 0, ranges).finish();
         List<Split> scans = new ArrayList<>();
-        List<Split> splits = ranges.size() == 1 ? ranges : RecordCuts.of(source(stored), ranges, header, scans);
+        List<Split> splits = ranges.size() == 1 ? ranges : SplitAligner.of(source(stored), ranges, header, scans);
         List<Integer> states = new ArrayList<>(List.of(RecordScanner.RECORD_START));
         for (Split scan : scans) {
             int transition = QuoteScan.transitionOf(source(stored), scan);

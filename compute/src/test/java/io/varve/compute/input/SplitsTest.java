@@ -10,7 +10,7 @@ import com.google.common.collect.Lists;
 import com.google.common.primitives.Bytes;
 import com.google.protobuf.ByteString;
 import io.varve.compute.codec.Codecs;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.Codec;
 import io.varve.compute.wire.Split;
 import io.varve.protocol.wire.ChunkToken;
@@ -75,11 +75,12 @@ class SplitsTest {
 
     @Property(seed = "4", tries = 4)
     void bzip2IsCutBetweenBlocksEvenWhenTheyHoldTheirOwnMark(@ForAll long seed) throws IOException {
-        // A block lists the bytes that it uses as bits, and these make that list spell the mark of a block.
+        // A bzip2 block has a bitmap of the bytes that it uses. With these letters, that bitmap contains the block
+        // marker.
         String letters = "BCGIOQSTWZ]^acfgiklo\n";
         Random random = new Random(seed);
         StringBuilder text = new StringBuilder();
-        // No letter twice running, since the length of a run would count as one more byte.
+        // No letter is repeated, since run-length encoding would add a byte to that bitmap.
         for (int letter = 0; text.length() < 350_000; letter += 1 + random.nextInt(letters.length() - 1)) {
             text.append(letters.charAt(letter % letters.length()));
         }
@@ -93,7 +94,7 @@ class SplitsTest {
         assertThat(Splitter.on(mark).splitToList(bits))
                 .as("four blocks, with two marks each")
                 .hasSize(9);
-        // The first cut falls between the first block's two marks.
+        // The first cut falls between the first block's real marker and the false one.
         assertReadsWhole(
                 text.toString(), stored.toByteArray(), Codec.BZIP2, List.of(0L, 8L, 90_000L + random.nextInt(60_000)));
         assertReadsWhole(text.toString(), stored.toByteArray(), Codec.BZIP2, 5000 + random.nextInt(60_000));
@@ -132,7 +133,7 @@ class SplitsTest {
             throws IOException {
         byte[] bytes = text.getBytes(ISO_8859_1);
         List<Split> splits = new ArrayList<>();
-        LineCutter.cut(source(bytes), file(bytes.length), lines, splits);
+        NLineSplitter.cut(source(bytes), file(bytes.length), lines, splits);
         List<List<String>> found = new ArrayList<>();
         for (Split split : splits) {
             found.add(read(bytes, split).lines().toList());
@@ -145,8 +146,8 @@ class SplitsTest {
     @EnumSource(names = {"GZIP", "BZIP2", "XZ", "ZSTD", "LZ4", "SNAPPY", "DEFLATE"})
     void aCompressedFileIsReadWholeAndOneThatIsCutAnywhereIsNamed(Codec codec) throws IOException {
         String large = IntStream.range(0, 50_000).mapToObj(Integer::toString).collect(Collectors.joining("\n"));
-        assertReadsWhole(large, compress(codec, large), codec, FileCutter.UNCUT);
-        assertReadsWhole("", compress(codec, ""), codec, FileCutter.UNCUT);
+        assertReadsWhole(large, compress(codec, large), codec, FileSplitter.UNCUT);
+        assertReadsWhole("", compress(codec, ""), codec, FileSplitter.UNCUT);
 
         assertEveryCutIsNamed(codec, compress(codec, "one\ntwo\none\ntwo\none\ntwo\n"));
     }
@@ -162,11 +163,11 @@ class SplitsTest {
             out.close();
         }
 
-        assertReadsWhole(text, lz4.toByteArray(), Codec.LZ4, FileCutter.UNCUT);
-        assertReadsWhole(text, snappy.toByteArray(), Codec.SNAPPY, FileCutter.UNCUT);
+        assertReadsWhole(text, lz4.toByteArray(), Codec.LZ4, FileSplitter.UNCUT);
+        assertReadsWhole(text, snappy.toByteArray(), Codec.SNAPPY, FileSplitter.UNCUT);
         assertEveryCutIsNamed(Codec.LZ4, lz4.toByteArray());
-        assertThatThrownBy(() ->
-                        readAll(Arrays.copyOf(snappy.toByteArray(), snappy.size() - 1), Codec.SNAPPY, FileCutter.UNCUT))
+        assertThatThrownBy(() -> readAll(
+                        Arrays.copyOf(snappy.toByteArray(), snappy.size() - 1), Codec.SNAPPY, FileSplitter.UNCUT))
                 .hasMessageStartingWith("The input /in is truncated");
     }
 
@@ -180,7 +181,7 @@ class SplitsTest {
             damaged[i] ^= 0x10;
             try {
                 assertThat(readAll(damaged, Codec.BZIP2, 20)).isEqualTo("a\nb\nc\n");
-            } catch (HopelessTask e) {
+            } catch (NonRetryableException e) {
                 found++;
             }
         }
@@ -198,7 +199,7 @@ class SplitsTest {
     @Test
     void splitsEndWhereTheBytesMoveToOtherHosts() throws IOException {
         List<Split> splits = new ArrayList<>();
-        FileCutter cutter = new FileCutter(file(35 * MIB), 16 * MIB, 0, splits);
+        FileSplitter cutter = new FileSplitter(file(35 * MIB), 16 * MIB, 0, splits);
         cutter.add(stored(0, 100, "a"));
         cutter.add(stored(100, 16 * MIB + 100, "b"));
         cutter.add(stored(16 * MIB + 100, 19 * MIB, "c"));
@@ -213,7 +214,7 @@ class SplitsTest {
     @ValueSource(longs = {35 * MIB, Long.MAX_VALUE - 1, Long.MAX_VALUE})
     void aFileBelowTheLeastSizeIsOneSplitWhereverItsBytesAre(long leastBytes) throws IOException {
         List<Split> splits = new ArrayList<>();
-        FileCutter cutter = new FileCutter(file(35 * MIB), 16 * MIB, leastBytes, splits);
+        FileSplitter cutter = new FileSplitter(file(35 * MIB), 16 * MIB, leastBytes, splits);
         cutter.add(stored(0, 19 * MIB, "a"));
         cutter.add(stored(19 * MIB, 35 * MIB, "b"));
         cutter.finish();
@@ -225,7 +226,8 @@ class SplitsTest {
     void tooManySplitsAreRefusedBeforeAnyIsMade() {
         List<Split> splits = new ArrayList<>();
 
-        assertThatThrownBy(new FileCutter(file(1L << 50), 1, 0, splits)::finish).hasMessageContaining("100000 splits");
+        assertThatThrownBy(new FileSplitter(file(1L << 50), 1, 0, splits)::finish)
+                .hasMessageContaining("100000 splits");
         assertThat(splits).isEmpty();
     }
 
@@ -233,7 +235,8 @@ class SplitsTest {
         for (int length = 0; length < stored.length; length++) {
             byte[] cut = Arrays.copyOf(stored, length);
             assertThatThrownBy(
-                            () -> readAll(cut, codec, codec == Codec.BZIP2 ? 9 : FileCutter.UNCUT), "cut at " + length)
+                            () -> readAll(cut, codec, codec == Codec.BZIP2 ? 9 : FileSplitter.UNCUT),
+                            "cut at " + length)
                     .hasMessageStartingWith("The input /in is truncated");
         }
     }
@@ -266,7 +269,7 @@ class SplitsTest {
 
     private static String readAll(byte[] stored, Codec codec, long splitBytes) throws IOException {
         List<Split> splits = new ArrayList<>();
-        new FileCutter(file(stored.length).toBuilder().setCodec(codec).build(), splitBytes, 0, splits).finish();
+        new FileSplitter(file(stored.length).toBuilder().setCodec(codec).build(), splitBytes, 0, splits).finish();
         StringBuilder all = new StringBuilder();
         for (Split split : splits) {
             String lines = read(stored, split);

@@ -17,6 +17,7 @@ import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.LocalUsers;
+import io.varve.protocol.os.MountInfo;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import java.io.IOException;
@@ -30,7 +31,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A cluster mounted on a directory. The process that serves a mount must never use it. */
+/** A cluster mounted on a directory. The process that serves a mount must never access it, or it could deadlock. */
 public final class Mount implements Daemon {
     private static final Logger LOG = LoggerFactory.getLogger(Mount.class);
     private static final Path DEVICE = Path.of("/dev/fuse");
@@ -40,7 +41,7 @@ public final class Mount implements Daemon {
     private final Core core;
     private final MetricsLog metrics;
     private final CompletableFuture<Void> stopped = new CompletableFuture<>();
-    private MountPoint.@Nullable Mounted own;
+    private @Nullable MountInfo own;
     private CompletableFuture<Void> disconnected = new CompletableFuture<>();
 
     private Mount(MountPoint point, VarveClient client, Core core) {
@@ -77,7 +78,7 @@ public final class Mount implements Daemon {
             throw e;
         }
         try {
-            // Connecting can take long enough for something else to have come here.
+            // Check again, since something else may have been mounted here while the client connected.
             point.prepare(byRoot);
             mount.serve(driver, wanted.forLibfuse(config.file(), byRoot));
         } catch (FsException e) {
@@ -90,7 +91,7 @@ public final class Mount implements Daemon {
     /** Unmounts whatever Varve mounts are there, whether live, frozen or dead. Anything else is left alone. */
     public static void clear(Path mountPoint) throws FsException {
         MountPoint point = MountPoint.of(mountPoint);
-        for (MountPoint.Mounted top = point.mounted(); top != null && top.isVarve(); top = point.mounted()) {
+        for (MountInfo top = point.mounted(); top != null && top.isVarve(); top = point.mounted()) {
             point.detach();
         }
     }
@@ -112,7 +113,7 @@ public final class Mount implements Daemon {
                 : Optional.of("It is not in touch with the leading meta server.");
     }
 
-    /** Unmounts and saves what is unsaved. A program that is still using the mount gets EIO from then on. */
+    /** Unmounts and flushes buffered writes. A program that is still using the mount gets EIO from then on. */
     @Override
     public void close() throws FsException {
         stop(null);
@@ -151,9 +152,12 @@ public final class Mount implements Daemon {
         stopped.complete(null);
     }
 
-    /** Once the kernel has let go, the device's number is free, and a mount that has it now may be someone else's. */
+    /**
+     * Unmounts only our own mount. Once the kernel has disconnected, its device number can be reused by a live mount of
+     * another process.
+     */
     private void unmount() throws FsException {
-        if (own != null && own.equals(point.mounted()) && (!disconnected.isDone() || point.isDead())) {
+        if (own != null && point.isUppermost(own) && (!disconnected.isDone() || point.isDead())) {
             point.detach();
         }
     }
@@ -199,7 +203,10 @@ public final class Mount implements Daemon {
         return root.handle();
     }
 
-    /** The kernel reads 128 KiB at a time unless root says otherwise. With several calls under way, they use all cores. */
+    /**
+     * Raises the kernel's read-ahead from 128 KiB, which only root may do, so that several reads are in flight and use
+     * all cores.
+     */
     private static void raiseReadAhead(String device) {
         try {
             Files.writeString(

@@ -1,29 +1,25 @@
 package io.varve.fuse.mount;
 
-import com.google.common.base.Splitter;
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Streams;
 import io.varve.fuse.libc.Libc;
 import io.varve.fuse.libc.NativeText;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.os.MountInfo;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** A directory to mount on. What is mounted there may be dead or frozen, so nothing here waits for it. */
+/** A directory to mount on. An existing mount there may be dead or frozen, so no method blocks on it. */
 final class MountPoint {
-    private static final Path MOUNT_TABLE = Path.of("/proc/self/mountinfo");
-    private static final Pattern OCTAL_ESCAPE = Pattern.compile("\\\\([0-3][0-7]{2})");
     private static final int MAX_SYMLINKS = 40;
     private static final int MNT_DETACH = 2;
     private static final int UMOUNT_NOFOLLOW = 8;
@@ -34,18 +30,11 @@ final class MountPoint {
 
     private final Path path;
 
-    /** A line of the mount table. The device, as MAJOR:MINOR, tells one mount from the next at the same place. */
-    record Mounted(String device, String type) {
-        boolean isVarve() {
-            return type.equals("fuse.varve");
-        }
-    }
-
     private MountPoint(Path path) {
         this.path = path;
     }
 
-    /** Follows symlinks without looking at the directory itself. */
+    /** Resolves symlinks without a stat of the directory itself. */
     static MountPoint of(Path given) {
         Path path = given.toAbsolutePath();
         try {
@@ -70,33 +59,31 @@ final class MountPoint {
 
     /** The uppermost mount here, if any. */
     @Nullable
-    Mounted mounted() throws FsException {
+    MountInfo mounted() throws FsException {
         String wanted = NativeText.bytes(path.toString()).toString(StandardCharsets.ISO_8859_1);
-        Mounted top = null;
-        try {
-            for (String line : Files.readAllLines(MOUNT_TABLE, StandardCharsets.ISO_8859_1)) {
-                List<String> fields = Splitter.on(' ').splitToList(line);
-                if (unescape(fields.get(4)).equals(wanted)) {
-                    top = new Mounted(fields.get(2), fields.get(fields.lastIndexOf("-") + 1));
-                }
-            }
-        } catch (IOException e) {
-            throw FsException.of(Code.EIO, "%s cannot be read; is /proc mounted?", MOUNT_TABLE);
-        }
-        return top;
+        return Streams.findLast(MountInfo.readAll().stream()
+                        .filter(mount -> mount.mountPoint().equals(wanted)))
+                .orElse(null);
+    }
+
+    /** Compares devices, since a mount's other fields can change while it stays mounted. */
+    boolean isUppermost(MountInfo mount) throws FsException {
+        MountInfo top = mounted();
+        return top != null && top.device().equals(mount.device());
     }
 
     /** Clears away dead Varve mounts, and then insists on an empty directory. */
     void prepare(boolean byRoot) throws FsException {
-        Mounted top = mounted();
+        MountInfo top = mounted();
         for (; top != null && top.isVarve() && isDead(); top = mounted()) {
             detach();
         }
         if (top != null && top.type().equals("autofs")) {
-            // The automounter is waiting for this very mount, and so would a look inside.
+            // Skip the checks: listing the directory would block on the automounter, which is waiting for this mount.
             return;
         }
-        // mount.varve covers the directory with an empty one that cannot be written to, for when the mount is away.
+        // A read-only tmpfs is allowed: mount.varve puts one there so that nothing is written to the local disk while
+        // the mount is down.
         if (top != null && !(top.type().equals("tmpfs") && byRoot && !Files.isWritable(path))) {
             throw FsException.of(
                     Code.EBUSY, "%s is busy: a file system of type %s is mounted there.", path, top.type());
@@ -116,19 +103,19 @@ final class MountPoint {
         }
     }
 
-    /** Takes the uppermost mount out of the tree. It lives on for as long as anyone is using it. */
+    /** Lazily unmounts the uppermost mount. It stays alive for as long as anyone is using it. */
     void detach() throws FsException {
-        Mounted before = mounted();
+        MountInfo before = mounted();
         if (Libc.INSTANCE.umount2(NativeText.terminated(path.toString()), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
             return;
         }
         String complaint = Fusermount.detach(path);
-        if (before != null && before.equals(mounted())) {
+        if (before != null && isUppermost(before)) {
             throw FsException.of(Code.EPERM, "%s could not be unmounted (%s).", path, complaint);
         }
     }
 
-    /** Whether the mount here has lost its process. */
+    /** Whether the process that served the mount here has died. */
     boolean isDead() throws FsException {
         byte[] name = NativeText.terminated(path.toString());
         int errno = Waits.await(CompletableFuture.supplyAsync(
@@ -144,12 +131,5 @@ final class MountPoint {
         } catch (IOException e) {
             throw FsException.of(Code.EIO, "The mount point %s cannot be listed.", path);
         }
-    }
-
-    private static String unescape(String field) {
-        return OCTAL_ESCAPE
-                .matcher(field)
-                .replaceAll(
-                        escape -> Matcher.quoteReplacement(Character.toString(Integer.parseInt(escape.group(1), 8))));
     }
 }

@@ -22,7 +22,7 @@ public final class CheckedCopyListing extends CopyListing {
         super(conf, credentials);
     }
 
-    /** The list that is built for this one does that. */
+    /** Nothing to do: the listing to which this one delegates validates the paths. */
     @Override
     protected void validatePaths(DistCpContext context) {}
 
@@ -39,10 +39,10 @@ public final class CheckedCopyListing extends CopyListing {
         CopyFilter filter = CopyFilter.getCopyFilter(conf);
         filter.initialize();
         boolean permissions = context.shouldPreserve(FileAttribute.PERMISSION);
-        boolean likeness = permissions
+        boolean preserving = permissions
                 || Stream.of(FileAttribute.USER, FileAttribute.GROUP, FileAttribute.TIMES, FileAttribute.XATTR)
                         .anyMatch(context::shouldPreserve);
-        CopyCheck check = new CopyCheck(conf, likeness, permissions, filter::shouldCopy);
+        CopyCheck check = new CopyCheck(conf, preserving, permissions, filter::shouldCopy);
         for (Path source : context.getSourcePaths()) {
             check.require(source);
         }

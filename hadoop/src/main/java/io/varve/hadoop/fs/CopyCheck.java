@@ -15,7 +15,10 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.PathFilter;
 
-/** Refuses, before Hadoop copies anything, a tree of which its copy would lose something without a word. */
+/**
+ * Checks a tree before Hadoop copies it, and refuses if the copy would silently lose symlinks, special files or set-id
+ * bits.
+ */
 public final class CopyCheck {
     private static final String LOSSY_COPIES = "fs.varve.lossy-copies";
 
@@ -25,8 +28,11 @@ public final class CopyCheck {
     private final PathFilter included;
 
     /**
-     * @param keepsLinks whether the user asked for a likeness, so that what a symlink leads to is no copy of the link
-     * @param keepsSetId whether the user asked for the permissions, and the copier cannot carry set-id bits
+     * Creates a check for one copy.
+     *
+     * @param keepsLinks whether the user asked to preserve attributes, in which case replacing a symlink by its target
+     *     is a loss
+     * @param keepsSetId whether the user asked to preserve permissions, and the copier cannot carry set-id bits
      */
     public CopyCheck(Configuration conf, boolean keepsLinks, boolean keepsSetId, PathFilter included) {
         this.conf = conf;
@@ -35,7 +41,7 @@ public final class CopyCheck {
         this.included = included;
     }
 
-    /** A source on another file system passes. One that is itself a symlink stands for what it leads to. */
+    /** Sources on other file systems are not checked. A source that is itself a symlink is followed. */
     public void require(Path source) throws IOException {
         if (!conf.getBoolean(LOSSY_COPIES, false) && source.getFileSystem(conf) instanceof VarveFileSystem fs) {
             fs.ask(source, (files, top) -> {
@@ -58,7 +64,7 @@ public final class CopyCheck {
                     DirectoryEntry entry = all.next();
                     ClusterPath path = directory.path.child(entry.name());
                     Stat stat = entry.stat();
-                    if (included.accept(cluster.qualified(path)) && !WorkNames.isHidden(entry.name())) {
+                    if (included.accept(cluster.qualified(path)) && !TempNames.isHidden(entry.name())) {
                         if (stat == null) {
                             throw FsException.of(Code.EACCES, "Permission denied.");
                         }
@@ -66,7 +72,7 @@ public final class CopyCheck {
                     }
                 }
             } catch (FsException e) {
-                // DistCp would pass over a directory that it may not list, and succeed.
+                // Report it here, since DistCp would skip a directory that it may not list, and still succeed.
                 if (!Failures.isAbsence(e)) {
                     throw Failures.translate(e, directory.path);
                 }

@@ -22,9 +22,11 @@ import org.apache.hadoop.fs.ParentNotDirectoryException;
 import org.apache.hadoop.fs.permission.FsAction;
 import org.apache.hadoop.fs.permission.FsPermission;
 
-/** Makes files and directories as HDFS does: with their parents, and a file in place of another in one step. */
+/**
+ * Creates files and directories as HDFS does: missing parents are created, and an existing file is replaced atomically.
+ */
 final class Creation {
-    /** Each further try means that a parent was deleted meanwhile. */
+    /** A retry is needed only if a parent directory is deleted concurrently. */
     private static final int TRIES = 5;
 
     private static final int OWNER_WRITE_EXECUTE = 0300;
@@ -64,7 +66,7 @@ final class Creation {
         }
     }
 
-    /** A replication of zero stands for the directory's. */
+    /** A replication of zero means the directory's setting. */
     VarveFile file(ClusterPath path, boolean withParents, boolean overwrite, int replication, Caller caller)
             throws IOException {
         if (path.isRoot()) {
@@ -89,7 +91,7 @@ final class Creation {
             if (old != null && old.isRegular()) {
                 fs.open(old.handle(), Access.WRITE).close();
             } else if (old != null) {
-                new Rights(fs, caller).require(path, old, FsAction.WRITE);
+                new PermissionChecker(fs, caller).require(path, old, FsAction.WRITE);
             }
             return replace(parent, path.name(), replication);
         };
@@ -98,9 +100,9 @@ final class Creation {
                 : making.make(files.stat(path.parent()).handle());
     }
 
-    /** Whoever is reading the old file goes on reading it. */
+    /** Creates under a temporary name and renames, so that readers of the old file are not disturbed. */
     private VarveFile replace(Handle parent, ByteString name, int replication) throws FsException {
-        ByteString temporary = WorkNames.arriving();
+        ByteString temporary = TempNames.arriving();
         VarveFile file = create(parent, temporary, replication);
         try {
             fs.rename(parent, temporary, parent, name, Rename.Mode.REPLACE);
@@ -162,7 +164,7 @@ final class Creation {
         return reached;
     }
 
-    /** Or whatever took the name first. */
+    /** Creates the directory, or returns whatever another client created under that name first. */
     private Stat directory(Handle parent, ClusterPath path, Mode wanted) throws FsException {
         try {
             return fs.make(parent, path.name(), Modes.DIRECTORY | wanted.permissions, wanted.umask, 0);

@@ -1,17 +1,14 @@
 package io.varve.hadoop.fs;
 
 import com.google.protobuf.ByteString;
+import io.varve.client.api.Trees;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.api.VarveFs;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.DirectoryEntry;
 import io.varve.client.model.Stat;
-import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.InodeNumbers;
-import io.varve.protocol.meta.Limits;
-import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
@@ -20,36 +17,30 @@ import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Future;
 import org.apache.hadoop.fs.PathIsNotEmptyDirectoryException;
 import org.apache.hadoop.fs.permission.FsAction;
 
 /**
- * Deletes as HDFS does: a tree is checked first, so that a refusal removes nothing, and then vanishes in one step, by
- * a rename, before it is taken apart.
+ * Deletes a tree atomically, as HDFS does. It checks permissions first, so that a refusal removes nothing, then renames
+ * the tree to a hidden name, and then deletes its contents.
  */
 final class Deletion {
-    /** Side by side, removals share log entries. Each caller queues a limited number. */
-    private static final ExecutorService UNLINKERS = Threads.pool("varve-delete", 16);
-    /** Each further try means that a call that was already under way has put something into the tree. */
+    /** A retry is needed only if a call that was already in flight creates something in the renamed tree. */
     private static final int TRIES = 10;
 
     private final VarveFiles files;
     private final VarveFs fs;
-    private final Rights rights;
-
-    private record Directory(Handle parent, ByteString name, Handle handle, int tried) {}
+    private final PermissionChecker rights;
 
     private record Unchecked(ClusterPath path, Stat stat) {}
 
     Deletion(VarveFiles files, Caller caller) {
         this.files = files;
         fs = files.fs();
-        rights = new Rights(fs, caller);
+        rights = new PermissionChecker(fs, caller);
     }
 
-    /** False if there is nothing of that name, and for the root. */
+    /** Returns false if the path does not exist or is the root. */
     boolean delete(ClusterPath path, boolean recursive) throws IOException {
         Stat parent = Lookups.find(files, path.parent());
         if (parent == null || !parent.isDirectory()) {
@@ -67,7 +58,7 @@ final class Deletion {
             if (!recursive && hasVisibleEntries(stat.handle())) {
                 throw new PathIsNotEmptyDirectoryException(path.toString());
             }
-            if (!path.isRoot() && (stat.size() > 0 || !removeIfEmpty(parent.handle(), path.name()))) {
+            if (!path.isRoot() && (stat.size() > 0 || !Trees.removeIfEmpty(fs, parent.handle(), path.name()))) {
                 deleteFilled(parent.handle(), path, stat, recursive);
             }
             return !path.isRoot();
@@ -84,20 +75,20 @@ final class Deletion {
         if (!recursive) {
             for (Entries entries = new Entries(fs, stat.handle(), false); entries.hasNext(); ) {
                 ByteString name = entries.next().name();
-                Stat leaving = WorkNames.isHidden(name) ? fs.find(stat.handle(), name) : null;
+                Stat leaving = TempNames.isHidden(name) ? fs.find(stat.handle(), name) : null;
                 if (leaving != null && leaving.isDirectory()) {
-                    takeApart(stat.handle(), name);
+                    deleteTree(stat.handle(), name);
                 }
             }
-            if (!removeIfEmpty(parent, path.name())) {
+            if (!Trees.removeIfEmpty(fs, parent, path.name())) {
                 throw new PathIsNotEmptyDirectoryException(path.toString());
             }
             return;
         }
-        ByteString hidden = WorkNames.leaving();
+        ByteString hidden = TempNames.leaving();
         fs.rename(parent, path.name(), parent, hidden, Rename.Mode.NO_REPLACE);
         try {
-            takeApart(parent, hidden);
+            deleteTree(parent, hidden);
         } catch (FsException e) {
             throw FsException.of(
                     e.code(),
@@ -110,7 +101,7 @@ final class Deletion {
 
     private boolean hasVisibleEntries(Handle directory) throws FsException {
         for (Entries entries = new Entries(fs, directory, false); entries.hasNext(); ) {
-            if (!WorkNames.isHidden(entries.next().name())) {
+            if (!TempNames.isHidden(entries.next().name())) {
                 return true;
             }
         }
@@ -127,7 +118,7 @@ final class Deletion {
 
     private void check(ClusterPath path, Stat directory, Deque<Unchecked> below) throws IOException {
         if (directory.size() > 0) {
-            rights.foresee(path, directory, FsAction.ALL);
+            rights.requireIfSupported(path, directory, FsAction.ALL);
         }
         if (hasSnapshots(directory)) {
             throw new IOException("The directory " + path + " cannot be deleted since it has snapshots.");
@@ -144,7 +135,7 @@ final class Deletion {
         }
     }
 
-    /** An empty directory can be deleted by someone who may not look into it. */
+    /** Ignores EACCES, since an empty directory can be deleted by someone who may not search it. */
     private boolean hasSnapshots(Stat directory) throws FsException {
         try {
             Stat snapshots = fs.find(directory.handle(), InodeNumbers.SNAPSHOT_LIST_NAME);
@@ -157,62 +148,18 @@ final class Deletion {
         }
     }
 
-    /** Another deletion may be at work in the same tree, so whatever has gone already is passed over. */
-    private void takeApart(Handle parent, ByteString name) throws IOException {
-        Deque<Directory> waiting = new ArrayDeque<>();
-        unlessGone(() -> queue(parent, name, waiting));
-        while (!waiting.isEmpty()) {
-            Directory next = waiting.pop();
-            unlessGone(() -> {
-                if (removeIfEmpty(next.parent, next.name)) {
-                    return;
-                }
-                if (next.tried == TRIES) {
+    private void deleteTree(Handle parent, ByteString name) throws IOException {
+        for (int tried = 1; ; tried++) {
+            try {
+                Trees.delete(fs, parent, name);
+                return;
+            } catch (FsException e) {
+                if (e.code() != Code.ENOTEMPTY) {
+                    throw e;
+                } else if (tried == TRIES) {
                     throw FsException.of(Code.ENOTEMPTY, "A directory in it keeps being filled, or has snapshots.");
                 }
-                waiting.push(new Directory(next.parent, next.name, next.handle, next.tried + 1));
-                removeFiles(next.handle, waiting);
-            });
-        }
-    }
-
-    private void queue(Handle parent, ByteString name, Deque<Directory> waiting) throws FsException {
-        Stat stat = fs.find(parent, name);
-        if (stat != null) {
-            waiting.push(new Directory(parent, name, stat.handle(), 0));
-        }
-    }
-
-    private void removeFiles(Handle directory, Deque<Directory> subdirectories) throws IOException {
-        Deque<Future<?>> underWay = new ArrayDeque<>();
-        for (Entries entries = new Entries(fs, directory, false); entries.hasNext(); ) {
-            DirectoryEntry entry = entries.next();
-            if (Modes.isDirectory(entry.type())) {
-                queue(directory, entry.name(), subdirectories);
-                continue;
             }
-            if (underWay.size() == Limits.SESSION_SLOTS) {
-                Waits.await(underWay.remove());
-            }
-            underWay.add(UNLINKERS.submit(() -> {
-                unlessGone(() -> fs.unlink(directory, entry.name()));
-                return entry;
-            }));
-        }
-        for (Future<?> unlinked : underWay) {
-            Waits.await(unlinked);
-        }
-    }
-
-    private boolean removeIfEmpty(Handle parent, ByteString name) throws FsException {
-        try {
-            fs.removeDirectory(parent, name);
-            return true;
-        } catch (FsException e) {
-            if (e.code() != Code.ENOTEMPTY) {
-                throw e;
-            }
-            return false;
         }
     }
 

@@ -18,8 +18,8 @@ import org.apache.hadoop.fs.PathFilter;
 import org.apache.hadoop.fs.RemoteIterator;
 
 /**
- * The statuses of a directory's entries, or of a file itself, fetched a page at a time. Hadoop's programs do not
- * expect symlinks, so one appears as what it leads to, and not at all if it leads nowhere.
+ * The statuses of a directory's entries, or of a single file, fetched a page at a time. Hadoop's programs do not expect
+ * symlinks, so one is shown with its target's status, and left out if it dangles.
  */
 final class Listing<T> implements RemoteIterator<T> {
     private final Cluster cluster;
@@ -72,7 +72,7 @@ final class Listing<T> implements RemoteIterator<T> {
             if (stat == null) {
                 throw FsException.of(Code.EACCES, "Permission denied.");
             }
-            if (!WorkNames.isHidden(entry.name()) && (withSymlinks || !stat.isSymlink())) {
+            if (!TempNames.isHidden(entry.name()) && (withSymlinks || !stat.isSymlink())) {
                 add(files, path.child(entry.name()), stat);
             }
             after = entry.name();
@@ -87,7 +87,7 @@ final class Listing<T> implements RemoteIterator<T> {
                 ready.add(describer.describe(files.fs(), entry, target));
             }
         } catch (FsException e) {
-            // It was deleted since the page was read, or is a symlink to where the caller may not look.
+            // Skip an entry that has just been deleted, or a symlink whose target the caller may not access.
             if (!Failures.isAbsence(e) && !(stat.isSymlink() && e.code() == Code.EACCES)) {
                 throw e;
             }

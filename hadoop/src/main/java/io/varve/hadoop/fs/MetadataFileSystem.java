@@ -81,12 +81,15 @@ public abstract class MetadataFileSystem extends FileSystem {
     @Override
     public void access(Path path, FsAction wanted) throws IOException {
         ask(path, (files, at) -> {
-            new Rights(files.fs(), cluster().caller()).require(at, Lookups.existing(files, at), wanted);
+            new PermissionChecker(files.fs(), cluster().caller()).require(at, Lookups.existing(files, at), wanted);
             return at;
         });
     }
 
-    /** Hadoop cannot express a directory's set-gid bit, so that stays. A copy gets the set-id bits of its original. */
+    /**
+     * Hadoop's permissions have no set-id bits. A directory keeps its set-gid bit, and a {@link SetIdPermission} brings
+     * those of the file that it came from.
+     */
     @Override
     public void setPermission(Path path, FsPermission permission) throws IOException {
         change(path, (files, at) -> {
@@ -125,7 +128,7 @@ public abstract class MetadataFileSystem extends FileSystem {
         set(path, change);
     }
 
-    /** MapReduce asks for ten copies of a job's files, so more than the limit means the limit. */
+    /** Clamps to the maximum instead of failing, since MapReduce asks for ten copies of a job's files. */
     @Override
     public boolean setReplication(Path path, short replication) throws IOException {
         return perform(path, (files, at) -> {
@@ -256,7 +259,7 @@ public abstract class MetadataFileSystem extends FileSystem {
         return cluster().qualified(perform(path, (files, at) -> Snapshots.create(files, at, name)));
     }
 
-    /** DistCp's {@code -diff} finds this by its name. */
+    /** DistCp's {@code -diff} finds this method by reflection. */
     public SnapshotDiffReport getSnapshotDiffReport(Path path, String from, String to) throws IOException {
         return ask(path, (files, at) -> Snapshots.diff(files, at, from, to));
     }

@@ -41,11 +41,11 @@ import org.jspecify.annotations.Nullable;
 /**
  * {@code varve://} as a Hadoop file system, with HDFS's behaviour wherever Hadoop leaves a choice.
  *
- * <p>It is built against the newest Hadoop but also runs in 3.3, so it extends and implements nothing newer
- * but {@link LeaseRecoverable}, which the jar brings along.
+ * <p>It is built against the newest Hadoop but must also load in 3.3, so its only newer supertype is {@link
+ * LeaseRecoverable}, of which the jar has a copy.
  */
 public final class VarveFileSystem extends MetadataFileSystem implements LeaseRecoverable {
-    /** Set to false, it leaves symlinks out of listings, so that a recursive change stays within its tree. */
+    /** If false, listings omit symlinks, so that a recursive change cannot leave its tree. */
     public static final String LIST_SYMLINKS = "fs.varve.list-symlinks";
 
     static final String SCHEME = "varve";
@@ -68,7 +68,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
     static {
         // Hadoop finds a FileSystem as a service, but an AbstractFileSystem only through a setting.
         Configuration.addDefaultResource("varve-default.xml");
-        // A class that extends one of DistCp's cannot be loaded unless this jar's loader has DistCp too.
+        // Only if DistCp is on this jar's class path, since these settings name a class that extends one of DistCp's.
         if (VarveFileSystem.class.getResource("/org/apache/hadoop/tools/DistCpContext.class") != null) {
             Configuration.addDefaultResource("varve-distcp.xml");
         }
@@ -140,7 +140,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         try {
             return cluster().blockSize();
         } catch (IOException e) {
-            // This cannot throw, and the call that the size is wanted for will fail in the same way.
+            // This method cannot throw. The caller's next call to the cluster will fail and report the error.
             return super.getDefaultBlockSize();
         }
     }
@@ -151,7 +151,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         return defaultReplication;
     }
 
-    /** Hadoop's shell takes from this that the trash is on. */
+    /** Hadoop's shell reads the trash interval from here. */
     @Override
     public FsServerDefaults getServerDefaults(Path path) throws IOException {
         FsServerDefaults plain = super.getServerDefaults(path);
@@ -194,7 +194,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
                 inCluster(path),
                 listsSymlinks(),
                 filter,
-                (fs, at, stat) -> Blocks.located(fs, status(fs, at, stat), stat));
+                (fs, at, stat) -> BlockLocations.located(fs, status(fs, at, stat), stat));
     }
 
     @Override
@@ -207,13 +207,13 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
     public BlockLocation[] getFileBlockLocations(Path path, long start, long length) throws IOException {
         return ask(
                 path,
-                (files, at) -> Blocks.locate(
+                (files, at) -> BlockLocations.locate(
                         files.fs(), Lookups.existing(files, at), cluster().blockSize(), start, length));
     }
 
     @Override
     public FileChecksum getFileChecksum(Path path, long length) throws IOException {
-        return ask(path, (files, at) -> Contents.checksum(files, at, length));
+        return ask(path, (files, at) -> FileOperations.checksum(files, at, length));
     }
 
     @Override
@@ -302,10 +302,13 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
 
     @Override
     public FSDataOutputStream append(Path path, int bufferSize, @Nullable Progressable progress) throws IOException {
-        return perform(path, (files, at) -> writing(at, Contents.openToAppend(files, at), true));
+        return perform(path, (files, at) -> writing(at, FileOperations.openToAppend(files, at), true));
     }
 
-    /** Always true: only what is committed is part of a file, so there is no last block to wait for. */
+    /**
+     * Always returns true: only committed bytes are part of a file, so there is no last block to recover, as there is
+     * in HDFS.
+     */
     @Override
     public boolean recoverLease(Path path) throws IOException {
         change(
@@ -324,14 +327,14 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
 
     @Override
     public boolean truncate(Path path, long length) throws IOException {
-        change(path, (files, at) -> Contents.truncate(files, at, length));
+        change(path, (files, at) -> FileOperations.truncate(files, at, length));
         return true;
     }
 
     @Override
     public void concat(Path target, Path[] sources) throws IOException {
         List<ClusterPath> parts = Arrays.stream(sources).map(this::inCluster).toList();
-        change(target, (files, at) -> Contents.concat(files, at, parts));
+        change(target, (files, at) -> FileOperations.concat(files, at, parts));
     }
 
     @Override
@@ -371,7 +374,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         return perform(path, (files, at) -> new Deletion(files, cluster().caller()).delete(at, recursive));
     }
 
-    /** Every call already sees all that came before it. */
+    /** Nothing to do: there are no stale reads from observers, as there can be in HDFS. */
     @Override
     public void msync() {}
 
@@ -395,7 +398,8 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         if (replication < 1) {
             throw new IOException("A file needs at least one copy, not " + replication + ".");
         }
-        // Hadoop passes the default on behalf of a program that has no wish, and then the directory's setting applies.
+        // If the program did not choose a replication, Hadoop passes the default, and the directory's setting applies
+        // instead.
         int copies = replication == defaultReplication && !replicationIsChosen
                 ? 0
                 : Math.min(replication, Limits.REPLICATION);

@@ -2,7 +2,7 @@ package io.varve.hadoop.job;
 
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.HadoopJob;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -17,12 +17,12 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes sure that a job's output folder, and that of its pending files, are still those that its set-up left. Hadoop's
- * committers would make them anew, and publish what came later, or another job's files, as the whole.
+ * Checks that a job's output folder and its pending folder are still the ones from its set-up. If they were removed or
+ * replaced, Hadoop's committers would recreate them, and publish a partial result or another job's files as a success.
  */
 public final class OutputFolder {
     private static final long ABSENT = 0;
-    /** All that can be said of a folder on another file system. */
+    /** For a folder on another file system, which has no inode number to compare. */
     private static final long PRESENT = -1;
 
     private final VarveFiles cluster;
@@ -50,17 +50,17 @@ public final class OutputFolder {
         return job.getOutputInode() == ABSENT || job.getOutputInode() == identify(output);
     }
 
-    /** Once the job's commit has begun, the folder of pending files may rightly be gone. */
+    /** {@code withPending} is false once the job's commit has begun, since that removes the pending folder. */
     public void requireAsSetUp(HadoopJob job, boolean withPending) throws IOException {
         if (!isAsSetUp(job)
                 || (withPending && job.getPendingInode() != ABSENT && job.getPendingInode() != identify(pending))) {
             String elsewhere = job.getOutputInode() == PRESENT ? ", or is not the same on this host" : "";
-            throw new HopelessTask(
+            throw new NonRetryableException(
                     "The output " + output + " was removed or replaced while the job ran" + elsewhere + ".");
         }
     }
 
-    /** A folder's number in this cluster. */
+    /** The folder's inode number, or {@link #ABSENT} or {@link #PRESENT}. */
     private long identify(@Nullable Path folder) throws IOException {
         if (folder == null) {
             return ABSENT;

@@ -16,6 +16,7 @@ import io.varve.compute.wire.JobStatus;
 import io.varve.hadoop.fs.ClusterAccess;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Caller;
@@ -26,15 +27,12 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.jspecify.annotations.Nullable;
 
 /** A driver's connection to the cluster, and what it knows of the jobs that it has submitted. */
 final class Submitter {
-    private static final Pattern CONTROL = Pattern.compile("\\p{Cc}");
     private static final int ENDED_JOBS_KEPT = 1000;
     private static volatile @Nullable Submitter current;
 
@@ -62,7 +60,7 @@ final class Submitter {
         jobs = new JobClient(config, client).as(user);
     }
 
-    /** Before the driver runs, since Hadoop would hide why the cluster cannot be reached. */
+    /** Connects before the driver runs, since Hadoop's client would hide the reason for a failure. */
     static void connect(Config config, String user) throws IOException {
         Submitter submitter = new Submitter(config, user);
         submitter.hasHome();
@@ -75,10 +73,10 @@ final class Submitter {
     }
 
     static void tell(String sentence) {
-        System.err.println("varve: " + printable(sentence.replace('\n', ' ')));
+        ErrorLine.print(sentence.replace('\n', ' '));
     }
 
-    /** Makes it, if the user may. */
+    /** Whether the user has a home directory. It is created if they have the right to. */
     boolean hasHome() throws FsException {
         try {
             home.require();
@@ -91,14 +89,17 @@ final class Submitter {
         }
     }
 
-    /** At exit. Hadoop's client never removes a staging area, nor a job's folder if it is stopped by a signal. */
+    /**
+     * Deletes the folder at exit. Hadoop's client never removes a staging area, nor a job's folder when it is stopped
+     * by a signal.
+     */
     void deleteUnlessSubmitted(ClusterPath folder) {
         unusedFolders.add(folder);
     }
 
     void submit(JobSpec job) throws IOException {
         ClusterPath folder = ClusterPath.of(job.getHadoop().getFolder());
-        // Meanwhile the job may be running, and must not lose its folder to a signal.
+        // Unregister first: the job may start during the call, and a signal must not then delete its folder.
         boolean own = unusedFolders.remove(folder);
         try {
             jobs.submitStaged(job);
@@ -111,7 +112,7 @@ final class Submitter {
         running.add(job.getId());
     }
 
-    /** The first news of a failure is printed, since many drivers say nothing of why. */
+    /** Prints a job's failure when it is first seen, since many drivers do not report the reason. */
     JobStatus status(String id, Duration wait) throws IOException {
         JobStatus status = ended.getIfPresent(id);
         if (status == null) {
@@ -123,7 +124,7 @@ final class Submitter {
                 status.getFailureStderr()
                         .toStringUtf8()
                         .lines()
-                        .forEach(line -> System.err.println(printable(line.replace("\t", "    "))));
+                        .forEach(line -> System.err.println(ErrorLine.printable(line.replace("\t", "    "))));
                 tell(id + ": " + status.getFailure());
             }
         }
@@ -136,7 +137,7 @@ final class Submitter {
     }
 
     Capacity capacity() throws IOException {
-        // Waits until there is a scheduler.
+        // Called only because it waits until there is a scheduler.
         jobs.list();
         String scheduler = new JobStore(client, config.get(Setting.CLUSTER_ID)).schedulerAddress();
         Map<String, Double> metrics =
@@ -166,11 +167,5 @@ final class Submitter {
             }
         }
         running.forEach(id -> tell("%1$s goes on without this command; 'varve job kill %1$s' ends it.".formatted(id)));
-    }
-
-    private static String printable(String text) {
-        return CONTROL.matcher(text)
-                .replaceAll(match -> Matcher.quoteReplacement(
-                        "\\x%02x".formatted((int) match.group().charAt(0))));
     }
 }

@@ -15,8 +15,8 @@ import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.yarn.util.ResourceCalculatorProcessTree;
 
-/** Where Hadoop's own tasks are joined to Varve's shuffle. */
-@SuppressWarnings("NullAway.Init") // Hadoop makes each, and then calls init.
+/** The plugins that connect Hadoop's MapTask and ReduceTask to Varve's sort and shuffle. */
+@SuppressWarnings("NullAway.Init") // Hadoop instantiates each, and then calls init.
 final class Plugins {
     private Plugins() {}
 
@@ -40,12 +40,12 @@ final class Plugins {
             sorter.add(key, value, partition);
         }
 
-        /** Hadoop calls it again after a failure. */
+        /** Hadoop calls this a second time after a failure. */
         @Override
         public void flush() throws IOException {
             if (!flushed) {
                 flushed = true;
-                Daemon.handOver(sorter);
+                DaemonPipe.handOver(sorter);
             }
         }
 
@@ -68,12 +68,13 @@ final class Plugins {
 
         @Override
         public RawKeyValueIterator run() throws IOException {
-            List<Long> lengths = Daemon.shuffle();
+            List<Long> lengths = DaemonPipe.shuffle();
             List<Run> runs = new ArrayList<>();
             for (int i = 0; i < lengths.size(); i++) {
                 int part = i;
                 runs.addAll(MapSorter.runsOf(
-                        (offset, target, at, length) -> Daemon.read(part, offset, target, at, length), lengths.get(i)));
+                        (offset, target, at, length) -> DaemonPipe.read(part, offset, target, at, length),
+                        lengths.get(i)));
                 context.getReduceShuffleBytes().increment(lengths.get(i));
             }
             context.getShuffledMapsCounter().increment(context.getJobConf().getNumMapTasks());
@@ -96,7 +97,7 @@ final class Plugins {
         }
     }
 
-    /** Hadoop's measure of a task's processes reads all of /proc each second, and means little in a shared JVM. */
+    /** Disables Hadoop's resource monitoring, which reads all of /proc each second and means little in a reused JVM. */
     public static final class Unmeasured extends ResourceCalculatorProcessTree {
         public Unmeasured(String root) {
             super(root);

@@ -4,7 +4,7 @@ import com.google.common.base.Throwables;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.TaskOrder;
 import io.varve.compute.wire.TaskProgress;
@@ -36,7 +36,7 @@ import org.jspecify.annotations.Nullable;
 /** The job whose tasks this JVM runs, with Hadoop's own MapTask and ReduceTask. */
 final class StagedJob {
     private static final long REPORT_MILLIS = 1000;
-    /** A sign of life reaches the daemon up to two reports late. */
+    /** Progress reaches the daemon up to two report intervals late, so the interval must be well below the timeout. */
     private static final int REPORTS_PER_TIMEOUT = 8;
 
     private final JobConf staged = new JobConf(false);
@@ -44,7 +44,7 @@ final class StagedJob {
     private final JobID id;
     private final HadoopJob job;
     private final VarveFiles cluster;
-    private final Ledger ledger;
+    private final CommitMarkers markers;
     private final TaskFiles files;
     private TaskSplitMetaInfo @Nullable [] splits;
 
@@ -55,10 +55,10 @@ final class StagedJob {
         ClusterPath file = ClusterPath.of(job.getJobFile());
         jobFile = new Path("varve", null, file.toString());
         id = JobID.forName(file.parent().name().toStringUtf8());
-        ledger = new Ledger(cluster, folder);
+        markers = new CommitMarkers(cluster, folder);
         try (InputStream in = cluster.newInputStream(file)) {
             staged.addResource(in, file.toString());
-            // That was a path on the driver's machine.
+            // This path was on the driver's machine, and may not exist here.
             staged.unset("fs.varve.conf");
         }
         if (cluster.findLink(folder.child(StagedFiles.CREDENTIALS)) != null) {
@@ -83,17 +83,18 @@ final class StagedJob {
             end(order.getJob());
             return false;
         }
-        if (ledger.has(Ledger.ENDING)) {
-            throw new HopelessTask("The job was being committed or aborted when its scheduler was lost.");
+        if (markers.has(CommitMarkers.ENDING)) {
+            throw new NonRetryableException("The job was being committed or aborted when its scheduler was lost.");
         }
         TaskID task = new TaskID(id, order.getReduce() ? TaskType.REDUCE : TaskType.MAP, order.getIndex());
-        TaskAttemptID attempt = new TaskAttemptID(task, ledger.nextAttempt(task.toString()));
-        // A loader of its own lets a task share the JVM, yet start with fresh static fields as it would on YARN. A few
-        // programs cannot find their classes that way, so a last or repeated try gets the plain class path.
+        TaskAttemptID attempt = new TaskAttemptID(task, markers.nextAttempt(task.toString()));
+        // A class loader of its own lets a task reuse the JVM, yet start with fresh static fields as it would on YARN.
+        // A few programs cannot find their classes that way, so a retry, or a task that gets only one attempt, uses the
+        // system class loader.
         boolean plain = attempt.getId() > 0
                 || staged.getNumTasksToExecutePerJvm() == 1
                 || Math.min(staged.getMaxMapAttempts(), staged.getMaxReduceAttempts()) <= 1
-                || ledger.has(Ledger.PLAIN_CLASS_PATH);
+                || markers.has(CommitMarkers.PLAIN_CLASS_PATH);
         if (plain) {
             run(attempt, files.classPath().joinSystemLoader());
             return false;
@@ -105,13 +106,13 @@ final class StagedJob {
             return reusable;
         } catch (Exception | LinkageError e) {
             if (Throwables.getCausalChain(e).stream().anyMatch(StagedJob::mayBeForWantOfAClass)) {
-                ledger.add(Ledger.PLAIN_CLASS_PATH);
+                markers.add(CommitMarkers.PLAIN_CLASS_PATH);
             }
             throw e;
         }
     }
 
-    /** Returns false if the attempt has lost to another, and its threads are still there. */
+    /** Returns false if another attempt committed first, in which case this one's threads may still be running. */
     private boolean run(TaskAttemptID attempt, ClassLoader loader) throws Exception {
         JobConf conf = confWith(loader);
         int index = attempt.getTaskID().getId();
@@ -124,16 +125,17 @@ final class StagedJob {
         task.localizeConfiguration(conf);
         task.setConf(conf);
         FileSystem.clearStatistics();
-        Daemon.progress(TaskProgress.newBuilder());
+        DaemonPipe.progress(TaskProgress.newBuilder());
         OutputFolder output = new OutputFolder(cluster, conf);
         output.requireAsSetUp(job, true);
         try {
             task.run(
-                    conf, Umbilical.of(ledger, attempt.getTaskID().toString(), () -> output.requireAsSetUp(job, true)));
-            // As at the end of a JVM, files that the task left open are saved.
+                    conf,
+                    Umbilical.of(markers, attempt.getTaskID().toString(), () -> output.requireAsSetUp(job, true)));
+            // Closes the files that the task left open, as the JVM's exit would.
             FileSystem.closeAll();
             return true;
-        } catch (Umbilical.Beaten e) {
+        } catch (Umbilical.AlreadyCommitted e) {
             new Committer(conf, attempt, () -> {}).abortTask();
             return false;
         } catch (Throwable e) {
@@ -149,10 +151,10 @@ final class StagedJob {
     private void end(HadoopJob ending) throws IOException {
         JobConf conf = confWith(files.classPath().joinSystemLoader());
         conf.set(MRJobConfig.ID, id.toString());
-        ledger.nextAttempt(id.toString());
-        try (VarveFile lock = ledger.lock(id.toString())) {
-            new Ending(
-                            ledger,
+        markers.nextAttempt(id.toString());
+        try (VarveFile lock = markers.lock(id.toString())) {
+            new JobCommit(
+                            markers,
                             ending,
                             new OutputFolder(cluster, conf),
                             conf,
@@ -177,7 +179,7 @@ final class StagedJob {
         return splits;
     }
 
-    /** JDBC hides a driver from callers that another loader has loaded. */
+    /** SQLException counts because DriverManager hides a JDBC driver from callers in another class loader. */
     private static boolean mayBeForWantOfAClass(Throwable failure) {
         return failure instanceof ClassNotFoundException
                 || failure instanceof LinkageError

@@ -1,6 +1,6 @@
 package io.varve.hadoop.task;
 
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.hadoop.job.ClassPath;
 import java.io.FileNotFoundException;
 import java.io.IOException;
@@ -41,10 +41,10 @@ final class TaskFiles {
     private int copies;
 
     /**
-     * Fetches them, and tells the configuration where they are.
+     * Downloads the files, and sets their local paths in the configuration.
      *
-     * @param asSubmitted whether they must be unchanged. A job's commit takes what is there, since its reduces may have
-     *     rewritten one for the next job
+     * @param asSubmitted whether they must be unchanged since submission. It is false for a job's commit, since its
+     * reduces may have rewritten a cached file for the next job
      */
     TaskFiles(JobConf conf, boolean asSubmitted) throws IOException {
         this.asSubmitted = asSubmitted;
@@ -77,7 +77,7 @@ final class TaskFiles {
         return classPath;
     }
 
-    /** Deletes what a task has made. Returns whether the folder is as it was. */
+    /** Deletes the files that a task created. Returns whether the folder is back in its initial state. */
     boolean restore() throws IOException {
         entries().stream()
                 .filter(entry -> !given.contains(entry))
@@ -117,7 +117,7 @@ final class TaskFiles {
         conf.set(localKey, String.join(",", links));
     }
 
-    /** Tasks that saw different versions of a file would not add up to one job. */
+    /** Fails if a cached file has changed, since all of a job's tasks must see the same version. */
     private FileStatus[] find(URI uri, boolean wildcard, long timestamp) throws IOException {
         org.apache.hadoop.fs.Path path =
                 new org.apache.hadoop.fs.Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
@@ -134,9 +134,9 @@ final class TaskFiles {
             if (!asSubmitted) {
                 return new FileStatus[0];
             }
-            throw new HopelessTask("The cached file " + path + " has gone since the job was submitted.");
+            throw new NonRetryableException("The cached file " + path + " has gone since the job was submitted.");
         }
-        throw new HopelessTask("The cached file " + path + " has changed since the job was submitted.");
+        throw new NonRetryableException("The cached file " + path + " has changed since the job was submitted.");
     }
 
     private Path download(FileStatus remote) throws IOException {
@@ -160,7 +160,7 @@ final class TaskFiles {
         return Files.setPosixFilePermissions(local, PosixFilePermissions.fromString("r-x------"));
     }
 
-    /** As in Hadoop, the name says what it is, and any other file stays as it is. */
+    /** As in Hadoop, the extension decides how to unpack it. A file with any other extension is left as it is. */
     private static Path unpack(Path archive) throws IOException {
         String name = String.valueOf(archive.getFileName()).toLowerCase(Locale.ROOT);
         Path folder = Path.of(archive + ".unpacked");
@@ -179,7 +179,10 @@ final class TaskFiles {
         return folder;
     }
 
-    /** Returns where the file can be found. As on YARN, the first to claim a name has it. */
+    /**
+     * Links the file into the working folder, and returns its path. As on YARN, if two files have one name the first
+     * gets the link.
+     */
     private static Path link(String name, Path target) throws IOException {
         Path link = WORK.resolve(name).normalize();
         if (!link.startsWith(WORK) || Files.exists(link, LinkOption.NOFOLLOW_LINKS)) {

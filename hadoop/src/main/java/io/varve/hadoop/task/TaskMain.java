@@ -4,7 +4,7 @@ import com.google.common.base.Throwables;
 import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.model.UserNames;
-import io.varve.compute.task.HopelessTask;
+import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.TaskDone;
 import io.varve.compute.wire.TaskEvent;
 import io.varve.compute.wire.TaskFailure;
@@ -19,13 +19,16 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import org.apache.hadoop.util.ShutdownHookManager;
 
-/** A task JVM: it runs the tasks of one job that its daemon orders, until one fails or leaves something behind. */
+/**
+ * A task JVM's main class. It runs tasks of one job as the daemon sends them, until one fails or leaves threads or
+ * memory behind.
+ */
 public final class TaskMain {
-    /** Hadoop's caches keep each task's classes. */
+    /** A limit on reuse, since Hadoop's static caches keep each task's classes loaded. */
     private static final int MAX_TASKS = 50;
 
     private static final int HEAP_DIVISOR = 8;
-    /** Those that Varve, Hadoop and the JDK start on first use. */
+    /** Threads that Varve, Hadoop and the JDK start on first use, and that do not prevent reuse. */
     private static final Pattern LASTING_THREADS = Pattern.compile(
             "varve-.*|globalEventExecutor.*|org\\.apache\\.hadoop\\..*|process reaper.*|ForkJoinPool\\.commonPool.*"
                     + "|CompletableFutureDelayScheduler");
@@ -44,7 +47,7 @@ public final class TaskMain {
         System.exit(0);
     }
 
-    /** As on YARN, an Error in any thread fails the task, and an exception is the job's own affair. */
+    /** As on YARN, an uncaught Error in any thread fails the task, while an uncaught Exception is only printed. */
     private static void threadDied(Thread thread, Throwable thrown) {
         if (thrown instanceof Exception || ShutdownHookManager.get().isShutdownInProgress()) {
             System.err.print("Exception in thread \"" + thread.getName() + "\" ");
@@ -54,11 +57,11 @@ public final class TaskMain {
         }
     }
 
-    /** Ends the JVM even if it cannot say why, as when the heap is full. */
+    /** Reports the failure and halts the JVM, even if reporting fails too, as it can when the heap is full. */
     private static void fail(Throwable thrown) {
         try {
             Throwable cause = Throwables.getRootCause(thrown);
-            if (cause instanceof HopelessTask) {
+            if (cause instanceof NonRetryableException) {
                 fail(String.valueOf(cause.getMessage()), true);
             }
             thrown.printStackTrace();
@@ -75,7 +78,7 @@ public final class TaskMain {
 
     static void fail(String sentence, boolean hopeless) throws IOException {
         System.out.flush();
-        Daemon.send(TaskEvent.newBuilder()
+        DaemonPipe.send(TaskEvent.newBuilder()
                 .setFailure(TaskFailure.newBuilder()
                         .setSentence(sentence.lines().findFirst().orElse(""))
                         .setHopeless(hopeless)));
@@ -83,14 +86,14 @@ public final class TaskMain {
     }
 
     private static void serve(String section) throws Exception {
-        TaskOrder order = Daemon.nextOrder();
+        TaskOrder order = DaemonPipe.nextOrder();
         if (order == null) {
             return;
         }
         Config config = Config.find(null).section(section);
         VarveFiles cluster = ClusterAccess.connect(
                         config,
-                        new ClientOptions(ClientOptions.DEFAULT.connectLimit(), false, Ledger::haltIfLockIsLost))
+                        new ClientOptions(ClientOptions.DEFAULT.connectLimit(), false, CommitMarkers::haltIfLockIsLost))
                 .files();
         JobJvm.addDefaults(config);
         JobJvm.logIn(UserNames.user(LocalUsers.self().getUid()));
@@ -101,8 +104,8 @@ public final class TaskMain {
             boolean reusable = job.run(order) && tasks < MAX_TASKS && leftNoThread(threads) && leftLittleHeap();
             System.setProperties(properties);
             System.out.flush();
-            Daemon.send(TaskEvent.newBuilder().setDone(TaskDone.newBuilder().setReusable(reusable)));
-            order = reusable ? Daemon.nextOrder() : null;
+            DaemonPipe.send(TaskEvent.newBuilder().setDone(TaskDone.newBuilder().setReusable(reusable)));
+            order = reusable ? DaemonPipe.nextOrder() : null;
         }
     }
 
@@ -113,7 +116,7 @@ public final class TaskMain {
                                 || LASTING_THREADS.matcher(thread.getName()).matches());
     }
 
-    /** A table in a static field would still be there when the next task builds its own. */
+    /** Data that a task left in a static field would take heap from the next task. */
     private static boolean leftLittleHeap() {
         Runtime runtime = Runtime.getRuntime();
         long little = runtime.maxMemory() / HEAP_DIVISOR;

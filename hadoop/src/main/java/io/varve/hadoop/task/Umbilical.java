@@ -15,17 +15,17 @@ import org.apache.hadoop.mapred.TaskUmbilicalProtocol;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one of Hadoop's tasks reports to, and asks for leave to commit. It is a proxy because the interface names classes
- * that are private to Hadoop's package.
+ * Hadoop's TaskUmbilicalProtocol, through which a task reports progress and asks whether it may commit. It is a dynamic
+ * proxy because the interface uses package-private classes of Hadoop's.
  */
 final class Umbilical extends AbstractInvocationHandler {
-    private final Ledger ledger;
+    private final CommitMarkers markers;
     private final String task;
     private final Check outputCheck;
     private @Nullable VarveFile commitLock;
 
     /** Another attempt has committed this task's output. */
-    static final class Beaten extends RuntimeException {
+    static final class AlreadyCommitted extends RuntimeException {
         private static final long serialVersionUID = 1;
     }
 
@@ -33,14 +33,14 @@ final class Umbilical extends AbstractInvocationHandler {
         void run() throws IOException;
     }
 
-    private Umbilical(Ledger ledger, String task, Check outputCheck) {
+    private Umbilical(CommitMarkers markers, String task, Check outputCheck) {
         this.outputCheck = outputCheck;
-        this.ledger = ledger;
+        this.markers = markers;
         this.task = task;
     }
 
-    static TaskUmbilicalProtocol of(Ledger ledger, String task, Check outputCheck) {
-        return Reflection.newProxy(TaskUmbilicalProtocol.class, new Umbilical(ledger, task, outputCheck));
+    static TaskUmbilicalProtocol of(CommitMarkers markers, String task, Check outputCheck) {
+        return Reflection.newProxy(TaskUmbilicalProtocol.class, new Umbilical(markers, task, outputCheck));
     }
 
     @Override
@@ -48,9 +48,10 @@ final class Umbilical extends AbstractInvocationHandler {
             throws IOException {
         switch (method.getName()) {
             case "statusUpdate", "commitPending" -> {
-                // Without a status it is a mere ping, which a task that hangs sends too.
+                // A call without a status is only a ping, which a hung task also sends, so it does not count as
+                // progress.
                 if (arguments[1] instanceof TaskStatus status) {
-                    Daemon.progress(TaskProgress.newBuilder()
+                    DaemonPipe.progress(TaskProgress.newBuilder()
                             .setShare(status.getProgress())
                             .setActivity(status.getStateString())
                             .putAllCounters(CounterNames.flatten(status.getCounters())));
@@ -72,15 +73,15 @@ final class Umbilical extends AbstractInvocationHandler {
         return null;
     }
 
-    /** Its failures are unchecked, since Hadoop would try again after others. */
+    /** Throws unchecked exceptions, since Hadoop would retry after an IOException. */
     private void awaitTurnToCommit() {
         try {
-            // After the commit, no other attempt could make up for a write that fails.
+            // Sync before committing, since no other attempt will run if a buffered write fails afterwards.
             ClusterAccess.syncOpenFiles();
-            VarveFile lock = ledger.lock(task);
-            if (ledger.has(task + "." + Ledger.COMMITTED) || ledger.has(Ledger.ENDING)) {
+            VarveFile lock = markers.lock(task);
+            if (markers.has(task + "." + CommitMarkers.COMMITTED) || markers.has(CommitMarkers.ENDING)) {
                 lock.close();
-                throw new Beaten();
+                throw new AlreadyCommitted();
             }
             outputCheck.run();
             commitLock = lock;
@@ -91,7 +92,7 @@ final class Umbilical extends AbstractInvocationHandler {
 
     private void noteCommit() throws IOException {
         if (commitLock != null) {
-            ledger.add(task + "." + Ledger.COMMITTED);
+            markers.add(task + "." + CommitMarkers.COMMITTED);
             commitLock.close();
             commitLock = null;
         }

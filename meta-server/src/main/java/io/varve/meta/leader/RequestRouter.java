@@ -257,13 +257,14 @@ final class RequestRouter {
                         + " is down. Start it, or start one with an empty data folder at its address."));
         hostServer.disagreement().ifPresent(status::addProblems);
         upkeep.report(status);
-        daemons.report(status);
         if (hostServer.isLowOnSpace()) {
             status.addProblems("The leading meta server's disk is full; only deleting is possible until it has room.");
         }
         if (!clients.inheritedLeasesAreGone()) {
             status.addProblems("Changes wait a few seconds, for the caches of the last leader's clients to expire.");
         }
+        status.setStorageHealthy(status.getProblemsCount() == 0);
+        daemons.report(status);
         return status.setWritable(status.getWritable() && changes.isAdmitting() && !hostServer.isLowOnSpace());
     }
 

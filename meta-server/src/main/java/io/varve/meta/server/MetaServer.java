@@ -106,7 +106,7 @@ public final class MetaServer implements Daemon {
     }
 
     /** Returns once it listens. On an empty folder it joins the running group; it never starts a new one. */
-    public static Daemon start(Config config) throws IOException {
+    public static MetaServer start(Config config) throws IOException {
         Closer resources = Closer.create();
         try {
             MetaServer server = new MetaServer(config, resources);
@@ -118,6 +118,10 @@ public final class MetaServer implements Daemon {
                     ? coded
                     : FsException.of(Code.EIO, "The meta server cannot start: %s.", Throwables.getRootCause(e));
         }
+    }
+
+    public boolean isLeader() {
+        return group.isLeading();
     }
 
     @Override

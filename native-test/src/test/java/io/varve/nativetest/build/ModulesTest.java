@@ -1,6 +1,7 @@
 package io.varve.nativetest.build;
 
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.base.Splitter;
@@ -15,19 +16,31 @@ import java.util.TreeSet;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.FieldSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ModulesTest {
     /** By package: what each module may use besides itself. */
     private static final Map<String, Set<String>> MAY_USE = Map.of(
-            "protocol", Set.of(),
-            "meta", Set.of("protocol"),
-            "chunk", Set.of("protocol"),
-            "client", Set.of("protocol"),
-            "fuse", Set.of("protocol", "client"),
-            "compute", Set.of("protocol", "client"),
-            "hadoop", Set.of("protocol", "client", "compute"),
-            "web", Set.of("protocol", "client", "compute"),
-            "cli", Set.of("protocol", "meta", "chunk", "client", "fuse", "compute", "hadoop", "web"));
+            "protocol",
+            Set.of(),
+            "meta",
+            Set.of("protocol"),
+            "chunk",
+            Set.of("protocol"),
+            "client",
+            Set.of("protocol"),
+            "fuse",
+            Set.of("protocol", "client"),
+            "compute",
+            Set.of("protocol", "client"),
+            "hadoop",
+            Set.of("protocol", "client", "compute"),
+            "daemon",
+            Set.of("protocol", "client"),
+            "web",
+            Set.of("protocol", "client", "compute", "daemon"),
+            "cli",
+            Set.of("protocol", "meta", "chunk", "client", "fuse", "compute", "hadoop", "daemon", "web"));
 
     static final Set<String> MODULES = new TreeSet<>(MAY_USE.keySet());
 
@@ -38,7 +51,7 @@ class ModulesTest {
     @Test
     void everyClassIsInAKnownModule() {
         assertThat(PRODUCT.stream().map(type -> Iterables.get(Splitter.on('.').split(type.getName()), 2)))
-                .contains("protocol", "meta", "chunk", "client", "fuse", "web", "cli")
+                .contains("protocol", "meta", "chunk", "client", "fuse", "daemon", "web", "cli")
                 .isSubsetOf(MODULES);
     }
 
@@ -60,6 +73,26 @@ class ModulesTest {
                 .check(PRODUCT);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"compute", "daemon", "web"})
+    void aModulesPackagesFormNoCycle(String module) {
+        slices().matching("io.varve." + module + ".(*)..")
+                .should()
+                .beFreeOfCycles()
+                .check(PRODUCT);
+    }
+
+    @Test
+    void onlyTheMetricsEndpointAndTheWebDaemonUsePrometheus() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackages("io.varve.daemon.metrics..", "io.varve.web..")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("io.prometheus..")
+                .check(PRODUCT);
+    }
+
     @Test
     void heavyLibrariesStayInTheirOwnModules() {
         Map.of(
@@ -67,7 +100,6 @@ class ModulesTest {
                         "org.apache.ratis..", "io.varve.meta..",
                         "net.openhft..", "io.varve.meta..",
                         "ru.serce.jnrfuse..", "io.varve.fuse..",
-                        "io.prometheus..", "io.varve.web..",
                         "picocli..", "io.varve.cli..")
                 .forEach((library, owner) -> noClasses()
                         .that()

@@ -45,14 +45,17 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
-/** One group's life, from one member on. The mount's configuration names only that first one. */
+/**
+ * A group of meta servers as it grows from one member and loses members. The mount's configuration names only the
+ * first.
+ */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class MetaGroupTest {
     private static final List<String> THREE = List.of("meta-1", "meta-2", "meta-3");
 
     private static Site site;
 
-    private interface Upheaval {
+    private interface Disruption {
         void run() throws IOException;
     }
 
@@ -215,7 +218,7 @@ class MetaGroupTest {
                     () -> !raft.ok("touch \"$MNT\"/tagged; ls */current").contains(oldestSegment + "-"));
 
             three.up();
-            // With the leader gone, nothing is logged unless the one that was absent has caught up.
+            // With the leader gone, a change can commit only if the member that was absent has caught up.
             Await.until(
                     "it has the checkpoint",
                     () -> !three.outside
@@ -277,7 +280,7 @@ class MetaGroupTest {
             meta.restart();
             assertThat(lone.cluster.status().getProblemsList()).anyMatch(problem -> problem.startsWith("Changes wait"));
 
-            // Frozen with its connection open, for longer than its leases last.
+            // The mount was frozen, with its connection open, for longer than its leases last.
             mount.thaw();
             lone.shell.ok("mkdir cached-again");
             mount.freeze();
@@ -288,8 +291,11 @@ class MetaGroupTest {
         }
     }
 
-    /** A shell appends numbered lines and makes a directory for each; it meets no error, and each is there once. */
-    private static void unnoticedByAWriter(Site at, Upheaval upheaval) throws IOException {
+    /**
+     * Runs the fault while a shell appends numbered lines and makes a directory for each. The shell must see no error,
+     * and each line must appear once.
+     */
+    private static void unnoticedByAWriter(Site at, Disruption disruption) throws IOException {
         Shell shell = at.shell.cd(at.cluster.mnt().resolve(at.cluster.newDirectory()));
         at.outside.ok("rm -f enough");
         try (Shell.Running writer = shell.start("""
@@ -301,7 +307,7 @@ class MetaGroupTest {
                   sleep 0.02
                 done""")) {
             Await.until("the writer is at work", () -> !writer.soFar().text().isEmpty());
-            upheaval.run();
+            disruption.run();
             at.outside.ok("touch enough");
 
             String acknowledged = writer.await().ok().text();

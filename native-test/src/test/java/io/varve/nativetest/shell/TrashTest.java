@@ -50,7 +50,7 @@ class TrashTest {
     }
 
     @Test
-    void theTrashEmptiesItselfOfAllThatItsOwnerCouldDeleteAndNoMore() {
+    void withNoComputeDaemonTheTrashEmptiesItselfOfAllThatItsOwnerCouldDeleteAndNoMore() {
         try (LocalCluster hasty = LocalCluster.start("--chunk-servers 1")) {
             hasty.addSetting("trash-keep = 1s");
             hasty.process("compute-1").stop();
@@ -64,7 +64,8 @@ class TrashTest {
                     """);
             Fs.of(hasty).as(5102).ok("-rm -r /d/tree");
 
-            hasty.process("compute-1").start();
+            hasty.process("meta-1").stop();
+            hasty.process("meta-1").start();
 
             Await.until(
                     "only root's file is left",

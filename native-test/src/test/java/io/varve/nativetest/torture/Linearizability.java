@@ -17,11 +17,13 @@ import java.util.stream.Stream;
  * through the history once, carrying every state that is still possible.
  */
 final class Linearizability {
-    /** How long after it was given up an operation may still take effect: longer than a dead client's session lasts. */
-    static final Duration AFTERLIFE = Duration.ofSeconds(60);
+    /**
+     * How long an operation may still take effect after its client gave up: longer than a dead client's session lasts.
+     */
+    static final Duration LATE_EFFECT_LIMIT = Duration.ofSeconds(60);
 
-    /** The names' values, and which of the operations under way have already taken effect. */
-    private record World(Map<String, String> names, Set<Operation> done) {}
+    /** One possible state: the names' values, and which of the operations in progress have already taken effect. */
+    private record State(Map<String, String> names, Set<Operation> done) {}
 
     private record Event(long nanos, boolean ends, Operation operation) {}
 
@@ -30,26 +32,26 @@ final class Linearizability {
     /** Describes the first operation that no order explains. */
     static Optional<String> violation(List<Operation> history) {
         Set<Operation> underWay = new HashSet<>();
-        Set<World> worlds = Set.of(new World(Map.of(), Set.of()));
+        Set<State> states = Set.of(new State(Map.of(), Set.of()));
         for (Event event : events(history)) {
             Operation operation = event.operation();
             if (!event.ends()) {
                 underWay.add(operation);
                 continue;
             }
-            Set<World> next = afterEnd(operation, worlds, underWay);
+            Set<State> next = afterEnd(operation, states, underWay);
             if (next.isEmpty()) {
                 return Optional.of("No order of operations explains [%s]; the state before it was one of %s."
                         .formatted(
                                 operation.toLine(),
-                                worlds.stream()
-                                        .map(World::names)
+                                states.stream()
+                                        .map(State::names)
                                         .distinct()
                                         .limit(5)
                                         .toList()));
             }
             underWay.remove(operation);
-            worlds = next;
+            states = next;
         }
         return Optional.empty();
     }
@@ -60,40 +62,43 @@ final class Linearizability {
                         !each.failed() || (each.isIndeterminate() && each.verb().changes()))
                 .flatMap(each -> Stream.of(
                         new Event(each.start(), false, each),
-                        new Event(each.end() + (each.isIndeterminate() ? AFTERLIFE.toNanos() : 0), true, each)))
+                        new Event(each.end() + (each.isIndeterminate() ? LATE_EFFECT_LIMIT.toNanos() : 0), true, each)))
                 .sorted(Comparator.comparingLong(Event::nanos).thenComparing(Event::ends))
                 .toList();
     }
 
-    /** Others take effect only as far as they may have come before this one; they can still do so later. */
-    private static Set<World> afterEnd(Operation ending, Set<World> worlds, Set<Operation> underWay) {
-        Set<World> after = new HashSet<>();
-        Set<World> seen = new HashSet<>(worlds);
-        for (Deque<World> open = new ArrayDeque<>(worlds); !open.isEmpty(); ) {
-            World world = open.remove();
-            Set<Operation> others = new HashSet<>(world.done());
+    /**
+     * The possible states once an operation has ended. Others in progress are applied only where they precede it; the
+     * rest can be applied later.
+     */
+    private static Set<State> afterEnd(Operation ending, Set<State> states, Set<Operation> underWay) {
+        Set<State> after = new HashSet<>();
+        Set<State> seen = new HashSet<>(states);
+        for (Deque<State> open = new ArrayDeque<>(states); !open.isEmpty(); ) {
+            State state = open.remove();
+            Set<Operation> others = new HashSet<>(state.done());
             boolean tookEffect = others.remove(ending);
             if (tookEffect || ending.isIndeterminate()) {
-                after.add(new World(world.names(), others));
+                after.add(new State(state.names(), others));
             }
             for (Operation next : underWay) {
-                if (!tookEffect && !world.done().contains(next)) {
-                    step(world, next).filter(seen::add).ifPresent(open::add);
+                if (!tookEffect && !state.done().contains(next)) {
+                    step(state, next).filter(seen::add).ifPresent(open::add);
                 }
             }
         }
         return after;
     }
 
-    private static Optional<World> step(World world, Operation operation) {
-        Map<String, String> names = new TreeMap<>(world.names());
+    private static Optional<State> step(State state, Operation operation) {
+        Map<String, String> names = new TreeMap<>(state.names());
         String answer = perform(operation, names);
-        if (operation.isIndeterminate() ? names.equals(world.names()) : !answer.equals(operation.result())) {
+        if (operation.isIndeterminate() ? names.equals(state.names()) : !answer.equals(operation.result())) {
             return Optional.empty();
         }
-        Set<Operation> done = new HashSet<>(world.done());
+        Set<Operation> done = new HashSet<>(state.done());
         done.add(operation);
-        return Optional.of(new World(names, done));
+        return Optional.of(new State(names, done));
     }
 
     private static String perform(Operation operation, Map<String, String> names) {

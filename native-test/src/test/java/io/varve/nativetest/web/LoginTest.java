@@ -8,7 +8,7 @@ import io.varve.web.login.Secrets;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** Who gets in, and as whom. */
+/** Logins, tokens, and which user a request acts as. */
 class LoginTest {
     private final WebCluster web = WebCluster.shared();
     private final Shell shell = web.shellInNewDirectory();
@@ -17,7 +17,7 @@ class LoginTest {
     @Test
     void theWebWithoutALoginIsRefused() {
         shell.ok("echo secret > f");
-        String forged = Secrets.spell(Secrets.fresh());
+        String forged = Secrets.encode(Secrets.fresh());
         for (String request : List.of(
                 "GET /api/me",
                 "GET /api/overview",

@@ -10,6 +10,8 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A cluster's configuration as one process sees it: its own section over the settings at the top. */
@@ -37,7 +39,7 @@ public final class Config {
     /** Loads the given file, or else the one that VARVE_CONF names, or else the user's own, or else the system's. */
     public static Config find(@Nullable Path given) throws FsException {
         Path named = named(given);
-        return load(named != null ? named : Files.exists(userFile()) ? userFile() : SYSTEM_FILE);
+        return load(named != null ? named : userFile().filter(Files::exists).orElse(SYSTEM_FILE));
     }
 
     /** The given file, or else the one that VARVE_CONF names. */
@@ -46,9 +48,13 @@ public final class Config {
         return given != null || variable == null || variable.isEmpty() ? given : Path.of(variable);
     }
 
-    /** Where {@code varve join} puts an ordinary user's configuration. */
-    public static Path userFile() {
-        return Path.of("/", System.getProperty("user.home"), ".config/varve/varve.conf");
+    /** Where {@code varve join} puts an ordinary user's configuration. Empty for a user who has no home. */
+    public static Optional<Path> userFile() {
+        // For a uid with no passwd entry, as in many containers, the JVM gives "?" as the home.
+        return Stream.of(System.getProperty("user.home"), System.getenv("HOME"))
+                .filter(home -> home != null && home.startsWith("/"))
+                .findFirst()
+                .map(home -> Path.of(home, ".config/varve/varve.conf"));
     }
 
     /** The defaults, for a file that has yet to be written. */

@@ -3,6 +3,8 @@ package io.varve.web.daemon;
 import com.codahale.metrics.MetricRegistry;
 import com.google.common.io.Closer;
 import com.google.common.net.HostAndPort;
+import io.varve.daemon.http.HttpServer;
+import io.varve.daemon.http.ServerTls;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
@@ -14,8 +16,6 @@ import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import io.varve.web.cluster.Cluster;
 import io.varve.web.cluster.ClusterWatch;
-import io.varve.web.http.HttpServer;
-import io.varve.web.http.ServerTls;
 import io.varve.web.login.LoginService;
 import io.varve.web.login.Logins;
 import java.io.IOException;
@@ -118,9 +118,9 @@ public final class WebDaemon implements Daemon {
         watch.start();
         Cluster cluster = new Cluster(config);
         parts.register(cluster::close);
-        Gate gate = new Gate(config, this, cluster, watch, logins, needsTls);
-        parts.register(
-                HttpServer.start(bound, new ServerTls(config), Gate.MAX_CONNECTIONS, Gate.MAX_REQUESTS, gate)::close);
+        WebHandler handler = new WebHandler(config, this, cluster, watch, logins, needsTls);
+        parts.register(HttpServer.start(
+                bound, new ServerTls(config), WebHandler.MAX_CONNECTIONS, WebHandler.MAX_REQUESTS, handler)::close);
         LOG.info("The dashboard is at {}; 'varve web login' prints a link that opens it.", url);
     }
 }

@@ -7,15 +7,15 @@ import io.varve.client.api.Home;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.UserNames;
+import io.varve.daemon.http.Exchange;
+import io.varve.daemon.http.HttpException;
+import io.varve.daemon.http.RequestTarget;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.web.cluster.Cluster;
 import io.varve.web.cluster.ClusterWatch;
 import io.varve.web.files.UserFiles;
-import io.varve.web.http.Exchange;
-import io.varve.web.http.Refusal;
-import io.varve.web.http.Target;
 import io.varve.web.login.Logins;
 import io.varve.web.login.Secrets;
 import java.io.IOException;
@@ -33,7 +33,10 @@ public final class Dashboard {
     private final ClusterWatch watch;
     private final Logins logins;
     private final Duration trashKeep;
-    /** A browser sends no header of ours when it saves a file, so the link itself must be good, once, for that file. */
+    /**
+     * Single-use download links. A browser cannot add our Authorization header when it saves a file, so the URL itself
+     * must grant access.
+     */
     private final Cache<String, Ticket> tickets = CacheBuilder.newBuilder()
             .expireAfterWrite(TICKET_LIFE)
             .maximumSize(MAX_TICKETS)
@@ -54,26 +57,27 @@ public final class Dashboard {
     public @Nullable Ticket redeem(Exchange exchange) {
         String path = exchange.target().path();
         return exchange.method().equals("GET") && path.startsWith(TICKETS)
-                ? tickets.asMap().remove(Secrets.hash(Secrets.read(path.substring(TICKETS.length()))))
+                ? tickets.asMap().remove(Secrets.hash(Secrets.decode(path.substring(TICKETS.length()))))
                 : null;
     }
 
     public void openLink(Exchange exchange, ByteString link) throws IOException {
         ByteString secret = logins.open(link);
         if (secret == null) {
-            throw new Refusal(
+            throw new HttpException(
                     401, "That link has been used, or is more than %d minutes old.", Logins.LINK_LIFE.toMinutes());
         }
-        exchange.sendJson(200, Map.of("token", Secrets.spell(secret)));
+        exchange.sendJson(200, Map.of("token", Secrets.encode(secret)));
     }
 
     public void serve(Exchange exchange, Caller user, ByteString secret) throws IOException {
-        Target target = exchange.target();
+        RequestTarget target = exchange.target();
         switch (exchange.method() + " " + target.path()) {
             case "GET /api/me" -> {
                 String name = UserNames.user(user.getUid());
                 exchange.sendJson(
-                        200, new Me(name, Target.encode(Home.USERS.child(name).toBytes()), trashKeep.toSeconds()));
+                        200,
+                        new Me(name, RequestTarget.encode(Home.USERS.child(name).toBytes()), trashKeep.toSeconds()));
             }
             case "POST /api/logout" -> {
                 logins.end(secret);
@@ -97,13 +101,13 @@ public final class Dashboard {
             case "POST /api/delete" -> browser(exchange, user).delete();
             case "POST /api/permissions" -> browser(exchange, user).permissions();
             case "POST /api/ticket" -> issueTicket(browser(exchange, user), secret);
-            default -> throw new Refusal(404, "There is nothing at that address.");
+            default -> throw new HttpException(404, "There is nothing at that address.");
         }
     }
 
     public static void refuse(Exchange exchange, IOException failure) {
         Code code = FsException.from(failure).code();
-        int status = failure instanceof Refusal refusal
+        int status = failure instanceof HttpException refusal
                 ? refusal.status()
                 : switch (code) {
                     case ENOENT, ESTALE -> 404;
@@ -117,11 +121,11 @@ public final class Dashboard {
     }
 
     private void issueTicket(FileBrowser browser, ByteString secret) throws IOException {
-        // Now, while the page can still show the reason.
+        // Check access now, while the page can still show an error.
         browser.user().files().open(browser.path(), Access.READ).close();
         ByteString ticket = Secrets.fresh();
         tickets.put(Secrets.hash(ticket), new Ticket(secret, browser.path()));
-        browser.exchange().sendJson(200, Map.of("url", TICKETS + Secrets.spell(ticket)));
+        browser.exchange().sendJson(200, Map.of("url", TICKETS + Secrets.encode(ticket)));
     }
 
     private FileBrowser browser(Exchange exchange, Caller user) throws IOException {

@@ -7,6 +7,8 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
+import io.varve.daemon.http.Exchange;
+import io.varve.daemon.http.RequestTarget;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
@@ -15,8 +17,6 @@ import io.varve.protocol.wire.SetAttributes;
 import io.varve.web.files.Download;
 import io.varve.web.files.Upload;
 import io.varve.web.files.UserFiles;
-import io.varve.web.http.Exchange;
-import io.varve.web.http.Target;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -39,7 +39,7 @@ record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
 
     record Page(Entry self, List<Entry> entries, boolean last) {}
 
-    /** A file is a page with no entries. */
+    /** For a file, the page has its attributes and no entries. */
     void list() throws IOException {
         Stat stat = user.files().stat(path);
         DirectoryPage page = stat.isDirectory()
@@ -88,12 +88,12 @@ record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
 
     void delete() throws IOException {
         user.existingLink(path);
-        user.deleteTree(path);
+        user.files().deleteTree(path);
         done();
     }
 
     void permissions() throws IOException {
-        Target target = exchange.target();
+        RequestTarget target = exchange.target();
         SetAttributes.Builder change = UserFiles.ownership(target.text("owner"), target.text("group"));
         if (target.has("mode")) {
             change.setMode(target.octal("mode"));
@@ -112,7 +112,7 @@ record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
     private static Entry entry(ByteString name, Stat stat) {
         Attributes inode = stat.attributes();
         return new Entry(
-                Target.encode(name),
+                RequestTarget.encode(name),
                 stat.isDirectory() ? "directory" : stat.isRegular() ? "file" : stat.isSymlink() ? "symlink" : "special",
                 stat.size(),
                 inode.getMode() & Modes.PERMISSIONS,
@@ -120,7 +120,7 @@ record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
                 UserNames.group(inode.getGid()),
                 TimeUnit.NANOSECONDS.toMillis(inode.getMtimeNanos()),
                 inode.getReplication(),
-                Target.encode(inode.getSymlinkTarget()),
+                RequestTarget.encode(inode.getSymlinkTarget()),
                 inode.getReadOnly());
     }
 }

@@ -9,13 +9,13 @@ import io.varve.compute.wire.AttemptSpan;
 import io.varve.compute.wire.JobRecord;
 import io.varve.compute.wire.JobStatus;
 import io.varve.compute.wire.PhaseStatus;
-import io.varve.web.http.Target;
+import io.varve.daemon.http.RequestTarget;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** Jobs, as the page takes them. Times are in milliseconds since 1970, and an end of zero is yet to come. */
+/** Jobs as JSON for the dashboard. Times are in epoch milliseconds, and an end of zero means still running. */
 final class JobViews {
     private JobViews() {}
 
@@ -38,7 +38,7 @@ final class JobViews {
 
     record Log(String attempt, String outcome, String text) {}
 
-    /** Counters are strings, since a page's numbers have only 53 bits. */
+    /** Counters are strings, since JavaScript's numbers have only 53 bits of precision. */
     record Details(
             long now,
             Job job,
@@ -84,7 +84,7 @@ final class JobViews {
                 job.getName(),
                 UserNames.user(job.getUid()),
                 Ascii.toLowerCase(job.getState().name()),
-                Target.encode(job.getOutput()),
+                RequestTarget.encode(job.getOutput()),
                 job.getSubmittedMillis(),
                 job.getEndedMillis(),
                 phase(job.getMaps()),

@@ -5,20 +5,22 @@ import io.netty.buffer.ByteBuf;
 import io.varve.client.api.VarveFile;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
+import io.varve.daemon.http.Exchange;
+import io.varve.daemon.http.RequestTarget;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
-import io.varve.web.http.Exchange;
-import io.varve.web.http.Target;
 import java.io.IOException;
 
-/** Sends a file's bytes in a way that no browser will run. */
+/** Sends a file as an attachment, so that a browser never renders or runs it. */
 public final class Download {
     private static final int PIECE_BYTES = 256 << 10;
 
     private Download() {}
 
-    /** The range stops at the file's end. A failure part of the way leaves the answer shorter than its stated length. */
+    /**
+     * The range is clipped to the file's end. After a failure midway, the response is shorter than its Content-Length.
+     */
     public static void send(Exchange exchange, UserFiles user, ClusterPath path, long offset, long length)
             throws IOException {
         try (VarveFile file = user.files().open(path, Access.READ)) {
@@ -28,13 +30,13 @@ public final class Download {
             }
             long end = offset + Math.min(length, size - offset);
             file.stopReadAheadAt(end);
-            // Before the head, so that a file which cannot be read at all gets a proper refusal.
+            // Read before sending the headers, so that an unreadable file gets an error response.
             ByteBuf first = read(file, path, offset, end);
             long at = offset + first.readableBytes();
             exchange.with(
                             "Content-Disposition",
                             "attachment; filename*=UTF-8''"
-                                    + Target.encode(
+                                    + RequestTarget.encode(
                                             ByteString.copyFromUtf8(path.name().toStringUtf8())))
                     .begin("application/octet-stream", end - offset);
             exchange.stream(first);

@@ -6,6 +6,7 @@ import io.varve.client.api.VarveFs;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
+import io.varve.daemon.http.Exchange;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -17,7 +18,6 @@ import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SetXattr;
-import io.varve.web.http.Exchange;
 import java.io.IOException;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.IntUnaryOperator;
@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Stores a request's body under a hidden name, which becomes the file's own only when all of it is durable. */
+/** Writes a request's body to a hidden temporary file, and renames that into place once all of it is durable. */
 public final class Upload {
     private static final Logger LOG = LoggerFactory.getLogger(Upload.class);
     private static final ByteString ACL = ByteString.copyFromUtf8("system.posix_acl_access");
@@ -40,7 +40,7 @@ public final class Upload {
     /** The umask is kept apart because a default ACL overrides it. */
     public record Mode(int permissions, int umask) {}
 
-    /** Refuses at once what it can see would be refused in the end. */
+    /** Fails early, before the body is sent, if the final rename would be refused. */
     public Upload(UserFiles user, ClusterPath path, boolean overwrite) throws FsException {
         this.user = user;
         this.path = path;
@@ -55,20 +55,21 @@ public final class Upload {
         } else if (replaced != null && !overwrite) {
             throw FsException.of(Code.EEXIST, "%s already exists.", path);
         } else if (replaced != null) {
-            // Renaming over a file takes no right to write it.
+            // Require write permission on the old file, which the rename itself would not check.
             user.files().open(path, Access.WRITE).close();
         }
     }
 
     /**
-     * Takes the body, and gives the file its name.
+     * Receives the body, and renames the file into place.
      *
      * @param mode null for the owner and permissions of the file that is replaced, or else 644
-     * @param copies is given the replication of the file that is replaced, or else the directory's, and returns the new file's
+     * @param copies is given the replication of the file that is replaced, or else the directory's, and returns the new
+     *     file's
      */
     public void receive(Exchange exchange, @Nullable Mode mode, IntUnaryOperator copies) throws IOException {
         Handle directory = user.files().stat(path.parent()).handle();
-        // Hadoop's and Spark's jobs skip such names.
+        // Hadoop and Spark jobs skip names that start with a dot.
         ByteString draft = ByteString.copyFromUtf8(
                 "." + Long.toHexString(ThreadLocalRandom.current().nextLong()) + "._COPYING_");
         Stat model = mode == null ? replaced : null;
@@ -86,7 +87,7 @@ public final class Upload {
                 });
                 file.sync();
                 if (model != null) {
-                    resemble(model, file.handle());
+                    copyPermissions(model, file.handle());
                 }
             }
             fs.rename(
@@ -99,7 +100,9 @@ public final class Upload {
         }
     }
 
-    /** A file writes as many copies as it had when it took its write lease, so for another number it is opened anew. */
+    /**
+     * An open file keeps the replication that it had when it took its write lease, so it is reopened after a change.
+     */
     private VarveFile withCopies(VarveFile file, IntUnaryOperator copies) throws FsException {
         Attributes made = file.statAtOpen().attributes();
         int wanted = copies.applyAsInt((replaced != null ? replaced.attributes() : made).getReplication());
@@ -126,8 +129,11 @@ public final class Upload {
         }
     }
 
-    /** Lets nobody read the new content who could not read the old. */
-    private void resemble(Stat model, Handle file) throws FsException {
+    /**
+     * Copies the old file's owner, group, ACL and mode. If the group cannot be kept, the new file stays private, so
+     * that nobody gains access.
+     */
+    private void copyPermissions(Stat model, Handle file) throws FsException {
         Attributes old = model.attributes();
         Caller caller = user.user();
         boolean root = caller.getUid() == 0;

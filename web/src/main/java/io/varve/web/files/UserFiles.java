@@ -2,7 +2,6 @@ package io.varve.web.files;
 
 import com.google.protobuf.ByteString;
 import io.varve.client.api.Home;
-import io.varve.client.api.Trees;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.api.VarveFs;
@@ -10,13 +9,13 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
+import io.varve.daemon.http.HttpException;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.SetAttributes;
-import io.varve.web.http.Refusal;
 import org.jspecify.annotations.Nullable;
 
 /** The file system with one user's rights, which the meta server checks at every call. */
@@ -25,15 +24,15 @@ public record UserFiles(Caller user, VarveFiles files, long blockSize) {
         return new UserFiles(user, new VarveFiles(client.as(user), Limits.ROOT_INODE), client.blockSize());
     }
 
-    /** Refuses "..", so that a request acts on nothing but what it spells out. */
-    public static ClusterPath path(ByteString bytes) throws Refusal {
+    /** Refuses "..", so that a request acts only on the path that it literally names. */
+    public static ClusterPath path(ByteString bytes) throws HttpException {
         ClusterPath path = ClusterPath.of(bytes);
         if (!bytes.startsWith(ByteString.copyFromUtf8("/")) || path.names().contains(ByteString.copyFromUtf8(".."))) {
-            throw new Refusal(
+            throw new HttpException(
                     400, "A path must start with '/' and have no '..' in it, unlike '%s'.", bytes.toStringUtf8());
         }
         if (path.names().size() > Limits.DEPTH + 1) {
-            throw new Refusal(400, "A path has at most %d directories in it.", Limits.DEPTH);
+            throw new HttpException(400, "A path has at most %d directories in it.", Limits.DEPTH);
         }
         return path;
     }
@@ -103,25 +102,17 @@ public record UserFiles(Caller user, VarveFiles files, long blockSize) {
         fs().setAttributes(change.setInode(files.stat(path).handle()).build());
     }
 
-    /** An empty name leaves that one as it is. */
-    public static SetAttributes.Builder ownership(String owner, String group) throws Refusal {
+    /** An empty owner or group is left unchanged. */
+    public static SetAttributes.Builder ownership(String owner, String group) throws HttpException {
         SetAttributes.Builder change = SetAttributes.newBuilder();
         if (!owner.isEmpty()) {
-            change.setUid(
-                    UserNames.uid(owner).orElseThrow(() -> new Refusal(400, "There is no user called '%s'.", owner)));
+            change.setUid(UserNames.uid(owner)
+                    .orElseThrow(() -> new HttpException(400, "There is no user called '%s'.", owner)));
         }
         if (!group.isEmpty()) {
-            change.setGid(
-                    UserNames.gid(group).orElseThrow(() -> new Refusal(400, "There is no group called '%s'.", group)));
+            change.setGid(UserNames.gid(group)
+                    .orElseThrow(() -> new HttpException(400, "There is no group called '%s'.", group)));
         }
         return change;
-    }
-
-    /** As {@code rm -r}, for good. */
-    public void deleteTree(ClusterPath path) throws FsException {
-        if (path.isRoot()) {
-            throw FsException.of(Code.EINVAL, "The root cannot be removed.");
-        }
-        Trees.delete(fs(), files.stat(path.parent()).handle(), path.name());
     }
 }

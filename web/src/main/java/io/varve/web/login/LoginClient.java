@@ -16,7 +16,7 @@ import java.net.URI;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
-/** Asks a web daemon for a way in. */
+/** Asks a web daemon for login links and tokens. */
 public final class LoginClient implements AutoCloseable {
     private static final Duration CALL_LIMIT = Duration.ofSeconds(30);
 
@@ -34,12 +34,12 @@ public final class LoginClient implements AutoCloseable {
     /** The secret is in the fragment, which a browser sends to no server, proxy or other site. */
     public String link() throws FsException {
         Grant grant = call(WebRequest.newBuilder().setLink(Empty.getDefaultInstance()), Grant.parser());
-        return grant.getUrl() + "/#login=" + Secrets.spell(grant.getSecret());
+        return grant.getUrl() + "/#login=" + Secrets.encode(grant.getSecret());
     }
 
     public String token(Duration life) throws FsException {
         Grant grant = call(WebRequest.newBuilder().setTokenSeconds(life.toSeconds()), Grant.parser());
-        return Secrets.spellForHadoop(grant.getSecret(), URI.create(grant.getUrl()));
+        return Secrets.encodeForHadoop(grant.getSecret(), URI.create(grant.getUrl()));
     }
 
     public String url() throws FsException {

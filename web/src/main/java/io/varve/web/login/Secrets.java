@@ -8,8 +8,8 @@ import java.security.SecureRandom;
 import java.util.Base64;
 
 /**
- * Random secrets, and how they are spelt. The spelling is that of a Hadoop delegation token (an identifier, a password, a
- * kind and a service, each after its length), so that one string serves curl and Hadoop's client alike.
+ * Generates and encodes secrets. The encoding is that of a Hadoop delegation token (identifier, password, kind and
+ * service, each with a length prefix), so that the same string works for curl and for Hadoop's client.
  */
 public final class Secrets {
     private static final int BYTES = 32;
@@ -24,13 +24,13 @@ public final class Secrets {
         return ByteString.copyFrom(secret);
     }
 
-    /** Without the parts that only Hadoop needs. */
-    public static String spell(ByteString secret) {
+    /** Encodes a secret without the kind and service, which only Hadoop needs. */
+    public static String encode(ByteString secret) {
         return base64(LENGTHS.concat(secret));
     }
 
     /** Hadoop picks the token whose kind fits the scheme and whose service is the server's IP address and port. */
-    public static String spellForHadoop(ByteString secret, URI server) {
+    public static String encodeForHadoop(ByteString secret, URI server) {
         InetSocketAddress address = new InetSocketAddress(server.getHost(), server.getPort());
         String host =
                 address.isUnresolved() ? server.getHost() : address.getAddress().getHostAddress();
@@ -38,8 +38,8 @@ public final class Secrets {
         return base64(LENGTHS.concat(secret).concat(counted(kind)).concat(counted(host + ":" + server.getPort())));
     }
 
-    /** Empty if the text spells none. */
-    public static ByteString read(String text) {
+    /** Decodes a secret. Returns empty if the text is not one. */
+    public static ByteString decode(String text) {
         try {
             ByteString token = ByteString.copyFrom(Base64.getUrlDecoder().decode(text.strip()));
             return token.startsWith(LENGTHS) && token.size() >= LENGTHS.size() + BYTES
@@ -50,12 +50,12 @@ public final class Secrets {
         }
     }
 
-    /** What is kept in place of a secret, so that neither the disk nor the time of a look-up gives one away. */
+    /** Only hashes are stored and compared, so that neither the disk nor a lookup's timing reveals a secret. */
     public static String hash(ByteString secret) {
         return Hashing.sha256().hashBytes(secret.toByteArray()).toString();
     }
 
-    /** Hadoop's lengths take a second byte from 128 on. */
+    /** Adds a length prefix in Hadoop's VInt format, which takes a second byte from 128 up. */
     private static ByteString counted(String text) {
         ByteString bytes = ByteString.copyFromUtf8(text);
         byte length = (byte) bytes.size();

@@ -1,10 +1,10 @@
 package io.varve.web.webhdfs;
 
 import com.google.common.collect.ImmutableMap;
+import io.varve.daemon.http.Exchange;
+import io.varve.daemon.http.HttpException;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
-import io.varve.web.http.Exchange;
-import io.varve.web.http.Refusal;
 import java.io.IOException;
 import java.util.Map;
 
@@ -15,7 +15,7 @@ public final class RemoteException {
     private record Kind(int status, String javaClass) {}
 
     public static void send(Exchange exchange, IOException failure) {
-        Kind kind = failure instanceof Refusal refusal
+        Kind kind = failure instanceof HttpException refusal
                 ? kindOf(refusal)
                 : kindOf(FsException.from(failure).code());
         String simpleName = kind.javaClass().substring(kind.javaClass().lastIndexOf('.') + 1);
@@ -32,7 +32,7 @@ public final class RemoteException {
                                 String.valueOf(failure.getMessage()))));
     }
 
-    private static Kind kindOf(Refusal refusal) {
+    private static Kind kindOf(HttpException refusal) {
         return new Kind(
                 refusal.status(),
                 switch (refusal.status()) {

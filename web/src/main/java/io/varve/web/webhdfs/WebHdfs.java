@@ -4,12 +4,12 @@ import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.UserNames;
+import io.varve.daemon.http.Exchange;
+import io.varve.daemon.http.HttpException;
+import io.varve.daemon.http.RequestTarget;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.web.files.UserFiles;
-import io.varve.web.http.Exchange;
-import io.varve.web.http.Refusal;
-import io.varve.web.http.Target;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
@@ -22,19 +22,19 @@ public final class WebHdfs {
     private WebHdfs() {}
 
     public static void serve(Exchange exchange, UserFiles user, int chunkServers) throws IOException {
-        Target target = exchange.target();
+        RequestTarget target = exchange.target();
         String below = target.path().substring(PREFIX.length());
         ClusterPath path =
                 UserFiles.path(ByteString.copyFrom(below.isEmpty() ? "/" : below, StandardCharsets.ISO_8859_1));
         if (target.has("doas")
                 && !UserNames.uid(target.text("doas"))
                         .equals(OptionalInt.of(user.user().getUid()))) {
-            throw new Refusal(
+            throw new HttpException(
                     403, "A token acts only as its own user; root can make others with 'varve web token --user'.");
         }
-        Questions ask = new Questions(exchange, user, path);
-        Changes change = new Changes(exchange, user, path);
-        Contents contents = new Contents(exchange, user, path);
+        ReadOperations ask = new ReadOperations(exchange, user, path);
+        NamespaceOperations change = new NamespaceOperations(exchange, user, path);
+        DataOperations contents = new DataOperations(exchange, user, path);
         String operation = Ascii.toUpperCase(target.required("op").toStringUtf8());
         switch (exchange.method() + " " + operation) {
             case "GET OPEN" -> contents.open();

@@ -1,5 +1,6 @@
 package io.varve.nativetest.jar.jobs;
 
+import io.varve.meta.namespace.Context;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -21,8 +22,8 @@ import org.apache.hadoop.mapreduce.lib.output.TextOutputFormat;
 import org.apache.hadoop.util.GenericOptionsParser;
 
 /**
- * IN OUT: each line of input tells a map what to do, and the map emits what it saw. The committer notes its steps in
- * the local file {@code -Dsteps}, and each waits while that file's name plus the step's exists.
+ * Arguments: IN OUT. Each line of input tells a map what to do, and the map emits what it saw. The committer logs each
+ * of its steps to the local file {@code -Dsteps}, and pauses in a step for as long as the file STEPS.STEP exists.
  */
 public final class Scripted {
     private Scripted() {}

@@ -1,0 +1,111 @@
+package io.varve.cli.fs;
+
+import io.varve.client.api.VarveFile;
+import io.varve.client.api.VarveFs;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.SetAttributes;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+
+/** A file of the cluster, read or written from start to end. */
+final class ClusterFileChannels {
+    private ClusterFileChannels() {}
+
+    static final class Reader implements FileRef.SparseChannel {
+        private final VarveFile file;
+        private long position;
+        /** The offset of the next hole, if it is known. */
+        private long dataEnd;
+
+        private boolean open = true;
+
+        Reader(VarveFile file) {
+            this.file = file;
+            boolean sparse = file.statAtOpen().attributes().getAllocated()
+                    < file.statAtOpen().size();
+            dataEnd = sparse ? 0 : Long.MAX_VALUE;
+        }
+
+        @Override
+        public long skipHole() throws IOException {
+            long start = position;
+            if (position >= dataEnd) {
+                try {
+                    position = file.seek(start, false);
+                    dataEnd = file.seek(position, true);
+                } catch (FsException e) {
+                    if (e.code() != Code.ENXIO) {
+                        throw e;
+                    }
+                    // The rest is a hole. Take the lesser size, since the file may have grown since the seek or shrunk
+                    // since the open.
+                    position = Math.max(
+                            position,
+                            Math.min(file.statAtOpen().size(), file.stat().size()));
+                    dataEnd = Long.MAX_VALUE;
+                }
+            }
+            return position - start;
+        }
+
+        @Override
+        public int read(ByteBuffer target) throws IOException {
+            if (dataEnd > position && dataEnd - position < target.remaining()) {
+                target.limit(target.position() + (int) (dataEnd - position));
+            }
+            int count = file.read(position, target, VarveFile.STREAM_LAG);
+            position += count;
+            return count == 0 ? -1 : count;
+        }
+
+        @Override
+        public boolean isOpen() {
+            return open;
+        }
+
+        @Override
+        public void close() throws IOException {
+            open = false;
+            file.close();
+        }
+    }
+
+    static final class Writer implements FileRef.Sink {
+        private final VarveFs fs;
+        private final VarveFile file;
+        private long position;
+        private boolean endsInHole;
+
+        Writer(VarveFs fs, VarveFile file) {
+            this.fs = fs;
+            this.file = file;
+        }
+
+        @Override
+        public void write(ByteBuffer bytes) throws IOException {
+            int count = bytes.remaining();
+            file.write(position, bytes);
+            position += count;
+            endsInHole &= count == 0;
+        }
+
+        @Override
+        public void skip(long bytes) {
+            position += bytes;
+            endsInHole |= bytes > 0;
+        }
+
+        @Override
+        public void close() throws IOException {
+            try (file) {
+                if (endsInHole) {
+                    fs.setAttributes(SetAttributes.newBuilder()
+                            .setInode(file.handle())
+                            .setSize(position)
+                            .build());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,272 @@
+package io.varve.compute.coordinate;
+
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
+import io.varve.client.api.VarveClient;
+import io.varve.compute.input.SplitPlanner;
+import io.varve.compute.job.JobFolder;
+import io.varve.compute.job.JobStore;
+import io.varve.compute.jvm.StagingFolder;
+import io.varve.compute.schedule.Job;
+import io.varve.compute.wire.JobPlan;
+import io.varve.compute.wire.JobRecord;
+import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.JobStatus;
+import io.varve.protocol.error.Backoff;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The steps of a job's life that touch the file system. They block, and a new scheduler can repeat each from any point:
+ * the plan is saved before a task runs, and deleted only after the record is saved and the job's folder is gone.
+ */
+final class JobPersistence {
+    private static final Logger LOG = LoggerFactory.getLogger(JobPersistence.class);
+    private static final Duration FIRST_RETRY_PAUSE = Duration.ofSeconds(1);
+    private static final Duration LONGEST_RETRY_PAUSE = Duration.ofSeconds(30);
+
+    private final VarveClient client;
+    private final JobStore store;
+    private final SchedulerLock lock;
+    private final Set<String> unrecovered = ConcurrentHashMap.newKeySet();
+    private final Map<String, JobRecord> recoveredOutcomes = new ConcurrentHashMap<>();
+    private final AtomicBoolean retrying = new AtomicBoolean();
+    private final Backoff backoff = new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+    private volatile long retryNanos = System.nanoTime();
+    /** Recently finished jobs. This also serves a job whose record could not be saved, as on a full cluster. */
+    private final Cache<String, JobRecord> recent =
+            CacheBuilder.newBuilder().maximumSize(32).build();
+
+    JobPersistence(VarveClient client, JobStore store, SchedulerLock lock) {
+        this.client = client;
+        this.store = store;
+        this.lock = lock;
+    }
+
+    JobPlan plan(JobSpec job, int slots) throws IOException {
+        long submittedMillis = System.currentTimeMillis();
+        long splitBytes = job.getSplitBytes() == 0 ? client.blockSize() : job.getSplitBytes();
+        JobPlan.Builder plan = job.hasHadoop()
+                ? JobPlan.newBuilder().addAllSplits(new StagingFolder(client, job).splits())
+                : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes, slots);
+        return plan.setSpec(job)
+                .setFormat(JobStore.planFormatFor(job))
+                .setSubmittedMillis(submittedMillis)
+                .build();
+    }
+
+    void save(JobPlan plan) throws IOException {
+        lock.awaitSafe();
+        store.savePlan(plan);
+    }
+
+    /** Returns the jobs that are still running. Jobs that the last scheduler had begun to finish are finished here. */
+    List<Job> takeOver() throws IOException {
+        unrecovered.addAll(store.takeOver());
+        return retryUnreadable();
+    }
+
+    /** After returning true, it returns false until {@link #retryUnreadable} has run. */
+    boolean isTimeToRetry() {
+        return !unrecovered.isEmpty() && System.nanoTime() - retryNanos > 0 && !retrying.getAndSet(true);
+    }
+
+    /**
+     * Tries to recover each job not yet recovered. One whose plan is on chunk servers that are down is left for later,
+     * so that it delays no other job.
+     */
+    List<Job> retryUnreadable() throws IOException {
+        List<Job> unfinished = new ArrayList<>();
+        for (String id : List.copyOf(unrecovered)) {
+            try {
+                recover(id).ifPresentOrElse(unfinished::add, () -> recovered(id));
+            } catch (IOException e) {
+                lock.awaitSafe();
+                LOG.warn("{} cannot be recovered yet: {}", id, e.toString());
+            }
+        }
+        retryNanos = System.nanoTime() + backoff.next().toNanos();
+        retrying.set(false);
+        return unfinished;
+    }
+
+    /** Marks the job as recovered. Returns false if it was already recovered or given up. */
+    boolean recovered(String id) {
+        return unrecovered.remove(id);
+    }
+
+    /**
+     * Kills a job whose plan cannot be read. Only the plan is deleted, since the job's owner and folder are unknown
+     * without it.
+     */
+    JobStatus giveUp(String id) throws IOException {
+        lock.awaitSafe();
+        store.deletePlan(id);
+        return JobStatus.newBuilder().setId(id).setState(JobStatus.State.KILLED).build();
+    }
+
+    /** The result of a recovered Hadoop job's tasks, if the job was being committed or aborted; otherwise null. */
+    @Nullable
+    JobRecord takeOutcome(String id) {
+        return recoveredOutcomes.remove(id);
+    }
+
+    void saveOutcome(JobRecord outcome) throws IOException {
+        lock.awaitSafe();
+        try {
+            store.saveOutcome(outcome);
+        } catch (IOException e) {
+            rethrowIfCutOff(e);
+            LOG.warn(
+                    "{} will not outlive this scheduler: {}",
+                    outcome.getStatus().getId(),
+                    e.toString());
+        }
+    }
+
+    private Optional<Job> recover(String id) throws IOException {
+        JobPlan plan = store.plan(id);
+        Job job = new Job(plan);
+        JobFolder folder = new JobFolder(client, plan.getSpec());
+        if (store.record(id) != null) {
+            cleanUp(plan.getSpec());
+        } else if (plan.getSpec().hasHadoop()) {
+            JobRecord outcome = store.outcome(id);
+            if (outcome != null) {
+                recoveredOutcomes.put(id, outcome);
+            }
+            return Optional.of(job);
+        } else {
+            String obstacle = obstacle(folder);
+            if (obstacle == null) {
+                return Optional.of(job);
+            }
+            JobRecord.Builder ended = job.record().toBuilder();
+            // If the output was in fact published, finish() notices that and changes the state to SUCCEEDED.
+            ended.getStatusBuilder().setState(JobStatus.State.FAILED).setFailure(obstacle);
+            finish(plan.getSpec(), ended.build());
+        }
+        return Optional.empty();
+    }
+
+    /** Why a recovered job cannot go on, or null. */
+    private static @Nullable String obstacle(JobFolder folder) throws IOException {
+        try {
+            return folder.isPublished() || folder.isAbandoned()
+                    ? "It failed or was killed just as the scheduler was lost."
+                    : null;
+        } catch (FsException e) {
+            rethrowIfCutOff(e);
+            return "A new scheduler cannot reach its folder: " + e.getMessage();
+        }
+    }
+
+    /**
+     * Publishes or discards the output, and saves the job's record. Fails only if this daemon has lost the cluster or
+     * the lock, in which case the next scheduler repeats it.
+     */
+    JobRecord finish(JobSpec job, JobRecord ended) throws IOException {
+        lock.awaitSafe();
+        JobStatus.Builder status = ended.getStatus().toBuilder();
+        if (!job.hasHadoop()) {
+            settleOutput(new JobFolder(client, job), status);
+        }
+        if (status.getState() == JobStatus.State.SUCCEEDED) {
+            // Report every task as done, including a map whose output was lost after the reduces had fetched it.
+            Stream.of(status.getMapsBuilder(), status.getReducesBuilder())
+                    .forEach(phase -> phase.setDone(phase.getTasks()).setProgress(1));
+        }
+        JobRecord record = ended.toBuilder()
+                .setStatus(status.setEndedMillis(System.currentTimeMillis()))
+                .build();
+        try {
+            store.saveRecord(record);
+        } catch (IOException e) {
+            rethrowIfCutOff(e);
+            LOG.warn("{} will be missing from the history: {}", job.getId(), e.toString());
+        }
+        cleanUp(job);
+        recent.put(job.getId(), record);
+        return record;
+    }
+
+    @Nullable
+    JobRecord record(String id) throws IOException {
+        if (unrecovered.contains(id)) {
+            throw FsException.of(
+                    Code.UNREACHABLE, "The plan of %s cannot be read; it goes on when its chunk servers are back.", id);
+        }
+        JobRecord known = recent.getIfPresent(id);
+        return known != null ? known : store.record(id);
+    }
+
+    List<JobStatus> history() throws IOException {
+        List<JobStatus> jobs = new ArrayList<>();
+        for (String id : store.history()) {
+            JobRecord record = unrecovered.contains(id) ? null : record(id);
+            if (record != null) {
+                jobs.add(record.getStatus().toBuilder().clearFailureStderr().build());
+            }
+        }
+        return jobs;
+    }
+
+    void trimHistory() throws IOException {
+        store.trimHistory();
+    }
+
+    private static void settleOutput(JobFolder folder, JobStatus.Builder status) throws IOException {
+        try {
+            if (status.getState() == JobStatus.State.SUCCEEDED) {
+                folder.publish(
+                        (status.getReduces().getTasks() > 0 ? status.getReduces() : status.getMaps()).getTasks());
+                return;
+            }
+        } catch (FsException e) {
+            rethrowIfCutOff(e);
+            status.setState(JobStatus.State.FAILED).setFailure(e.getMessage());
+        }
+        try {
+            if (!folder.abandon()) {
+                status.setState(JobStatus.State.SUCCEEDED).clearFailure().clearFailureStderr();
+            }
+        } catch (FsException e) {
+            // Safe to ignore: publishing also runs as the owner, so it would be refused too.
+            rethrowIfCutOff(e);
+        }
+    }
+
+    private void cleanUp(JobSpec job) throws IOException {
+        try {
+            new JobFolder(client, job).delete();
+        } catch (IOException e) {
+            rethrowIfCutOff(e);
+            LOG.warn(
+                    "The folder of {} cannot be deleted: {}",
+                    job.getId(),
+                    FsException.from(e).code());
+        }
+        store.deletePlan(job.getId());
+    }
+
+    private static void rethrowIfCutOff(IOException e) throws IOException {
+        if (EnumSet.of(Code.UNREACHABLE, Code.SESSION_EXPIRED, Code.NOT_LEADER, Code.EINTR, Code.EBADF)
+                .contains(FsException.from(e).code())) {
+            throw e;
+        }
+    }
+}

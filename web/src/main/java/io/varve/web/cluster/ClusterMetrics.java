@@ -1,0 +1,107 @@
+package io.varve.web.cluster;
+
+import com.google.common.base.Ascii;
+import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
+import io.prometheus.metrics.model.snapshots.Labels;
+import io.prometheus.metrics.model.snapshots.MetricSnapshot;
+import io.varve.protocol.wire.ChunkServerStatus;
+import io.varve.protocol.wire.ClusterStatus;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+
+/** What the leader knows of the whole cluster, as gauges. */
+public final class ClusterMetrics {
+    private final List<MetricSnapshot> gauges = new ArrayList<>();
+
+    private ClusterMetrics() {}
+
+    /** With no status, it reports only that there is no leader, since stale figures would hide the outage. */
+    public static List<MetricSnapshot> of(@Nullable ClusterStatus status) {
+        ClusterMetrics metrics = new ClusterMetrics();
+        metrics.add("has_leader", "Whether a meta server leads and answers.", bit(status != null));
+        if (status != null) {
+            metrics.addAll(status);
+        }
+        return metrics.gauges;
+    }
+
+    private void addAll(ClusterStatus status) {
+        add("writable", "Whether a write would be accepted.", bit(status.getWritable()));
+        add("problems", "How many problems 'varve status' lists.", status.getProblemsCount());
+        add(
+                "total_bytes",
+                "Room for file content, with the copies accounted for.",
+                status.getSpace().getTotalBytes());
+        add("available_bytes", "What is left of that room.", status.getSpace().getAvailableBytes());
+        add("inodes", "Files and directories.", status.getSpace().getInodes());
+        add("chunks", "Chunks.", status.getChunks());
+        add("chunks_at_risk", "Chunks with too few sound copies.", status.getChunksAtRisk());
+        add("chunks_unavailable", "Chunks with no sound copy on a server that is up.", status.getChunksUnavailable());
+        add("clients", "Clients' sessions.", status.getClients());
+        add(
+                "meta_server_up",
+                "Whether the leader hears from it.",
+                status.getMetaServersList(),
+                member -> Labels.of("address", member.getAddress()),
+                member -> bit(member.getUp()));
+        add(
+                "daemon_up",
+                "Whether the leader hears from this compute or web daemon.",
+                status.getDaemonsList(),
+                each -> Labels.of(
+                        "daemon",
+                        each.getDaemon().getName(),
+                        "role",
+                        Ascii.toLowerCase(each.getDaemon().getRole().name()),
+                        "address",
+                        each.getDaemon().getAddress(),
+                        "host",
+                        each.getDaemon().getHost()),
+                each -> bit(each.getUp()));
+        // Leave out a fully decommissioned server, so that switching it off raises no alert.
+        List<ChunkServerStatus> servers = status.getChunkServersList().stream()
+                .filter(server -> !server.getDraining() || server.getCopies() > 0)
+                .toList();
+        Function<ChunkServerStatus, Labels> labels = each -> Labels.of(
+                "server",
+                each.getServer().getName(),
+                "address",
+                each.getServer().getAddress(),
+                "host",
+                each.getServer().getHost(),
+                "rack",
+                each.getServer().getRack(),
+                "id",
+                Long.toHexString(each.getServer().getId()));
+        add("chunk_server_up", "Whether the leader hears from it.", servers, labels, each -> bit(each.getUp()));
+        add(
+                "chunk_server_capacity_bytes",
+                "The size of its disks.",
+                servers,
+                labels,
+                ChunkServerStatus::getCapacityBytes);
+        add("chunk_server_free_bytes", "Free space on its disks.", servers, labels, ChunkServerStatus::getFreeBytes);
+        add("chunk_server_stored_bytes", "The size of its copies.", servers, labels, ChunkServerStatus::getStoredBytes);
+    }
+
+    private void add(String name, String help, long value) {
+        add(name, help, List.of(value), only -> Labels.EMPTY, Long::longValue);
+    }
+
+    private <T> void add(String name, String help, List<T> items, Function<T, Labels> labels, ToLongFunction<T> value) {
+        GaugeSnapshot.Builder gauge =
+                GaugeSnapshot.builder().name("varve_cluster_" + name).help(help);
+        items.forEach(item -> gauge.dataPoint(GaugeSnapshot.GaugeDataPointSnapshot.builder()
+                .labels(labels.apply(item))
+                .value((double) value.applyAsLong(item))
+                .build()));
+        gauges.add(gauge.build());
+    }
+
+    private static long bit(boolean value) {
+        return value ? 1 : 0;
+    }
+}

@@ -1,0 +1,127 @@
+package io.varve.web.webhdfs;
+
+import io.varve.client.api.VarveFile;
+import io.varve.client.model.Access;
+import io.varve.client.model.ClusterPath;
+import io.varve.client.model.Stat;
+import io.varve.daemon.http.Exchange;
+import io.varve.daemon.http.HttpException;
+import io.varve.daemon.http.RequestTarget;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Lock;
+import io.varve.protocol.wire.SetAttributes;
+import io.varve.web.files.Download;
+import io.varve.web.files.Upload;
+import io.varve.web.files.UserFiles;
+import java.io.IOException;
+import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
+
+/**
+ * The WebHDFS operations that read and write file content. Clients expect a redirect to a DataNode first, so they get
+ * one back to this server.
+ */
+record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
+    void open() throws IOException {
+        RequestTarget target = exchange.target();
+        long offset = target.number("offset", 0, Long.MAX_VALUE, 0);
+        long length = target.number("length", 0, Long.MAX_VALUE, Long.MAX_VALUE);
+        requireFile();
+        if (isSecondStep()) {
+            Download.send(exchange, user, path, offset, length);
+        } else {
+            user.files().open(path, Access.READ).close();
+            redirect();
+        }
+    }
+
+    void create(int chunkServers) throws IOException {
+        RequestTarget target = exchange.target();
+        int copies = (int) target.number("replication", 1, Limits.REPLICATION, 0);
+        Upload.Mode mode = NamespaceOperations.mode(target);
+        Upload upload = new Upload(user, path, target.flag("overwrite"));
+        if (!target.has("createparent") || target.flag("createparent")) {
+            user.makeDirectories(path.parent());
+        }
+        if (!isSecondStep()) {
+            redirect();
+            return;
+        }
+        // Hadoop's client asks for three copies unless told otherwise, however few servers there are.
+        upload.receive(exchange, mode, usual -> copies == 0 ? usual : Math.min(copies, Math.max(usual, chunkServers)));
+        String url = exchange.url();
+        String location = url.substring(0, url.indexOf('?')).replaceFirst(WebHdfs.PREFIX, "");
+        exchange.with("Location", location.replaceFirst("^http(s?)", "$1webhdfs"))
+                .sendNothing(201);
+    }
+
+    void append() throws IOException {
+        requireFile();
+        try (VarveFile file = user.files().open(path, Access.WRITE)) {
+            if (!isSecondStep()) {
+                redirect();
+                return;
+            }
+            claim(file);
+            exchange.receive(file::append);
+        }
+        exchange.sendNothing(200);
+    }
+
+    void truncate() throws IOException {
+        exchange.target().required("newlength");
+        long length = exchange.target().number("newlength", 0, Long.MAX_VALUE, 0);
+        if (length > requireFile().size()) {
+            throw new HttpException(400, "%s is shorter than %d bytes.", path, length);
+        }
+        user.change(path, SetAttributes.newBuilder().setSize(length));
+        exchange.sendJson(200, Map.of("boolean", true));
+    }
+
+    /**
+     * Locks out other appends, since a body arrives in pieces and two at once would be interleaved. Closing the file
+     * releases the lock.
+     */
+    private void claim(VarveFile file) throws FsException {
+        Lock.Builder pastEveryByte = Lock.newBuilder()
+                .setKind(Lock.Kind.EXCLUSIVE)
+                .setStart(Long.MAX_VALUE)
+                .setLast(Long.MAX_VALUE);
+        try {
+            file.lock(
+                    pastEveryByte
+                            .setOwner(ThreadLocalRandom.current().nextLong())
+                            .build(),
+                    false);
+        } catch (FsException e) {
+            throw e.code() == Code.EAGAIN
+                    ? FsException.of(Code.EAGAIN, "%s is being appended to, or is locked; try again.", path)
+                    : e;
+        }
+    }
+
+    private Stat requireFile() throws FsException {
+        Stat stat = ReadOperations.existing(user, path);
+        if (!stat.isRegular()) {
+            throw FsException.of(Code.ENOENT, "Path is not a file: %s", path);
+        }
+        return stat;
+    }
+
+    /** HttpFS uses the same parameter to mark the request that carries the data. */
+    private boolean isSecondStep() throws HttpException {
+        return exchange.target().flag("data");
+    }
+
+    private void redirect() throws HttpException {
+        // Put first, because the first of a repeated parameter's values is used.
+        String location = exchange.url().replaceFirst("\\?", "?data=true&");
+        if (exchange.target().flag("noredirect")) {
+            exchange.sendJson(200, Map.of("Location", location));
+        } else {
+            exchange.with("Location", location).sendNothing(307);
+        }
+    }
+}
