@@ -45,26 +45,26 @@ final class FileHolders {
     }
 
     /**
-     * The runnable threads of the holders, and of processes that could not be examined.
+     * The threads that are not asleep, of the holders, and of processes that could not be examined.
      *
      * @param callers a live view of the threads that have asked about the file. Their processes are not cleared, since
      *     a descriptor appears only some time after the answer to its open
      */
-    synchronized Set<Integer> runnableThreads(Collection<Integer> callers) {
+    synchronized Set<Integer> busyThreads(Collection<Integer> callers) {
         searched = true;
         takeInOpeners();
         takeInNewProcesses();
         Set<Integer> calling = callers.stream().map(Procfs::processOf).collect(Collectors.toSet());
         Set<Integer> found = new HashSet<>();
         for (int process : List.copyOf(uncleared)) {
-            List<Integer> runnable = Procfs.runnableThreads(process);
-            if (runnable.isEmpty() && (calling.contains(process) || holders.contains(process))) {
+            List<Integer> busy = Procfs.busyThreads(process);
+            if (busy.isEmpty() && (calling.contains(process) || holders.contains(process))) {
                 continue;
             }
             Object identity = Procfs.identity(process);
             Procfs.Holding holding = Procfs.holding(process, inode);
             if (holding != Procfs.Holding.NO) {
-                found.addAll(runnable);
+                found.addAll(busy);
             }
             if (holding == Procfs.Holding.YES) {
                 holders.add(process);

@@ -4,6 +4,7 @@ import static io.varve.fuse.cache.PageUpdates.NOWHERE;
 
 import com.google.common.collect.Range;
 import io.varve.client.model.Stat;
+import io.varve.fuse.cache.ShortReads.Verdict;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
@@ -31,6 +32,10 @@ public final class FilePages {
     private static final long WATCH_NANOS = Duration.ofMinutes(1).toNanos();
 
     private final long inode;
+    /** Callers whose answer may change the size. The kernel does that, and cuts the pages, when the caller runs again. */
+    private final PendingCallers resizers = new PendingCallers();
+
+    private final ShortReads shortReads;
     private final PageUpdates updates;
 
     /** This, the lease and the size are from the newest attributes seen, with this mount's writes counted in. */
@@ -59,6 +64,8 @@ public final class FilePages {
     private boolean hasPages;
     /** The lowest offset at which padding may begin, in a page that is cached or that a reader still holds. */
     private long paddedFrom = NOWHERE;
+    /** Whether the kernel's size may have fallen since it last grew over padding. */
+    private boolean cut;
 
     private int opens;
     private int readingOpens;
@@ -76,7 +83,8 @@ public final class FilePages {
 
     FilePages(PageUpdates.Shared shared, Stat first) {
         inode = first.inode();
-        updates = new PageUpdates(shared, inode);
+        shortReads = new ShortReads(() -> shared.kernel().expireAttributes(first.inode()));
+        updates = new PageUpdates(shared, inode, resizers, shortReads);
         version = first.attributes().getVersion();
         lease = first.lease();
         size = first.size();
@@ -115,7 +123,7 @@ public final class FilePages {
      * its size is greater and it ignores the short answer.
      *
      * @return false if the file has changed since, and must be read again
-     * @throws FsException EIO if the kernel might ignore this answer. It then tries the read once more
+     * @throws FsException EINTR if the kernel might ignore this answer. The kernel, or else the program, then tries again
      */
     public boolean mayEndRead(KernelThread caller, Range<Long> asked, long end, long kernelSize, Source file)
             throws FsException {
@@ -123,7 +131,7 @@ public final class FilePages {
         long start = System.nanoTime();
         if (end < kernelSize) {
             // A truncation on this mount explains it, once the kernel has heard the answer.
-            updates.awaitSizeSet();
+            resizers.awaitRun();
         }
         while (true) {
             long limit;
@@ -131,8 +139,7 @@ public final class FilePages {
                 limit = Math.min(kernelSize, greatestSize);
                 paddedFrom = Math.min(paddedFrom, end);
             }
-            long settledShortReads = updates.shortReads();
-            updates.awaitSizeSet();
+            resizers.awaitRun();
             if (end >= limit) {
                 return true;
             }
@@ -142,20 +149,24 @@ public final class FilePages {
                     return false;
                 }
                 mistrusted |= now.size() < size;
-                note(now);
-                if (size > end) {
-                    return false;
+                Verdict verdict;
+                // Under this lock, a drop that the new attributes call for cannot begin before the verdict.
+                synchronized (shortReads) {
+                    note(now);
+                    if (size > end) {
+                        return false;
+                    }
+                    // After a truncation on this mount the kernel sets the size by itself, which the next round finds.
+                    verdict = greatestSize <= end || isTruncating() ? Verdict.WAIT : shortReads.judge(caller, asked);
                 }
-                if (updates.tryShortRead(caller, asked)) {
-                    greatestSize = Math.min(greatestSize, end);
-                    // Again, since a growth in between has taken the padding to be gone.
-                    paddedFrom = Math.min(paddedFrom, end);
+                if (verdict == Verdict.REFUSE) {
+                    throw FsException.of(Code.EINTR, "Inode %d was truncated during a read.", inode);
+                }
+                if (verdict == Verdict.ANSWER) {
+                    resizers.add(caller);
+                    greatestSize = end;
+                    cutTo(end);
                     return true;
-                }
-                // After a truncation on this mount the kernel sets the size by itself, which the next round finds.
-                if (greatestSize > end && !isTruncating() && updates.tryRefusing(asked, settledShortReads)) {
-                    throw FsException.of(
-                            Code.EIO, "Inode %d was truncated during a read, which the kernel may try again.", inode);
                 }
             }
             KernelThread.pause(start, "the mount's own thread");
@@ -163,10 +174,22 @@ public final class FilePages {
     }
 
     /** After a write through the pages, or an fallocate. The kernel will raise its size to the end by itself. */
-    public synchronized void wrote(KernelThread caller, long end) {
-        hasPages = true;
-        size = Math.max(size, end);
-        kernelWillGrow(caller, end);
+    public void wrote(KernelThread caller, long end) throws FsException {
+        synchronized (this) {
+            hasPages = true;
+            size = Math.max(size, end);
+            kernelWillGrow(caller, end);
+        }
+        beforeAnsweringWrite(caller);
+    }
+
+    /**
+     * Must come before an answer that makes the kernel count the inode as changed, though it gives no size, such as to
+     * an unlink.
+     */
+    void beforeAnsweringChange(KernelThread caller) throws FsException {
+        shortReads.willChange(caller);
+        shortReads.awaitTaken();
     }
 
     /** Must come before a write that bypasses the pages. {@link #endWriteAround} must follow. */
@@ -195,7 +218,7 @@ public final class FilePages {
     public void wroteAround(KernelThread caller, long offset, long at, long length) throws FsException {
         CompletableFuture<Void> safe;
         synchronized (this) {
-            updates.cameBack(caller);
+            cameBack(caller);
             if (hasPages && at < size) {
                 updates.drop(at);
             }
@@ -210,18 +233,13 @@ public final class FilePages {
                 writtenEnd = 0;
             }
             if (hasPages && (greatestSize > paddedFrom || mayBeTooLong())) {
-                grow(0, true);
+                grow(true);
             }
             safe = updates.latest();
         }
         // A failed update is made up for when the attributes are next seen, and the kernel asks for them after a write.
         Waits.await(safe.exceptionally(failure -> null));
-        synchronized (this) {
-            if (mayBeTooLong()) {
-                updates.willIgnoreShortReads();
-                updates.addResizer(caller);
-            }
-        }
+        beforeAnsweringWrite(caller);
     }
 
     public synchronized void endWriteAround() {
@@ -231,8 +249,7 @@ public final class FilePages {
     /** Truncating waits for no update: meanwhile the kernel holds back dirty pages, which a drop would wait for. */
     public void beforeTruncating(KernelThread caller) {
         synchronized (this) {
-            updates.cameBack(caller);
-            updates.addResizer(caller);
+            resizers.add(caller);
             truncator = caller;
         }
         List.copyOf(waitingExpiries).forEach(Runnable::run);
@@ -244,16 +261,15 @@ public final class FilePages {
         size = stat.size();
         updates.raiseNoFurtherThan(size);
         leastSize = Math.min(leastSize, size);
-        if (updates.isRaisingBeyond(size)) {
-            // That may reach the kernel after this answer.
-            updates.willIgnoreShortReads();
-        } else {
+        shortReads.willChange(caller);
+        if (hasPages || mayBeTooLong()) {
+            cutTo(size);
+        }
+        // A raise that is under way may reach the kernel after this answer.
+        if (!updates.isRaisingBeyond(size)) {
             greatestSize = size;
         }
         kernelWillGrow(caller, size);
-        if (hasPages) {
-            paddedFrom = Math.min(paddedFrom, size);
-        }
     }
 
     /** Whether a shared mapping may have written what the mount has not been sent. */
@@ -298,7 +314,7 @@ public final class FilePages {
     /** As {@link #catchUp}, without the wait. The caller is null for the mount's own look at the file. */
     synchronized CompletableFuture<Void> startCatchingUp(@Nullable KernelThread caller, Stat stat) {
         if (caller != null) {
-            updates.cameBack(caller);
+            cameBack(caller);
             if (caller.isSeen() && caller.id() == writer) {
                 leastSize = Math.max(leastSize, writtenEnd);
             }
@@ -313,21 +329,25 @@ public final class FilePages {
     /** Must come between catching up and an answer that holds attributes. Returns whether the kernel may keep them. */
     synchronized boolean reporting(KernelThread caller, Stat stat, boolean mayKeep) {
         if (leastSize < stat.size() || mayBeTooLong() || updates.hasFailure()) {
-            updates.addResizer(caller);
+            resizers.add(caller);
             paddedFrom = Math.min(paddedFrom, stat.size());
         }
         return mayKeep && System.nanoTime() - watchedUntilNanos >= 0;
     }
 
-    /** For an answer to SETATTR or to making a name. The kernel takes its size even if it has learnt a newer one. */
-    synchronized void resizing(KernelThread caller, Stat stat) {
-        updates.addResizer(caller);
-        if (stat.size() < leastSize) {
-            leastSize = stat.size();
-            paddedFrom = Math.min(paddedFrom, leastSize);
-            writtenEnd = 0;
-            mistrusted = true;
+    /**
+     * The size for an answer to SETATTR or to making a name, after catching up. The kernel takes that size even if it has
+     * learnt a newer one, so it must be the one that the kernel is meant to have now.
+     */
+    synchronized long sizeForLateAnswer(KernelThread caller) {
+        // First, so that a raise which the limit below does not include yet waits for the caller.
+        shortReads.willChange(caller);
+        long answer = Math.min(leastSize, updates.unsafeFrom());
+        if (!updates.isIdle() || leastSize < greatestSize) {
+            resizers.add(caller);
+            paddedFrom = Math.min(paddedFrom, answer);
         }
+        return answer;
     }
 
     /**
@@ -337,13 +357,9 @@ public final class FilePages {
      * the server for that recall. Nor need it, since the kernel ignores all short reads during a truncation.
      */
     synchronized CompletableFuture<Void> expire(Supplier<CompletableFuture<Void>> atOnce) {
-        if (!mayBeTooLong() && !updates.hasShortReadPending()) {
+        if (isTruncating() || (!mayBeTooLong() && !shortReads.hasAnswered())) {
+            shortReads.changed();
             return atOnce.get();
-        }
-        if (isTruncating()) {
-            CompletableFuture<Void> expired = atOnce.get();
-            updates.willIgnoreShortReads();
-            return expired;
         }
         updates.drop(size);
         CompletableFuture<Void> expired = updates.latest().copy();
@@ -366,6 +382,9 @@ public final class FilePages {
         lease = stat.lease();
         size = foreign ? stat.size() : Math.max(size, stat.size());
         greatestSize = Math.max(greatestSize, size);
+        if (foreign) {
+            shortReads.changed();
+        }
         // Under this lock the drop and the growth make one update.
         synchronized (updates) {
             if (foreign) {
@@ -374,16 +393,42 @@ public final class FilePages {
                 leastSize = Math.min(leastSize, size);
                 writtenEnd = 0;
                 mistrusted = false;
-                hasPages = false;
+                hasPages = cut;
             }
             if (stat.size() > leastSize) {
-                grow(stat.size(), foreign || writesAround > 0);
+                grow(foreign || writesAround > 0);
+                updates.raise(leastSize, stat.size());
                 leastSize = stat.size();
             }
         }
-        if (mayBeTooLong() && updates.isIdle() && !updates.takesShortReads()) {
-            updates.drop(size);
+        if (mayBeTooLong()) {
+            cutTo(size);
+            if (updates.isIdle() && !shortReads.canAnswerAny()) {
+                updates.drop(size);
+            }
         }
+    }
+
+    /** The kernel's size may fall this far. Readers that are under way can then leave zeros anywhere past it. */
+    private void cutTo(long end) {
+        cut = true;
+        hasPages = true;
+        paddedFrom = Math.min(paddedFrom, end);
+    }
+
+    /** The kernel counts a write as a change too, but that matters only while a truncation is reaching it. */
+    private void beforeAnsweringWrite(KernelThread caller) throws FsException {
+        synchronized (this) {
+            if (!mayBeTooLong() && !shortReads.hasAnswered()) {
+                return;
+            }
+        }
+        beforeAnsweringChange(caller);
+    }
+
+    private void cameBack(KernelThread caller) {
+        resizers.cameBack(caller);
+        shortReads.cameBack(caller);
     }
 
     /** Under one lease, every new version is this mount's own doing, and has been through the pages already. */
@@ -399,11 +444,12 @@ public final class FilePages {
         return greatestSize > size;
     }
 
-    private void grow(long raiseTo, boolean aroundPages) {
+    private void grow(boolean aroundPages) {
         boolean coversPadding = aroundPages && greatestSize > paddedFrom;
-        updates.grow(raiseTo, coversPadding ? paddedFrom : NOWHERE, readers);
+        updates.grow(coversPadding ? paddedFrom : NOWHERE, cut, readers);
         if (coversPadding) {
             paddedFrom = NOWHERE;
+            cut = false;
             if (readers != null) {
                 watchedUntilNanos = System.nanoTime() + WATCH_NANOS;
             }

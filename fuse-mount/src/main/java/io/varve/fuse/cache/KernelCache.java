@@ -73,7 +73,8 @@ public final class KernelCache implements OuterCache {
     /**
      * For an answer that gives the kernel an entry, which it will {@link #forget(long, long)} some day.
      *
-     * @param made the name is new. The kernel takes such an answer however late it comes
+     * @param made the name is new. The kernel takes such an answer however late it comes, so it needs {@link
+     *     #sizeForLateAnswer}
      */
     public Timeouts entry(KernelThread caller, long directory, Stat stat, boolean made) throws FsException {
         CachedInode before = inodes.get(stat.inode());
@@ -84,9 +85,6 @@ public final class KernelCache implements OuterCache {
         } catch (FsException e) {
             forget(stat.inode(), 1);
             throw e;
-        }
-        if (made && known.pages != null) {
-            known.pages.resizing(caller, stat);
         }
         // No timeout for the attributes of an inode that the kernel does not have yet: they could not be expired.
         return grant(known, caller, Kind.ENTRY, directory, stat, !isNew && !made);
@@ -102,18 +100,37 @@ public final class KernelCache implements OuterCache {
         return grant(known, caller, Kind.LISTING, directory, stat, true);
     }
 
-    /** For the answer to a SETATTR. The kernel takes it however late it comes, so it gets no timeout. */
-    public void changed(KernelThread caller, Stat stat, boolean truncated) throws FsException {
+    /**
+     * For the answer to a SETATTR. The kernel takes it however late it comes, so it gets no timeout.
+     *
+     * @return the size that the answer must give
+     */
+    public long changed(KernelThread caller, Stat stat, boolean truncated) throws FsException {
         CachedInode known = inodes.get(stat.inode());
-        if (known == null) {
-            return;
+        if (known != null) {
+            known.kernelTakes(stat);
         }
-        known.kernelTakes(stat);
-        if (known.pages != null && truncated) {
+        if (known == null || known.pages == null) {
+            return stat.size();
+        }
+        if (truncated) {
             known.pages.truncated(caller, stat);
-        } else if (known.pages != null) {
-            known.pages.catchUp(caller, stat);
-            known.pages.resizing(caller, stat);
+            return stat.size();
+        }
+        known.pages.catchUp(caller, stat);
+        return known.pages.sizeForLateAnswer(caller);
+    }
+
+    /** The size to give in the answer that makes a name, after {@link #entry}. No program sees it. */
+    public long sizeForLateAnswer(KernelThread caller, Stat stat) {
+        return stat.isRegular() ? pages(stat.inode()).sizeForLateAnswer(caller) : stat.size();
+    }
+
+    /** Must come before the answer to a call that has taken a name from this inode, if from any. */
+    public void unlinked(KernelThread caller, @Nullable Stat victim) throws FsException {
+        CachedInode known = victim == null ? null : inodes.get(victim.inode());
+        if (known != null && known.pages != null) {
+            known.pages.beforeAnsweringChange(caller);
         }
     }
 

@@ -3,6 +3,7 @@ package io.varve.fuse.cache;
 import io.varve.protocol.error.FsException;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 
 /**
  * The threads that may be reading an open file's pages. read(2) takes a page first and the file's size second, so one
@@ -33,14 +34,14 @@ final class PageReaders {
         holders.opening(thread.id());
     }
 
-    /** Returns when no thread can still be about to copy from a page that was dropped before the call. */
-    void awaitAll() throws FsException {
-        KernelThread.awaitAll(suspects().stream().map(KernelThread::fromNow).toList(), KernelThread::hasRun);
+    /** Returns when each thread that could be reading now has passed the test. */
+    void awaitAll(Predicate<KernelThread> test) throws FsException {
+        KernelThread.awaitAll(suspects().stream().map(KernelThread::fromNow).toList(), test);
     }
 
     Set<Integer> suspects() {
         forgetGone();
-        Set<Integer> suspects = holders.runnableThreads(callers);
+        Set<Integer> suspects = holders.busyThreads(callers);
         suspects.addAll(callers);
         return suspects;
     }

@@ -43,7 +43,13 @@ final class Procfs {
     private Procfs() {}
 
     static State state(int thread) {
-        return state("/proc/" + thread + "/status");
+        String status = head("/proc/" + thread + "/status");
+        int label = status.indexOf(STATE);
+        return switch (label < 0 ? 'X' : status.charAt(label + STATE.length())) {
+            case 'R' -> State.RUNNABLE;
+            case 'D' -> State.BLOCKED;
+            default -> State.ASLEEP_OR_GONE;
+        };
     }
 
     /** For a thread that is known to be alive. */
@@ -53,15 +59,6 @@ final class Procfs {
 
     static boolean exists(int thread) {
         return new File("/proc/" + thread).exists();
-    }
-
-    static State ownState(String ownDirectory) {
-        return state(ownDirectory + "/status");
-    }
-
-    /** The directory of the thread that asks, for other threads to read. */
-    static String ownDirectory() throws IOException {
-        return new File("/proc/thread-self").getCanonicalPath();
     }
 
     /** The processor time that the thread has had, or a negative number if that is not known. */
@@ -95,9 +92,9 @@ final class Procfs {
         }
     }
 
-    static List<Integer> runnableThreads(int process) {
+    static List<Integer> busyThreads(int process) {
         return threads(process).stream()
-                .filter(thread -> state(thread) == State.RUNNABLE)
+                .filter(thread -> state(thread) != State.ASLEEP_OR_GONE)
                 .toList();
     }
 
@@ -142,16 +139,6 @@ final class Procfs {
         int start = text.indexOf(label);
         int end = text.indexOf('\n', start + label.length());
         return start < 0 || end < 0 ? -1 : Long.parseLong(text, start + label.length(), end, radix);
-    }
-
-    private static State state(String path) {
-        String status = head(path);
-        int label = status.indexOf(STATE);
-        return switch (label < 0 ? 'X' : status.charAt(label + STATE.length())) {
-            case 'R' -> State.RUNNABLE;
-            case 'D' -> State.BLOCKED;
-            default -> State.ASLEEP_OR_GONE;
-        };
     }
 
     private static List<Integer> numbersIn(String directory) {

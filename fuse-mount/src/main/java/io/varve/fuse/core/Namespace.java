@@ -54,10 +54,12 @@ public final class Namespace {
         }
     }
 
-    public void unlink(Call call, Handle directory, ByteString name) throws FsException {
+    /** Returns what had the name. */
+    public @Nullable Stat unlink(Call call, Handle directory, ByteString name) throws FsException {
         Stat victim = call.fs().find(directory, name);
         call.fs().unlink(directory, name);
         keepIfLastName(victim);
+        return victim;
     }
 
     public void removeDirectory(Call call, Handle directory, ByteString name) throws FsException {
@@ -66,8 +68,8 @@ public final class Namespace {
         keepIfLastName(victim);
     }
 
-    /** The flags are those of renameat2(2). */
-    public void rename(Call call, Handle from, ByteString oldName, Handle to, ByteString newName, int flags)
+    /** The flags are those of renameat2(2). Returns what was replaced. */
+    public @Nullable Stat rename(Call call, Handle from, ByteString oldName, Handle to, ByteString newName, int flags)
             throws FsException {
         Rename.Mode mode = switch (flags) {
             case 0 -> Rename.Mode.REPLACE;
@@ -78,6 +80,7 @@ public final class Namespace {
         Stat victim = mode == Rename.Mode.REPLACE ? call.fs().find(to, newName) : null;
         call.fs().rename(from, oldName, to, newName, mode);
         keepIfLastName(victim);
+        return victim;
     }
 
     /** The kernel has no more use for the inode. */

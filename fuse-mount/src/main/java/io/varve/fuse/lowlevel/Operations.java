@@ -76,7 +76,8 @@ final class Operations {
                         place(parent, name), request.fs().link(handle(node), handle(parent), string(name)), true));
         table.on(
                 Slot.UNLINK,
-                (request, parent, name) -> core.names().unlink(request.call(), handle(parent), string(name)));
+                (request, parent, name) -> core.cache()
+                        .unlinked(request.caller(), core.names().unlink(request.call(), handle(parent), string(name))));
         table.on(
                 Slot.RMDIR,
                 (request, parent, name) -> core.names().removeDirectory(request.call(), handle(parent), string(name)));
@@ -215,12 +216,14 @@ final class Operations {
 
     private void rename(Request request, long from, long oldName, long to, long newName, long flags)
             throws FsException {
-        core.names().rename(request.call(), handle(from), string(oldName), handle(to), string(newName), (int) flags);
+        Stat replaced = core.names()
+                .rename(request.call(), handle(from), string(oldName), handle(to), string(newName), (int) flags);
         inodes.places().renamed(place(from, oldName), place(to, newName), (int) flags == Namespace.RENAME_EXCHANGE);
         core.cache().renamed(handle(from).getInode(), handle(to).getInode());
         if ((int) flags == Namespace.RENAME_EXCHANGE) {
             core.cache().renamed(handle(to).getInode(), handle(from).getInode());
         }
+        core.cache().unlinked(request.caller(), replaced);
     }
 
     private void open(Request request, long node, long info) throws FsException {

@@ -107,12 +107,12 @@ final class Request {
     }
 
     void attributes(Stat stat) throws FsException {
-        replyAttributes(stat, core.cache().attributes(caller, stat));
+        Timeouts timeouts = core.cache().attributes(caller, stat);
+        replyAttributes(shown(stat), timeouts);
     }
 
     void changedAttributes(Stat stat, boolean truncated) throws FsException {
-        core.cache().changed(caller, stat, truncated);
-        replyAttributes(stat, Timeouts.NONE);
+        replyAttributes(shown(stat, core.cache().changed(caller, stat, truncated)), Timeouts.NONE);
     }
 
     void created(long parent, Stat stat, long fileInfo) throws FsException {
@@ -173,12 +173,18 @@ final class Request {
     private long newEntry(long parent, Stat stat, boolean made) throws FsException {
         Timeouts timeouts = core.cache().entry(caller, inodes.handle(parent).getInode(), stat, made);
         inodes.remember(stat);
-        return scratch.entry(shown(stat), timeouts);
+        return scratch.entry(made ? shown(stat, core.cache().sizeForLateAnswer(caller, stat)) : shown(stat), timeouts);
     }
 
-    private void replyAttributes(Stat stat, Timeouts timeouts) {
-        long filled = Scratch.statOf(scratch.entry(shown(stat), timeouts));
+    private void replyAttributes(Attributes attributes, Timeouts timeouts) {
+        long filled = Scratch.statOf(scratch.entry(attributes, timeouts));
         fuse.fuse_reply_attr(answering(), filled, Scratch.seconds(timeouts.attributes()));
+    }
+
+    private Attributes shown(Stat stat, long size) {
+        return size == stat.size()
+                ? shown(stat)
+                : shown(stat).toBuilder().setSize(size).build();
     }
 
     /** Programs such as tar take a file without blocks to be one hole, and do not read it. */

@@ -8,6 +8,7 @@ import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import java.time.Duration;
 import java.util.List;
@@ -15,6 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -31,9 +33,13 @@ class KernelCacheTest {
 
     private static final Duration A_WHILE = Duration.ofMillis(200);
 
+    private static final String ANSWERED = "answered";
+    private static final String REFUSED = "refused";
+
     private final KernelCache cache = new KernelCache();
     private final List<String> told = new CopyOnWriteArrayList<>();
     private final KernelThread late = new KernelThread(GONE - 1);
+    private final Semaphore dropsMayEnd = new Semaphore(100);
     private volatile boolean kernelHasFile = true;
     private volatile boolean dropsFail;
 
@@ -49,6 +55,7 @@ class KernelCacheTest {
             @Override
             public void dropPages(long inode, long from) {
                 told.add("drop from " + from);
+                dropsMayEnd.acquireUninterruptibly();
                 if (dropsFail) {
                     throw new IllegalStateException("The drop failed.");
                 }
@@ -139,36 +146,121 @@ class KernelCacheTest {
     }
 
     @Test
-    void aReadEndsShortOfTheKernelsSizeOnlyAfterADropAndNothingOvertakesIt() throws Exception {
+    void aReadEndsShortOfTheKernelsSizeOnlyOnItsRetryAndNothingOvertakesIt() throws Exception {
         openAndRead(file(100, 1, 1));
-        FilePages pages = cache.pages(FILE);
-        long kernelSize = pages.beforeRead(late, 4096);
+        dropsMayEnd.drainPermits();
 
-        assertThat(pages.mayEndRead(late, Range.closedOpen(0L, 4096L), 10, kernelSize, () -> file(10, 2, 2)))
-                .isTrue();
+        assertThat(endRead(prompt(), 0, file(10, 2, 2))).isEqualTo(REFUSED);
+        // The retry is refused too if it comes so late that the drop has begun. The one after the drop never is.
+        String retry = endRead(late, 0, file(10, 2, 2));
+        dropsMayEnd.release(100);
+        if (retry.equals(REFUSED)) {
+            cache.attributes(prompt(), file(10, 2, 2));
+            retry = endRead(late, 0, file(10, 2, 2));
+        }
+        assertThat(retry).isEqualTo(ANSWERED);
+        assertThat(told).startsWith("expire 3");
+        told.clear();
         CompletableFuture<Void> recall = cache.forget(List.of(FILE));
+
         assertWaiting(recall);
-        assertThat(told).containsExactly("drop from 0");
+        assertThat(told).isEmpty();
         late.answered();
         recall.get();
     }
 
+    /** The drop may not have reached the kernel when the retry is sent, whatever state its thread is in. */
     @Test
-    void aShortReadPastTheNewEndMakesAnEarlierPagesReadWaitForAnotherDrop() throws Exception {
+    void noReadEndsShortWhileADropIsUnderWay() throws Exception {
+        openAndRead(file(100, 1, 1));
+        dropsMayEnd.drainPermits();
+        Future<Timeouts> truncation = askForAttributes(file(10, 2, 2));
+        while (told.isEmpty()) {
+            Thread.sleep(1);
+        }
+
+        assertThat(endRead(prompt(), 0, file(10, 2, 2))).isEqualTo(REFUSED);
+        assertThat(endRead(prompt(), 0, file(10, 2, 2))).isEqualTo(REFUSED);
+
+        dropsMayEnd.release(100);
+        truncation.get();
+        assertThat(endRead(prompt(), 0, file(10, 2, 2))).isEqualTo(ANSWERED);
+    }
+
+    @Test
+    void aShortReadPastTheNewEndSpoilsTheReadOfAnEarlierPage() throws Exception {
         openAndRead(file(10_000, 1, 1));
-        FilePages pages = cache.pages(FILE);
-        KernelThread second = new KernelThread(GONE - 2);
-        long kernelSize = pages.beforeRead(late, 8192);
-        pages.beforeRead(second, 4096);
+        cache.attributes(prompt(), file(0, 2, 2));
+        dropsMayEnd.drainPermits();
 
-        assertThat(pages.mayEndRead(late, Range.closedOpen(4096L, 8192L), 4096, kernelSize, () -> file(0, 2, 2)))
-                .isTrue();
+        assertThat(endRead(prompt(), 4096, file(0, 2, 2))).isEqualTo(ANSWERED);
+        assertThat(endRead(prompt(), 0, file(0, 2, 2))).isEqualTo(REFUSED);
+        dropsMayEnd.release(100);
+    }
+
+    @Test
+    void aWriteOrAnUnlinkSpoilsAShortReadThatIsUnderWay() throws Exception {
+        openAndRead(file(10_000, 1, 1));
+        cache.attributes(prompt(), file(10, 2, 2));
+        dropsMayEnd.drainPermits();
+        cache.pages(FILE).wrote(prompt(), 5);
+        assertThat(endRead(prompt(), 0, file(10, 2, 2))).isEqualTo(REFUSED);
+
+        cache.unlinked(prompt(), file(10, 2, 2));
+        assertThat(endRead(prompt(), 0, file(10, 2, 2))).isEqualTo(REFUSED);
+        dropsMayEnd.release(100);
+    }
+
+    @Test
+    void aThreadsNextCallDoesNotVouchForItsUnansweredReadAhead() throws Exception {
+        openAndRead(file(100, 1, 1));
+        cache.attributes(prompt(), file(10, 2, 2));
+        KernelThread readAhead = new KernelThread(GONE);
+        assertThat(endRead(readAhead, 0, file(10, 2, 2))).isEqualTo(ANSWERED);
+
+        Future<Timeouts> growth = askForAttributes(file(50, 3, 3));
+
+        assertWaiting(growth);
+        assertThat(told).containsExactly("drop from 0");
+        readAhead.answered();
+        growth.get();
+    }
+
+    @Test
+    void growthAfterATruncationDropsAgainOnceTheReadersHaveLeft() throws Exception {
+        openAndRead(file(10_000, 1, 1));
+        cache.attributes(prompt(), file(0, 2, 2));
+        told.clear();
+
+        cache.attributes(prompt(), file(20_000, 3, 3));
+
+        assertThat(told).containsExactly("drop from 0", "drop from 0", "raise to 20000", "drop from 19999");
+    }
+
+    @Test
+    void theAnswerToAChmodNeitherUndoesGrowthNorATruncation() throws Exception {
+        openAndRead(file(100, 1, 1));
+        cache.attributes(prompt(), file(200, 2, 2));
+        assertThat(cache.changed(prompt(), file(100, 1, 1), false)).isEqualTo(200);
+
+        cache.attributes(prompt(), file(10, 3, 3));
+        assertThat(cache.changed(prompt(), file(200, 2, 2), false)).isEqualTo(10);
+    }
+
+    @Test
+    void theAnswerToALinkDoesNotRaiseTheSizeAheadOfTheUpdate() throws Exception {
+        openAndRead(file(100, 1, 1));
+        dropsMayEnd.drainPermits();
+        Future<Timeouts> growth = askForAttributes(file(200, 2, 2));
+        assertWaiting(growth);
+
+        assertThat(cache.sizeForLateAnswer(late, file(100, 1, 1))).isEqualTo(100);
+
+        dropsMayEnd.release(100);
+        assertWaiting(growth);
+        assertThat(told).containsExactly("drop from 0");
         late.answered();
-        assertThat(pages.mayEndRead(second, Range.closedOpen(0L, 4096L), 0, kernelSize, () -> file(0, 2, 2)))
-                .isTrue();
-        second.answered();
-
-        assertThat(told).containsExactly("drop from 0", "drop from 0");
+        growth.get();
     }
 
     @Test
@@ -304,6 +396,21 @@ class KernelCacheTest {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
         cache.pages(FILE).beforeRead(prompt(), 4096);
+    }
+
+    /** What becomes of a read of one page that meets the end of the file. */
+    private String endRead(KernelThread reader, long offset, Stat now) {
+        FilePages pages = cache.pages(FILE);
+        long kernelSize = pages.beforeRead(reader, offset + 4096);
+        try {
+            Range<Long> page = Range.closedOpen(offset, offset + 4096);
+            return pages.mayEndRead(reader, page, Math.max(offset, now.size()), kernelSize, () -> now)
+                    ? ANSWERED
+                    : "read again";
+        } catch (FsException e) {
+            assertThat(e.code()).isEqualTo(Code.EINTR);
+            return REFUSED;
+        }
     }
 
     private Future<Timeouts> askForAttributes(Stat stat) {

@@ -55,11 +55,11 @@ class PageReadersTest {
     void aProcessThatLackedTheFileIsExaminedAgainOnceItOpensIt() throws IOException {
         FileHolders holders = new FileHolders(inode());
         Process opener = start("echo; read line; exec 3< \"$0\"; " + SPIN);
-        holders.runnableThreads(List.of());
+        holders.busyThreads(List.of());
         holders.opening((int) opener.pid());
         resume(opener);
 
-        assertThat(holders.runnableThreads(List.of())).contains((int) opener.pid());
+        assertThat(holders.busyThreads(List.of())).contains((int) opener.pid());
     }
 
     @Test

@@ -14,6 +14,8 @@ import org.junit.jupiter.api.Timeout;
 class FollowingTest {
     private static final Path FOLLOW = Hosts.compile("follow");
     private static final List<String> SHAPES = List.of("reader", "threads", "reopen", "mapping", "truncated");
+    /** Every kind of reader at once, beside calls that change the attributes and names. */
+    private static final List<String> MIXED_SHAPES = List.of("mixed", "mixed-truncated", "two-appenders");
     /** That driver has no shared mappings. */
     private static final List<String> JNR_FUSE_SHAPES = List.of("reader", "threads", "reopen", "truncated");
 
@@ -24,6 +26,11 @@ class FollowingTest {
     @Test
     void whileAnotherHostAppends() {
         follow(Hosts.fresh(), "$B", SHAPES, 300, LESS_THAN_A_PAGE, MORE_THAN_A_PAGE);
+    }
+
+    @Test
+    void whileTheirOwnHostChangesAttributesAndNames() {
+        follow(Hosts.fresh(), "$B", MIXED_SHAPES, 600, LESS_THAN_A_PAGE);
     }
 
     @Test
@@ -46,11 +53,16 @@ class FollowingTest {
     @Tag("long")
     @Timeout(value = 15, unit = TimeUnit.MINUTES)
     void forTenMinutes() {
+        Path preempted = Hosts.compile("preempted");
         long end = System.nanoTime() + Duration.ofMinutes(10).toNanos();
         while (System.nanoTime() - end < 0) {
             follow(Hosts.fresh(), "$B", SHAPES, 1500, LESS_THAN_A_PAGE, 5000, MORE_THAN_A_PAGE);
             follow(Hosts.fresh(), "$B", SHAPES, 0, 1, LESS_THAN_A_PAGE, 4096, 5000);
             follow(Hosts.fresh(), "$A", SHAPES, 500, LESS_THAN_A_PAGE, 5000);
+            follow(Hosts.fresh(), "$B", MIXED_SHAPES, 1500, LESS_THAN_A_PAGE, 5000);
+            follow(Hosts.fresh(), "$A", MIXED_SHAPES, 500, 5000);
+            assertThat(Hosts.fresh().run("'%s' \"$B\"/f f 30".formatted(preempted)))
+                    .containsExactly("no wrong byte");
             follow(Hosts.fresh("driver=jnr-fuse"), "$B", JNR_FUSE_SHAPES, 300, LESS_THAN_A_PAGE, 5000);
         }
     }

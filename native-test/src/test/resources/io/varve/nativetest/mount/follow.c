@@ -4,23 +4,35 @@
  * It prints the number of records and of reads, or what went wrong.
  */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { FOLLOWERS = 3, BUFFER_BYTES = 1 << 18, OVERLAP_BYTES = 50, HEAD_START_MILLIS = 40, RECORDS_BETWEEN_CUTS = 3 };
+enum { FOLLOWERS = 3, MAX_THREADS = 8, HEAD_START_MILLIS = 40, RECORDS_BETWEEN_CUTS = 3 };
+enum { BUFFER_BYTES = 1 << 18, PIPE_BYTES = 1 << 15, OVERLAP_BYTES = 50 };
+
+typedef void (*Step)(unsigned char *buffer);
 
 static const char *shape, *path;
-static int shared_fd;
+static int shared_fd, cuts, pattern_bytes, started;
+static pthread_t threads[MAX_THREADS];
+static __thread sigjmp_buf after_bus_error;
 static const unsigned char *mapping;
 /* What the last fsync has covered. No read that starts later may end before it. */
 static atomic_long synced;
@@ -31,7 +43,7 @@ static atomic_bool over;
 #define FAIL(...) (printf(__VA_ARGS__), puts(""), fflush(stdout), _exit(1))
 #define MUST(call) ({ long result = (call); if (result < 0) FAIL("%s: %m", #call); result; })
 
-static unsigned char byte_at(long offset) { return 1 + offset % 251; }
+static unsigned char byte_at(long offset) { return 1 + offset % pattern_bytes; }
 
 static long millis(void) {
     struct timespec now;
@@ -85,10 +97,10 @@ static void touch_end(unsigned char *buffer) {
     check(buffer, offset, st.st_size - offset, promised);
 }
 
-/* A read that meets a truncation may fail. */
+/* A read that meets a truncation may have to be made again. */
 static void read_all(unsigned char *buffer) {
     long length = pread(shared_fd, buffer, BUFFER_BYTES, 0);
-    if (length < 0 && errno == EIO) refusals++;
+    if (length < 0 && errno == EINTR) refusals++;
     else check(buffer, 0, MUST(length), 0);
 }
 
@@ -96,13 +108,74 @@ static void only_stat(unsigned char *buffer) {
     MUST(stat(path, (struct stat *)buffer));
 }
 
+/* sendfile asks for no attributes, so it may end early for a moment. */
+static void send_from(unsigned char *buffer, off_t offset) {
+    int ends[2];
+    MUST(pipe(ends));
+    long length = sendfile(ends[1], shared_fd, &(off_t){offset}, PIPE_BYTES);
+    close(ends[1]);
+    if (length < 0 && errno == EINTR && cuts) refusals++;
+    else if (MUST(length) > 0) check(buffer, offset, MUST(read(ends[0], buffer, length)), 0);
+    close(ends[0]);
+}
+
+static void touch_start(unsigned char *buffer) {
+    if (sigsetjmp(after_bus_error, 1) != 0) return;
+    *buffer = *(volatile const unsigned char *)mapping;
+    check(buffer, 0, 1, 0);
+}
+
+static void any_read(unsigned char *buffer) {
+    switch (random() % 4) {
+    case 0: return cuts ? read_all(buffer) : read_end(buffer);
+    case 1: return cuts ? read_all(buffer) : reopen(buffer);
+    case 2: return cuts ? touch_start(buffer) : touch_end(buffer);
+    default: return send_from(buffer, cuts ? 0 : near_end(synced));
+    }
+}
+
+/* The kernel can count an unlink twice, and then takes the file to have no name until it next asks. */
+static void add_name(const char *name) {
+    while (link(path, name) != 0)
+        if (errno != ENOENT) FAIL("link: %m");
+}
+
+/* Calls that change no byte, but bring the kernel attributes or make it count the inode as changed. */
+static void any_other_call(unsigned char *buffer) {
+    char name[PATH_MAX], other[PATH_MAX];
+    snprintf(name, sizeof name, "%s.%d", path, gettid());
+    snprintf(other, sizeof other, "%s.%d.other", path, gettid());
+    int fd;
+    switch (random() % 12) {
+    case 0: MUST(fchmod(shared_fd, 0644)); break;
+    case 1: MUST(futimens(shared_fd, NULL)); break;
+    case 2: add_name(name), MUST(unlink(name)); break;
+    case 3: add_name(name), MUST(mknod(other, 0644, 0)), MUST(rename(other, name)), MUST(unlink(name)); break;
+    case 4: MUST(fsetxattr(shared_fd, "user.a", "", 0, 0)); break;
+    case 5: MUST(flock(shared_fd, LOCK_SH)), MUST(flock(shared_fd, LOCK_UN)); break;
+    case 6: posix_fadvise(shared_fd, 0, 0, random() % 2 ? POSIX_FADV_DONTNEED : POSIX_FADV_WILLNEED); break;
+    case 7: MUST(statx(shared_fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, (struct statx *)buffer)); break;
+    case 8: close(MUST(open(path, O_RDWR | O_CREAT, 0644))); break;
+    case 9: MUST(lseek(shared_fd, 0, SEEK_END)); break;
+    case 10: fd = MUST(open(dirname(name), O_RDONLY)), MUST(getdents64(fd, buffer, BUFFER_BYTES)), close(fd); break;
+    default: only_stat(buffer);
+    }
+}
+
 static void *repeat(void *step) {
     unsigned char *buffer = malloc(BUFFER_BYTES);
-    while (!over) ((void (*)(unsigned char *))step)(buffer);
+    while (!over) ((Step)step)(buffer);
     return NULL;
 }
 
-static void on_bus_error(int signal) { FAIL("signal %d in a mapping, below the size that fstat gave", signal); }
+static void start(Step step, int count) {
+    while (count-- > 0) pthread_create(&threads[started++], NULL, repeat, step);
+}
+
+static void on_bus_error(int signal) {
+    if (cuts) siglongjmp(after_bus_error, 1);
+    FAIL("signal %d in a mapping, below the size that fstat gave", signal);
+}
 
 static void append(int fd, long offset, long length) {
     unsigned char *record = malloc(length);
@@ -110,7 +183,13 @@ static void append(int fd, long offset, long length) {
     if (MUST(write(fd, record, length)) != length) FAIL("a short write");
     free(record);
     MUST(fsync(fd));
-    synced = offset + length;
+    synced += length;
+}
+
+static void append_here(unsigned char *buffer) {
+    int fd = MUST(open(path, O_WRONLY | O_APPEND));
+    append(fd, 0, 1 + random() % 5000);
+    close(fd);
 }
 
 int main(int count, char **arguments) {
@@ -118,29 +197,33 @@ int main(int count, char **arguments) {
     shape = arguments[1];
     path = arguments[3];
     long record_bytes = atol(arguments[4]), records = 0;
-    void (*step)(unsigned char *) = IS("reader") ? read_on : IS("threads") ? read_end : IS("direct") ? read_before_size
-        : IS("reopen") ? reopen : IS("mapping") ? touch_end : IS("truncated") ? read_all : NULL;
+    int mixed = IS("mixed") || IS("mixed-truncated") || IS("two-appenders");
+    cuts = IS("truncated") || IS("mixed-truncated");
+    Step step = IS("reader") ? read_on : IS("threads") ? read_end : IS("direct") ? read_before_size
+        : IS("reopen") ? reopen : IS("mapping") ? touch_end : IS("truncated") ? read_all : mixed ? any_read : NULL;
     if (step == NULL) FAIL("there is no shape named %s", shape);
+    /* Two appenders cannot know their offsets. */
+    pattern_bytes = IS("two-appenders") ? 1 : 251;
 
     int writer = MUST(open(arguments[2], O_WRONLY | O_CREAT | O_EXCL | (IS("direct") ? O_DIRECT : O_APPEND), 0644));
     append(writer, 0, 1);
     shared_fd = MUST(open(path, O_RDONLY));
-    if (IS("mapping")) mapping = (void *)MUST((long)mmap(NULL, 1L << 32, PROT_READ, MAP_SHARED, shared_fd, 0));
+    if (IS("mapping") || mixed) mapping = (void *)MUST((long)mmap(NULL, 1L << 32, PROT_READ, MAP_SHARED, shared_fd, 0));
     signal(SIGBUS, on_bus_error);
 
-    pthread_t threads[FOLLOWERS + 1];
-    int followers = IS("reader") ? 1 : FOLLOWERS;
-    for (int i = 0; i <= followers; i++) pthread_create(&threads[i], NULL, repeat, i < followers ? step : only_stat);
+    start(step, IS("reader") ? 1 : FOLLOWERS);
+    start(mixed ? any_other_call : only_stat, mixed ? 2 : 1);
+    if (IS("two-appenders")) start(append_here, 1);
     usleep(HEAD_START_MILLIS * 1000);
     for (long end = millis() + atol(arguments[5]); millis() < end || records <= RECORDS_BETWEEN_CUTS; records++) {
-        if (IS("truncated") && records > 0 && records % RECORDS_BETWEEN_CUTS == 0) {
+        if (cuts && records > 0 && records % RECORDS_BETWEEN_CUTS == 0) {
             MUST(ftruncate(writer, 0));
             synced = 0;
         }
         append(writer, synced, record_bytes);
     }
     over = 1;
-    for (int i = 0; i <= followers; i++) pthread_join(threads[i], NULL);
+    for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
     printf("%ld records, %ld reads, %ld refused\n", records, reads, refusals);
     return 0;
 }
