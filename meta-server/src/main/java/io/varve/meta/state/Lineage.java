@@ -57,6 +57,10 @@ public final class Lineage {
         return incarnation != null && Integer.toUnsignedLong((int) chunk) <= incarnation.getChunksIssued();
     }
 
+    public boolean isFromCurrentIncarnation(long chunk) {
+        return (int) (chunk >>> Integer.SIZE) == current;
+    }
+
     public HistoryMark mark() {
         return HistoryMark.newBuilder()
                 .setIncarnation(current)

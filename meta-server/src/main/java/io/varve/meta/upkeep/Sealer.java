@@ -62,7 +62,7 @@ final class Sealer {
                     whole ? now : last.wholeNanos());
             next.put(id, watch);
             // One that has nothing committed puts nothing at risk, and its first batch may just be slow.
-            if (context.hasPassed(chunk.getOwner().getSession() == 0 ? MAX_ASSEMBLY : MAX_IDLE, watch.grewNanos())
+            if (context.hasPassed(longestIdle(id, chunk), watch.grewNanos())
                     || (chunk.getLength() > 0 && context.hasPassed(MAX_DEGRADED, watch.wholeNanos()))) {
                 due.add(id);
             }
@@ -72,5 +72,13 @@ final class Sealer {
                 .forEach(ids -> context.log()
                         .submit(Command.newBuilder()
                                 .setSeal(ChunkIds.newBuilder().addAllChunks(ids))));
+    }
+
+    /** A chunk that an earlier leader was assembling will never be finished. */
+    private Duration longestIdle(long id, Chunk chunk) {
+        if (chunk.getOwner().getSession() != 0) {
+            return MAX_IDLE;
+        }
+        return context.state().lineage.isFromCurrentIncarnation(id) ? MAX_ASSEMBLY : Duration.ZERO;
     }
 }
