@@ -1,6 +1,6 @@
 package io.varve.chunk.server;
 
-import com.google.common.util.concurrent.Uninterruptibles;
+import io.varve.chunk.disk.Pools;
 import io.varve.chunk.disk.Step;
 import io.varve.chunk.store.LeaderSession;
 import io.varve.protocol.daemon.Environment;
@@ -16,6 +16,7 @@ import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -34,7 +35,6 @@ final class LeaderLink implements AutoCloseable {
     private static final Duration LEAST_GAP = Duration.ofMillis(20);
     private static final Duration BEAT_LIMIT = Duration.ofSeconds(5);
     private static final Duration SEARCH_LIMIT = Duration.ofSeconds(10);
-    private static final Duration CLOSE_LIMIT = Duration.ofSeconds(5);
 
     private final Environment environment;
     private final LeaderFinder finder;
@@ -92,7 +92,7 @@ final class LeaderLink implements AutoCloseable {
     @Override
     public void close() {
         thread.shutdownNow();
-        Uninterruptibles.awaitTerminationUninterruptibly(thread, CLOSE_LIMIT);
+        Pools.drain(List.of(thread));
         CompletableFuture<Connection> latest = search;
         if (latest != null) {
             latest.cancel(false);

@@ -14,6 +14,7 @@ import java.util.random.RandomGenerator;
  * stands for all. Such code waits for no other thread, unless it first calls {@link #yieldUntil} or {@link #yieldTo}.
  */
 public interface Environment {
+    @SuppressWarnings("ClassInitializationDeadlock") // Nothing else names that class, so only this can initialize it.
     Environment SYSTEM = new SystemEnvironment();
 
     /** As {@link System#nanoTime}. */

@@ -1,0 +1,186 @@
+package io.varve.nativetest.simulation;
+
+import com.codahale.metrics.NoopMetricRegistry;
+import com.google.protobuf.ByteString;
+import io.varve.chunk.server.ChunkServer;
+import io.varve.meta.raft.CheckpointStorage;
+import io.varve.meta.server.MetaService;
+import io.varve.meta.server.Replica;
+import io.varve.meta.state.CheckpointFile;
+import io.varve.meta.state.FrozenState;
+import io.varve.meta.state.MetaState;
+import io.varve.meta.upkeep.Surveyor;
+import io.varve.nativetest.simulation.disk.SimDisk;
+import io.varve.nativetest.simulation.disk.SimFileSystem;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.Daemon;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Caller;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** The machines of one run, with the real servers on them. */
+final class SimCluster {
+    static final UUID ID = new UUID(1, 2);
+    static final int REPLICATION = 3;
+
+    private static final byte[] FIRST_CHECKPOINT = firstCheckpoint();
+    private static final int CLIENTS = 3;
+
+    final SimNetwork network;
+    final List<Machine> metaServers = new ArrayList<>();
+    final List<Machine> chunkServers = new ArrayList<>();
+    final List<Machine> clients = new ArrayList<>();
+    final List<SimRaft.Member> members = new ArrayList<>();
+
+    private final Simulation sim;
+    private final Map<Machine, MetaService> services = new HashMap<>();
+    private final Map<Long, Long> digestsByIndex = new HashMap<>();
+    private final Map<Setting<?>, String> settings = new LinkedHashMap<>();
+
+    SimCluster(Simulation sim, Workload workload) {
+        this.sim = sim;
+        network = new SimNetwork(sim);
+        settings.put(Setting.CLUSTER_ID, ID.toString());
+        settings.put(Setting.META_SERVERS, String.join(",", sim.metaAddresses()));
+        settings.put(Setting.BLOCK_SIZE, sim.pick(List.of("64K", "256K", "512K")));
+        settings.put(Setting.REPAIR_GRACE, sim.pick(List.of("1s", "3s", "30s")));
+        settings.put(Setting.SCRUB_PERIOD, sim.pick(List.of("60s", "120s")));
+        settings.put(Setting.AUDIT_KEEP, "0");
+        for (int i = 1; i <= sim.metaAddresses().size(); i++) {
+            SimRaft.Member member = new SimRaft.Member();
+            member.machine = add(metaServers, "meta-" + i, 1, process -> startMetaServer(process, member));
+            members.add(member);
+        }
+        for (int i = 1, count = sim.random().nextInt(4, 6); i <= count; i++) {
+            String rack = "rack-" + sim.random().nextInt(2);
+            add(chunkServers, "chunk-" + i, sim.chance(0.3) ? 2 : 1, process -> startChunkServer(process, rack));
+        }
+        for (int i = 1; i <= CLIENTS; i++) {
+            add(clients, "client-" + i, 0, workload::start);
+        }
+    }
+
+    List<Machine> servers() {
+        return Stream.concat(metaServers.stream(), chunkServers.stream()).toList();
+    }
+
+    List<Machine> all() {
+        return Stream.concat(servers().stream(), clients.stream()).toList();
+    }
+
+    /** Starts a machine that no fault will hit. */
+    Machine startExtra(String name, Machine.Program program) {
+        Machine machine = new Machine(sim, network, name, 0, program);
+        machine.start();
+        return machine;
+    }
+
+    /** A member that believes that it leads, or else any. */
+    Machine leader() {
+        return members.stream()
+                .filter(member -> member.machine.isRunning() && member.running.isLeading())
+                .findFirst()
+                .orElse(members.get(0))
+                .machine;
+    }
+
+    /** Reads a member's state as the leader's survey does. */
+    <T> T readState(Machine member, Surveyor.Reading<T> reading) {
+        CompletableFuture<T> result = services.get(member).withFrozenState(reading);
+        sim.runUntil(result::isDone);
+        return result.join();
+    }
+
+    private Machine add(List<Machine> kind, String name, int disks, Machine.Program program) {
+        Machine machine = new Machine(sim, network, name, disks, program);
+        network.add(machine);
+        kind.add(machine);
+        return machine;
+    }
+
+    private void startMetaServer(SimProcess process, SimRaft.Member member) throws IOException {
+        Path folder = process.path("/disk-0");
+        CheckpointStorage checkpoints = new CheckpointStorage(folder);
+        // After a power cut, a draft may be a second name of the checkpoint that it became.
+        for (Path draft : List.of(folder.resolve("checkpoint.draft"), folder.resolve("received"))) {
+            Files.deleteIfExists(draft);
+        }
+        if (member.running == null) {
+            checkpoints.publish(Files.write(folder.resolve("first"), FIRST_CHECKPOINT), CheckpointStorage.FOUNDING);
+        }
+        Replica replica = new Replica(process, ID, checkpoints, HeapShard.FACTORY, process::exit);
+        SimRaft raft = new SimRaft(sim, network, process, member, members, replica, checkpoints);
+        raft.start();
+        MetaService service =
+                new MetaService(config(process), replica, raft, process, new NoopMetricRegistry(), sim::failWith);
+        services.put(process.machine, service);
+        process.listen(process.name() + ":7000", service, 0);
+        ScheduledExecutorService timer = process.timer("tick");
+        timer.scheduleWithFixedDelay(service::tick, 0, MetaService.TICK.toMillis(), TimeUnit.MILLISECONDS);
+        timer.scheduleWithFixedDelay(
+                () -> new TreeMap<>(service.digests()).forEach(this::compareDigest), 1, 1, TimeUnit.SECONDS);
+    }
+
+    /** Stricter than the members' own check, which needs a majority and forgets at a restart. */
+    private void compareDigest(long index, long digest) {
+        Long other = digestsByIndex.putIfAbsent(index, digest);
+        if (other == null) {
+            sim.count("checkpoints");
+            sim.trace(digest);
+        } else if (other != digest) {
+            sim.fail("The members' digests differ at entry %d.", index);
+        }
+    }
+
+    private void startChunkServer(SimProcess process, String rack) throws IOException {
+        Daemon server =
+                ChunkServer.start(config(process).with(Setting.RACK, rack), process, process, new NoopMetricRegistry());
+        process.closeAfterDeath(server);
+        server.stopped().whenComplete((stopped, failure) -> process.exit(failure));
+    }
+
+    private Config config(SimProcess process) throws FsException {
+        Config config = Config.blank(process.path("/varve.conf"))
+                .with(Setting.LISTEN, process.name() + ":7000")
+                .with(Setting.HOST, process.name())
+                .with(
+                        Setting.DATA,
+                        process.machine.disks.stream().map(SimDisk::mountPoint).collect(Collectors.joining(",")));
+        for (Map.Entry<Setting<?>, String> setting : settings.entrySet()) {
+            config = config.with(setting.getKey(), setting.getValue());
+        }
+        return config;
+    }
+
+    /** A path on a disk of its own. */
+    static Path scratchFile() {
+        return new SimFileSystem(List.of(new SimDisk("/disk-0", null)), false).getPath("/disk-0/checkpoint");
+    }
+
+    private static byte[] firstCheckpoint() {
+        Path file = scratchFile();
+        try (MetaState state = MetaState.empty(ByteString.copyFromUtf8("secret"), Caller.getDefaultInstance(), 0);
+                FrozenState frozen = state.freeze(new Object())) {
+            CheckpointFile.write(frozen, ID, file);
+            return Files.readAllBytes(file);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

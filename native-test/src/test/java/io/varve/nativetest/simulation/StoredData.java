@@ -1,0 +1,241 @@
+package io.varve.nativetest.simulation;
+
+import com.google.common.base.Splitter;
+import com.google.common.collect.ImmutableRangeSet;
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Range;
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
+import io.varve.chunk.format.ChunkFile;
+import io.varve.chunk.format.FileKey;
+import io.varve.chunk.format.RangeReader;
+import io.varve.nativetest.simulation.disk.SimDisk;
+import io.varve.nativetest.simulation.disk.SimFileSystem;
+import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.chunk.Ranges;
+import io.varve.protocol.rpc.Reply;
+import io.varve.protocol.wire.Piece;
+import io.varve.protocol.wire.ReadReply;
+import io.varve.protocol.wire.SharedCopy;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+
+/** What is really on the chunk servers' disks, whatever any server believes; and the faults that destroy some of it. */
+final class StoredData {
+    private final Simulation sim;
+    private final SimCluster cluster;
+
+    /** Whether a fault may take bytes that fewer than two other servers hold. */
+    private final boolean mayLose;
+
+    private final Map<Long, RangeSet<Long>> mayBeLost = new HashMap<>();
+
+    /** A copy's file. Its name is the chunk's id, and then "open", or its length and "sealed". */
+    record Copy(Machine machine, SimDisk disk, Path path, long chunk) {
+        ChunkFile open() throws IOException {
+            List<String> parts = Splitter.on('.').splitToList(path.getFileName().toString());
+            return ChunkFile.open(
+                    path,
+                    new FileKey(SimCluster.ID, chunk, 0),
+                    parts.size() == 3 ? Long.parseLong(parts.get(1)) : ChunkFile.UNSEALED);
+        }
+
+        /** The bytes that pass their checksums. */
+        RangeSet<Long> soundBytes() {
+            RangeSet<Long> sound = TreeRangeSet.create();
+            try (ChunkFile file = open()) {
+                for (Range<Long> framed : Ranges.between(0, file.length())
+                        .difference(file.missing(0, file.length()))
+                        .asRanges()) {
+                    addSoundBlocks(
+                            new RangeReader(
+                                            file,
+                                            framed.lowerEndpoint(),
+                                            (int) (framed.upperEndpoint() - framed.lowerEndpoint()),
+                                            true)
+                                    .toBuffer(),
+                            sound);
+                }
+            } catch (IOException unreadable) {
+                sound.clear();
+            }
+            return sound;
+        }
+
+        private static void addSoundBlocks(Reply<ReadReply> reply, RangeSet<Long> sound) {
+            int index = 0;
+            for (Piece piece : reply.header().getPiecesList()) {
+                List<Integer> actual = Checksums.of(reply.payload(), index, piece.getLength());
+                sound.add(Range.closedOpen(piece.getOffset(), piece.getOffset() + piece.getLength()));
+                for (int block = 0; block < actual.size(); block++) {
+                    if (actual.get(block) != piece.getChecksums(block)) {
+                        long start = piece.getOffset() + (long) block * Checksums.BLOCK_BYTES;
+                        sound.remove(Range.closedOpen(start, start + Checksums.BLOCK_BYTES));
+                    }
+                }
+                index += piece.getLength();
+            }
+            reply.payload().release();
+        }
+    }
+
+    StoredData(Simulation sim, SimCluster cluster) {
+        this.sim = sim;
+        this.cluster = cluster;
+        mayLose = sim.chance(0.3);
+    }
+
+    /** By chunk. */
+    NavigableMap<Long, List<Copy>> copies() {
+        NavigableMap<Long, List<Copy>> copies = new TreeMap<>();
+        for (Machine machine : cluster.chunkServers) {
+            for (SimDisk disk : machine.disks) {
+                for (Path file : list(disk, "chunks")) {
+                    String name = file.getFileName().toString();
+                    if (name.endsWith(".open") || name.endsWith(".sealed")) {
+                        long chunk = Long.parseLong(name, 0, 16, 16);
+                        copies.computeIfAbsent(chunk, none -> new ArrayList<>())
+                                .add(new Copy(machine, disk, file, chunk));
+                    }
+                }
+            }
+        }
+        return copies;
+    }
+
+    static List<Path> list(SimDisk disk, String folder) {
+        try (Stream<Path> files =
+                Files.list(new SimFileSystem(List.of(disk), false).getPath(disk.mountPoint() + "/" + folder))) {
+            return files.toList();
+        } catch (IOException wiped) {
+            return List.of();
+        }
+    }
+
+    /** The bytes that at least so many machines hold sound. */
+    static RangeSet<Long> heldBy(int machines, List<Copy> copies) {
+        Map<Machine, RangeSet<Long>> byMachine = new LinkedHashMap<>();
+        copies.forEach(copy -> byMachine
+                .computeIfAbsent(copy.machine(), none -> TreeRangeSet.create())
+                .addAll(copy.soundBytes()));
+        List<ImmutableRangeSet<Long>> atLeast =
+                new ArrayList<>(Collections.nCopies(machines + 1, ImmutableRangeSet.of()));
+        atLeast.set(0, Ranges.between(0, Long.MAX_VALUE));
+        for (RangeSet<Long> held : byMachine.values()) {
+            for (int count = machines; count > 0; count--) {
+                atLeast.set(
+                        count, atLeast.get(count).union(atLeast.get(count - 1).intersection(held)));
+            }
+        }
+        return atLeast.get(machines);
+    }
+
+    /** The bytes of a chunk for which the faults have left no promise. */
+    RangeSet<Long> mayBeLost(long chunk) {
+        return mayBeLost.getOrDefault(chunk, ImmutableRangeSet.of());
+    }
+
+    /** Flips a bit anywhere in one file: in data, a checksum, a header or the index. */
+    void rotOneCopy() throws IOException {
+        List<Copy> copies = pickChunk();
+        Copy victim = copies.isEmpty() ? null : sim.pick(copies);
+        int size = victim == null ? 0 : (int) Files.size(victim.path());
+        if (size > 0) {
+            int edge = sim.random().nextInt(Math.min(size, 80));
+            int position = sim.chance(0.7) ? sim.random().nextInt(size) : sim.chance(0.5) ? edge : size - 1 - edge;
+            RangeSet<Long> before = victim.soundBytes();
+            victim.disk().flipBit(victim.path(), position);
+            // A bad index or header costs nothing yet, but the next bit that flips there may cost a whole frame.
+            before.removeAll(victim.soundBytes());
+            if (permit(Map.of(victim, atRisk(victim, before, copies)))) {
+                sim.countFault("rot", victim + " at " + position);
+            } else {
+                victim.disk().flipBit(victim.path(), position);
+            }
+        }
+    }
+
+    /** Flips the same byte of data in every copy of a chunk. */
+    void rotEveryCopy() throws IOException {
+        List<Copy> copies = pickChunk();
+        List<Range<Long>> sound = !mayLose || copies.isEmpty()
+                ? List.of()
+                : List.copyOf(copies.get(0).soundBytes().asRanges());
+        if (sound.isEmpty()) {
+            return;
+        }
+        Range<Long> range = sim.pick(sound);
+        long offset = sim.random().nextLong(range.lowerEndpoint(), range.upperEndpoint());
+        for (Copy copy : copies) {
+            RangeSet<Long> before = copy.soundBytes();
+            if (before.contains(offset)) {
+                copy.disk().flipBit(copy.path(), positionOf(copy, offset));
+                before.removeAll(copy.soundBytes());
+                permit(Map.of(copy, before));
+            }
+        }
+        sim.countFault("rot on every copy", Long.toHexString(copies.get(0).chunk()) + " at " + offset);
+    }
+
+    /** Whether the disk may be swapped for an empty one now. If so, it must be. */
+    boolean permitWipe(SimDisk disk) {
+        Map<Copy, RangeSet<Long>> risks = new LinkedHashMap<>();
+        for (List<Copy> copies : copies().values()) {
+            for (Copy copy : copies) {
+                if (copy.disk() == disk) {
+                    risks.put(copy, atRisk(copy, copy.soundBytes(), copies));
+                    if (!mayLose && !risks.get(copy).isEmpty()) {
+                        return false;
+                    }
+                }
+            }
+        }
+        return !risks.isEmpty() && permit(risks);
+    }
+
+    /** Two others must hold them, since the leader may already have decided to drop one. */
+    private static RangeSet<Long> atRisk(Copy victim, RangeSet<Long> taken, List<Copy> copies) {
+        List<Copy> others = copies.stream()
+                .filter(copy -> copy.machine() != victim.machine())
+                .toList();
+        return ImmutableRangeSet.copyOf(taken).difference(heldBy(2, others));
+    }
+
+    private boolean permit(Map<Copy, RangeSet<Long>> risks) {
+        if (risks.values().stream().allMatch(RangeSet::isEmpty)) {
+            return true;
+        }
+        if (mayLose) {
+            sim.allowLostData();
+            risks.forEach((copy, bytes) -> mayBeLost
+                    .computeIfAbsent(copy.chunk(), none -> TreeRangeSet.create())
+                    .addAll(bytes));
+        }
+        return mayLose;
+    }
+
+    private List<Copy> pickChunk() {
+        List<List<Copy>> chunks = List.copyOf(copies().values());
+        return chunks.isEmpty() ? List.of() : sim.pick(chunks);
+    }
+
+    private static int positionOf(Copy copy, long offset) throws IOException {
+        try (ChunkFile file = copy.open()) {
+            SharedCopy frames = file.describeFrames(copy.path(), offset);
+            int frame = Iterables.indexOf(frames.getOffsetsList(), start -> start > offset);
+            frame = (frame < 0 ? frames.getOffsetsCount() : frame) - 1;
+            long data = frames.getPositions(frame) + (long) Integer.BYTES * Checksums.blocks(frames.getLengths(frame));
+            return (int) (data + offset - frames.getOffsets(frame));
+        }
+    }
+}
