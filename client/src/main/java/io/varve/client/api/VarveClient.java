@@ -1,18 +1,16 @@
 package io.varve.client.api;
 
 import com.codahale.metrics.MetricRegistry;
-import io.varve.client.open.OpenInodes;
-import io.varve.client.read.ChunkReader;
-import io.varve.client.session.MetaSession;
-import io.varve.client.session.Suspects;
-import io.varve.client.write.WriteBack;
+import io.varve.client.async.Waiter;
+import io.varve.client.core.AsyncClient;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.meta.Limits;
-import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Check;
@@ -37,27 +35,29 @@ import java.util.function.Supplier;
  * made; after any other failure it has not.
  */
 public final class VarveClient implements AutoCloseable {
-    final MetaSession session;
-    final OpenInodes openInodes;
-    final ChunkReader chunks;
+    final AsyncClient core;
+    final Waiter blocking;
     volatile boolean mayHaveLabels;
 
     private final Transport transport;
-    private final WriteBack writeBack;
     private final MetricRegistry metrics = new MetricRegistry();
 
     private VarveClient(Config config, ClientOptions options, Transport transport) throws FsException {
         this.transport = transport;
-        session = new MetaSession(
+        core = new AsyncClient(
+                new AsyncClient.Platform(
+                        Environment.SYSTEM,
+                        transport,
+                        Transport.BUFFERS,
+                        metrics,
+                        config.host(),
+                        config.get(Setting.RACK)),
                 new LeaderFinder(transport, config),
                 config.get(Setting.CLUSTER_WAIT),
                 options.caching(),
+                options.onStale(),
                 options.outerCache());
-        ConnectionPool connections = new ConnectionPool(transport);
-        // Apart, because a slow read is no reason to write fewer copies.
-        chunks = new ChunkReader(connections, new Suspects(), config.host(), config.get(Setting.RACK), metrics);
-        writeBack = new WriteBack(session, connections, new Suspects(), config.host(), metrics);
-        openInodes = new OpenInodes(writeBack, options.onStale());
+        blocking = core.newBlockingWaiter();
     }
 
     public static VarveClient connect(Config config) throws FsException {
@@ -68,7 +68,7 @@ public final class VarveClient implements AutoCloseable {
         config.get(Setting.META_SERVERS);
         VarveClient client = new VarveClient(config, options, new Transport(config));
         try {
-            client.session.start(client.openInodes, options.connectLimit());
+            Waits.await(client.core.connect(client.blocking, options.connectLimit()));
             return client;
         } catch (FsException e) {
             client.close();
@@ -83,17 +83,17 @@ public final class VarveClient implements AutoCloseable {
 
     /** Calls by inode. Only a node's identity can act as another user; any other stays itself. */
     public VarveFs as(Caller caller) {
-        return new VarveFs(this, () -> caller);
+        return as(() -> caller);
     }
 
     /** For a caller whose groups are costly to find: the supplier is asked only when a call goes to the server. */
     public VarveFs as(Supplier<Caller> caller) {
-        return new VarveFs(this, caller);
+        return new VarveFs(this, core.as(caller));
     }
 
     /** The size at which a chunk is sealed. */
     public long blockSize() {
-        return session.blockSize();
+        return core.session().blockSize();
     }
 
     /**
@@ -101,12 +101,12 @@ public final class VarveClient implements AutoCloseable {
      * with CHUNK_DAMAGED if the copy is of no use.
      */
     public CompletableFuture<Damage> verify(Server server, LocatedExtent extent) {
-        return chunks.check(server, Check.newBuilder().setToken(extent.getToken()));
+        return core.chunks().check(server, Check.newBuilder().setToken(extent.getToken()));
     }
 
     /** For a caching client: whether the leader has answered lately enough for the cache to be trusted. */
     public boolean holdsLeases() {
-        return session.cache().isCurrent();
+        return core.session().cache().isCurrent();
     }
 
     public MetricRegistry metrics() {
@@ -117,13 +117,9 @@ public final class VarveClient implements AutoCloseable {
     @Override
     public void close() throws FsException {
         try {
-            openInodes.drainAll();
-            openInodes.requireNoUnreportedLoss();
+            Waits.await(core.close(blocking));
         } finally {
-            session.close();
             transport.close();
-            openInodes.close();
-            writeBack.close();
         }
     }
 }

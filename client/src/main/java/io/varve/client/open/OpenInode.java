@@ -1,18 +1,15 @@
 package io.varve.client.open;
 
 import io.varve.client.write.FileWriter;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 
 /** What all of a client's opens of one file share: the writer, and the record of who may hold locks. */
 public final class OpenInode {
     private final long inode;
     private final FileWriter writer;
-    private final Map<LockOwner, Boolean> lockOwners = new ConcurrentHashMap<>();
-    /** Guarded by the table. */
-    int uses;
+    private final LockOwners lockOwners = new LockOwners();
 
-    public record LockOwner(long owner, boolean flock) {}
+    /** Guarded by {@link OpenInodes}. */
+    int uses;
 
     OpenInode(long inode, FileWriter writer) {
         this.inode = inode;
@@ -27,8 +24,7 @@ public final class OpenInode {
         return writer;
     }
 
-    /** Those that have asked for a lock, and whether they got one. Closing a file that has none costs no call. */
-    public Map<LockOwner, Boolean> lockOwners() {
+    public LockOwners lockOwners() {
         return lockOwners;
     }
 }

@@ -1,37 +1,41 @@
 package io.varve.client.open;
 
+import io.varve.client.async.Async;
+import io.varve.client.async.SerialExecutor;
+import io.varve.client.async.Waiter;
 import io.varve.client.session.SessionEvents;
 import io.varve.client.write.FileWriter;
 import io.varve.client.write.WriteBack;
-import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutorService;
 import java.util.function.LongConsumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The files that a client has open, which keeps them alive when their last name goes. */
-public final class OpenInodes implements SessionEvents, AutoCloseable {
+/** The files that a client has open. The leader asks about them before it frees a file that has lost its last name. */
+public final class OpenInodes implements SessionEvents {
     private static final Logger LOG = LoggerFactory.getLogger(OpenInodes.class);
 
+    private final SerialExecutor background;
     private final WriteBack writeBack;
     private final LongConsumer onStale;
     private final Map<Long, OpenInode> table = new HashMap<>();
-    private final Set<Long> yielding = ConcurrentHashMap.newKeySet();
-    private final ExecutorService yielders = Threads.pool("varve-yield", 16);
+    /** Files whose write lease is wanted, until the release is sent. Only for the background executor. */
+    private final Set<Long> yielding = new HashSet<>();
 
-    public OpenInodes(WriteBack writeBack, LongConsumer onStale) {
+    public OpenInodes(SerialExecutor background, WriteBack writeBack, LongConsumer onStale) {
+        this.background = background;
         this.writeBack = writeBack;
         this.onStale = onStale;
     }
 
+    /** {@link #release} must follow. */
     public synchronized OpenInode use(long inode) {
         OpenInode open = table.computeIfAbsent(
                 inode, key -> new OpenInode(inode, new FileWriter(inode, writeBack, () -> onStale.accept(inode))));
@@ -39,33 +43,31 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
         return open;
     }
 
-    /** The last use stays in the table until its lease is given up, so that a new writer waits for that. */
+    /** The last use lasts until the writes are saved and the lease is given up, so that a new writer comes after that. */
     public void release(OpenInode open) {
-        CompletableFuture<Void> finished;
         synchronized (this) {
             if (open.uses > 1) {
                 open.uses--;
                 return;
             }
-            finished = open.writer().finish();
-            if (finished.isDone()) {
+            if (open.writer().isIdle()) {
                 table.remove(open.inode());
                 return;
             }
         }
-        finished.thenRun(() -> release(open));
+        background
+                .submit(() -> open.writer().drainAndRelease(background, true))
+                .whenComplete((none, failure) -> release(open));
     }
 
     /** Waits until all that has been written is durable or lost. */
-    public void drainAll() throws FsException {
-        for (OpenInode open : snapshot()) {
-            open.writer().drain();
-        }
+    public CompletableFuture<Void> drainAll(Waiter waiter) {
+        return Async.forEach(snapshot(), open -> open.writer().drain(waiter));
     }
 
     public void requireNoUnreportedLoss() throws FsException {
         for (OpenInode open : snapshot()) {
-            open.writer().requireNoUnreportedLoss();
+            open.writer().losses().requireNoneUnreported();
         }
     }
 
@@ -76,19 +78,22 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
 
     @Override
     public void leaseWanted(long inode) {
-        if (!yielding.add(inode)) {
-            return;
-        }
-        yielders.execute(() -> {
+        background.execute(() -> {
+            if (!yielding.add(inode)) {
+                return;
+            }
             OpenInode open = use(inode);
-            try {
-                open.writer().yieldLease(() -> yielding.remove(inode));
-            } catch (FsException e) {
-                LOG.warn("Could not hand over the write lease of inode {}: {}", inode, e.getMessage());
-            } finally {
+            // A request that comes after the release has been sent may be about a later grant of the lease.
+            open.writer().yieldLease(background, () -> yielding.remove(inode)).whenComplete((answer, failure) -> {
                 yielding.remove(inode);
                 release(open);
-            }
+                if (failure != null) {
+                    LOG.warn(
+                            "Could not hand over the write lease of inode {}: {}",
+                            inode,
+                            FsException.from(failure).getMessage());
+                }
+            });
         });
     }
 
@@ -104,22 +109,15 @@ public final class OpenInodes implements SessionEvents, AutoCloseable {
 
     @Override
     public void expired() {
-        writeBack.sessionExpired();
+        writeBack.retireChunks();
         for (OpenInode open : snapshot()) {
-            boolean heldLocks = open.lockOwners().containsValue(true);
-            open.lockOwners().clear();
-            if (heldLocks) {
+            if (open.lockOwners().sessionExpired()) {
                 open.writer()
                         .lose(FsException.of(
                                 Code.SESSION_EXPIRED,
                                 "This client was out of touch for so long that it lost its locks."));
             }
         }
-    }
-
-    @Override
-    public void close() {
-        yielders.shutdownNow();
     }
 
     private synchronized List<OpenInode> snapshot() {

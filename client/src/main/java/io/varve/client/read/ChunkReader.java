@@ -8,6 +8,7 @@ import io.netty.buffer.Unpooled;
 import io.varve.client.session.Suspects;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.ConnectionPool;
@@ -30,8 +31,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -40,9 +40,10 @@ public final class ChunkReader {
     private static final int READ_LANE = 0;
     private static final Duration READ_LIMIT = Duration.ofSeconds(20);
     private static final int MAX_CHECKS = 32;
-    private static final long HEDGE_MILLIS = 500;
+    private static final Duration HEDGE_AFTER = Duration.ofMillis(500);
 
-    final ReadAheadBudget readAhead = new ReadAheadBudget();
+    final Environment environment;
+    final ReadAheadBudget readAhead;
 
     private final ConnectionPool connections;
     private final Suspects suspects;
@@ -58,11 +59,13 @@ public final class ChunkReader {
     private record Suspicion(long server, long chunk) {}
 
     public ChunkReader(
-            ConnectionPool connections, Suspects suspects, String host, String rack, MetricRegistry metrics) {
+            Environment environment, ConnectionPool connections, String host, String rack, MetricRegistry metrics) {
         this.connections = connections;
-        this.suspects = suspects;
+        this.environment = environment;
         this.host = host;
         this.rack = rack;
+        readAhead = new ReadAheadBudget(environment);
+        suspects = new Suspects(environment);
         localBytes = metrics.meter("client.read_local_bytes");
         remoteBytes = metrics.meter("client.read_remote_bytes");
         inPlaceBytes = metrics.meter("client.read_in_place_bytes");
@@ -86,8 +89,8 @@ public final class ChunkReader {
     }
 
     /**
-     * Asks a server at once, unless the bytes can be read in place when they are needed. Those that come from this host
-     * are added to the counter.
+     * Asks a server at once, unless the bytes can be read in place when they are needed. Bytes that come from this host
+     * are counted in {@code local}.
      */
     RangeFetch.Part read(
             Layout layout, LocatedExtent extent, long fileOffset, int length, boolean ahead, AtomicLong local) {
@@ -120,8 +123,7 @@ public final class ChunkReader {
         // If the copy that is read in place has rotted, asking its server is what gets that reported.
         LocalCopy inPlace = localCopies.find(extent.getToken().getChunk());
         List<Integer> sound = extent.getCopiesList().subList(0, extent.getSoundCopies());
-        // Lost bytes are still asked for, since a disk can recover, but not from servers that would keep the reader
-        // waiting.
+        // Lost bytes are still asked for, since a disk can recover, but only from servers that are up.
         boolean lost = touchesLost(extent, chunkOffset, length);
         List<Server> order = extent.getCopiesList().stream()
                 .limit(lost ? extent.getSoundCopies() + extent.getDamagedCopies() : extent.getCopiesCount())
@@ -143,8 +145,8 @@ public final class ChunkReader {
         return server.getHost().equals(host) ? 0 : server.getRack().equals(rack) ? 1 : 2;
     }
 
-    /** Of several servers' failures, the one to report is that which leaves most hope for a retry. */
-    private static int hope(FsException failure) {
+    /** Of several servers' failures, the one reported is that with the highest rank: a retry is likeliest to mend it. */
+    private static int rank(FsException failure) {
         return switch (failure.code()) {
             case CHUNK_ABSENT -> 0;
             case CHUNK_DAMAGED -> 1;
@@ -210,10 +212,9 @@ public final class ChunkReader {
         /** Not while bytes are arriving: on a slow link, a second request would only halve the speed. */
         private void hedgeIfLate(
                 Server server, CompletableFuture<Connection> connecting, CompletableFuture<?> attempt) {
-            // The timer is cancelled with the attempt, so that it does not hold on to the bytes.
-            attempt.copy().orTimeout(HEDGE_MILLIS, TimeUnit.MILLISECONDS).exceptionally(thrown -> {
-                if (!(thrown instanceof TimeoutException)) {
-                    return null;
+            Future<?> timer = environment.schedule(HEDGE_AFTER, () -> {
+                if (attempt.isDone()) {
+                    return;
                 }
                 if (connecting
                         .thenApply(Connection::isReceivingReply)
@@ -224,8 +225,9 @@ public final class ChunkReader {
                     suspects.add(server.getId());
                     tryNext();
                 }
-                return null;
             });
+            // So that the timer does not hold on to the bytes.
+            attempt.whenComplete((reply, failure) -> timer.cancel(false));
         }
 
         private void received(Server server, Reply<ReadReply> reply) {
@@ -251,7 +253,10 @@ public final class ChunkReader {
             }
         }
 
-        /** For a copy that is not as the leader thinks. The server looks for itself, so a client cannot condemn a sound one. */
+        /**
+         * For a copy that proved damaged, or sound where the leader has it as lost. Its server verifies it and tells the
+         * leader, so a client cannot have a sound copy dropped.
+         */
         private void askToCheck(Server server) {
             Suspicion suspicion = new Suspicion(server.getId(), token.getChunk());
             if (checking.size() < MAX_CHECKS && checking.add(suspicion)) {
@@ -289,7 +294,7 @@ public final class ChunkReader {
             if (cause.code() == Code.UNREACHABLE) {
                 suspects.add(server.getId());
             }
-            if (failure == null || hope(cause) >= hope(failure)) {
+            if (failure == null || rank(cause) >= rank(failure)) {
                 failure = cause;
             }
             tryNext();

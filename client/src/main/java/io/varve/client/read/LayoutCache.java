@@ -1,33 +1,39 @@
 package io.varve.client.read;
 
 import com.google.protobuf.ByteString;
+import io.varve.client.async.Async;
+import io.varve.client.async.Waiter;
 import io.varve.client.session.MetaSession;
-import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Quoting;
+import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Locate;
-import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
-/** The stretches of an open file's extent map that it has asked for, all of one version. Not thread-safe. */
+/** The parts of an open file's extent map that it has asked the leader for, all of one version. */
 final class LayoutCache {
-    private static final long STRETCH_BYTES = 1L << 30;
-    private static final int MAX_STRETCHES = 64;
+    private static final long PART_BYTES = 1L << 30;
+    private static final int MAX_PARTS = 64;
 
     private final MetaSession session;
     private final Caller caller;
     private final Handle handle;
-    private final NavigableMap<Long, Stretch> stretches = new TreeMap<>();
+    private final NavigableMap<Long, VersionedLayout> parts = new TreeMap<>();
+    /** The latest request, if it is unanswered. Only its answer is kept. */
+    private @Nullable CompletableFuture<VersionedLayout> asking;
+
     private volatile boolean wantsPath;
     private volatile ByteString path = ByteString.EMPTY;
 
     /** The size and version are the file's when the layout was read. */
-    record Stretch(Layout layout, long size, long version) {}
+    record VersionedLayout(Layout layout, long size, long version) {}
 
     LayoutCache(MetaSession session, Caller caller, Handle handle) {
         this.session = session;
@@ -35,48 +41,100 @@ final class LayoutCache {
         this.handle = handle;
     }
 
-    /** A stretch that starts at or before the offset and is no older than the version. */
-    Stretch at(long offset, long version) throws FsException {
-        Map.Entry<Long, Stretch> known = stretches.floorEntry(offset);
-        if (known != null
-                && known.getValue().version() >= version
-                && offset < known.getValue().layout().getEnd()) {
-            return known.getValue();
+    /** A layout that starts at or before the offset and is no older than the version, which the leader must have given. */
+    CompletableFuture<VersionedLayout> at(Waiter waiter, long offset, long version) {
+        CompletableFuture<VersionedLayout> earlier;
+        synchronized (this) {
+            VersionedLayout known = find(offset, version);
+            if (known != null) {
+                return CompletableFuture.completedFuture(known);
+            }
+            earlier = asking;
         }
-        MetaReply reply = session.ask(MetaRequest.newBuilder()
-                        .setCaller(caller)
-                        .setLocate(Locate.newBuilder()
-                                .setFile(handle)
-                                .setWithPath(wantsPath)
-                                .setOffset(offset)
-                                .setLength(STRETCH_BYTES)))
-                .reply();
-        path = reply.getLayout().getPath();
-        Stretch fresh = new Stretch(
-                reply.getLayout(),
-                reply.getInodes(0).getSize(),
-                reply.getInodes(0).getVersion());
-        if (stretches.size() >= MAX_STRETCHES
-                || (!stretches.isEmpty() && stretches.firstEntry().getValue().version() != fresh.version())) {
-            clear();
+        if (earlier == null) {
+            return waiter.awaitShared(ask(offset));
         }
-        stretches.subMap(offset, fresh.layout().getEnd()).clear();
-        stretches.put(offset, fresh);
-        return fresh;
+        // The kernel starts several reads of a file at once, and one answer usually serves them all.
+        return waiter.awaitShared(earlier).thenCompose(answered -> {
+            VersionedLayout known = find(offset, version);
+            return known != null ? CompletableFuture.completedFuture(known) : waiter.awaitShared(ask(offset));
+        });
     }
 
-    /** From now on the file's path comes with its extents. Needs no lock. */
+    /** As {@link #at}, but null rather than a wait. */
+    synchronized @Nullable VersionedLayout find(long offset, long version) {
+        Map.Entry<Long, VersionedLayout> known = parts.floorEntry(offset);
+        return known != null
+                        && known.getValue().version() >= version
+                        && offset < known.getValue().layout().getEnd()
+                ? known.getValue()
+                : null;
+    }
+
+    /** Asks for a layout that will be wanted soon. If that fails, the read that needs it will ask again. */
+    void prefetch(long offset) {
+        synchronized (this) {
+            if (asking != null) {
+                return;
+            }
+        }
+        ask(offset);
+    }
+
+    /** From now on the file's path comes with its extents. */
     void learnPath() {
         wantsPath = true;
     }
 
-    /** For messages. Needs no lock. */
+    /** For messages. */
     String describeFile() {
         ByteString known = path;
         return known.isEmpty() ? "inode " + Long.toUnsignedString(handle.getInode()) : Quoting.of(known);
     }
 
-    void clear() {
-        stretches.clear();
+    synchronized void clear() {
+        parts.clear();
+        asking = null;
+    }
+
+    private CompletableFuture<VersionedLayout> ask(long offset) {
+        MetaRequest.Builder request = MetaRequest.newBuilder()
+                .setCaller(caller)
+                .setLocate(Locate.newBuilder()
+                        .setFile(handle)
+                        .setWithPath(wantsPath)
+                        .setOffset(offset)
+                        .setLength(PART_BYTES));
+        CompletableFuture<VersionedLayout> result = new CompletableFuture<>();
+        synchronized (this) {
+            asking = result;
+        }
+        Async.forward(
+                Async.start(() -> session.ask(request))
+                        .thenApply(answer -> {
+                            path = answer.reply().getLayout().getPath();
+                            Attributes file = answer.reply().getInodes(0);
+                            return new VersionedLayout(answer.reply().getLayout(), file.getSize(), file.getVersion());
+                        })
+                        .whenComplete((fresh, failure) -> answered(result, offset, fresh)),
+                result);
+        return result;
+    }
+
+    private synchronized void answered(
+            CompletableFuture<VersionedLayout> request, long offset, @Nullable VersionedLayout fresh) {
+        if (!request.equals(asking)) {
+            return;
+        }
+        asking = null;
+        if (fresh == null) {
+            return;
+        }
+        if (parts.size() >= MAX_PARTS
+                || (!parts.isEmpty() && parts.firstEntry().getValue().version() != fresh.version())) {
+            parts.clear();
+        }
+        parts.subMap(offset, fresh.layout().getEnd()).clear();
+        parts.put(offset, fresh);
     }
 }

@@ -3,9 +3,9 @@ package io.varve.client.read;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.AbstractReferenceCounted;
 import io.netty.util.ReferenceCounted;
+import io.varve.client.async.Async;
+import io.varve.client.async.Waiter;
 import io.varve.protocol.chunk.Checksums;
-import io.varve.protocol.error.FsException;
-import io.varve.protocol.error.Waits;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -66,25 +66,32 @@ final class RangeFetch extends AbstractReferenceCounted {
     }
 
     /** Puts the file's bytes [from, to) into the target, whose position moves only if all of them are there. */
-    void copyTo(ByteBuffer target, long from, long to) throws FsException {
+    CompletableFuture<Void> copyTo(Waiter waiter, ByteBuffer target, long from, long to) {
         ByteBuffer out = target.slice();
-        long at = from;
-        // Those that turn out not to be in memory are then fetched side by side.
+        // Parts that were to be read in place may need a server after all, and are then fetched side by side.
         parts.forEach(Part::start);
-        for (Part part : parts) {
-            long first = Math.max(at, part.fileOffset);
-            long last = Math.min(to, part.fileOffset + part.length);
-            if (first < last) {
-                out.put(ZEROS.slice(0, (int) (first - at)));
-                ByteBuf bytes = Waits.await(part.bytes());
-                for (ByteBuffer piece : bytes.nioBuffers((int) (first - part.fileOffset), (int) (last - first))) {
-                    out.put(piece);
-                }
-                at = last;
-            }
-        }
-        out.put(ZEROS.slice(0, (int) (to - at)));
-        target.position(target.position() + out.position());
+        return Async.forEach(parts, part -> {
+                    long first = Math.max(from, part.fileOffset);
+                    long last = Math.min(to, part.fileOffset + part.length);
+                    if (first >= last) {
+                        return Async.done();
+                    }
+                    return waiter.awaitShared(part.bytes()).thenAccept(bytes -> {
+                        fillWithZeros(out, first - from);
+                        for (ByteBuffer piece :
+                                bytes.nioBuffers((int) (first - part.fileOffset), (int) (last - first))) {
+                            out.put(piece);
+                        }
+                    });
+                })
+                .thenRun(() -> {
+                    fillWithZeros(out, to - from);
+                    target.position(target.position() + out.position());
+                });
+    }
+
+    private static void fillWithZeros(ByteBuffer out, long upTo) {
+        out.put(ZEROS.slice(0, (int) upTo - out.position()));
     }
 
     @Override

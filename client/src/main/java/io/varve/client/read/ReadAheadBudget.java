@@ -1,8 +1,10 @@
 package io.varve.client.read;
 
+import io.varve.protocol.daemon.Environment;
 import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 
 /** The memory for reading ahead, which all open files share. Those that have stopped reading give theirs up. */
@@ -10,23 +12,26 @@ final class ReadAheadBudget {
     private static final int FRAMES = 96;
     private static final long IDLE_NANOS = Duration.ofSeconds(1).toNanos();
 
+    private final Environment environment;
     private final Semaphore frames = new Semaphore(FRAMES);
-    private final Map<FileReader, Long> lastTakenNanos = new ConcurrentHashMap<>();
+    private final Map<FetchPlanner, Long> lastTakenNanos = new LinkedHashMap<>();
+
+    ReadAheadBudget(Environment environment) {
+        this.environment = environment;
+    }
 
     /** Takes room for one frame. */
-    boolean tryTake(FileReader reader) {
-        long now = System.nanoTime();
+    boolean tryTake(FetchPlanner file) {
+        long now = environment.nanoTime();
         if (frames.availablePermits() == 0) {
-            lastTakenNanos.forEach((other, taken) -> {
-                if (!other.equals(reader) && now - taken > IDLE_NANOS) {
-                    other.shedReadAhead();
-                }
-            });
+            idleFilesOtherThan(file, now).forEach(FetchPlanner::dropReadAheadUnlessBusy);
         }
         if (!frames.tryAcquire()) {
             return false;
         }
-        lastTakenNanos.put(reader, now);
+        synchronized (this) {
+            lastTakenNanos.put(file, now);
+        }
         return true;
     }
 
@@ -34,7 +39,14 @@ final class ReadAheadBudget {
         frames.release();
     }
 
-    void forget(FileReader reader) {
-        lastTakenNanos.remove(reader);
+    synchronized void forget(FetchPlanner file) {
+        lastTakenNanos.remove(file);
+    }
+
+    private synchronized List<FetchPlanner> idleFilesOtherThan(FetchPlanner file, long now) {
+        return lastTakenNanos.entrySet().stream()
+                .filter(other -> !other.getKey().equals(file) && now - other.getValue() > IDLE_NANOS)
+                .map(Map.Entry::getKey)
+                .toList();
     }
 }

@@ -19,8 +19,9 @@ import org.jspecify.annotations.Nullable;
  * Attributes and names held under read leases. The leader sends replies and recalls in the order of the changes that
  * they describe, and they are applied here in order of arrival, so what is cached is never older than what was seen.
  *
- * <p>The kernel keeps what it is told for a short time, and cannot safely be made to forget. So each hand-out pins the
- * inode, and a recall is answered when the pin has run out and the {@link OuterCache} has dealt with late callers.
+ * <p>The kernel keeps what it is told for a short time, and cannot safely be made to forget. So each {@link Stat} that is
+ * handed out pins its inode for that time, and a recall is answered only when the pin has run out and the {@link
+ * OuterCache} has dealt with the kernel's callers that are running late.
  */
 public final class MetaCache {
     private static final long PIN_NANOS = Duration.ofMillis(100).toNanos();
@@ -32,13 +33,14 @@ public final class MetaCache {
     private static final int MAX_NAMES = 200_000;
     private static final long ABSENT = 0;
 
+    private final Environment environment;
     private final Map<Long, Leased> leased = new HashMap<>();
     private final Deadlines pins = new Deadlines();
     private final Deadlines contended = new Deadlines();
     private final Map<Long, Unsaved> unsaved = new HashMap<>();
     private int names;
     private long lastLease = Stat.NO_LEASE;
-    private Expiry validUntil = Expiry.now(Environment.SYSTEM);
+    private Expiry validUntil;
 
     /** What this client has written to a file and not yet committed. */
     public record Unsaved(long end, long bytes, long mtimeNanos) {}
@@ -57,6 +59,11 @@ public final class MetaCache {
             this.number = number;
             this.attributes = attributes;
         }
+    }
+
+    MetaCache(Environment environment) {
+        this.environment = environment;
+        validUntil = Expiry.now(environment);
     }
 
     public synchronized @Nullable Stat stat(long inode) {
@@ -93,6 +100,10 @@ public final class MetaCache {
     }
 
     synchronized Answer absorb(MetaRequest request, MetaReply reply) {
+        if (request.hasConcat()) {
+            // Its reply does not list the thousands of names that may have gone.
+            clear();
+        }
         for (Attributes attributes : reply.getInodesList()) {
             long inode = attributes.getHandle().getInode();
             if (attributes.getLeased()) {
@@ -113,12 +124,13 @@ public final class MetaCache {
                 reply,
                 reply.getInodesList().stream()
                         .map(attributes -> handOut(attributes, directory))
-                        .toList());
+                        .toList(),
+                request.getSession());
     }
 
     /** Returns how long the kernel may still use what it was told about these inodes. */
     synchronized Duration recall(List<Long> inodes) {
-        long now = System.nanoTime();
+        long now = environment.nanoTime();
         long waitNanos = 0;
         for (long inode : inodes) {
             forget(inode);
@@ -132,11 +144,11 @@ public final class MetaCache {
     synchronized Duration clear() {
         leased.clear();
         names = 0;
-        validUntil = Expiry.now(Environment.SYSTEM);
-        return Duration.ofNanos(pins.longestNanosLeft(System.nanoTime()));
+        validUntil = Expiry.now(environment);
+        return Duration.ofNanos(pins.longestNanosLeft(environment.nanoTime()));
     }
 
-    /** The lease counts from when it was asked for. */
+    /** The lease must count from when the renewal was sent, which is before the leader began to count. */
     synchronized void renew(Expiry lease) {
         validUntil = lease;
     }
@@ -169,7 +181,7 @@ public final class MetaCache {
 
     private Stat handOut(Attributes attributes, long directory) {
         long inode = attributes.getHandle().getInode();
-        long now = System.nanoTime();
+        long now = environment.nanoTime();
         Unsaved writes = unsaved.get(inode);
         Leased lease = leased.get(inode);
         return new Stat(

@@ -2,7 +2,10 @@ package io.varve.client.session;
 
 import java.util.List;
 
-/** What a session needs from the files that are open. None of these may block. */
+/**
+ * What a session needs from the files that are open. None of these may block. The first two are called on the event loop,
+ * and the others on the background executor.
+ */
 public interface SessionEvents {
     /** Another client wants this file's write lease. */
     void leaseWanted(long inode);

@@ -4,85 +4,70 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
-import io.netty.buffer.ByteBuf;
-import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.meta.Limits;
-import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Extent;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.jspecify.annotations.Nullable;
 
-/** Consecutive writes to one file that are committed together. Their bytes lie back to back in its frames. */
+/** Consecutive writes to one file that are committed together. It is filled by one thread at a time, and then only read. */
 final class Batch {
     private static final int FULL_BYTES = 8 << 20;
     /** Leaves room for the extents that chunk boundaries add. */
     private static final int FULL_SEGMENTS = Limits.EXTENTS_PER_COMMIT / 2;
 
+    final WriteLease lease;
+    final Frames frames;
+    final long startedNanos;
+    final LostWrites.Loss ifLost;
+    /** All its frames have been handed to connections once, or never will be. */
     final CompletableFuture<Void> sent = new CompletableFuture<>();
-    /** Completes normally even if the batch is lost; the writer holds the failure. */
-    final CompletableFuture<Void> done = new CompletableFuture<>();
+    /** Completes normally even if the batch is lost; {@link LostWrites} holds the failure. */
+    final CompletableFuture<Void> ended = new CompletableFuture<>();
 
-    final long startedNanos = System.nanoTime();
-    /** Made in advance, so that recording a loss takes no memory. */
-    final FileWriter.Loss ifLost = new FileWriter.Loss();
     /** When waiting for an absent cluster ends. Progress of this batch or of an earlier one puts that off. */
     volatile long deadlineNanos;
-    /** The order in which the client's batches were sent. */
+    /** The order in which the client began to save its batches. */
     long sequence;
-    /** The most of its bytes that any one attempt has had acknowledged. */
-    int furthestAcknowledged;
-
-    boolean committed;
-
-    @Nullable
-    Throwable failure;
-
-    /** What its commit gives the file. */
+    /** Of {@link WriteBack#memory}. */
+    int reservedBytes;
+    /** The time of its last write, which its commit gives the file. */
     long mtimeNanos;
 
-    private final List<ByteBuf> frames = new ArrayList<>();
-    private final List<Segment> segments = new ArrayList<>();
+    boolean releasesLease;
+    boolean committed;
 
+    private final List<Segment> segments = new ArrayList<>();
     /** Brought up to date only for a reader, since most files are not read while they are written. */
     private final RangeSet<Long> written = TreeRangeSet.create();
 
     private int segmentsEntered;
     private int bytes;
 
+    /** A range of the file. The segments' bytes follow each other in the frames. */
     private record Segment(long fileOffset, int length) {}
 
     /** Where a run of the batch's bytes went. */
     record Placed(Pipeline pipeline, long chunkOffset, int length, CompletableFuture<?> acknowledged) {}
 
-    Batch(long deadlineNanos) {
-        this.deadlineNanos = deadlineNanos;
+    Batch(WriteLease lease, WriteBack writeBack) {
+        this.lease = lease;
+        frames = new Frames(writeBack.allocator);
+        startedNanos = writeBack.environment.nanoTime();
+        deadlineNanos = writeBack.session.deadlineNanos();
+        ifLost = new LostWrites.Loss(lease.author.handle.getGeneration());
     }
 
-    /** Takes all that remains in the source. A streaming file gets whole frames at once, so that none is regrown. */
-    void add(long fileOffset, ByteBuffer source, boolean streaming) {
-        int length = source.remaining();
-        while (source.hasRemaining()) {
-            if (frames.isEmpty() || frames.get(frames.size() - 1).maxWritableBytes() == 0) {
-                int most = Checksums.MAX_FRAME_BYTES;
-                frames.add(Transport.BUFFERS.directBuffer(
-                        streaming || bytes > 0 ? most : Math.min(most, source.remaining()), most));
-            }
-            ByteBuf frame = frames.get(frames.size() - 1);
-            int step = Math.min(source.remaining(), frame.maxWritableBytes());
-            frame.writeBytes(source.slice(source.position(), step));
-            source.position(source.position() + step);
-        }
+    /** Says where in the file the bytes that were last added to the frames belong. */
+    void addWrite(long fileOffset, int length, long writtenNanos) {
         Segment last = Iterables.getLast(segments, null);
         if (last != null && last.fileOffset() + last.length() == fileOffset) {
             segments.set(segments.size() - 1, new Segment(last.fileOffset(), last.length() + length));
         } else {
             segments.add(new Segment(fileOffset, length));
         }
-
         bytes += length;
+        mtimeNanos = writtenNanos;
     }
 
     boolean isFull() {
@@ -90,7 +75,7 @@ final class Batch {
     }
 
     boolean overlaps(long offset, long end) {
-        // The last that was entered may have grown since.
+        // The last segment that was added to the set may have grown since.
         for (Segment segment : segments.subList(Math.max(0, segmentsEntered - 1), segments.size())) {
             written.add(Range.closedOpen(segment.fileOffset(), segment.fileOffset() + segment.length()));
         }
@@ -100,10 +85,6 @@ final class Batch {
 
     int bytes() {
         return bytes;
-    }
-
-    List<ByteBuf> frames() {
-        return frames;
     }
 
     /** Pairs the file's ranges with the places that their bytes went to. */
@@ -130,10 +111,5 @@ final class Batch {
             }
         }
         return extents;
-    }
-
-    void release() {
-        frames.forEach(ByteBuf::release);
-        frames.clear();
     }
 }

@@ -2,37 +2,43 @@ package io.varve.client.write;
 
 import com.google.protobuf.ByteString;
 import io.netty.buffer.ByteBuf;
-import io.varve.protocol.chunk.Checksums;
+import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Append;
 import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Empty;
 import java.time.Duration;
-import org.jspecify.annotations.Nullable;
 
-/** An open chunk and the connection to its first copy. It is sealed once it is retired and no batch needs it. */
+/**
+ * An open chunk and the connection to its first copy. Once retired it takes no more appends, and it is sealed when no
+ * batch can still commit bytes in it. Runs on the background executor.
+ */
 final class Pipeline {
     private static final Duration APPEND_LIMIT = Duration.ofSeconds(45);
     private static final long MAX_IDLE_NANOS = Duration.ofSeconds(5).toNanos();
     /** Well within the life of its token. */
     private static final long MAX_AGE_NANOS = Duration.ofMinutes(5).toNanos();
 
+    private final Environment environment;
     private final ChunkToken token;
     private final ByteString tokenBytes;
     private final Connection connection;
     private final Runnable seal;
-    private final long openedNanos = System.nanoTime();
-    private long usedNanos = openedNanos;
+    private final long openedNanos;
+    private long usedNanos;
     private long length;
-    private int uncommitted;
+    private int uncommittedAppends;
     private boolean retired;
 
-    Pipeline(ChunkToken token, Connection connection, Runnable seal) {
+    Pipeline(Environment environment, ChunkToken token, Connection connection, Runnable seal) {
+        this.environment = environment;
         this.token = token;
-        tokenBytes = token.toByteString();
         this.connection = connection;
         this.seal = seal;
+        tokenBytes = token.toByteString();
+        openedNanos = environment.nanoTime();
+        usedNanos = openedNanos;
     }
 
     long chunk() {
@@ -43,63 +49,66 @@ final class Pipeline {
         return token.getPipeline(0).getId();
     }
 
-    /**
-     * Sends as much of the frame from the index as the chunk has room for, or returns null if it is retired. The caller
-     * must {@link #settle} what is returned.
-     */
-    synchronized Batch.@Nullable Placed append(ByteBuf frame, int index, boolean lastOfBatch) {
-        if (retired) {
-            return null;
-        }
+    boolean isRetired() {
+        return retired;
+    }
+
+    boolean isFull() {
+        return length == token.getEnd();
+    }
+
+    boolean isBusy() {
+        return uncommittedAppends > 0;
+    }
+
+    /** Sends the batch from the position to the end of its frame, or of the chunk. {@link #endAppend} must follow. */
+    Batch.Placed append(Batch batch, int position) {
         long room = token.getEnd() - length;
-        int remaining = frame.writerIndex() - index;
-        int step = (int) Math.min(room, remaining);
+        int step = (int) Math.min(room, batch.frames.restOfFrame(position));
         ChunkRequest request = ChunkRequest.newBuilder()
                 .setAppend(Append.newBuilder()
                         .setToken(tokenBytes)
                         .setOffset(length)
-                        .addAllChecksums(Checksums.of(frame, index, step))
-                        .setSync(lastOfBatch || step == room))
+                        .addAllChecksums(batch.frames.checksums(position, step))
+                        .setSync(position + step == batch.bytes() || step == room))
                 .build();
-        Batch.Placed placed = new Batch.Placed(
-                this,
-                length,
-                step,
-                connection.exchange(request, frame.retainedSlice(index, step), Empty.parser(), APPEND_LIMIT));
+        Batch.Placed placed;
+        try {
+            ByteBuf bytes = batch.frames.retainedSlice(position, step);
+            placed = new Batch.Placed(
+                    this, length, step, connection.exchange(request, bytes, Empty.parser(), APPEND_LIMIT));
+        } catch (RuntimeException | Error e) {
+            // The append may have left, so the chunk's length is not known.
+            retire();
+            throw e;
+        }
         length += step;
-        uncommitted++;
+        uncommittedAppends++;
         retired = step == room;
         return placed;
     }
 
-    synchronized boolean isFull() {
-        return length == token.getEnd();
-    }
-
-    synchronized boolean isBusy() {
-        return uncommitted > 0;
-    }
-
-    synchronized void settle() {
-        usedNanos = System.nanoTime();
-        if (--uncommitted == 0 && retired) {
+    /** An append has been committed, or never will be. */
+    void endAppend() {
+        usedNanos = environment.nanoTime();
+        if (--uncommittedAppends == 0 && retired) {
             seal.run();
         }
     }
 
-    synchronized void retire() {
-        if (!retired && uncommitted == 0) {
-            seal.run();
-        }
+    void retire() {
+        boolean sealsNow = !retired && !isBusy();
         retired = true;
+        if (sealsNow) {
+            seal.run();
+        }
     }
 
-    /** Sealing lets dead ranges be reclaimed and missing copies be made. Returns whether it is done with. */
-    synchronized boolean retireIfStale() {
-        long now = System.nanoTime();
-        if (now - openedNanos > MAX_AGE_NANOS || (uncommitted == 0 && now - usedNanos > MAX_IDLE_NANOS)) {
+    /** Only a sealed chunk has its dead ranges reclaimed and its missing copies made, so none stays open for long. */
+    void retireIfStale() {
+        long now = environment.nanoTime();
+        if (now - openedNanos > MAX_AGE_NANOS || (!isBusy() && now - usedNanos > MAX_IDLE_NANOS)) {
             retire();
         }
-        return retired && uncommitted == 0;
     }
 }

@@ -1,63 +1,59 @@
 package io.varve.client.write;
 
-import io.varve.client.session.MetaSession;
+import io.varve.client.session.Answer;
+import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.MetaReply;
-import io.varve.protocol.wire.MetaRequest;
-import io.varve.protocol.wire.Seek;
+import org.jspecify.annotations.Nullable;
 
-/** A file's write lease, and what was so of the file when it was granted. No other client changes that meanwhile. */
+/**
+ * One grant of a file's write lease, with the file's end and the room under its quota. No other client can move the end
+ * while the lease is held. The fields that change are guarded by the {@link FileWriter}'s mutex.
+ */
 final class WriteLease {
-    final FileWriter.Author author;
+    static final long UNKNOWN_END = -1;
+
+    final Author author;
     final long session;
     final ChunkStream.Key streamKey;
     final QuotaRoom room;
-    /** Negative where it is not known, as when the lease came with the file's creation and may have been given up unseen. */
+    final LostWrites.@Nullable Loss lossAtGrant;
+
     long fileEnd;
     /** This client has changed the file's replication or generation since. */
     boolean outdated;
 
-    WriteLease(FileWriter.Author author, long session, long fileEnd, MetaReply grant) {
+    WriteLease(Author author, Answer grant, long fileEnd, LostWrites.@Nullable Loss lossAtGrant) {
         this.author = author;
-        this.session = session;
         this.fileEnd = fileEnd;
-        streamKey = new ChunkStream.Key(author.caller(), grant.getInodes(0).getReplication());
-        room = new QuotaRoom(grant);
+        this.lossAtGrant = lossAtGrant;
+        session = grant.session();
+        streamKey =
+                new ChunkStream.Key(author.caller, grant.reply().getInodes(0).getReplication());
+        room = new QuotaRoom(grant.reply());
     }
 
-    /** Commits go out under the lease's own handle, which a writer who has been fenced off must not borrow. */
-    boolean serves(FileWriter.Author writer, long currentSession) {
+    /** Commits name the lease's own user and handle, so a writer that has been fenced off must not use a newer one. */
+    boolean serves(Author writer, long currentSession) {
         return !outdated
                 && session == currentSession
-                && author.caller().equals(writer.caller())
-                && author.handle().getGeneration() == writer.handle().getGeneration();
+                && author.caller.equals(writer.caller)
+                && author.handle.getGeneration() == writer.handle.getGeneration();
     }
 
-    /** Asks the leader which parts of [start, end) are no holes. */
-    void learnFilled(MetaSession meta, long start, long end) throws FsException {
-        for (long at = start; at < Math.min(end, fileEnd); ) {
-            long data = seek(meta, at, false);
-            at = data < end ? seek(meta, data, true) : data;
-            room.noteFilled(data, at);
+    /** Where a write at the offset, which may be {@link FileWriter#APPEND}, starts. */
+    long startOf(long offset, int length) throws FsException {
+        long start = offset == FileWriter.APPEND ? fileEnd : offset;
+        if (start > Limits.FILE_BYTES - length) {
+            throw FsException.of(Code.EFBIG, "A file holds at most %s.", Units.describe(Limits.FILE_BYTES));
         }
+        return start;
     }
 
-    private long seek(MetaSession meta, long offset, boolean hole) throws FsException {
-        try {
-            return meta.ask(MetaRequest.newBuilder()
-                            .setCaller(author.caller())
-                            .setSeek(Seek.newBuilder()
-                                    .setFile(author.handle())
-                                    .setOffset(offset)
-                                    .setHole(hole)))
-                    .reply()
-                    .getNumber();
-        } catch (FsException e) {
-            if (e.code() != Code.ENXIO) {
-                throw e;
-            }
-            return Math.max(offset, fileEnd);
+    void wroteUpTo(long end) {
+        if (fileEnd != UNKNOWN_END) {
+            fileEnd = Math.max(fileEnd, end);
         }
     }
 }

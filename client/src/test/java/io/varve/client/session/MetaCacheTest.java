@@ -16,7 +16,7 @@ class MetaCacheTest {
     private static final long INODE = 7;
     private static final long HOUR_MILLIS = Duration.ofHours(1).toMillis();
 
-    private final MetaCache cache = new MetaCache();
+    private final MetaCache cache = new MetaCache(Environment.SYSTEM);
     private final Expiry inAMinute = Expiry.after(Environment.SYSTEM, Duration.ofMinutes(1));
 
     @BeforeEach

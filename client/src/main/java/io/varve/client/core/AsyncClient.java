@@ -1,0 +1,99 @@
+package io.varve.client.core;
+
+import com.codahale.metrics.MetricRegistry;
+import io.netty.buffer.ByteBufAllocator;
+import io.varve.client.async.Async;
+import io.varve.client.async.BlockingWaiter;
+import io.varve.client.async.SerialExecutor;
+import io.varve.client.async.Waiter;
+import io.varve.client.open.OpenInodes;
+import io.varve.client.read.ChunkReader;
+import io.varve.client.session.MetaSession;
+import io.varve.client.session.OuterCache;
+import io.varve.client.write.WriteBack;
+import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.meta.LeaderFinder;
+import io.varve.protocol.rpc.ConnectionPool;
+import io.varve.protocol.rpc.Dialer;
+import io.varve.protocol.wire.Caller;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.LongConsumer;
+import java.util.function.Supplier;
+
+/**
+ * The parts of a client, put together. They have no thread of their own and wait only through a {@link Waiter}, so the
+ * simulation runs them as they are. {@code VarveClient}, {@code VarveFs} and {@code VarveFile} are their blocking form.
+ */
+public final class AsyncClient {
+    final Environment environment;
+    final OpenInodes openInodes;
+
+    private final SerialExecutor background;
+    private final MetaSession session;
+    private final ChunkReader chunks;
+
+    /** What a client takes from the process that it runs in. The host and rack are the labels of its machine. */
+    public record Platform(
+            Environment environment,
+            Dialer dialer,
+            ByteBufAllocator allocator,
+            MetricRegistry metrics,
+            String host,
+            String rack) {}
+
+    /** The last three are as in {@code ClientOptions}. */
+    public AsyncClient(
+            Platform platform,
+            LeaderFinder finder,
+            Duration clusterWait,
+            boolean caching,
+            LongConsumer onStale,
+            OuterCache outerCache) {
+        environment = platform.environment();
+        background = new SerialExecutor(environment);
+        session = new MetaSession(environment, background, finder, clusterWait, caching, outerCache);
+        ConnectionPool connections = new ConnectionPool(platform.dialer());
+        chunks = new ChunkReader(environment, connections, platform.host(), platform.rack(), platform.metrics());
+        WriteBack writeBack = new WriteBack(
+                environment,
+                background,
+                session,
+                connections,
+                platform.allocator(),
+                platform.host(),
+                platform.metrics());
+        openInodes = new OpenInodes(background, writeBack, onStale);
+    }
+
+    public CompletableFuture<Void> connect(Waiter waiter, Duration limit) {
+        return waiter.await(session.start(openInodes, limit));
+    }
+
+    public Waiter newBlockingWaiter() {
+        return new BlockingWaiter(background);
+    }
+
+    public MetaSession session() {
+        return session;
+    }
+
+    public ChunkReader chunks() {
+        return chunks;
+    }
+
+    /** The supplier is asked only when a call needs the caller. */
+    public AsyncFs as(Supplier<Caller> caller) {
+        return new AsyncFs(this, caller, false);
+    }
+
+    /** Saves what files that are still open have written, and ends the session. */
+    public CompletableFuture<Void> close(Waiter waiter) {
+        return Async.andFinally(
+                () -> openInodes.drainAll(waiter).thenCompose(Async.checked(drained -> {
+                    openInodes.requireNoUnreportedLoss();
+                    return Async.done();
+                })),
+                () -> Async.ended(waiter.awaitShared(session.close())));
+    }
+}

@@ -1,0 +1,56 @@
+package io.varve.client.session;
+
+import io.varve.client.async.Async;
+import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.Call;
+import io.varve.protocol.rpc.Service;
+import io.varve.protocol.wire.Callback;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Inodes;
+import java.util.List;
+
+/** Answers the calls that the leader makes to a client. It runs on the event loop, in order with the leader's replies. */
+final class LeaderCallbacks implements Service {
+    private final Environment environment;
+    private final MetaCache cache;
+    private final OuterCache outerCache;
+    private final SessionEvents events;
+
+    LeaderCallbacks(Environment environment, MetaCache cache, OuterCache outerCache, SessionEvents events) {
+        this.environment = environment;
+        this.cache = cache;
+        this.outerCache = outerCache;
+        this.events = events;
+    }
+
+    @Override
+    public void handle(Call call) throws FsException {
+        Callback callback = call.header(Callback.parser());
+        switch (callback.getOpCase()) {
+            case RECALL -> {
+                List<Long> inodes = callback.getRecall().getInodesList();
+                Async.pause(environment, cache.recall(inodes))
+                        .thenCompose(unpinned -> outerCache.forget(inodes))
+                        .whenComplete((forgotten, failure) -> {
+                            if (failure == null) {
+                                call.reply();
+                            } else {
+                                call.fail(failure);
+                            }
+                        });
+            }
+            case YIELD -> {
+                events.leaseWanted(callback.getYield());
+                call.reply();
+            }
+            case WHICH_OPEN ->
+                call.reply(Inodes.newBuilder()
+                        .addAllInodes(callback.getWhichOpen().getInodesList().stream()
+                                .filter(events::isOpen)
+                                .toList())
+                        .build());
+            case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "This client does not know that callback.");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+package io.varve.client.core;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
+import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.google.protobuf.ByteString;
+import io.varve.client.async.Async;
+import io.varve.client.async.Waiter;
+import io.varve.client.model.Access;
+import io.varve.client.model.Stat;
+import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
+import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Extent;
+import io.varve.protocol.wire.MetaRequest;
+import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** What the simulation cannot show, since it takes real threads, and failures that come from inside the client. */
+@Timeout(60)
+class AsyncFileTest {
+    private final FakeCluster cluster = new FakeCluster();
+    private volatile Runnable onStale = () -> {};
+    private final AsyncClient client = cluster.newClient(inode -> onStale.run());
+    private final Waiter blocking = client.newBlockingWaiter();
+    private final AsyncFs fs = client.as(Caller::getDefaultInstance);
+    private final AsyncFile file = open();
+
+    @AfterEach
+    void disconnect() {
+        client.session().close().join();
+    }
+
+    @Test
+    void anErrorWhileSendingFailsTheClose() throws FsException {
+        failAppends();
+        write(file, 0);
+
+        assertThatThrownBy(() -> Waits.await(file.close(blocking))).hasMessageContaining("the jar was replaced");
+    }
+
+    @Test
+    void anErrorWhileCommittingFailsTheCloseAndWithdrawsTheCommit() throws FsException {
+        cluster.answers = request -> {
+            if (request.hasCommit()) {
+                throw new StackOverflowError("too deep");
+            }
+            return true;
+        };
+        write(file, 0);
+
+        assertThatThrownBy(() -> Waits.await(file.close(blocking))).hasMessageContaining("too deep");
+        assertThat(cluster.connectionsClosed).hasValue(1);
+    }
+
+    @Test
+    void aLossThatNoFileHasReportedIsLeftForTheClientToReport() throws FsException {
+        failAppends();
+        write(file, 0);
+
+        assertThatThrownBy(() -> Waits.await(client.close(blocking))).hasMessageContaining("the jar was replaced");
+    }
+
+    @Test
+    void aFencedWritersLossDoesNotFailOneWhoOpenedTheFileAfterTheRecovery() throws FsException {
+        write(file, 0);
+        cluster.generation = 1;
+        AsyncFile heir = open();
+        failAppends();
+
+        assertThatThrownBy(() -> Waits.await(file.sync(blocking))).isInstanceOf(FsException.class);
+        assertThatCode(() -> Waits.await(heir.sync(blocking))).doesNotThrowAnyException();
+    }
+
+    @Test
+    void anInterruptedThreadSendsNoChange() {
+        Thread.currentThread().interrupt();
+
+        assertThatExceptionOfType(FsException.class)
+                .isThrownBy(() -> Waits.await(fs.remove(blocking, FakeCluster.FILE, ByteString.EMPTY, false)))
+                .matches(failure -> failure.code() == Code.EINTR);
+        assertThat(Thread.interrupted()).isFalse();
+        assertThat(cluster.requests).noneMatch(MetaRequest::hasRemove);
+    }
+
+    @Test
+    void aChangeThatIsInterruptedIsWithdrawnBeforeTheNextIsSent() throws FsException {
+        Thread caller = Thread.currentThread();
+        cluster.answers = request -> {
+            if (request.hasRemove()) {
+                caller.interrupt();
+            }
+            return !request.hasRemove();
+        };
+
+        assertThatExceptionOfType(FsException.class)
+                .isThrownBy(() -> Waits.await(fs.remove(blocking, FakeCluster.FILE, ByteString.EMPTY, false)))
+                .matches(failure -> failure.code() == Code.EINTR);
+        Waits.await(fs.link(blocking, FakeCluster.FILE, FakeCluster.FILE, ByteString.EMPTY));
+
+        assertThat(cluster.requests)
+                .extracting(request -> request.getOpCase().name())
+                .filteredOn(op -> !op.equals("PROBE") && !op.equals("RENEW"))
+                .endsWith("REMOVE", "ATTACH", "LINK");
+    }
+
+    @Test
+    void aCallbackThatWaitsForTheClientIsRefusedInsteadOfStoppingIt() throws FsException {
+        CompletableFuture<Stat> asked = new CompletableFuture<>();
+        onStale = () -> Async.forward(file.stat(blocking), asked);
+        failAppends();
+        write(file, 0);
+
+        assertThatThrownBy(() -> Waits.await(file.sync(blocking))).hasMessageContaining("the jar was replaced");
+        assertThatThrownBy(asked::join).hasMessageContaining("must not block");
+    }
+
+    @Test
+    void everyWriteIsCommittedOnceAndInOrderWhileOtherThreadsSync() throws Exception {
+        int writes = 5000;
+        CompletableFuture<Void> writing = Threads.call(task -> new Thread(task).start(), () -> {
+            for (int i = 0; i < writes; i++) {
+                write(file, 10L * i);
+            }
+            return null;
+        });
+        while (!writing.isDone()) {
+            Waits.await(file.sync(blocking));
+        }
+        writing.get();
+        Waits.await(file.close(blocking));
+
+        long end = 0;
+        for (MetaRequest request : cluster.requests) {
+            for (Extent extent : request.getCommit().getExtentsList()) {
+                assertThat(extent.getFileOffset()).isEqualTo(end);
+                end += extent.getLength();
+            }
+        }
+        assertThat(end).isEqualTo(10L * writes);
+    }
+
+    private AsyncFile open() {
+        return fs.open(blocking, FakeCluster.FILE, Access.READ_WRITE).join();
+    }
+
+    private void write(AsyncFile target, long offset) throws FsException {
+        Waits.await(target.write(blocking, offset, ByteBuffer.allocate(10)));
+    }
+
+    private void failAppends() {
+        cluster.beforeAppend = () -> {
+            throw new NoClassDefFoundError("the jar was replaced");
+        };
+    }
+}
