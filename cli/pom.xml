@@ -60,7 +60,7 @@
     <finalName>varve-cli</finalName>
     <plugins>
       <plugin>
-        <!-- Unlinking the old jars, rather than writing over them, spares the daemons that have them open. -->
+        <!-- Unlinking the old jars, unlike overwriting them, is safe for daemons that have them open. -->
         <artifactId>maven-clean-plugin</artifactId>
         <executions>
           <execution>

@@ -35,7 +35,7 @@
     <dependency>
       <groupId>io.varve</groupId>
       <artifactId>varve-compute</artifactId>
-      <!-- Only the daemon uses its libraries. -->
+      <!-- Only the compute daemon uses this module's dependencies. -->
       <exclusions>
         <exclusion>
           <groupId>*</groupId>
@@ -56,7 +56,7 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
-      <!-- Only to extend its list of what to copy. Users bring their own. -->
+      <!-- Only to subclass DistCp's copy listing. Users bring their own DistCp. -->
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-distcp</artifactId>
       <version>3.4.2</version>

@@ -6,7 +6,7 @@ cache=${VARVE_TEST_CACHE:-/var/cache/varve-test}
 image=$cache/bookworm
 declare -A addresses
 
-# Makes the machines' common image once. It has the package's dependencies, since the machines reach no mirror.
+# Builds the machines' common image once. It includes the package's dependencies, since the machines cannot reach a mirror.
 make_image() {
   [[ ! -d $image ]] || return 0
   echo "Making a Debian image in $image; this takes some minutes, once."

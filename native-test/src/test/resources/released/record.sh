@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Records what the `varve` on the path stores, as NAME.tar.gz beside this script. Run it as root, once for each release
+# Fills a cluster using the `varve` on the path, and archives it as NAME.tar.gz beside this script. Run it as root, once for each release
 # that changes a format.
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")

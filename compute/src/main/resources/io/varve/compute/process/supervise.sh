@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154
-# The first process of a task. The daemon puts the task's variables and varve_command above this.
+# The first process of a task. The daemon prepends the task's environment variables and varve_command to this script.
 
 # Without a PID namespace, this is what ends the task when the daemon dies.
 trap 'kill -KILL 0' TERM
-# When memory runs out, the kernel should take a task and not a server.
+# When memory runs out, the kernel should kill a task and not a server.
 { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null
 
 BASH_ENV=.varve/rules.sh /bin/bash -o pipefail -c "$varve_command" <&0 &
@@ -16,7 +16,7 @@ if ((status == 0 || status == 213)) || [[ ! -s .varve/failed && -e .varve/forgiv
     exit 0
 fi
 
-# The kernel's own words for a script saved on Windows do not name the cause.
+# The usual error for a script that was saved on Windows does not give the cause, so explain it.
 while read -r program _; do
     file=$(type -P -- "$program") || continue
     IFS= read -r -n 256 first <"$file"

@@ -12,7 +12,7 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Rename;
 import org.jspecify.annotations.Nullable;
 
-/** Names and attributes, where the kernel needs more than the client's call of the same name. */
+/** The namespace operations for which the kernel needs more than the client's method of the same name. */
 public final class Namespace {
     public static final int RENAME_EXCHANGE = 2;
 
@@ -20,7 +20,10 @@ public final class Namespace {
     private static final int MAX_REMOVED = 10_000;
 
     private final Handle root;
-    /** Only open files outlive their last name on the server, yet a FIFO or a directory can be in use here too. */
+    /**
+     * The last attributes of removed inodes. The server keeps only open regular files after their last unlink, but a
+     * FIFO or a directory can still be in use here.
+     */
     private final Cache<Long, Attributes> removed =
             CacheBuilder.newBuilder().maximumSize(MAX_REMOVED).build();
 
@@ -83,7 +86,7 @@ public final class Namespace {
         return victim;
     }
 
-    /** The kernel has no more use for the inode. */
+    /** Handles FUSE_FORGET: the kernel no longer refers to the inode. */
     public void forget(long inode) {
         removed.invalidate(inode);
     }

@@ -10,7 +10,10 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
-/** Readers of a file that is being appended to get no wrong byte, no early end and no SIGBUS. follow.c has the shapes. */
+/**
+ * Readers of a file that is being appended to get no wrong byte, no early end of file and no SIGBUS. follow.c defines
+ * the access patterns ("shapes").
+ */
 class FollowingTest {
     private static final Path FOLLOW = Hosts.compile("follow");
     private static final List<String> SHAPES = List.of("reader", "threads", "reopen", "mapping", "truncated");
@@ -48,7 +51,7 @@ class FollowingTest {
         follow(Hosts.fresh("driver=jnr-fuse"), "$B", JNR_FUSE_SHAPES, 100, 5000);
     }
 
-    /** Short runs meet the moment when writing begins more often, and long ones the steady state. */
+    /** Short runs hit races at the start of writing more often, and long ones those of the steady state. */
     @Test
     @Tag("long")
     @Timeout(value = 15, unit = TimeUnit.MINUTES)

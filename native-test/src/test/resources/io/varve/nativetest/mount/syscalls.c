@@ -80,7 +80,7 @@ static long list(const char *path) {
     return count;
 }
 
-/* Reads to the end, then says what follows the given number of entries, by seekdir and again by rewinddir. */
+/* Lists the whole directory, then prints the entry after the given number of entries, found by seekdir and by rewinddir. */
 static long revisit(const char *path, long skipped) {
     DIR *directory = opendir(path);
     if (directory == NULL) return -1;
@@ -132,7 +132,7 @@ static long send_to_pipe(int from, off_t offset) {
 
 static void ignore(int signal) { (void)signal; }
 
-/* The signal has a handler, and does not restart calls. */
+/* The signal has a handler without SA_RESTART, so the call is interrupted. */
 static long alarm_every(long millis) {
     struct timeval period = {millis / 1000, millis % 1000 * 1000};
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);

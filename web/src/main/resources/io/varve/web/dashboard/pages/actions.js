@@ -1,4 +1,4 @@
-// What can be done to a file or a directory. Each resolves to whether anything changed.
+// The actions on a file or a directory. Each returns a promise of whether anything changed.
 
 import {post} from './api.js';
 import {dialog, h, notify} from './dom.js';
@@ -35,7 +35,7 @@ export async function rename(path) {
   const name = h('input', {name: 'name', required: true, autocomplete: 'off', value: old});
   let to = null;
   async function run() {
-    // Left as it was, the text may only be a spelling of bytes that cannot be typed.
+    // Unchanged text may hold \xFF escapes of the real name's bytes, and must not become a new name.
     if (name.value !== old) {
       to = child(parent(path), nameOf(name));
       await post('rename', {path, to});

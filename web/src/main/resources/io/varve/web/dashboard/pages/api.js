@@ -1,4 +1,4 @@
-// Calls to the web daemon. The login is kept where only this origin can read it, and is never sent unasked.
+// Calls to the web daemon. The login token is in this origin's storage, not in a cookie, so the browser never sends it by itself.
 
 const KEY = 'varve.login';
 

@@ -48,7 +48,7 @@ export function svg(selector, ...rest) {
 
 export const icon = name => svg('svg.icon', {viewBox: '0 0 24 24', 'aria-hidden': 'true'}, svg('path', {d: ICONS[name]}));
 
-/** Leaves alone the children that would not change, and so keeps selections, focus and scrolling. */
+/** Replaces only the children that differ, which preserves selections, focus and scrolling. */
 export function update(parent, ...children) {
   const wanted = nodes(children);
   wanted.forEach((child, i) => {
@@ -72,7 +72,7 @@ export const problem = sentence => h('p.problem', {role: 'alert'}, sentence);
 
 export const facts = pairs => h('dl.facts', pairs.filter(Boolean).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
 
-/** Each heading is a selector's suffix and a text, as in '.number Size'. */
+/** Each heading is optional CSS classes followed by the text, as in '.number Size'. */
 export function table(headings, body) {
   const cells = headings.map(heading => {
     const [, classes, text] = heading.match(/^(\.\S+)? ?(.*)$/);
@@ -114,7 +114,7 @@ export function dialog(title, body, actions) {
   }));
 }
 
-/** Runs a step every two seconds while the tab is in sight, until the signal fires or the step returns true. */
+/** Runs a step every two seconds while the tab is visible, until the signal fires or the step returns true. */
 export async function poll(signal, step) {
   for (let first = true; !signal.aborted; first = false) {
     if ((first || !document.hidden) && await step()) {

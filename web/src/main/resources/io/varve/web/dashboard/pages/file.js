@@ -1,4 +1,4 @@
-// One file: its facts, where its copies are, and its first bytes.
+// One file: its attributes, where its copies are, and its first bytes.
 
 import {get, request} from './api.js';
 import {card, facts, h, problem, svg, update} from './dom.js';
@@ -8,7 +8,7 @@ import {printableLines} from './names.js';
 const TEXT_BYTES = 128 << 10;
 const HEX_BYTES = 1024;
 const PICTURE_BYTES = 16 << 20;
-/** Only kinds that can hold no script; SVG is shown as the text that it is. */
+/** Only image types that cannot contain scripts. SVG is shown as text. */
 const PICTURES = {png: 'image/png', jpg: 'image/jpeg', jpeg: 'image/jpeg', gif: 'image/gif', webp: 'image/webp'};
 
 function hexDump(content) {

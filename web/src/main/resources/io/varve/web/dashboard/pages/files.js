@@ -14,7 +14,7 @@ function crumbs(path) {
     i === names.length - 1 ? h('span', shown(name)) : h('a', {href: link(`/${names.slice(0, i + 1).join('/')}`)}, shown(name))));
 }
 
-/** Each is an icon, a label and what to do. */
+/** Returns [icon, label, handler] for each action that applies to the entry. */
 function actions(path, entry, me) {
   return [
     entry.type === 'file' && ['download', 'Download', () => download(path)],

@@ -23,7 +23,7 @@ const DATE = new Intl.DateTimeFormat(undefined, {dateStyle: 'medium', timeStyle:
 export const date = millis => DATE.format(millis);
 export const clock = (millis, timeStyle = 'short') => new Date(millis).toLocaleTimeString(undefined, {timeStyle, hourCycle: 'h23'});
 
-/** As ls prints it, less the type. */
+/** The mode as ls prints it, without the file type. */
 export function permissions(mode) {
   return [6, 3, 0].map((shift, who) => {
     const bits = mode >> shift;
@@ -32,7 +32,7 @@ export function permissions(mode) {
   }).join('');
 }
 
-/** The least of 1, 2 and 5 times a power of ten that reaches the value. */
+/** Rounds up to 1, 2 or 5 times a power of ten. */
 export function roundStep(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * [1, 2, 5, 10].find(factor => factor * power >= value);

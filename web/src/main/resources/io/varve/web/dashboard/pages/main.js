@@ -36,7 +36,7 @@ function show(user, sentence) {
   me = user;
   leaving.abort();
   leaving = new AbortController();
-  // A new element, so that a late answer for the last view has nowhere to go.
+  // A new element, so that a late response for the previous view cannot draw into this one.
   const main = h('main');
   document.querySelector('main').replaceWith(main);
   document.querySelector('nav').hidden = !me;
@@ -56,7 +56,7 @@ function show(user, sentence) {
   }
 }
 
-/** Another site could send the browser to a link of its own, so a change of user is never silent. */
+/** Asks before switching users, since another site could send the browser to a login link for its own account. */
 async function openLink(secret) {
   history.replaceState(null, '', '#/');
   const current = login.get() && await get('me').catch(() => null);
@@ -88,7 +88,7 @@ async function route() {
 root.style.colorScheme = localStorage.getItem(THEME) ?? '';
 addEventListener('hashchange', route);
 addEventListener('loggedout', () => show(null, 'Your login has ended.'));
-// Another tab has logged in or out, and this one must not go on under the old name.
+// Another tab has logged in or out, and this one must not carry on as the old user.
 addEventListener('storage', event => {
   if (event.key !== THEME) {
     me = null;

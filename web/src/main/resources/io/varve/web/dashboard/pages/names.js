@@ -4,7 +4,7 @@ const hex = byte => byte.toString(16).toUpperCase().padStart(2, '0');
 const decoder = new TextDecoder('utf-8', {fatal: true, ignoreBOM: true});
 const CONTROLS = /[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff]/gu;
 
-/** Spells out what would be invisible, or would make text pass for other text. */
+/** Escapes characters that are invisible or could disguise a name, such as bidirectional controls. */
 export const printable = text => text.replace(CONTROLS, c => {
   const point = c.codePointAt(0);
   return point < 0x80 ? `\\x${hex(point)}` : `\\u${hex(point).padStart(4, '0')}`;

@@ -92,7 +92,7 @@ export function overview(main, signal) {
   let samples = [];
   let report = {now: Date.now()};
   function plot() {
-    // A young daemon's short history is spread over the whole width.
+    // If the daemon started recently, its short history is stretched over the whole width.
     const start = Math.max(report.now - span, Math.min(report.now - 60_000, samples[0]?.millis ?? report.now));
     charts.forEach(each => each.show(samples, start, report.now));
   }

@@ -1,4 +1,4 @@
-// The queue of uploads. It goes on while the user looks at other things.
+// The queue of uploads. It keeps running while the user views other pages.
 
 import {Failure, address, get, login, post} from './api.js';
 import {h, meter, notify, update} from './dom.js';
@@ -7,7 +7,7 @@ import {child, encode, lastName, shown} from './names.js';
 
 const AT_ONCE = 3;
 const FAILURES_SHOWN = 5;
-/** A browser sends a whole file before it reads a refusal, so for a large one it pays to ask first. */
+/** A browser sends a whole file before it reads an error response, so larger uploads are checked first. */
 const LARGE_BYTES = 1 << 20;
 
 let waiting = [];
@@ -66,7 +66,7 @@ function advance() {
   draw();
 }
 
-/** Each keeps the login of whoever asked for it, whoever logs in meanwhile. */
+/** Each upload keeps the login that it was queued with, even if another user logs in meanwhile. */
 function enqueue(uploads) {
   for (const {file, path, overwrite, token = login.get()} of uploads) {
     waiting.push({file, path, overwrite, token, sent: 0});
@@ -135,7 +135,7 @@ async function gather(entry, directory, uploads) {
 
 /** Takes whole folders too. */
 export async function uploadDropped(directory, {items}) {
-  // The browser empties the list as soon as the event has passed.
+  // The browser empties the list as soon as the event handler returns.
   const dropped = [...items].filter(item => item.kind === 'file').map(item => item.webkitGetAsEntry() ?? item.getAsFile());
   const uploads = [];
   try {
