@@ -6,6 +6,7 @@ import io.varve.client.async.Waiter;
 import io.varve.client.model.Stat;
 import io.varve.client.open.OpenInode;
 import io.varve.client.read.FileReader;
+import io.varve.client.session.Answer;
 import io.varve.client.session.MetaSession;
 import io.varve.client.write.Author;
 import io.varve.client.write.FileWriter;
@@ -147,7 +148,8 @@ public final class AsyncFile {
                                 .build());
     }
 
-    public CompletableFuture<?> fallocate(Waiter waiter, long offset, long length, boolean zero, boolean keepSize) {
+    public CompletableFuture<Answer> fallocate(
+            Waiter waiter, long offset, long length, boolean zero, boolean keepSize) {
         return writer.change(
                 waiter,
                 request()
@@ -181,7 +183,7 @@ public final class AsyncFile {
                 }));
     }
 
-    public CompletableFuture<?> concat(Waiter waiter, List<Name> parts) throws FsException {
+    public CompletableFuture<Answer> concat(Waiter waiter, List<Name> parts) throws FsException {
         FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Concat");
         Concat.Builder concat = Concat.newBuilder().setTarget(handle).addAllParts(parts);
         return failIfLost(client.openInodes.drainAll(waiter))

@@ -130,19 +130,19 @@ public final class AsyncFs {
         return session.change(waiter, request().setLink(link)).thenApply(Answer::subject);
     }
 
-    public CompletableFuture<?> remove(Waiter waiter, Handle directory, ByteString name, boolean isDirectory) {
+    public CompletableFuture<Void> remove(Waiter waiter, Handle directory, ByteString name, boolean isDirectory) {
         Remove.Builder remove =
                 Remove.newBuilder().setName(name(directory, name)).setDirectory(isDirectory);
-        return session.change(waiter, request().setRemove(remove));
+        return session.change(waiter, request().setRemove(remove)).thenAccept(answer -> {});
     }
 
-    public CompletableFuture<?> rename(
+    public CompletableFuture<Void> rename(
             Waiter waiter, Handle from, ByteString oldName, Handle to, ByteString newName, Rename.Mode mode) {
         Rename.Builder rename = Rename.newBuilder()
                 .setFrom(name(from, oldName))
                 .setTo(name(to, newName))
                 .setMode(mode);
-        return session.change(waiter, request().setRename(rename));
+        return session.change(waiter, request().setRename(rename)).thenAccept(answer -> {});
     }
 
     public CompletableFuture<Stat> setAttributes(Waiter waiter, SetAttributes change) {
@@ -150,21 +150,22 @@ public final class AsyncFs {
                 .thenApply(Answer::subject);
     }
 
-    public CompletableFuture<?> recoverLease(Waiter waiter, Handle file) {
+    public CompletableFuture<Void> recoverLease(Waiter waiter, Handle file) {
         return Async.start(() -> {
             FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Lease recovery");
-            return changeAfterWrites(waiter, file, request().setRecoverLease(file));
+            return changeAfterWrites(waiter, file, request().setRecoverLease(file))
+                    .thenAccept(answer -> {});
         });
     }
 
     /** Takes a snapshot, deletes it or renames it, as the old name, the new name or neither is empty. */
-    public CompletableFuture<?> changeSnapshot(
+    public CompletableFuture<Void> changeSnapshot(
             Waiter waiter, Handle directory, ByteString oldName, ByteString newName) {
         SnapshotChange.Builder change = SnapshotChange.newBuilder()
                 .setDirectory(directory)
                 .setOldName(oldName)
                 .setNewName(newName);
-        return session.change(waiter, request().setSnapshot(change));
+        return session.change(waiter, request().setSnapshot(change)).thenAccept(answer -> {});
     }
 
     private CompletableFuture<AsyncFile> open(Waiter waiter, OpenInode open, Handle file, Access access) {

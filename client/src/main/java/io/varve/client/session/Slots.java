@@ -35,7 +35,7 @@ final class Slots {
             change.setSlot(slot).setSequence(++lastSequence);
             return Async.start(send).whenComplete((none, failure) -> free.add(slot));
         });
-        boolean savesWrites = change.hasCommit() || change.hasAllocate();
+        boolean savesWrites = change.hasCommit() || change.hasCommitFirst() || change.hasAllocate();
         return savesWrites ? Async.start(inAnySlot) : unreserved.withPermit(background, inAnySlot);
     }
 }

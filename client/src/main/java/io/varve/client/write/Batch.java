@@ -4,11 +4,14 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
+import io.varve.client.session.Answer;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Extent;
+import io.varve.protocol.wire.SetAttributes;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** Consecutive writes to one file that are committed together. It is filled by one thread at a time, and then only read. */
 final class Batch {
@@ -34,6 +37,10 @@ final class Batch {
     /** The time of its last write, which its commit gives the file. */
     long mtimeNanos;
 
+    /** A change of the file's times that its commit is to carry. */
+    @Nullable
+    TimesChange times;
+
     boolean releasesLease;
     boolean committed;
 
@@ -46,6 +53,9 @@ final class Batch {
 
     /** A range of the file. The segments' bytes follow each other in the frames. */
     private record Segment(long fileOffset, int length) {}
+
+    /** The answer fails if the change is refused, or the batch is lost. */
+    record TimesChange(SetAttributes request, CompletableFuture<Answer> answer) {}
 
     /** Where a run of the batch's bytes went. */
     record Placed(Pipeline pipeline, long chunkOffset, int length, CompletableFuture<?> acknowledged) {}

@@ -4,6 +4,7 @@ import io.varve.client.async.Async;
 import io.varve.client.async.Waiter;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.SetAttributes;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -91,6 +92,15 @@ final class BatchQueue {
             fillingUnder(lease).releasesLease = true;
         }
         return flush();
+    }
+
+    /** Has the commit of the batch that is filling set the times too. Null if no batch is filling. */
+    synchronized Batch.@Nullable TimesChange attach(SetAttributes times) {
+        if (filling == null) {
+            return null;
+        }
+        filling.times = new Batch.TimesChange(times, new CompletableFuture<>());
+        return filling.times;
     }
 
     void flushIfDue(long nowNanos) {

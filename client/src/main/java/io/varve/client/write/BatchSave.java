@@ -2,6 +2,7 @@ package io.varve.client.write;
 
 import io.varve.client.async.Async;
 import io.varve.client.async.SerialExecutor;
+import io.varve.client.session.Answer;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -49,6 +50,9 @@ final class BatchSave {
     void start(Consumer<@Nullable Throwable> listener) {
         Async.start(() -> background.submit(this::run)).whenComplete((none, failure) -> {
             batch.sent.complete(null);
+            if (failure != null && batch.times != null) {
+                batch.times.answer().completeExceptionally(failure);
+            }
             previousEnded.thenRunAsync(() -> listener.accept(failure), background);
         });
     }
@@ -115,22 +119,39 @@ final class BatchSave {
 
         private CompletableFuture<Void> commit() throws FsException {
             requireNoEarlierLoss();
-            Author author = batch.lease.author;
-            MetaRequest.Builder request = MetaRequest.newBuilder()
-                    .setCaller(author.caller)
-                    .setSession(batch.lease.session)
-                    .setCommit(Commit.newBuilder()
-                            .setFile(author.handle)
-                            .addAllExtents(batch.extents(places))
-                            .setMtimeNanos(batch.mtimeNanos)
-                            .setReleaseLease(batch.releasesLease));
-            return writeBack
-                    .session
-                    .change(background, request, batch.deadlineNanos)
+            Commit commit = Commit.newBuilder()
+                    .setFile(batch.lease.author.handle)
+                    .addAllExtents(batch.extents(places))
+                    .setMtimeNanos(batch.mtimeNanos)
+                    .setReleaseLease(batch.releasesLease)
+                    .build();
+            Batch.TimesChange times = batch.times;
+            return (times == null ? send(MetaRequest.newBuilder().setCommit(commit)) : commitWith(times, commit))
                     .thenRun(() -> {
                         batch.committed = true;
                         writeBack.bytesWritten.mark(batch.bytes());
                     });
+        }
+
+        /** If the caller may not set the times, the writes are committed all the same. */
+        private CompletableFuture<Answer> commitWith(Batch.TimesChange times, Commit commit) {
+            return send(MetaRequest.newBuilder().setCommitFirst(commit).setSetAttributes(times.request()))
+                    .thenApply(answer -> {
+                        times.answer().complete(answer);
+                        return answer;
+                    })
+                    .exceptionallyCompose(Async.recovering(failure -> {
+                        if (failure.code() != Code.EPERM && failure.code() != Code.EACCES) {
+                            throw failure;
+                        }
+                        times.answer().completeExceptionally(failure);
+                        return send(MetaRequest.newBuilder().setCommit(commit));
+                    }));
+        }
+
+        private CompletableFuture<Answer> send(MetaRequest.Builder request) {
+            request.setCaller(batch.lease.author.caller).setSession(batch.lease.session);
+            return writeBack.session.change(background, request, batch.deadlineNanos);
         }
 
         private CompletableFuture<Void> pauseOrGiveUp(FsException failure) throws FsException {

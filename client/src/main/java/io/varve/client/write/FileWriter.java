@@ -7,6 +7,8 @@ import io.varve.client.session.Answer;
 import io.varve.client.session.MetaSession;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.AttributeRequests;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Commit;
@@ -129,18 +131,28 @@ public final class FileWriter {
 
     /** Makes a change to the file, other than a write, after all earlier writes and before all later ones. */
     public CompletableFuture<Answer> change(Waiter waiter, MetaRequest.Builder change) {
-        return exclusively(
-                waiter,
-                () -> drain(waiter).thenCompose(drained -> {
-                    WriteLease lease = leases.held();
-                    if (lease != null) {
-                        lease.fileEnd = WriteLease.UNKNOWN_END;
-                        lease.room.forget();
-                        lease.outdated |= change.hasRecoverLease()
-                                || change.getSetAttributes().hasReplication();
-                    }
-                    return session.change(waiter, change);
-                }));
+        return exclusively(waiter, () -> {
+            // A program that sets the mtime, as tar and cp -p do, has finished writing.
+            if (change.getSetAttributes().hasMtimeNanos() && batches.isFilling()) {
+                Batch.TimesChange attached = canGoWithCommit(change) ? batches.attach(change.getSetAttributes()) : null;
+                CompletableFuture<Void> saved = flushAndRelease();
+                if (attached != null) {
+                    return waiter.awaitShared(saved)
+                            .thenCompose(ended -> attached.answer())
+                            .thenApply(Answer::withoutUnsavedWrites);
+                }
+            }
+            return drain(waiter).thenCompose(drained -> {
+                WriteLease lease = leases.held();
+                if (lease != null) {
+                    lease.fileEnd = WriteLease.UNKNOWN_END;
+                    lease.room.forget();
+                    lease.outdated |= change.hasRecoverLease()
+                            || change.getSetAttributes().hasReplication();
+                }
+                return session.change(waiter, change);
+            });
+        });
     }
 
     /** Drops what is unsaved, and fails every later write and sync of the files that are open now. */
@@ -154,6 +166,14 @@ public final class FileWriter {
             waiter.checkInterrupt();
             return mutex.withPermit(waiter, step);
         });
+    }
+
+    private boolean canGoWithCommit(MetaRequest.Builder change) {
+        WriteLease lease = leases.held();
+        return session.featureLevel() >= FeatureLevel.SECOND
+                && lease != null
+                && lease.author.caller.equals(change.getCaller())
+                && AttributeRequests.setsOnlyTimes(change.getSetAttributes());
     }
 
     private CompletableFuture<Void> flushAndRelease() {

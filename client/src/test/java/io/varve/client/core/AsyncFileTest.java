@@ -17,7 +17,9 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.SetAttributes;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -77,6 +79,30 @@ class AsyncFileTest {
 
         assertThatThrownBy(() -> Waits.await(file.sync(blocking))).isInstanceOf(FsException.class);
         assertThatCode(() -> Waits.await(heir.sync(blocking))).doesNotThrowAnyException();
+    }
+
+    @Test
+    void settingTheMtimeOfAWrittenFileCommitsAndGivesUpTheLeaseInOneChange() throws FsException {
+        writeAndSetMtime(fs);
+
+        assertThat(changesAfterAllocating()).singleElement().satisfies(request -> {
+            assertThat(request.getSetAttributes().getMtimeNanos()).isEqualTo(5);
+            assertThat(request.getCommitFirst().getExtentsCount()).isEqualTo(1);
+            assertThat(request.getCommitFirst().getReleaseLease()).isTrue();
+        });
+    }
+
+    @Test
+    void beforeAnUpgradeIsFinishedTheMtimeFollowsTheCommit() throws FsException {
+        cluster.featureLevel = 1;
+        AsyncClient early = cluster.newClient(inode -> {});
+        writeAndSetMtime(early.as(Caller::getDefaultInstance));
+
+        assertThat(changesAfterAllocating())
+                .noneMatch(MetaRequest::hasCommitFirst)
+                .extracting(request -> request.getOpCase().name())
+                .containsExactly("COMMIT", "SET_ATTRIBUTES");
+        early.session().close().join();
     }
 
     @Test
@@ -145,6 +171,26 @@ class AsyncFileTest {
             }
         }
         assertThat(end).isEqualTo(10L * writes);
+    }
+
+    private void writeAndSetMtime(AsyncFs through) throws FsException {
+        AsyncFile written = Waits.await(through.open(blocking, FakeCluster.FILE, Access.WRITE));
+        write(written, 0);
+        Waits.await(through.setAttributes(
+                blocking,
+                SetAttributes.newBuilder()
+                        .setInode(FakeCluster.FILE)
+                        .setMtimeNanos(5)
+                        .build()));
+        Waits.await(written.close(blocking));
+    }
+
+    private List<MetaRequest> changesAfterAllocating() {
+        return cluster.requests.stream()
+                .dropWhile(request -> !request.hasAllocate())
+                .skip(1)
+                .filter(request -> request.getSequence() != 0)
+                .toList();
     }
 
     private AsyncFile open() {

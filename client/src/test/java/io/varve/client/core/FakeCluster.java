@@ -12,11 +12,13 @@ import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Dialer;
 import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.rpc.Service;
+import io.varve.protocol.wire.Attached;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
@@ -48,6 +50,7 @@ final class FakeCluster implements Dialer {
     volatile Predicate<MetaRequest> answers = request -> true;
 
     volatile long generation;
+    volatile int featureLevel = FeatureLevel.SECOND;
     private final AtomicLong lastChunk = new AtomicLong();
 
     AsyncClient newClient(LongConsumer onStale) {
@@ -75,13 +78,15 @@ final class FakeCluster implements Dialer {
 
     private MetaReply reply(MetaRequest request) {
         MetaReply.Builder reply = MetaReply.newBuilder()
-                .setLeadership(Leadership.newBuilder().setLeading(true))
+                .setLeadership(Leadership.newBuilder().setLeading(true).setFeatureLevel(featureLevel))
                 .addInodes(Attributes.newBuilder().setHandle(FILE).setReplication(1));
         if (request.hasAllocate()) {
             reply.setChunk(ChunkToken.newBuilder()
                     .setChunk(lastChunk.incrementAndGet())
                     .setEnd(64 << 20)
                     .addPipeline(Server.newBuilder().setId(1).setAddress("chunk")));
+        } else if (request.hasAttach()) {
+            reply.setAttached(Attached.newBuilder().setFeatureLevel(featureLevel));
         } else {
             reply.setOpened(FILE.toBuilder().setGeneration(generation));
         }

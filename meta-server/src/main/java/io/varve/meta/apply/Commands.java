@@ -52,7 +52,11 @@ public final class Commands {
             case LINK -> NameChanges.link(context, request.getLink());
             case REMOVE -> NameChanges.remove(context, request.getRemove());
             case RENAME -> NameChanges.rename(context, request.getRename());
-            case SET_ATTRIBUTES -> AttributeChanges.set(context, request.getSetAttributes());
+            case SET_ATTRIBUTES ->
+                request.hasCommitFirst()
+                        ? AttributeChanges.commitAndSetTimes(
+                                context, request.getCommitFirst(), request.getSetAttributes())
+                        : AttributeChanges.set(context, request.getSetAttributes());
             case SET_XATTR -> Xattrs.set(context, request.getSetXattr());
             case ACQUIRE_WRITE -> ContentChanges.acquireWrite(context, request.getAcquireWrite());
             case COMMIT -> ContentChanges.commit(context, request.getCommit());

@@ -105,7 +105,12 @@ public final class Admission {
                 List.of(
                         request.getRename().getFrom().getInode(),
                         request.getRename().getTo().getInode());
-            case SET_ATTRIBUTES -> List.of(request.getSetAttributes().getInode());
+            case SET_ATTRIBUTES ->
+                request.hasCommitFirst()
+                        ? List.of(
+                                request.getSetAttributes().getInode(),
+                                request.getCommitFirst().getFile())
+                        : List.of(request.getSetAttributes().getInode());
             case SET_XATTR -> List.of(request.getSetXattr().getName().getInode());
             case ACQUIRE_WRITE -> List.of(request.getAcquireWrite());
             // With no extents it only gives up the session's own lease.

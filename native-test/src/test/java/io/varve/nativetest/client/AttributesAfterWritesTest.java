@@ -7,6 +7,7 @@ import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFs;
+import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.nativetest.harness.LocalCluster;
@@ -16,6 +17,7 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.SetAttributes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -83,6 +85,27 @@ class AttributesAfterWritesTest {
         try (VarveFile file = written()) {
             VarveFs stranger =
                     writer.as(Caller.newBuilder().setUid(4001).setGid(4001).build());
+            assertThatExceptionOfType(FsException.class)
+                    .isThrownBy(() -> stranger.setAttributes(change().setInode(file.handle())
+                            .setMtimeNanos(LONG_AGO_NANOS)
+                            .build()))
+                    .matches(refusal -> refusal.code() == Code.EPERM);
+        }
+        assertThat(seen().getSize()).isEqualTo(3);
+        assertThat(seen().getMtimeNanos()).isGreaterThan(seen().getAtimeNanos());
+    }
+
+    @Test
+    void aWriterWhoMayNotSetTheMtimeStillHasItsWritesCommitted() throws IOException {
+        writer.files().create(path, 0600).close();
+        Handle handle = writer.files().stat(path).handle();
+        writer.files()
+                .fs()
+                .setAttributes(change().setInode(handle).setMode(0666).build());
+        VarveFs stranger =
+                writer.as(Caller.newBuilder().setUid(4001).setGid(4001).build());
+        try (VarveFile file = stranger.open(handle, Access.WRITE)) {
+            file.write(0, ByteBuffer.allocate(3));
             assertThatExceptionOfType(FsException.class)
                     .isThrownBy(() -> stranger.setAttributes(change().setInode(file.handle())
                             .setMtimeNanos(LONG_AGO_NANOS)
