@@ -44,7 +44,7 @@ public final class Simulate implements Callable<Integer> {
             Simulation sim = new Simulation(next);
             SimulationLog.follow(sim);
             try {
-                new Run(sim, new RawWorkload(sim)).execute();
+                new Run(sim, new ClientWorkload(sim)).execute();
             } catch (AssertionError | RuntimeException e) {
                 failed.add(next);
                 System.out.println("Seed " + next + " failed. "

@@ -1,0 +1,204 @@
+package io.varve.nativetest.simulation;
+
+import com.google.common.collect.Iterables;
+import com.google.protobuf.ByteString;
+import io.varve.client.async.Async;
+import io.varve.client.async.Waiter;
+import io.varve.client.core.AsyncFs;
+import io.varve.client.model.DirectoryEntry;
+import io.varve.client.model.Stat;
+import io.varve.nativetest.simulation.history.Cells;
+import io.varve.nativetest.simulation.history.History;
+import io.varve.protocol.meta.InodeNumbers;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.SetAttributes;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.IntStream;
+
+/**
+ * Real clients, with a few threads each, that all work on the same few files and names. At the end a new client reads
+ * everything back, and each history must be linearizable.
+ */
+final class ClientWorkload implements Workload {
+    static final Handle ROOT = Handle.newBuilder().setInode(Limits.ROOT_INODE).build();
+
+    private static final int STEPS_PER_TREE = 60;
+    private static final SimClient.Options UNDISTURBED = new SimClient.Options(false, Duration.ofMinutes(5), 0, 0);
+
+    final Cells cells = new Cells();
+    final LockCheck locks = new LockCheck();
+    final double longestThinkMillis;
+
+    private final Simulation sim;
+    private final double interruptRate;
+    private final double errorRate;
+    private final List<SharedTree> trees = new ArrayList<>();
+    private final Set<SimProcess> busy = new HashSet<>();
+    private int stepsLeftInTree;
+    private int largeFilesLeft;
+    private int lastName;
+    private long lastTime;
+    private boolean running = true;
+
+    ClientWorkload(Simulation sim) {
+        this.sim = sim;
+        longestThinkMillis = sim.pick(List.of(500, 2000, 4000));
+        interruptRate = sim.pick(List.of(0.0, 0.05, 0.3));
+        errorRate = sim.pick(List.of(0.0, 0.003, 0.02));
+        largeFilesLeft = sim.chance(0.1) ? 1 : 0;
+    }
+
+    @Override
+    public void start(SimProcess process) {
+        if (!running) {
+            return;
+        }
+        Duration clusterWait = Duration.ofSeconds(sim.pick(List.of(3, 15, 60)));
+        SimClient client = new SimClient(
+                sim, process, new SimClient.Options(sim.chance(0.8), clusterWait, interruptRate, errorRate), this::now);
+        busy.add(process);
+        process.onDeath(() -> busy.remove(process));
+        reportingFailure(process, client.connect())
+                .thenCompose(connected ->
+                        CompletableFuture.allOf(IntStream.range(0, sim.random().nextInt(1, 4))
+                                .mapToObj(thread -> reportingFailure(process, new RandomProgram(this, client).run()))
+                                .toArray(CompletableFuture<?>[]::new)))
+                .thenRun(() -> busy.remove(process));
+    }
+
+    @Override
+    public boolean isBusy(SimProcess client) {
+        return busy.contains(client);
+    }
+
+    @Override
+    public void stop() {
+        running = false;
+    }
+
+    @Override
+    public CompletableFuture<?> verify(SimProcess fresh) {
+        SimClient client = new SimClient(sim, fresh, UNDISTURBED, this::now);
+        return client.connect()
+                .thenCompose(connected -> Async.forEach(
+                        trees,
+                        tree -> new TreeReader(client, tree, null)
+                                .read()
+                                .thenCompose(read -> Async.forEach(
+                                        tree.snapshots, snapshot -> new TreeReader(client, tree, snapshot).read()))
+                                .thenRun(() -> tree.histories().forEach(this::check))));
+    }
+
+    @Override
+    public CompletableFuture<?> deleteAll(SimProcess fresh) {
+        SimClient client = new SimClient(sim, fresh, UNDISTURBED, this::now);
+        Waiter waiter = new SimWaiter(sim, fresh);
+        return client.connect()
+                .thenCompose(connected -> empty(client.fs, waiter, ROOT))
+                .thenCompose(emptied -> client.core.close(waiter));
+    }
+
+    boolean isRunning() {
+        return running;
+    }
+
+    /** Null when it is time for a new one. */
+    SharedTree currentTree() {
+        return stepsLeftInTree-- > 0 ? Iterables.getLast(trees) : null;
+    }
+
+    SharedTree recentTree() {
+        return sim.pick(trees.subList(Math.max(0, trees.size() - 2), trees.size()));
+    }
+
+    /** If several threads make one at once, the first to finish wins. Some trees have a quota that their files can reach. */
+    CompletableFuture<?> makeTree(SimClient client) {
+        return client.call(
+                "make a tree",
+                waiter -> makeDirectory(client, waiter, ROOT, newName())
+                        .thenCompose(top -> client.fs.setAttributes(
+                                waiter,
+                                SetAttributes.newBuilder()
+                                        .setInode(top.handle())
+                                        .setByteQuota(sim.chance(0.15) ? 100_000 : 0)
+                                        .build()))
+                        .thenCompose(top -> makeDirectory(client, waiter, top.handle(), SharedTree.SUBDIRECTORY)
+                                .thenAccept(subdirectory -> {
+                                    if (stepsLeftInTree <= 0) {
+                                        trees.add(new SharedTree(top.handle(), subdirectory.handle(), this::now));
+                                        stepsLeftInTree = STEPS_PER_TREE;
+                                    }
+                                })));
+    }
+
+    /** They are slow to simulate, so few runs have one. */
+    boolean takeLargeFile() {
+        return largeFilesLeft-- > 0;
+    }
+
+    ByteString newName() {
+        return ByteString.copyFromUtf8("n" + ++lastName);
+    }
+
+    /** The true time, but never the same twice, so that it orders the calls within one event too. */
+    private long now() {
+        lastTime = Math.max(lastTime + 1, sim.now());
+        return lastTime;
+    }
+
+    private CompletableFuture<Void> reportingFailure(SimProcess process, CompletableFuture<Void> thread) {
+        return thread.exceptionally(failure -> {
+            if (process.isAlive()) {
+                sim.failWith(failure instanceof CompletionException ? failure.getCause() : failure);
+            }
+            return null;
+        });
+    }
+
+    private void check(History<?> history) {
+        sim.count("histories checked");
+        sim.trace(history.size());
+        history.violation().ifPresent(violation -> sim.fail("%s", violation));
+    }
+
+    private static CompletableFuture<Stat> makeDirectory(
+            SimClient client, Waiter waiter, Handle parent, ByteString name) {
+        return client.fs.make(waiter, parent, name, Modes.DIRECTORY | 0755, 0, 0);
+    }
+
+    private static CompletableFuture<Void> empty(AsyncFs fs, Waiter waiter, Handle directory) {
+        return fs.find(waiter, directory, InodeNumbers.SNAPSHOT_LIST_NAME)
+                .thenCompose(snapshots -> snapshots.isEmpty()
+                        ? Async.done()
+                        : removeEach(
+                                fs,
+                                waiter,
+                                snapshots.get().handle(),
+                                entry -> fs.changeSnapshot(waiter, directory, entry.name(), ByteString.EMPTY)))
+                .thenCompose(deleted -> removeEach(fs, waiter, directory, entry -> {
+                    boolean isDirectory = Modes.isDirectory(entry.type());
+                    return (isDirectory ? empty(fs, waiter, entry.stat().handle()) : Async.done())
+                            .thenCompose(emptied -> fs.remove(waiter, directory, entry.name(), isDirectory));
+                }));
+    }
+
+    private static CompletableFuture<Void> removeEach(
+            AsyncFs fs, Waiter waiter, Handle directory, Async.NextStep<DirectoryEntry, Void> remove) {
+        AtomicBoolean lastPage = new AtomicBoolean();
+        return Async.repeatWhile(
+                () -> !lastPage.get(),
+                () -> fs.list(waiter, directory, ByteString.EMPTY, true).thenCompose(page -> {
+                    lastPage.set(page.last());
+                    return Async.forEach(page.entries(), remove);
+                }));
+    }
+}

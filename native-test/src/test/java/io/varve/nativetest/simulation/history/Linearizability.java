@@ -1,0 +1,149 @@
+package io.varve.nativetest.simulation.history;
+
+import com.google.common.base.Joiner;
+import com.google.common.collect.Lists;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * Searches depth first for an order of one object's operations, as Wing and Gong's algorithm does, and never twice from
+ * the same position. It is quick on a sound history: reads that fit are taken without a choice, the change that ends
+ * soonest is tried first, and changes of unknown outcome are tried last.
+ */
+final class Linearizability<S> {
+    private static final int MAX_POSITIONS = 3_000_000;
+    private static final int OPERATIONS_SHOWN = 40;
+
+    /** By start. */
+    private final List<Operation<S>> operations;
+    /** For each operation, the index of the one that must come first, or -1. */
+    private final int[] prerequisites;
+
+    /** The state after some of the operations, and the others, which are still to be placed. */
+    private record Position<S>(S state, BitSet unplaced) {
+        Position<S> after(int operation, S next) {
+            BitSet rest = (BitSet) unplaced.clone();
+            rest.clear(operation);
+            return new Position<>(next, rest);
+        }
+    }
+
+    Linearizability(List<Operation<S>> history) {
+        operations = history.stream()
+                .filter(operation -> operation.outcome != Operation.Outcome.NO_EFFECT)
+                .sorted(Comparator.comparingLong(operation -> operation.start))
+                .toList();
+        Map<Operation<S>, Integer> indexes = new HashMap<>();
+        operations.forEach(operation -> indexes.put(operation, indexes.size()));
+        prerequisites = operations.stream()
+                .mapToInt(operation -> indexes.getOrDefault(operation.prerequisite(), -1))
+                .toArray();
+    }
+
+    Optional<String> violation(S initial) {
+        BitSet all = new BitSet();
+        all.set(0, operations.size());
+        Position<S> furthest = new Position<>(initial, all);
+        Deque<Position<S>> stack = new ArrayDeque<>(List.of(furthest));
+        Set<Position<S>> seen = new HashSet<>();
+        while (!stack.isEmpty() && seen.size() < MAX_POSITIONS) {
+            Position<S> position = stack.pop();
+            placeReadsThatFit(position);
+            long deadline = deadline(position);
+            if (deadline == Operation.NEVER) {
+                return Optional.empty();
+            }
+            if (seen.add(position)) {
+                furthest = deadline > deadline(furthest) ? position : furthest;
+                Lists.reverse(successors(position, deadline)).forEach(stack::push);
+            }
+        }
+        return Optional.of((stack.isEmpty() ? "" : "The search was given up. ") + explain(furthest));
+    }
+
+    /** The earliest end of an unplaced operation. Nothing that starts later can be placed yet. */
+    private long deadline(Position<S> position) {
+        long deadline = Operation.NEVER;
+        for (int i = next(position, 0, deadline); i >= 0; i = next(position, i + 1, deadline)) {
+            deadline = Math.min(deadline, operations.get(i).end);
+        }
+        return deadline;
+    }
+
+    /** The first unplaced operation from this index on that starts by the deadline, or -1. */
+    private int next(Position<S> position, int from, long deadline) {
+        int i = position.unplaced().nextSetBit(from);
+        return i >= 0 && operations.get(i).start <= deadline ? i : -1;
+    }
+
+    /** Placing a read early rules out no order, since it changes nothing. */
+    private void placeReadsThatFit(Position<S> position) {
+        // Later operations cannot end before an earlier one starts, so one pass knows the deadline well enough.
+        long deadline = Operation.NEVER;
+        for (int i = next(position, 0, deadline); i >= 0; i = next(position, i + 1, deadline)) {
+            if (operations.get(i).readOnly && apply(position, i) != null) {
+                position.unplaced().clear(i);
+            } else {
+                deadline = Math.min(deadline, operations.get(i).end);
+            }
+        }
+    }
+
+    /** The likeliest first. */
+    private List<Position<S>> successors(Position<S> position, long deadline) {
+        List<Integer> changes = new ArrayList<>();
+        for (int i = next(position, 0, deadline); i >= 0; i = next(position, i + 1, deadline)) {
+            if (!operations.get(i).readOnly) {
+                changes.add(i);
+            }
+        }
+        changes.sort(Comparator.comparingLong(i -> operations.get(i).end));
+        List<Position<S>> successors = new ArrayList<>();
+        for (int i : changes) {
+            Operation<S> change = operations.get(i);
+            boolean unknown = change.outcome == Operation.Outcome.UNKNOWN;
+            if (unknown && change.end == deadline) {
+                // Its last chance passes.
+                successors.add(position.after(i, position.state()));
+            }
+            S next = apply(position, i);
+            if (next != null && !(unknown && next.equals(position.state()))) {
+                successors.add(position.after(i, next));
+            }
+        }
+        return successors;
+    }
+
+    private S apply(Position<S> position, int operation) {
+        return prerequisites[operation] >= 0 && position.unplaced().get(prerequisites[operation])
+                ? null
+                : operations.get(operation).step.apply(position.state());
+    }
+
+    private String explain(Position<S> stuck) {
+        long deadline = deadline(stuck);
+        Operation<S> culprit = operations.stream()
+                .filter(operation ->
+                        operation.end == deadline && stuck.unplaced().get(operations.indexOf(operation)))
+                .findFirst()
+                .orElseThrow();
+        List<Operation<S>> before = operations.stream()
+                .filter(operation -> operation.start <= deadline)
+                .toList();
+        return "No order explains [%s]. The best left the state as %s. The last operations were:\n  %s"
+                .formatted(
+                        culprit,
+                        stuck.state(),
+                        Joiner.on("\n  ")
+                                .join(before.subList(Math.max(0, before.size() - OPERATIONS_SHOWN), before.size())));
+    }
+}
