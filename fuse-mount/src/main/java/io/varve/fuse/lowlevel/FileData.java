@@ -11,7 +11,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Attributes;
 import java.nio.ByteBuffer;
 
-/** One request's use of an open file's bytes, with what that means for the kernel's pages. */
+/** Serves one request for an open file's data, and keeps the kernel's page cache consistent with it. */
 final class FileData {
     private final OpenFile file;
     private final KernelThread caller;
@@ -46,7 +46,8 @@ final class FileData {
         if (file.isDirect()) {
             pages.beginWriteAround();
         } else if (fromPages || !pages.tryBeginDirectGrowth(offset + length)) {
-            // It must not wait for an update: the kernel may hold the lock of a page that the update would drop.
+            // A write must not wait for a page-cache update: the kernel may hold the lock of a page that the update
+            // would drop.
             long at = file.write(call, offset, source, flags);
             pages.wrote(caller, offset + length);
             if (at != offset) {
@@ -58,7 +59,7 @@ final class FileData {
         try {
             long at = file.write(call, offset, source, flags);
             if (!caller.isSeen()) {
-                // Any signal would end its wait with EINTR, and one that survived would write the bytes again.
+                // For a caller that /proc does not show, any signal would give EINTR, and a retry would write twice.
                 call.shield();
             }
             pages.wroteAround(caller, offset, at, length);
@@ -86,7 +87,7 @@ final class FileData {
         }
     }
 
-    /** The kernel asks without writing back what a mapping has put into a hole. */
+    /** SEEK_DATA and SEEK_HOLE. The kernel does not first write back dirty mapped pages, which may lie in a hole. */
     long seek(long offset, int whence) throws FsException {
         if (offset >= 0 && pages.mayHaveDirtyPages()) {
             Attributes now = file.stat().attributes();

@@ -21,7 +21,7 @@ import io.varve.protocol.wire.Space;
 import org.jspecify.annotations.Nullable;
 import ru.serce.jnrfuse.struct.Statvfs;
 
-/** A request from the kernel, and the ways of answering it. The answer frees it. */
+/** A request from the kernel, and the ways to reply to it. Replying frees the native request. */
 final class Request {
     /** The fields of a struct fuse_ctx. */
     private static final int UID = 0;
@@ -78,14 +78,14 @@ final class Request {
         return IO.getInt(context + UMASK);
     }
 
-    /** Success, unless the request has had an answer. */
+    /** Replies with success, unless a reply has been sent already. */
     void finish() {
         if (!answered) {
             fuse.fuse_reply_err(answering(), 0);
         }
     }
 
-    /** For everyday answers, which an exception would make several times as costly. */
+    /** Replies with an errno. Common failures use this, since an exception costs several times as much. */
     void refuse(int errno) {
         fuse.fuse_reply_err(answering(), errno);
     }
@@ -97,7 +97,7 @@ final class Request {
         }
     }
 
-    /** For a look-up, or for making a name. */
+    /** Replies to a look-up, or to a request that creates a name. */
     void entry(DirectoryPlaces.Place place, Stat stat, boolean made) throws FsException {
         if (stat.isDirectory()) {
             inodes.places().found(stat.inode(), place);
@@ -140,7 +140,7 @@ final class Request {
         fuse.fuse_reply_buf(answering(), buffer, bytes.size());
     }
 
-    /** A room of zero asks only for the size. */
+    /** A buffer size ({@code room}) of zero asks only for the value's size. */
     void xattr(ByteString value, long room) {
         if (room == 0) {
             fuse.fuse_reply_xattr(answering(), value.size());
@@ -204,7 +204,7 @@ final class Request {
     }
 
     private final class Entries implements Listing.Sink {
-        /** The timeouts of the first entries run while the kernel takes in the rest, so a batch is kept short. */
+        /** A READDIRPLUS reply is kept small, since its first entries' cache timeouts run while the kernel reads the rest. */
         private static final long MAX_PLUS_BYTES = 32 << 10;
 
         final long buffer;

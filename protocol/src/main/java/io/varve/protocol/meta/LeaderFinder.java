@@ -37,7 +37,8 @@ public final class LeaderFinder {
     private static final long SHORTEST_ROUND_NANOS = Duration.ofMillis(100).toNanos();
     private static final long LONGEST_ROUND_NANOS = Duration.ofSeconds(1).toNanos();
 
-    /** Rounds are this share of the search so far. Doubling them would add up to a second to every election. */
+    /** The pause between rounds of probes is the time searched so far divided by this. Exponential backoff would add up
+     * to a second to every election. */
     private static final int ROUNDS_PER_SEARCH = 20;
 
     private final Environment environment;
@@ -46,7 +47,7 @@ public final class LeaderFinder {
     private final Consumer<Leadership> learner;
     private final Function<Connection, CompletableFuture<Void>> renewCredential;
 
-    /** Outlasts a call that fails, so that a caller who tries again goes on at the slower pace. */
+    /** Kept after a failed search, so that a caller who retries continues at the slower pace. */
     private final AtomicReference<@Nullable Long> searchingSinceNanos = new AtomicReference<>();
 
     public LeaderFinder(Transport transport, Config config) throws FsException {
@@ -62,7 +63,7 @@ public final class LeaderFinder {
         renewCredential = transport.credential()::renewIfDue;
     }
 
-    /** Among members that never change, and without certificates. */
+    /** For a fixed list of members, with no certificates to revoke. */
     public LeaderFinder(Environment environment, Dialer dialer, List<String> members) {
         this.environment = environment;
         this.dialer = dialer;
@@ -93,7 +94,7 @@ public final class LeaderFinder {
         }
     }
 
-    /** Takes note of the members, which may have changed since the configuration was written, and of revocations. */
+    /** Records the current members, which may have changed since the configuration was written, and the revoked certificates. */
     public void learn(Leadership leadership) {
         learner.accept(leadership);
     }
