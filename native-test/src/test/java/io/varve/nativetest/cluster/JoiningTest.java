@@ -10,6 +10,7 @@ import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
 import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.LocalCluster;
+import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -74,6 +75,22 @@ class JoiningTest {
         }
         awaitAudit("op=create result=EACCES uid=4003 .* identity=\\w{16} path=\"" + top + "/forbidden\"");
         awaitAudit("op=revoke result=EPERM uid=4003 ");
+    }
+
+    @Test
+    void aUidWithNoPasswdEntryJoinsIntoItsHomeOrIsToldToSetOne() throws IOException {
+        Shell stranger = shell.with("JAVA_HOME", System.getProperty("java.home"))
+                .with("VARVE", Project.installInto(cluster.scratch().resolve("for-stranger")))
+                .with("TOKEN", inviteUser("stranger"));
+        String asStranger = "setpriv --reuid 4002 --regid 4002 --clear-groups env -u VARVE_CONF ";
+        stranger.ok("install -d -o 4002 strangers-home");
+
+        assertThat(stranger.run(asStranger + "-u HOME $VARVE join $META $TOKEN").sentence())
+                .contains("set HOME, or name a file with --conf");
+
+        stranger.ok(asStranger + "HOME=$PWD/strangers-home bash -ec '$VARVE join $META $TOKEN; $VARVE fs -ls /'");
+        assertThat(cluster.scratch().resolve("strangers-home/.config/varve/varve.conf"))
+                .exists();
     }
 
     @Test
