@@ -39,7 +39,7 @@ deb dist: jars
 test:
 	@scripts/install-missing build mount lint test
 	shellcheck $(SCRIPTS)
-	scripts/as-root $(MVN) -Plint clean verify
+	scripts/as-root $(MVN) -T2 -Plint clean verify
 
 test-long:
 	@scripts/install-missing build mount test
@@ -63,7 +63,7 @@ ecosystem:
 lint:
 	@scripts/install-missing build lint
 	shellcheck $(SCRIPTS)
-	$(MVN) -Plint -DskipTests clean package
+	$(MVN) -T2 -Plint -DskipTests clean package
 
 format:
 	$(MVN) -q spotless:apply

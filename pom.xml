@@ -39,6 +39,8 @@
     <slf4j.version>2.0.20</slf4j.version>
     <!-- Tests with these tags run apart: in `make test-long`, in `make ecosystem`, in `make test-upgrade`, and in a JVM of their own. -->
     <excludedGroups>long,ecosystem,upgrade,contract</excludedGroups>
+    <!-- The JVMs of the short tests end before the optimising compiler has earned back the time that it takes. -->
+    <test.jvm.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm.flags>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/target/generated-.* -Xep:FutureReturnValueIgnored:OFF</errorprone.flags>
   </properties>
 
@@ -278,7 +280,7 @@
           <version>3.5.4</version>
           <configuration>
             <!-- The file holds what Chronicle Map needs opened; bin/varve reads it too. -->
-            <argLine>@${maven.multiModuleProjectDirectory}/bin/jvm.options</argLine>
+            <argLine>@${maven.multiModuleProjectDirectory}/bin/jvm.options ${test.jvm.flags}</argLine>
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
             <environmentVariables>
               <!-- A test's daemons end before the optimising compiler has earned back the time that it takes. -->
@@ -327,6 +329,17 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>long-suites</id>
+      <activation>
+        <property>
+          <name>groups</name>
+        </property>
+      </activation>
+      <properties>
+        <test.jvm.flags/>
+      </properties>
+    </profile>
     <profile>
       <id>lint</id>
       <build>

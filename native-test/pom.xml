@@ -271,10 +271,12 @@
             <artifactId>maven-surefire-plugin</artifactId>
             <executions>
               <execution>
-                <!-- The short tests mostly wait. The long ones need the machine to themselves. -->
+                <!-- The short tests often wait, so three JVMs keep two cores busy. The long ones need the machine to themselves. -->
                 <id>default-test</id>
                 <configuration>
-                  <forkCount>2</forkCount>
+                  <forkCount>3</forkCount>
+                  <!-- This order ends with the web tests, which are brief, so the JVMs finish together. -->
+                  <runOrder>alphabetical</runOrder>
                 </configuration>
               </execution>
               <execution>

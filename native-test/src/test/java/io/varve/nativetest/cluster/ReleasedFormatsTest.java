@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -13,9 +15,20 @@ import org.junit.jupiter.params.provider.ValueSource;
  * tests only.
  */
 class ReleasedFormatsTest {
+    @Test
+    void whatTheLastReleaseStoredOpensWholeAndCanBeChanged() {
+        openAndChange("release-0.1.0");
+    }
+
+    /** Upgrades may not skip a release, but a folder can still hold files that an earlier one wrote. */
     @ParameterizedTest
-    @ValueSource(strings = {"format-1", "format-2", "release-0.1.0"})
-    void whatAReleaseStoredOpensWholeAndCanBeChanged(String release) {
+    @Tag("long")
+    @ValueSource(strings = {"format-1", "format-2"})
+    void whatEarlierReleasesStoredOpensWholeAndCanBeChanged(String release) {
+        openAndChange(release);
+    }
+
+    private static void openAndChange(String release) {
         try (LocalCluster cluster = LocalCluster.prepare()) {
             Shell shell = cluster.shell()
                     .with("RELEASED", Project.root().resolve("native-test/src/test/resources/released"))

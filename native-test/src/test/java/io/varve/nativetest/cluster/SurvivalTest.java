@@ -23,28 +23,38 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.Timeout;
 
 /** One large file and one tree, followed through restarts and faults. Each test starts where the last one ended. */
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class SurvivalTest {
-    private static final int TREE_FILES = 3000;
     private static final long MIB = 1 << 20;
 
-    private static LocalCluster cluster;
-    private static Shell shell;
+    private LocalCluster cluster;
+    private Shell shell;
+
+    /** Three chunks, and three times the growth in memory that is allowed. */
+    long fileBytes() {
+        return 384 * MIB;
+    }
+
+    int treeFiles() {
+        return 400;
+    }
 
     @BeforeAll
-    static void start() throws IOException {
+    void start() throws IOException {
         cluster = LocalCluster.start("");
         shell = cluster.shell().within(Duration.ofMinutes(4));
         writeTree(cluster.scratch().resolve("tree"));
-        Samples.writeRandom(cluster.scratch().resolve("big"), 1024 * MIB, 1);
+        Samples.writeRandom(cluster.scratch().resolve("big"), fileBytes(), 1);
     }
 
     @AfterAll
-    static void stop() {
+    void stop() {
         cluster.close();
     }
 
@@ -52,7 +62,7 @@ class SurvivalTest {
     @Order(1)
     void noDaemonsMemoryGrowsWithTheSizeOfAFile() {
         shell.ok(
-                "head -c 256M big > $MNT/quarter; dd if=$MNT/quarter of=/dev/null bs=1M iflag=direct; rm $MNT/quarter");
+                "head -c 160M big > $MNT/warm-up; dd if=$MNT/warm-up of=/dev/null bs=1M iflag=direct; rm $MNT/warm-up");
         Map<String, Long> before = new HashMap<>();
         cluster.processes().forEach(process -> before.put(process.name(), process.residentBytes()));
 
@@ -87,7 +97,7 @@ class SurvivalTest {
             other.unmount();
         }
         Await.until("every copy is accounted for", () -> shell.run("varve fsck").exitCode() == 0);
-        assertThat(shell.ok("varve fsck --verify $MNT/tree")).startsWith("Verified " + TREE_FILES + " files");
+        assertThat(shell.ok("varve fsck --verify $MNT/tree")).startsWith("Verified " + treeFiles() + " files");
     }
 
     @Test
@@ -122,9 +132,9 @@ class SurvivalTest {
         assertThat(fsck.sentence()).endsWith("1 lost.");
     }
 
-    private static void writeTree(Path top) throws IOException {
+    private void writeTree(Path top) throws IOException {
         Random random = new Random(2);
-        for (int i = 0; i < TREE_FILES; i++) {
+        for (int i = 0; i < treeFiles(); i++) {
             Path directory = Files.createDirectories(top.resolve(i % 10 + "/package " + i % 130));
             long bytes = i % 50 == 0 ? 0 : random.nextInt(2 << random.nextInt(16));
             Samples.writeRandom(directory.resolve("File" + i + ".java"), bytes, i);

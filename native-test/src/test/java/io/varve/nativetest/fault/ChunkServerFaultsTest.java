@@ -10,7 +10,6 @@ import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.ExtraMount;
 import io.varve.nativetest.harness.Samples;
 import io.varve.nativetest.harness.Shell;
-import io.varve.nativetest.harness.TestProcess;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Server;
@@ -43,10 +42,8 @@ class ChunkServerFaultsTest {
 
     @BeforeAll
     static void start() throws IOException {
-        site = new Site("block-size = 2M", "repair-grace = 3s", "host = chunk-1");
-        site.addChunkServers(3);
+        site = Site.start(3, "block-size = 2M", "repair-grace = 3s", "host = chunk-1");
         site.addChunkServer("chunk-4", "rack = east", "scrub-period = 2s");
-        site.found();
         site.up();
     }
 
@@ -56,11 +53,8 @@ class ChunkServerFaultsTest {
     }
 
     @AfterEach
-    void heal() {
-        if (!site.cluster.processes().stream().allMatch(TestProcess::isRunning)) {
-            site.up();
-        }
-        site.shell.ok("rm -f ./*");
+    void reset() {
+        site.reset();
     }
 
     @Test

@@ -10,7 +10,6 @@ import io.varve.nativetest.harness.ExtraMount;
 import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Samples;
 import io.varve.nativetest.harness.Shell;
-import io.varve.nativetest.harness.TestProcess;
 import io.varve.protocol.chunk.Checksums;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -38,10 +37,7 @@ class LostBlockTest {
 
     @BeforeAll
     static void start() throws IOException {
-        site = new Site("repair-grace = 3s");
-        site.addChunkServers(3);
-        site.found();
-        site.up();
+        site = Site.start(3, "repair-grace = 3s");
     }
 
     @AfterAll
@@ -50,11 +46,8 @@ class LostBlockTest {
     }
 
     @AfterEach
-    void heal() {
-        if (!site.cluster.processes().stream().allMatch(TestProcess::isRunning)) {
-            site.up();
-        }
-        site.shell.ok("rm -f ./*");
+    void reset() {
+        site.reset();
         site.awaitHealthy();
     }
 

@@ -31,10 +31,7 @@ class LostMetadataTest {
 
     @BeforeAll
     static void writeBeforeAndAfterABackup() throws IOException {
-        site = new Site("replication = 1", "block-size = 1M");
-        site.addChunkServers(1);
-        site.found();
-        site.up();
+        site = Site.start(1, "replication = 1", "block-size = 1M");
         site.write("early", 2);
         site.outside.ok("""
                 varve admin backup backup

@@ -61,10 +61,7 @@ class MetaGroupTest {
 
     @BeforeAll
     static void start() throws IOException {
-        site = new Site("replication = 1");
-        site.addChunkServers(1);
-        site.found();
-        site.up();
+        site = Site.start(1, "replication = 1");
     }
 
     @AfterAll
@@ -235,11 +232,7 @@ class MetaGroupTest {
     @Test
     @Tag("long")
     void fiveMembersCarryOnWithoutTwo() throws IOException {
-        try (Site large = new Site("replication = 1")) {
-            large.addChunkServers(1);
-            large.found();
-            large.up();
-
+        try (Site large = Site.start(1, "replication = 1")) {
             unnoticedByAWriter(large, () -> {
                 for (int number = 2; number <= 5; number++) {
                     large.addMetaServer("meta-" + number);
@@ -258,10 +251,7 @@ class MetaGroupTest {
     @Test
     @Tag("long")
     void aNewLeaderWaitsOnlyForClientsThatMayStillBeCaching() throws IOException, InterruptedException {
-        try (Site lone = new Site("replication = 1")) {
-            lone.addChunkServers(1);
-            lone.found();
-            lone.up();
+        try (Site lone = Site.start(1, "replication = 1")) {
             TestProcess mount = lone.process("mount");
             TestProcess meta = lone.process("meta-1");
             mount.freeze();

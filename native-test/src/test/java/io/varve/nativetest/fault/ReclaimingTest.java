@@ -15,13 +15,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 /** Space that takes a minute or more to come back, under default settings. */
-@Tag("long")
 class ReclaimingTest {
     private static final long GIB = 1L << 30;
 
     @Test
     void whatAKilledMountHeldAndLeftUnfinishedIsFreed() throws IOException {
-        try (Site site = start();
+        try (Site site = Site.start(3);
                 ExtraMount doomed = site.cluster.mount("")) {
             site.write("kept", 1);
             try (Shell.Running writer =
@@ -37,8 +36,9 @@ class ReclaimingTest {
     }
 
     @Test
+    @Tag("long")
     void spaceReturnsWhileAlwaysSomeClientHasJustDied() throws IOException {
-        try (Site site = start()) {
+        try (Site site = Site.start(3)) {
             site.write("deleted", 100);
             try (Shell.Running dying = site.shell
                     .within(Duration.ofMinutes(5))
@@ -53,9 +53,10 @@ class ReclaimingTest {
     }
 
     @Test
+    @Tag("long")
     @Timeout(value = 15, unit = TimeUnit.MINUTES)
     void aFileIsCompactAgainAfter200000RandomOverwrites() throws IOException {
-        try (Site site = start()) {
+        try (Site site = Site.start(3)) {
             site.write("large", 1024);
             double firstRead = secondsToRead(site);
 
@@ -95,14 +96,6 @@ class ReclaimingTest {
                     thousands.subList(0, 5),
                     thousands.subList(195, 200));
         }
-    }
-
-    private static Site start() throws IOException {
-        Site site = new Site();
-        site.addChunkServers(3);
-        site.found();
-        site.cluster.up();
-        return site;
     }
 
     /** The best of three, with the mount's pages dropped. */

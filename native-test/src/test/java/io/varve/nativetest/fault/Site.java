@@ -63,6 +63,15 @@ final class Site implements AutoCloseable {
         addSection("meta-1", "data = meta-1", "raft-port = " + (lastPort + 1001));
     }
 
+    /** Starts a cluster of one meta server and this many chunk servers, with these settings at the top. */
+    static Site start(int chunkServers, String... settings) throws IOException {
+        Site site = new Site(settings);
+        site.addChunkServers(chunkServers);
+        site.found();
+        site.up();
+        return site;
+    }
+
     void addMetaServer(String name) throws IOException {
         addSection(name, "data = " + name, "raft-port = " + (lastPort + 1001));
         Files.writeString(
@@ -90,6 +99,14 @@ final class Site implements AutoCloseable {
     /** Starts, in parallel, every process that is not running. */
     void up() {
         outside.ok("varve cluster up \"$DIR\" --no-web");
+    }
+
+    /** Undoes a test's damage: restarts every process that has stopped, and deletes the files in the root. */
+    void reset() {
+        if (!cluster.processes().stream().allMatch(TestProcess::isRunning)) {
+            up();
+        }
+        shell.ok("rm -f ./*");
     }
 
     Path data(String name) {

@@ -24,7 +24,10 @@ public final class Await {
             } catch (Exception | AssertionError e) {
                 last = e;
             }
-            Unchecked.run(() -> Thread.sleep(50));
+            // Many conditions start processes, so a long wait polls less often.
+            long pauseMillis =
+                    Math.max(50, Duration.ofNanos(System.nanoTime() - start).toMillis() / 20);
+            Unchecked.run(() -> Thread.sleep(pauseMillis));
         }
         throw new AssertionError("Waited " + limit.toSeconds() + " s in vain until " + what, last);
     }

@@ -18,11 +18,14 @@ public final class Project {
         return ROOT.resolve("bin/varve");
     }
 
-    /** Copies what bin/varve needs into the folder, where any user can run it, and returns the copy's launcher. */
+    /**
+     * Puts what bin/varve needs into the folder, where any user can run it, and returns the launcher there. Hard links
+     * are preferred, because the JVM accepts the class archive only for the very jars that it was made from.
+     */
     public static Path installInto(Path folder) {
         Shell.in(ROOT).with("TO", folder).ok("""
                 mkdir -p "$TO"
-                cp -R --parents bin cli/target/lib "$TO"
+                cp -Rl --parents bin cli/target/lib "$TO" 2>/dev/null || cp -R --parents bin cli/target/lib "$TO"
                 chmod -R a+rX "$TO"
                 """);
         return folder.resolve("bin/varve");

@@ -24,10 +24,11 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Jar jobs on a cluster that loses daemons. */
-@Tag("long")
 class JarFaultsTest {
     private static final List<String> DAEMONS = List.of("compute-1", "compute-2", "compute-3");
-    private static final String JOB = "varve job jar $JOBS ${OWN}Scripted -Dsteps=$LOCAL/steps $D/in $D/out";
+    private static final String JOB =
+            "varve job jar $JOBS ${OWN}Scripted -Dmapred.child.java.opts=-XX:TieredStopAtLevel=1"
+                    + " -Dsteps=$LOCAL/steps $D/in $D/out";
 
     private static LocalCluster cluster;
     private static VarveClient client;
@@ -64,6 +65,7 @@ class JarFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void killingTheDriverAWorkerAChunkServerAndTheSchedulerLeavesTheOutputUnchanged() throws IOException {
         shell.ok("for n in $(seq 8); do seq -f \"n$n-%g\" 1000 > in/$n; done; echo \"wait $LOCAL/gate\" > in/last");
         try (Shell.Running driver = shell.start("touch $LOCAL/gate; " + JOB)) {
@@ -112,6 +114,7 @@ class JarFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void aJobWhosePartsAreDeletedWhileItCommitsFails() {
         shell.ok("echo one > in/one; touch $LOCAL/steps.start");
         try (Shell.Running driver = shell.start(with("-Drepeatable=true -Dnote.start=true"))) {
@@ -124,6 +127,7 @@ class JarFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void aStragglerIsOvertakenAndOnlyOneAttemptCommits() {
         shell.ok("echo attempt > in/fast; printf '%s\\n' attempt \"shell mkdir $LOCAL/first && sleep 600\" > in/slow");
 
@@ -135,6 +139,7 @@ class JarFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void aCommitThatMustNotBeRepeatedIsNot() {
         shell.ok("echo one > in/one; touch $LOCAL/steps.commitJob");
         try (Shell.Running driver = shell.start(JOB)) {
@@ -147,6 +152,7 @@ class JarFaultsTest {
     }
 
     @Test
+    @Tag("long")
     void aCommitterThatHasLostItsLockDoesNothingMore() {
         shell.ok("echo one > in/one; touch $LOCAL/steps.start");
         try (Shell.Running driver = shell.start(with("-Drepeatable=true -Dnote.start=true"))) {
