@@ -53,7 +53,7 @@ public final class CheckpointStorage implements StateMachineStorage {
         dropOlder();
     }
 
-    private void dropOlder() throws IOException {
+    private synchronized void dropOlder() throws IOException {
         SingleFileSnapshotInfo newest = latest;
         for (SingleFileSnapshotInfo checkpoint : list()) {
             if (newest != null && checkpoint.getIndex() < newest.getIndex()) {
@@ -69,10 +69,19 @@ public final class CheckpointStorage implements StateMachineStorage {
         dropOlder();
     }
 
-    public void rescan() throws IOException {
-        latest = list().stream()
+    /**
+     * The log is purged up to the newest checkpoint, so that is made durable first. A process that was killed, or whose sync
+     * failed, may have left it only in the page cache.
+     */
+    public synchronized void rescan() throws IOException {
+        SingleFileSnapshotInfo newest = list().stream()
                 .max(Comparator.comparingLong(SingleFileSnapshotInfo::getIndex))
                 .orElse(null);
+        if (newest != null) {
+            DurableFiles.sync(newest.getFile().getPath());
+            DurableFiles.sync(folder);
+        }
+        latest = newest;
     }
 
     /** Ratis syncs nothing of a checkpoint that it has received, and is about to drop the log in its favour. */

@@ -91,6 +91,8 @@ public final class DataFolder implements AutoCloseable {
             put(Map.of("role", role, "format", format, "cluster", cluster));
             return;
         }
+        // A process that was killed may have replaced the label without syncing its name.
+        DurableFiles.sync(path);
         try (InputStream in = Files.newInputStream(path.resolve(LABEL))) {
             label.load(in);
         }
