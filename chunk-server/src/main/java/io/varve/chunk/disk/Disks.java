@@ -177,7 +177,7 @@ public final class Disks implements AutoCloseable {
         return owners.keySet().stream().findAny();
     }
 
-    /** A refusal, which has a code, stops the start; any other error costs only that disk. */
+    /** An FsException, as for a folder of another cluster, stops the start; any other error costs only that disk. */
     private static boolean attempt(Path folder, List<String> unusable, Step step) throws FsException {
         try {
             step.run();

@@ -4,7 +4,7 @@ import io.varve.chunk.disk.Disks;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
 
-/** Pools that serve all disks. A disk that hangs keeps the threads that went into it, so its failure brings new ones. */
+/** Pools that serve all disks. Threads that are stuck in a hung disk never return, so each failed disk adds threads. */
 final class SharedPools {
     private SharedPools() {}
 

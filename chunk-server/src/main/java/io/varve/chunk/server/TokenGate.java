@@ -33,7 +33,7 @@ final class TokenGate {
     private volatile @Nullable Keys keys;
     private volatile boolean open;
 
-    /** Each heartbeat brings new ones, which ends the memory of the write tokens that have been verified. */
+    /** Replaced at each heartbeat, which also empties the cache of verified write tokens. */
     private record Keys(Signer signer, long leaderMillis, long receivedNanos, Map<ByteString, ChunkToken> verified) {
         long leaderMillisAt(long nanos) {
             return leaderMillis + TimeUnit.NANOSECONDS.toMillis(nanos - receivedNanos);

@@ -28,7 +28,10 @@ final class Appender {
     static final int MAX_FRAMES = 1 << 18;
 
     private static final int MAX_BATCH_BYTES = 2 << 20;
-    /** A run of small syncs writes over zeros laid ahead of it. The file then need not grow, which costs a sync more. */
+    /**
+     * A run of small syncs overwrites zeros that were written ahead, since syncing a file that has grown costs a
+     * second write to the disk.
+     */
     private static final int PADDING_BYTES = 256 << 10;
 
     private static final int SMALL_BYTES = 32 << 10;
@@ -206,7 +209,7 @@ final class Appender {
             return;
         }
         boolean smallSync = bytes < SMALL_BYTES && batch.get(batch.size() - 1).sync();
-        // A tree of source files has some that are larger, and these must not end the run.
+        // Small files are often mixed with larger ones, so a large write only lowers the count.
         smallSyncs = Ints.constrainToRange(
                 smallSyncs + (smallSync ? 1 : -(int) (bytes / SMALL_BYTES)), 0, 2 * SMALL_SYNCS_BEFORE_PADDING);
         boolean pad = smallSync && smallSyncs > SMALL_SYNCS_BEFORE_PADDING && target.endPosition() + bytes > paddedTo;

@@ -10,8 +10,8 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * The copies that the leader has yet to hear are damaged or missing. A report makes it examine the whole copy, so damage
- * that it has been shown is not reported again.
+ * Damaged and missing copies that have yet to be reported to the leader. A report makes the leader examine the whole
+ * copy, so damage that an examination has found is not reported again.
  */
 public final class DamageReports {
     private static final int MAX_PER_HEARTBEAT = 10_000;

@@ -79,7 +79,7 @@ public final class StoredCopy {
                 copies.add(copy);
             }
         }
-        // A flag that has outlived its copy would condemn the next one.
+        // A flag left by a deleted copy would mark the next copy of that chunk as damaged.
         for (String flag : unused) {
             Files.delete(disk.chunks().resolve(flag));
         }

@@ -10,7 +10,10 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** The mark of the leader's latest reply. Each disk's label trails it by a few seconds, and is never ahead of it. */
+/**
+ * How far along the metadata's history this server has been, from the leader's latest reply; a leader that is behind
+ * it has been rolled back. Each disk's label trails it by a few seconds, and is never ahead of it.
+ */
 public final class SavedHistoryMark {
     private static final String INCARNATION = "mark-incarnation";
     private static final String LOG_INDEX = "mark-log-index";

@@ -58,7 +58,7 @@ final class SourceReader {
         this.throttle = throttle;
     }
 
-    /** Returns a stand-in for a server that has this file of our own, which is not the one served. */
+    /** Returns a made-up server, from which {@link #read} takes the bytes of this spare local file. */
     Server serve(OpenCopy spare) {
         Server standIn = Server.newBuilder().setId(-1L - spares.size()).build();
         spares.put(standIn, spare);

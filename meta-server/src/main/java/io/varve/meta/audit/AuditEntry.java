@@ -9,7 +9,7 @@ import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One line of the audit log, before it is spelt.
+ * One line of the audit log, before it is formatted.
  *
  * @param uid negative if the caller never got as far as having one
  * @param identity zero on a Unix socket

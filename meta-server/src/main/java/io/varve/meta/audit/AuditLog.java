@@ -26,7 +26,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class AuditLog implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(AuditLog.class);
-    /** What one user may add in a minute is this part of the whole. The rest of theirs goes to files of its own. */
+    /** One user may fill 1/256 of the log a minute. Their further entries go to busy.log. */
     private static final int SHARES = 256;
 
     private static final int MAX_QUEUED = 32 << 10;
@@ -56,7 +56,7 @@ public final class AuditLog implements AutoCloseable {
         }
     }
 
-    /** For one who had no valid certificate. Only so many are logged, or anyone could push the history out. */
+    /** Logs a caller without a valid certificate. The rate is limited, or anyone could rotate the history away. */
     public void turnedAway(String from, String reason) {
         if (strangers.incrementAndGet() > STRANGERS_PER_MINUTE) {
             return;

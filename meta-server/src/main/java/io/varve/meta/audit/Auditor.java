@@ -66,7 +66,7 @@ public final class Auditor {
         Operation operation = describe(request);
         long uid = uid(call, request);
         boolean rename = request.hasRename();
-        // The gate logs a bad token itself, with the stranger's address and within its limit.
+        // JoinGate logs a bad token itself, with the address of the caller and a limit on the rate.
         boolean relayed = request.getTrust().hasEnrol() && call.peer().node();
         call.whenAnswered(failure -> {
             // A success is answered under the lock.
@@ -109,7 +109,7 @@ public final class Auditor {
                 failure));
     }
 
-    /** An admin's calls name no user, so on a Unix socket the kernel's word stands. */
+    /** An admin's calls name no user, so on a Unix socket the uid of the peer is logged. */
     private static long uid(Call call, MetaRequest request) {
         return Integer.toUnsignedLong((request.hasCaller()
                         ? call.peer().actingAs(request.getCaller())

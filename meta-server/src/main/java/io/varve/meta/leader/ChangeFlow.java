@@ -26,10 +26,12 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
-/** Takes a client's change from its arrival to its reply: past others' leases, and through the log. */
+/**
+ * Takes a client's change from its arrival to its reply: it recalls the leases that are in the way, and then logs it.
+ */
 final class ChangeFlow {
     private static final Duration BETWEEN_LEASE_REQUESTS = Duration.ofMillis(500);
-    /** An earlier leader may answer questions for its tenure, and must not be contradicted. */
+    /** An earlier leader may still answer reads during its lease, so no change is made before that has run out. */
     private static final Duration HANDOVER = Batcher.TENURE.plusMillis(100);
 
     private static final Set<MetaRequest.OpCase> GROWING = EnumSet.of(

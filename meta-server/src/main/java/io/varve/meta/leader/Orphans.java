@@ -35,7 +35,7 @@ final class Orphans {
     private final List<Inquiry> inquiries = new ArrayList<>();
     private final Map<Long, Inquiry> byCandidate = new HashMap<>();
     /** In the order in which they will be freed. */
-    private final Set<Long> condemned = new LinkedHashSet<>();
+    private final Set<Long> toFree = new LinkedHashSet<>();
 
     private long cursor;
     private long foundNanos;
@@ -57,9 +57,12 @@ final class Orphans {
         this.clients = clients;
     }
 
-    /** A client that found the name just before it went may open the file after it has answered, so that spares it. */
+    /**
+     * A client that looked the name up just before the unlink may open the file after it has answered, so an open
+     * keeps the orphan.
+     */
     void opening(long inode) throws FsException {
-        if (condemned.contains(inode)) {
+        if (toFree.contains(inode)) {
             throw FsException.of(Code.ESTALE, "The file no longer exists.");
         }
         spare(inode);
@@ -74,14 +77,14 @@ final class Orphans {
     }
 
     private void findCandidates() {
-        if (byCandidate.size() + condemned.size() >= MAX_WAITING) {
+        if (byCandidate.size() + toFree.size() >= MAX_WAITING) {
             return;
         }
         List<Long> found = context.state().inodes.orphansAfter(cursor, PER_GROUP);
         cursor = found.size() < PER_GROUP ? 0 : found.get(found.size() - 1);
         Inquiry inquiry = new Inquiry();
         for (long inode : found) {
-            if (!condemned.contains(inode) && byCandidate.putIfAbsent(inode, inquiry) == null) {
+            if (!toFree.contains(inode) && byCandidate.putIfAbsent(inode, inquiry) == null) {
                 inquiry.candidates.add(inode);
             }
         }
@@ -125,7 +128,7 @@ final class Orphans {
     private void concludeIfAnswered(Inquiry inquiry) {
         if (inquiry.unanswered == 0 && inquiry.awaitedSessions.isEmpty() && inquiries.remove(inquiry)) {
             inquiry.candidates.forEach(byCandidate::remove);
-            condemned.addAll(inquiry.candidates);
+            toFree.addAll(inquiry.candidates);
             freeNext();
         }
     }
@@ -139,14 +142,14 @@ final class Orphans {
 
     /** One command at a time, so that clients' changes get their turn in between. */
     private void freeNext() {
-        if (freeing || condemned.isEmpty()) {
+        if (freeing || toFree.isEmpty()) {
             return;
         }
         freeing = true;
-        List<Long> next = condemned.stream().limit(PER_COMMAND).toList();
+        List<Long> next = toFree.stream().limit(PER_COMMAND).toList();
         context.log()
                 .submit(Command.newBuilder().setFreeOrphans(Inodes.newBuilder().addAllInodes(next)), outcome -> {
-                    next.forEach(condemned::remove);
+                    next.forEach(toFree::remove);
                     freeing = false;
                     freeNext();
                 });

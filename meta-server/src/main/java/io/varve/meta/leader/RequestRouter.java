@@ -66,7 +66,7 @@ final class RequestRouter {
         watchers = new Watchers(context);
         daemons = new DaemonWatch(context);
         registrar = new Registrar(context, group, hostServer.config());
-        registrar.recall(Revocations.of(hostServer.cluster()));
+        registrar.restoreRevocations(Revocations.of(hostServer.cluster()));
         auditor = new Auditor(hostServer.audit(), context.state());
         questions = hostServer.metrics().meter("meta.questions");
     }

@@ -69,7 +69,8 @@ public final class ContentChanges {
                 state.hintReclaim();
             }
             release.run();
-            // The writer's own times, which it has already shown to programs; but no one may move a ctime far ahead.
+            // The writer's timestamps are used, since programs there have seen them; but the ctime may not be far in
+            // the future.
             long ctime = Math.min(request.getMtimeNanos(), context.nowNanos() + TimeUnit.MINUTES.toNanos(5));
             ctime = Math.max(Math.max(file.getCtimeNanos(), ctime), context.nowNanos() - TimeUnit.MINUTES.toNanos(5));
             return finish(context, id, file, changed, request.getMtimeNanos(), ctime);
@@ -112,7 +113,8 @@ public final class ContentChanges {
                 ExtentMap.within(sourceView, source.getContent(), from, from + available, MAX_EXTENTS_PER_CLONE);
         long reached =
                 found.size() < MAX_EXTENTS_PER_CLONE ? available : ExtentMap.end(found.get(found.size() - 1)) - from;
-        // A file's own bytes lose no safety, and copying them in steps would spoil a range that overlaps its target.
+        // A clone within a file is never refused for too few copies: it makes nothing less safe, and the client's
+        // fallback of copying in steps would corrupt overlapping ranges.
         boolean checksCopies =
                 context.isAt(FeatureLevel.SECOND) && request.getSource().getInode() != id;
         long length = checksCopies ? lengthWithCopiesFor(context, target, found, from, reached) : reached;

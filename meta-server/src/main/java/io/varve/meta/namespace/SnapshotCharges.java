@@ -13,9 +13,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Charges to a directory what its users' snapshots show and it no longer holds. A change charges at once for all that it
- * takes away and that is old enough to be in such a snapshot. That can be too much, so the leader's survey works out the
- * exact figure, with {@link SnapshotHoldings}, and logs the difference.
+ * Charges a directory's quota for bytes that it no longer holds and that its users' snapshots still do. A change
+ * charges at once for all that it removes and that is old enough to be in such a snapshot. That can be too much, so
+ * the leader's survey computes the exact figure with {@link SnapshotHoldings}, and logs the difference.
  */
 public final class SnapshotCharges {
     private SnapshotCharges() {}
@@ -62,7 +62,7 @@ public final class SnapshotCharges {
         }
     }
 
-    /** To be called before the name moves to another directory, or with zero for that, is removed. */
+    /** To be called before the name moves to another directory, or is removed, for which the directory is zero. */
     static void beforeLeaving(MetaState state, DirectoryName name, long destination) {
         List<Snapshot> left = newestAbove(state, name.directoryId());
         if (left.isEmpty()) {

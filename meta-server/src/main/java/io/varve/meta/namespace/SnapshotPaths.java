@@ -18,7 +18,7 @@ import io.varve.protocol.wire.MetaRequest;
 import java.util.NavigableMap;
 import org.jspecify.annotations.Nullable;
 
-/** The way into snapshots: the {@code .snapshot} directory, which is stored nowhere, and the numbers of what lies below. */
+/** Resolves the virtual {@code .snapshot} directory, and the inode numbers of what lies below it. */
 final class SnapshotPaths {
     private SnapshotPaths() {}
 
@@ -130,7 +130,7 @@ final class SnapshotPaths {
                         .setType(Modes.DIRECTORY));
     }
 
-    /** Anyone may try it, since the server holds them to the directory's permissions, ACL and all. */
+    /** The mode allows everyone, since the server checks the real permissions and ACL of the directory. */
     private static Attributes listAttributes(MetaState state, long directory) {
         int count = state.snapshots.of(directory).size();
         return Replies.attributes(

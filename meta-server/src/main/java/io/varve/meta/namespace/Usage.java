@@ -26,7 +26,7 @@ import java.util.function.BiPredicate;
 
 /** Keeps every directory's totals up to date, and holds changes to its quotas and to the limit on depth. */
 final class Usage {
-    /** Fits even a directory that is past its quota. */
+    /** A change that adds nothing, and so is allowed even in a directory that is past its quota. */
     private static final long NO_GROWTH = Long.MIN_VALUE;
 
     private Usage() {}
@@ -49,7 +49,7 @@ final class Usage {
                 : Summary.getDefaultInstance();
     }
 
-    /** The quotas are the first one's. */
+    /** Adds or subtracts two totals. The result keeps the quotas of the first. */
     static Summary add(Summary first, Summary second, int sign) {
         long length = first.getLength() + sign * second.getLength();
         boolean carries = sign * Long.compareUnsigned(length, first.getLength()) < 0;
@@ -68,7 +68,8 @@ final class Usage {
         if (!amount.equals(Summary.getDefaultInstance())) {
             climb(inodes, directory, (id, above) -> {
                 Summary total = add(above.getBelow(), amount, sign);
-                // Level 1 stores no carries, so a total from then can lack one when its files go.
+                // Level 1 does not store the high 64 bits, so a total from then can go negative when its files are
+                // deleted.
                 if (total.getLengthHigh() < 0
                         || (total.getLengthHigh() > 0 && inodes.featureLevel() < FeatureLevel.SECOND)) {
                     total = total.toBuilder().clearLengthHigh().build();
@@ -119,7 +120,7 @@ final class Usage {
         }
     }
 
-    /** For bytes that move here from several directories, or with zero for that, are new. */
+    /** Checks the quotas for bytes that move here from several directories. The key zero stands for new bytes. */
     static void requireRoomToGather(InodeTable inodes, long directory, Map<Long, Long> bytesFrom) throws FsException {
         if (!inodes.hasHadQuotas()) {
             return;
@@ -148,8 +149,8 @@ final class Usage {
     }
 
     /**
-     * Removing a file's first name passes its bytes to the next link. That may take another directory past its quota, but
-     * not further and further.
+     * Removing a file's first name charges its bytes to the directory of the next link. That may take that directory
+     * past its quota, but is refused if it is past it already.
      */
     static void requireRoomForHeir(Context context, DirectoryName name) throws FsException {
         InodeTable inodes = context.inodes();

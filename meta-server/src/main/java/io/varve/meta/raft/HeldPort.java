@@ -14,7 +14,7 @@ import java.time.Duration;
 /** Keeps a port for later, and hangs up on whoever calls. A wrong address or a firewall then shows before it matters. */
 final class HeldPort implements Closeable {
     private final ServerSocket socket = new ServerSocket();
-    private final Thread porter = Threads.named("varve-port").newThread(this::hangUp);
+    private final Thread acceptor = Threads.named("varve-port").newThread(this::hangUp);
 
     HeldPort(String address) throws IOException {
         HostAndPort parts = HostAndPort.fromString(address);
@@ -24,14 +24,14 @@ final class HeldPort implements Closeable {
             socket.close();
             throw FsException.of(Code.EBUSY, "Cannot listen on %s (%s).", address, e.getMessage());
         }
-        porter.start();
+        acceptor.start();
     }
 
     /** The port is free once this returns. */
     @Override
     public void close() throws IOException {
         socket.close();
-        Uninterruptibles.joinUninterruptibly(porter);
+        Uninterruptibles.joinUninterruptibly(acceptor);
     }
 
     private void hangUp() {

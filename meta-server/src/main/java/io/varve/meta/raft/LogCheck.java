@@ -17,8 +17,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Reads the log before Ratis does. Ratis takes an entry that a crash cut short for damage, and refuses to start; and it
- * takes some damage for the log's end, and carries on without the rest. Here the first is cleared and the second named.
+ * Checks the log before Ratis opens it. Ratis refuses to start on an entry that a crash tore, and mistakes some damage
+ * for the end of the log, dropping what follows. This clears a torn entry, and reports damage.
  */
 public final class LogCheck {
     private static final Logger LOG = LoggerFactory.getLogger(LogCheck.class);
@@ -72,17 +72,22 @@ public final class LogCheck {
         return entries;
     }
 
-    /** A disk stores whole sectors, in any order. Nothing whole lies in what a wrong length would claim. */
+    /**
+     * Whether a bad entry is a write torn by a crash, rather than damage. A disk stores whole sectors, in any order,
+     * so a torn entry has a blank sector or lacks its end. If a valid entry follows, it had been synced and is
+     * damaged.
+     */
     private static boolean wasCutShort(byte[] bytes, int start, long end, int used) {
         boolean lacksItsEnd = Math.min(bytes.length, endOfSector(used - 1)) < end;
-        // Bytes past its end show that it was synced, unless it is its length that is missing.
+        // Data after the entry shows that it was synced. The exception is a blank length field, which makes the entry
+        // seem to end early.
         int blankBefore = (int) Math.min(used, used <= end ? end : start + MAX_LENGTH_BYTES);
         return IntStream.range(start + 1, used).noneMatch(at -> isEntry(bytes, at, endOfEntry(bytes, at)))
                 && (hasBlankSector(bytes, start, blankBefore, used)
                         || (lacksItsEnd && !isWholeButForItsLength(bytes, start, used)));
     }
 
-    /** The first sector counts from the entry's start. */
+    /** In the first sector, only the bytes from the start of the entry on need be blank. */
     private static boolean hasBlankSector(byte[] bytes, int start, int before, int used) {
         for (int at = start; at < before; at = endOfSector(at)) {
             if (IntStream.range(at, Math.min(used, endOfSector(at))).allMatch(index -> bytes[index] == 0)) {
@@ -96,7 +101,7 @@ public final class LogCheck {
         return (position / SECTOR_BYTES + 1) * SECTOR_BYTES;
     }
 
-    /** The checksum at the end may itself end in zeros. */
+    /** Whether only the length field is damaged. A few ends are tried, since the checksum may itself end in zeros. */
     private static boolean isWholeButForItsLength(byte[] bytes, int start, int used) {
         for (int end = used; end <= Math.min(bytes.length, used + Integer.BYTES); end++) {
             for (int lengthBytes = 1; lengthBytes <= MAX_LENGTH_BYTES; lengthBytes++) {

@@ -122,7 +122,7 @@ public final class RaftGroupServer implements Membership {
     public CompletableFuture<?> append(Batch batch) {
         return send(
                 submitter,
-                // The server's own entrance would pass it to yet another thread.
+                // Called on the division, since RaftServer would add another thread hop.
                 () -> ((RaftClientAsynchronousProtocol) Objects.requireNonNull(division))
                         .submitClientRequestAsync(RaftClientRequest.newBuilder()
                                 .setClientId(clientId)
@@ -289,7 +289,7 @@ public final class RaftGroupServer implements Membership {
         RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMin(properties, millis(100));
         RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMax(properties, millis(300));
         RaftServerConfigKeys.LeaderElection.setLeaderStepDownWaitTime(properties, millis(1000));
-        // Retries are told apart in the replicated state.
+        // Ratis's retry cache is not needed: sessions' slots in the replicated state detect retries.
         RaftServerConfigKeys.RetryCache.setExpiryTime(properties, millis(1000));
         RaftServerConfigKeys.Log.setLogMetadataEnabled(properties, false);
         RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf(SegmentWriter.SEGMENT_BYTES));

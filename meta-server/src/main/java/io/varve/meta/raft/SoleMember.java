@@ -56,7 +56,7 @@ public final class SoleMember implements Membership {
     private long term;
     private long lastIndex;
 
-    /** The server around it. */
+    /** The meta server that this member runs in. */
     public interface Host {
         /** Stops the server if it fails. */
         void apply(Batch batch, TermIndex position, int loggedBytes);
@@ -156,7 +156,7 @@ public final class SoleMember implements Membership {
                 .build());
     }
 
-    /** The newcomer asks again, and is then answered by Ratis. */
+    /** Hands the log to Ratis, which answers the joining server when it retries. */
     @Override
     public CompletableFuture<?> add(Member member) {
         host.grow();
@@ -192,7 +192,10 @@ public final class SoleMember implements Membership {
                 && configuration.getPeers(0).getId().toStringUtf8().equals(self.getId());
     }
 
-    /** As an election would. A server that was joining may hold entries of the last term that never reached this disk. */
+    /**
+     * Raises the term, as an election would: a server that was joining may hold entries of the last term that this
+     * disk lacks.
+     */
     private long beginTerm() throws IOException {
         try (RaftStorage storage = RaftGroupServer.storage(groupFolder, RaftStorage.StartupOption.RECOVER)) {
             storage.initialize();
@@ -217,12 +220,12 @@ public final class SoleMember implements Membership {
                 }
             }
             if (namesOnly(self, entry.getConfigurationEntry())) {
-                // It has to outlast its segment.
+                // Saved apart, since the segment that holds it will be purged.
                 DurableFiles.replace(appliedConfiguration(groupFolder), entry.toByteArray());
             }
         });
         if (lastIndex == before) {
-            // It adds nothing to the checkpoint, and may end short of it, which would leave a gap before the next.
+            // The checkpoint covers this whole segment. Keeping it could leave a gap in the log before the next one.
             Files.delete(segment.file());
         } else if (segment.isOpen()) {
             segment.finish(lastIndex);
@@ -249,7 +252,7 @@ public final class SoleMember implements Membership {
             host.apply(batch, TermIndex.valueOf(term, lastIndex), entry.getSerializedSize());
             committed.complete(null);
         } catch (IOException | RuntimeException | Error e) {
-            // Nobody knows what the file or the state now holds, so nothing may follow.
+            // The log or the state may be half changed, so no further entry may be written.
             leading = false;
             if (!logged) {
                 host.logFailed(e);

@@ -248,7 +248,7 @@ public final class Replica extends BaseStateMachine {
                 }
                 loggedBytes += entryBytes;
                 updateLastAppliedTermIndex(position);
-                // A member that is busy with another view sits this checkpoint out.
+                // A member that has another view open skips this checkpoint.
                 if (batch.getCommandsList().stream().anyMatch(Command::hasCheckpoint) && viewing.tryAcquire()) {
                     onCheckpointEntry.accept(new View(Objects.requireNonNull(state)));
                 }

@@ -46,8 +46,9 @@ public final class Founding {
     }
 
     /**
-     * Without this, meta servers that have all been off until their certificates expired could elect no leader. It also
-     * undoes what it did while the clock was wrong.
+     * Issues this server a new certificate if its own is not valid now. Otherwise, meta servers that were all off
+     * until their certificates expired could elect no leader. It also replaces one that was issued while the clock was
+     * wrong.
      */
     public static void renewIfInvalid(TlsIdentity own, TrustTable trust) throws IOException {
         X509Certificate certificate = own.certificate();

@@ -61,8 +61,8 @@ public final class Registrar {
         table = context.state().trust;
     }
 
-    /** Enters the revocations that this host has heard of and the metadata lacks, as it does after a restore. */
-    public void recall(Revocations heard) {
+    /** Logs the revocations that this host knows of and the metadata lacks, as happens after a restore. */
+    public void restoreRevocations(Revocations heard) {
         Trust.Builder change = Trust.newBuilder();
         for (long id : heard.all()) {
             Identity identity = knownOrBare(id);
@@ -75,7 +75,7 @@ public final class Registrar {
         }
     }
 
-    /** Enters one who joined after the backup that was restored, so that they are listed and can be revoked. */
+    /** Logs an identity that joined after the restored backup was taken, so that it is listed and can be revoked. */
     public void notice(Peer peer) {
         X509Certificate certificate = peer.certificate();
         if (certificate != null

@@ -43,7 +43,7 @@ final class Defragmenter {
         retry = new Retry(context, Duration.ofSeconds(30));
     }
 
-    /** While work is under way a survey may be out of date; that work ends with a hint to make another. */
+    /** A survey made while moves are under way may be stale, and is ignored; the end of a move asks for another. */
     void offer(List<Survey.Scattered> runs) {
         if (running == 0) {
             queue.clear();

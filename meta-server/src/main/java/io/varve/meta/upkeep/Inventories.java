@@ -131,7 +131,7 @@ final class Inventories {
 
     /** A copy goes only if this metadata made the chunk and deleted it, or an admin has said so. */
     private void dispose(ServerDescriptor server, long id) {
-        if (!context.state().lineage.hasIssued(id) && !server.straysCondemned) {
+        if (!context.state().lineage.hasIssued(id) && !server.mayDropUnknownCopies) {
             registry.hold(server);
         } else if (!registry.isHeld()) {
             server.post(Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id)));

@@ -17,8 +17,9 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Which bytes each damaged copy lacks. The log says only that a copy is damaged; the bad blocks on its disk are the durable
- * record, and each leader has them examined. This guides repair, but nothing is deleted on its word alone.
+ * Which bytes each damaged copy lacks. The log says only that a copy is damaged; the bad blocks on its disk are the
+ * durable record, and each leader has them examined. This guides repair, but no copy is deleted without reading it
+ * again.
  */
 final class KnownDamage {
     private final Table<Long, Long, Finding> byChunkAndServer = HashBasedTable.create();

@@ -126,7 +126,7 @@ final class Reclaimer {
                         .setLength(chunk.getLength())
                         .addAllLive(thinned.live()));
         Copies copies = Copies.of(id, chunk, registry);
-        // An incomplete copy too, since its rot may lie in what is dead; but it is not asked again if that fails.
+        // Damaged copies are trimmed too, since their bad blocks may be dead; but only complete ones are retried.
         for (ServerDescriptor holder : copies.sources()) {
             holder.postTrim(order, (done, failure) -> {
                 if (failure == null && done.hasDamage()) {

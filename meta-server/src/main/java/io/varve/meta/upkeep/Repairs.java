@@ -37,11 +37,11 @@ final class Repairs {
     /** Chunks that need something done, by their number of complete copies. */
     private final NavigableMap<Integer, Set<Long>> waiting = new TreeMap<>();
 
-    private final Map<Long, Retry> setbacks = new HashMap<>();
+    private final Map<Long, Retry> retries = new HashMap<>();
     /** A failing disk can show other damage at each reading, and each report asks for another. */
     private final Map<Long, Retry> examinations = new HashMap<>();
 
-    private long setbacksReviewedNanos;
+    private long retriesCheckedNanos;
 
     private enum Attempt {
         SETTLED,
@@ -54,7 +54,7 @@ final class Repairs {
         this.registry = registry;
         this.placement = placement;
         moves = new CopyMoves(context, registry, this::finished);
-        setbacksReviewedNanos = context.now();
+        retriesCheckedNanos = context.now();
         registry.all().forEach(this::serverChanged);
     }
 
@@ -65,8 +65,8 @@ final class Repairs {
 
     void serverChanged(ServerDescriptor server) {
         unassessed.or(context.state().chunks.chunksOn(server.id));
-        setbacks.keySet().forEach(unassessed::addLong);
-        setbacks.clear();
+        retries.keySet().forEach(unassessed::addLong);
+        retries.clear();
     }
 
     int atRisk() {
@@ -87,10 +87,10 @@ final class Repairs {
 
     void tick() {
         catchUp();
-        if (context.hasPassed(FIRST_RETRY, setbacksReviewedNanos)) {
-            setbacksReviewedNanos = context.now();
-            setbacks.forEach((id, setback) -> {
-                if (setback.isDue()) {
+        if (context.hasPassed(FIRST_RETRY, retriesCheckedNanos)) {
+            retriesCheckedNanos = context.now();
+            retries.forEach((id, retry) -> {
+                if (retry.isDue()) {
                     unassessed.addLong(id);
                 }
             });
@@ -108,25 +108,25 @@ final class Repairs {
 
     private void finished(long id, boolean worked) {
         if (!worked) {
-            setBack(id);
+            backOff(id);
         }
         assess(id);
         context.locked().execute(this::startWork);
     }
 
-    private void setBack(long id) {
-        setbacks.computeIfAbsent(id, none -> new Retry(context, FIRST_RETRY)).failed();
+    private void backOff(long id) {
+        retries.computeIfAbsent(id, none -> new Retry(context, FIRST_RETRY)).failed();
     }
 
     private void allowRetry(long id) {
-        Retry retry = setbacks.get(id);
+        Retry retry = retries.get(id);
         if (retry != null) {
             retry.allowNow();
         }
     }
 
-    private boolean isResting(long id) {
-        Retry retry = setbacks.get(id);
+    private boolean isBackingOff(long id) {
+        Retry retry = retries.get(id);
         return retry != null && !retry.isDue();
     }
 
@@ -140,7 +140,7 @@ final class Repairs {
             examinations.remove(id);
         }
         if (chunk == null || chunk.getLength() == 0) {
-            setbacks.remove(id);
+            retries.remove(id);
             return;
         }
         Copies copies = Copies.of(id, chunk, registry);
@@ -154,9 +154,9 @@ final class Repairs {
             atRisk.add(id);
         }
         boolean examine = !copies.unexamined().isEmpty();
-        if (chunk.hasOwner() || !(examine || isShort(copies) || hasSurplus(copies) || isBunched(copies))) {
-            setbacks.remove(id);
-        } else if (examine || !isResting(id)) {
+        if (chunk.hasOwner() || !(examine || isShort(copies) || hasSurplus(copies) || isBadlySpread(copies))) {
+            retries.remove(id);
+        } else if (examine || !isBackingOff(id)) {
             waiting.computeIfAbsent(copies.complete().size(), none -> new LinkedHashSet<>())
                     .add(id);
         }
@@ -178,7 +178,7 @@ final class Repairs {
                 && copies.staying().size() + copies.useless().size() > copies.wanted();
     }
 
-    private boolean isBunched(Copies copies) {
+    private boolean isBadlySpread(Copies copies) {
         return copies.staying().size() == copies.wanted()
                 && Placement.spread(copies.staying()) < placement.bestPossibleSpread(copies.wanted());
     }
@@ -197,7 +197,7 @@ final class Repairs {
             }
             switch (attempt(id)) {
                 case SERVERS_BUSY -> level.add(id);
-                case IMPOSSIBLE -> setBack(id);
+                case IMPOSSIBLE -> backOff(id);
                 case SETTLED -> {}
             }
         }
@@ -213,13 +213,13 @@ final class Repairs {
         if (!copies.unexamined().isEmpty()) {
             return examine(id, chunk, copies.unexamined());
         }
-        if (isResting(id)) {
+        if (isBackingOff(id)) {
             return Attempt.SETTLED;
         }
         if (hasSurplus(copies)) {
             return dropOne(id, chunk, copies);
         }
-        Attempt added = isShort(copies) || isBunched(copies) ? addOne(id, chunk, copies) : Attempt.SETTLED;
+        Attempt added = isShort(copies) || isBadlySpread(copies) ? addOne(id, chunk, copies) : Attempt.SETTLED;
         // Copies beyond the cluster's setting for which there is no room must not keep a server from leaving.
         boolean enough = copies.staying().size() >= context.settings().replication();
         return added == Attempt.IMPOSSIBLE && enough && !copies.useless().isEmpty()

@@ -41,7 +41,7 @@ final class ServerDescriptor {
     long inventoryDueNanos;
     final Backoff inventoryRetries = new Backoff(Duration.ofSeconds(2), Duration.ofMinutes(1));
     /** An admin has agreed that the copies on it that the metadata does not know may go. */
-    boolean straysCondemned;
+    boolean mayDropUnknownCopies;
 
     private final LeaderContext context;
     private final Outbox quickOrders = new Outbox(8);

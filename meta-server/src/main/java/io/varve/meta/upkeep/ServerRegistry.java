@@ -44,7 +44,7 @@ final class ServerRegistry {
     private int members;
     private boolean holdRequested;
 
-    /** The listener hears of a server whose copies have come to count for more, or for less. */
+    /** The listener is told of each server whose copies need assessing again, as when it has come up or gone down. */
     ServerRegistry(LeaderContext context, KnownDamage damage, Consumer<ServerDescriptor> onChange) {
         this.context = context;
         this.damage = damage;
@@ -90,10 +90,9 @@ final class ServerRegistry {
         return holdRequested || context.state().lineage.isHeld();
     }
 
-    void hold(ServerDescriptor witness) {
+    void hold(ServerDescriptor server) {
         if (!isHeld()) {
-            LOG.error(
-                    "{} holds data that is newer than this metadata; nothing will be deleted", witness.info.getName());
+            LOG.error("{} holds data that is newer than this metadata; nothing will be deleted", server.info.getName());
             holdRequested = true;
             context.log().submit(Command.newBuilder().setHold(true), outcome -> holdRequested = false);
         }
@@ -124,7 +123,8 @@ final class ServerRegistry {
                 .setTokenSecret(context.state().secret)
                 .setFeatureLevel(context.state().level())
                 .setNowMillis(context.wallMillis().getAsLong())
-                // The server keeps its evidence until the hold is in the log.
+                // The server keeps its newer mark until the hold is in the log, so that a next leader would see it
+                // too.
                 .setMark(holdRequested ? beat.getMark() : lineage.mark())
                 .build());
         List<Long> damaged = new ArrayList<>();
@@ -225,7 +225,7 @@ final class ServerRegistry {
         damage.forgetAllOn(server);
         server.overdue = false;
         server.superseded = false;
-        server.straysCondemned = false;
+        server.mayDropUnknownCopies = false;
         server.inventoryDueNanos = context.now();
         for (ServerDescriptor other : servers.values()) {
             if (other.id != server.id && other.info.getAddress().equals(server.info.getAddress())) {
@@ -245,7 +245,7 @@ final class ServerRegistry {
         members = countMembers();
         racks = labels(Server::getRack);
         hosts = labels(Server::getHost);
-        // Copies that had nowhere better to be may have now.
+        // With more hosts or racks, the copies of any chunk may now be spread better.
         boolean wider = (racksBefore < 2 && racks() > racksBefore)
                 || (hostsBefore < Limits.REPLICATION && hosts() > hostsBefore)
                 || (Math.min(membersBefore, members) < Limits.REPLICATION && members != membersBefore);

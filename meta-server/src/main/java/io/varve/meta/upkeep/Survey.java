@@ -163,7 +163,7 @@ public record Survey(
 
     private static final class Marks {
         final RoaringBitmap grains = new RoaringBitmap();
-        /** Only for a damaged chunk, where a grain that a neighbour shares must not keep a dead, bad block alive. */
+        /** The exact live ranges, for a damaged chunk only: rounding to 4 KiB could keep a bad block that is dead. */
         final @Nullable RangeSet<Long> exact;
 
         int replication;

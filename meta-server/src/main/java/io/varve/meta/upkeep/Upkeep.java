@@ -22,7 +22,7 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The leader's care of chunks: placing, locating, sealing, repairing, balancing and reclaiming them. */
+/** The leader's management of chunks: placing, locating, sealing, repairing, balancing and reclaiming them. */
 public final class Upkeep {
     private static final Duration ROUND = Duration.ofSeconds(1);
 
@@ -146,7 +146,7 @@ public final class Upkeep {
     public void resumeReclaiming(Runnable then) {
         context.log().submit(Command.newBuilder().setHold(false), outcome -> {
             for (ServerDescriptor server : registry.all()) {
-                server.straysCondemned = server.isUp();
+                server.mayDropUnknownCopies = server.isUp();
                 server.inventoryDueNanos = context.now();
                 serverChanged(server);
             }
