@@ -5,8 +5,10 @@ TEST_JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java -cp 'native-test/target/te
 ONLY ?=
 PEERS ?=
 ROUNDS ?= 5
-# For `make torture`; the seed is random unless given.
+# For `make simulate` and `make torture`; the seed is random unless given.
 SEED ?=
+RUNS ?= 100
+VERBOSE ?=
 FAULTS ?= 100
 KINDS ?=
 # For `make test-upgrade`: the commit of the last release.
@@ -15,7 +17,7 @@ RELEASE ?= b40c511
 PREFIX ?= /usr/local
 DESTDIR ?=
 
-.PHONY: jars build run install deb dist test test-long test-upgrade test-systemd ecosystem lint format bench bench-scale torture clean
+.PHONY: jars build run install deb dist test test-long test-upgrade test-systemd ecosystem lint format bench bench-scale simulate torture clean
 .NOTPARALLEL:
 
 jars:
@@ -80,6 +82,12 @@ bench-scale:
 	$(MVN) -q -DskipTests package
 	@scripts/archive-classes
 	scripts/as-root $(TEST_JAVA) @bin/jvm.options io.varve.nativetest.bench.Scale $(if $(ONLY),--only $(ONLY))
+
+simulate:
+	@scripts/install-missing build
+	$(MVN) -q -DskipTests package
+	@$(TEST_JAVA) @bin/jvm.options -XX:+UseSerialGC io.varve.nativetest.simulation.Simulate \
+		--runs $(RUNS) $(if $(SEED),--seed $(SEED)) $(if $(VERBOSE),--verbose)
 
 torture:
 	@scripts/install-missing build mount test

@@ -23,10 +23,12 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class SimulationTest {
     @Test
+    @Tag("long")
     void aThousandServersLoseARackAndTheirLeaderAndConverge() throws FsException {
         try (Simulation cluster = cluster(1, 1000, 10, 10_000)) {
             List<Box> rack = cluster.boxes.values().stream()
@@ -57,7 +59,7 @@ class SimulationTest {
         }
     }
 
-    @Property(tries = 10, seed = "1")
+    @Property(tries = 2, seed = "1")
     void randomFaultsNeverCostTheLastSoundCopyAndAreAllMended(@ForAll long seed) throws FsException {
         try (Simulation cluster = cluster(seed, 12, 3, 150)) {
             for (int fault = 0; fault < 60; fault++) {

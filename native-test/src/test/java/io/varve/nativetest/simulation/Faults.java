@@ -1,6 +1,8 @@
 package io.varve.nativetest.simulation;
 
 import io.varve.nativetest.simulation.disk.SimDisk;
+import io.varve.protocol.wire.Decommission;
+import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
@@ -26,6 +28,7 @@ final class Faults {
 
     private final long meanPauseNanos;
     private boolean stopped;
+    private boolean decommissioned;
 
     private interface Kind {
         void inject() throws IOException;
@@ -50,6 +53,7 @@ final class Faults {
         include(1, this::replaceDisk);
         include(5, data::rotOneCopy);
         include(1, data::rotEveryCopy);
+        include(1, this::decommission);
         mix.add(this::rarelyCutAllPower);
     }
 
@@ -162,6 +166,17 @@ final class Faults {
             machine.kill();
             disk.wipe();
             sim.after(outage(), machine::start);
+        }
+    }
+
+    /** Once in a run, so that enough servers are left. */
+    private void decommission() {
+        if (!decommissioned) {
+            decommissioned = true;
+            String server = sim.pick(cluster.chunkServers).name + ":7000";
+            cluster.askLeader(MetaRequest.newBuilder()
+                            .setDecommission(Decommission.newBuilder().setServer(server)))
+                    .thenRun(() -> sim.countFault("decommission", server));
         }
     }
 

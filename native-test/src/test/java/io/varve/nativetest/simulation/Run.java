@@ -1,5 +1,7 @@
 package io.varve.nativetest.simulation;
 
+import com.google.common.collect.ImmutableRangeSet;
+import com.google.common.collect.Iterables;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
 import com.google.protobuf.MessageLite;
@@ -10,18 +12,17 @@ import io.varve.meta.state.FrozenState;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
 import io.varve.nativetest.simulation.disk.SimDisk;
+import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
-import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.meta.Modes;
-import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Attach;
-import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Order;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -69,6 +70,7 @@ final class Run {
         sim.runFor(FAULTY_TIME);
         workload.stop();
         faults.stop();
+        sim.runFor(POLL);
 
         await(
                 "Operations do not end",
@@ -78,7 +80,13 @@ final class Run {
                         .map(client -> client + " is busy"));
         awaitClient("verifier", workload::verify);
         cluster.clients.forEach(Machine::kill);
-        await("Repair does not rest", () -> unrest().or(this::missingCopies).or(this::unrest));
+        if (sim.chance(0.1)) {
+            checkThatHopelessRepairRests();
+        }
+        await(
+                "Repair does not converge and rest",
+                () -> unrest().or(this::missingCopies).or(this::unrest));
+        await("Dead space is not trimmed", this::untrimmed);
         awaitClient("cleaner", workload::deleteAll);
         keepAClientDying();
         await("Dead space does not return", this::leftovers);
@@ -125,6 +133,21 @@ final class Run {
         machine.kill();
     }
 
+    /** A server is lost while no other can make a file, so that every copy that the leader orders fails. */
+    private void checkThatHopelessRepairRests() {
+        List<SimDisk> disks = cluster.chunkServers.stream()
+                .flatMap(machine -> machine.disks.stream())
+                .toList();
+        disks.forEach(disk -> disk.setOutOfInodes(true));
+        Machine lost = sim.pick(cluster.chunkServers);
+        lost.kill();
+        sim.count("runs with hopeless repair");
+        sim.runFor(SimCluster.LONGEST_REPAIR_GRACE.plus(POLL));
+        await("Hopeless repair does not back off", this::unrest);
+        disks.forEach(disk -> disk.setOutOfInodes(false));
+        lost.start();
+    }
+
     private Optional<String> unrest() {
         return sim.now() - lastOrderNanos >= REST.toNanos()
                 ? Optional.empty()
@@ -138,7 +161,8 @@ final class Run {
         for (Map.Entry<Use, RangeSet<Long>> used :
                 cluster.readState(cluster.leader(), Run::uses).entrySet()) {
             long chunk = used.getKey().chunk();
-            int wanted = Math.min(used.getKey().copies(), cluster.chunkServers.size());
+            // One server may have been decommissioned.
+            int wanted = Math.min(used.getKey().copies(), cluster.chunkServers.size() - 1);
             List<StoredData.Copy> files = copies.getOrDefault(chunk, List.of());
             RangeSet<Long> lacking = used.getValue();
             lacking.removeAll(data.mayBeLost(chunk));
@@ -168,20 +192,36 @@ final class Run {
         return uses;
     }
 
+    /** A chunk is trimmed when it has lost a fifth and 64 KiB, and a copy is rewritten if that gains a tenth. */
+    private Optional<String> untrimmed() {
+        if (cluster.readState(cluster.leader(), state -> state.block().getSnapshotsCount() > 0)) {
+            return Optional.empty();
+        }
+        Map<Long, RangeSet<Long>> kept = new HashMap<>();
+        cluster.readState(cluster.leader(), Run::uses)
+                .forEach((use, live) -> live.asRanges()
+                        .forEach(range ->
+                                // Live ranges are rounded to blocks twice: by the survey, and within each frame.
+                                kept.computeIfAbsent(use.chunk(), none -> TreeRangeSet.create())
+                                        .addAll(Ranges.between(
+                                                Math.max(0, range.lowerEndpoint() - 2L * Checksums.BLOCK_BYTES),
+                                                range.upperEndpoint() + 2L * Checksums.BLOCK_BYTES))));
+        for (StoredData.Copy copy : Iterables.concat(data.copies().values())) {
+            RangeSet<Long> bytes = copy.soundBytes();
+            long held = Ranges.bytes(bytes);
+            bytes.removeAll(kept.getOrDefault(copy.chunk(), ImmutableRangeSet.of()));
+            if (Ranges.bytes(bytes) > (64 << 10) + held * 3 / 10) {
+                return Optional.of("%s holds %d dead bytes in %d".formatted(copy, Ranges.bytes(bytes), held));
+            }
+        }
+        return Optional.empty();
+    }
+
     /** There is then always a session that cannot say which files it has open, and space must return all the same. */
     private void keepAClientDying() {
-        cluster.startExtra(
-                "dying",
-                process -> new LeaderFinder(process, process, sim.metaAddresses())
-                        .find(Service.NONE, Duration.ofSeconds(5))
-                        .thenCompose(leader -> leader.call(
-                                MetaRequest.newBuilder()
-                                        .setSession(sim.random().nextLong())
-                                        .setAttach(Attach.newBuilder().setRegister(true))
-                                        .build(),
-                                MetaReply.parser(),
-                                Duration.ofSeconds(5)))
-                        .whenComplete((attached, failure) -> process.machine.kill()));
+        cluster.askLeader(MetaRequest.newBuilder()
+                .setSession(sim.random().nextLong())
+                .setAttach(Attach.newBuilder().setRegister(true)));
         sim.after(Duration.ofSeconds(20), this::keepAClientDying);
     }
 

@@ -16,11 +16,16 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.LeaderFinder;
+import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -38,6 +43,7 @@ import java.util.stream.Stream;
 final class SimCluster {
     static final UUID ID = new UUID(1, 2);
     static final int REPLICATION = 3;
+    static final Duration LONGEST_REPAIR_GRACE = Duration.ofSeconds(30);
 
     private static final byte[] FIRST_CHECKPOINT = firstCheckpoint();
     private static final int CLIENTS = 3;
@@ -59,7 +65,7 @@ final class SimCluster {
         settings.put(Setting.CLUSTER_ID, ID.toString());
         settings.put(Setting.META_SERVERS, String.join(",", sim.metaAddresses()));
         settings.put(Setting.BLOCK_SIZE, sim.pick(List.of("64K", "256K", "512K")));
-        settings.put(Setting.REPAIR_GRACE, sim.pick(List.of("1s", "3s", "30s")));
+        settings.put(Setting.REPAIR_GRACE, sim.pick(List.of("1s", "3s", LONGEST_REPAIR_GRACE.toSeconds() + "s")));
         settings.put(Setting.SCRUB_PERIOD, sim.pick(List.of("60s", "120s")));
         settings.put(Setting.AUDIT_KEEP, "0");
         for (int i = 1; i <= sim.metaAddresses().size(); i++) {
@@ -91,6 +97,16 @@ final class SimCluster {
         return machine;
     }
 
+    /** Makes one call from a new process, which is killed when that has ended. */
+    CompletableFuture<MetaReply> askLeader(MetaRequest.Builder request) {
+        Duration limit = Duration.ofSeconds(10);
+        SimProcess process = startExtra("caller", started -> {}).process();
+        return new LeaderFinder(process, process, sim.metaAddresses())
+                .find(Service.NONE, limit)
+                .thenCompose(leader -> leader.call(request.build(), MetaReply.parser(), limit))
+                .whenComplete((reply, failure) -> process.machine.kill());
+    }
+
     /** A member that believes that it leads, or else any. */
     Machine leader() {
         return members.stream()
@@ -103,7 +119,11 @@ final class SimCluster {
     /** Reads a member's state as the leader's survey does. */
     <T> T readState(Machine member, Surveyor.Reading<T> reading) {
         CompletableFuture<T> result = services.get(member).withFrozenState(reading);
-        sim.runUntil(result::isDone);
+        long deadline = sim.now() + Duration.ofMinutes(1).toNanos();
+        sim.runUntil(() -> result.isDone() || sim.now() > deadline);
+        if (!result.isDone()) {
+            throw new AssertionError("The state of " + member + " cannot be read.");
+        }
         return result.join();
     }
 

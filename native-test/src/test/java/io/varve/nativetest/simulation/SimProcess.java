@@ -125,6 +125,7 @@ final class SimProcess implements Environment, Network {
             alive = false;
             files.close();
             onDeath.forEach(Runnable::run);
+            onDeath.clear();
         }
     }
 

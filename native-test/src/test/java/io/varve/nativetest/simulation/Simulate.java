@@ -27,6 +27,9 @@ public final class Simulate implements Callable<Integer> {
     @Option(names = "--keep-going", description = "Do not stop at a seed that fails.")
     private boolean keepGoing;
 
+    @Option(names = "--histories", description = "Print a hash of each run's history.")
+    private boolean histories;
+
     private final SortedMap<String, Long> counts = new TreeMap<>();
     private final SortedMap<String, Long> faults = new TreeMap<>();
 
@@ -52,6 +55,9 @@ public final class Simulate implements Callable<Integer> {
             }
             sim.counts().forEach((what, count) -> counts.merge(what, count, Long::sum));
             sim.faults().forEach((what, count) -> faults.merge(what, count, Long::sum));
+            if (histories) {
+                System.out.printf("Seed %d: history %016x%n", next, sim.history());
+            }
             history = 31 * history + sim.history();
             simulatedNanos += sim.now();
         }

@@ -23,6 +23,7 @@ public final class SimDisk {
     private Trap trap;
     private int changesBeforeTrap;
     private boolean broken;
+    private boolean outOfInodes;
     private boolean gaveErrors;
 
     /** Runs in place of a change, which fails if this throws. */
@@ -106,6 +107,11 @@ public final class SimDisk {
         fill(CAPACITY_BYTES, null);
     }
 
+    /** No file can then be made, though there is space. */
+    public void setOutOfInodes(boolean out) {
+        outOfInodes = out;
+    }
+
     /** For a fault in the middle of a sequence of writes, syncs and renames. A null trap takes the last one away. */
     public void setTrap(int changesBefore, Trap next) {
         changesBeforeTrap = changesBefore;
@@ -144,6 +150,13 @@ public final class SimDisk {
         if (broken) {
             gaveErrors = true;
             throw new IOException("Input/output error");
+        }
+    }
+
+    void beforeCreating() throws IOException {
+        if (outOfInodes) {
+            gaveErrors = true;
+            throw new IOException("No space left on device");
         }
     }
 

@@ -65,6 +65,7 @@ final class SimProvider extends FileSystemProvider {
         }
         if (file == null && (exclusive || options.contains(StandardOpenOption.CREATE))) {
             system.beforeChange(disk, true);
+            disk.beforeCreating();
             file = new SimFile();
             parent.set(name(path), file);
         } else if (file == null) {
@@ -113,7 +114,6 @@ final class SimProvider extends FileSystemProvider {
         if (findFolder(path) != null) {
             throw new FileAlreadyExistsException(path.toString());
         }
-        system.beforeChange(system.diskOf(path), true);
         system.diskOf(path).folders().put(path.toString(), new Folder());
     }
 
