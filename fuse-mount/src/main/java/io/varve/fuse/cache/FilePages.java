@@ -5,14 +5,15 @@ import static io.varve.fuse.cache.PageUpdates.NOWHERE;
 import com.google.common.collect.Range;
 import io.varve.client.model.Stat;
 import io.varve.fuse.cache.ShortReads.Verdict;
+import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -31,12 +32,15 @@ public final class FilePages {
      */
     private static final long WATCH_NANOS = Duration.ofMinutes(1).toNanos();
 
+    private final PageUpdates.Shared shared;
     private final long inode;
     /** Callers whose answer may change the size. The kernel does that, and cuts the pages, when the caller runs again. */
     private final PendingCallers resizers = new PendingCallers();
 
     private final ShortReads shortReads;
     private final PageUpdates updates;
+    private final CachedWrites cachedWrites;
+    private final ReentrantLock probing = new ReentrantLock();
 
     /** This, the lease and the size are from the newest attributes seen, with this mount's writes counted in. */
     private long version;
@@ -54,12 +58,12 @@ public final class FilePages {
     private long writtenEnd;
 
     private int writer;
-    private int writesAround;
+    private int writes;
 
     /** The caller of the latest truncation. The kernel sends a file's truncations one at a time. */
     private @Nullable KernelThread truncator;
-    /** For each {@link #expire} that is waiting for an update, the way to finish it without. */
-    private final Set<Runnable> waitingExpiries = ConcurrentHashMap.newKeySet();
+    /** Set while {@link #lowerSize} is at work. */
+    private @Nullable SizeProbe probe;
 
     private boolean hasPages;
     /** The lowest offset at which padding may begin, in a page that is cached or that a reader still holds. */
@@ -81,10 +85,17 @@ public final class FilePages {
         Stat stat() throws FsException;
     }
 
+    /** Writes to the file, and returns the offset at which the bytes went. */
+    public interface Sink {
+        long write(ByteBuffer source) throws FsException;
+    }
+
     FilePages(PageUpdates.Shared shared, Stat first) {
+        this.shared = shared;
         inode = first.inode();
         shortReads = new ShortReads(() -> shared.kernel().expireAttributes(first.inode()));
         updates = new PageUpdates(shared, inode, resizers, shortReads);
+        cachedWrites = new CachedWrites(shared, inode, shortReads);
         version = first.attributes().getVersion();
         lease = first.lease();
         size = first.size();
@@ -107,9 +118,12 @@ public final class FilePages {
     }
 
     /** Must come before a read into pages. Returns the greatest size that the kernel may have. */
-    public synchronized long beforeRead(KernelThread caller, long end) {
+    public synchronized long beforeRead(KernelThread caller, Range<Long> asked) {
         hasPages = true;
-        if (end > size) {
+        if (mappableOpens > 0 || opens > readingOpens) {
+            cachedWrites.beforeTransfer(caller, asked);
+        }
+        if (asked.upperEndpoint() > size) {
             paddedFrom = Math.min(paddedFrom, size);
         }
         if (readers != null) {
@@ -192,21 +206,21 @@ public final class FilePages {
         shortReads.awaitTaken();
     }
 
-    /** Must come before a write that bypasses the pages. {@link #endWriteAround} must follow. */
-    public synchronized void beginWriteAround() {
-        writesAround++;
+    /** Must come before any write, clone or fallocate. {@link #endWrite} must follow. Returns the size before it. */
+    public synchronized long beginWrite() {
+        writes++;
+        return size;
     }
 
-    /**
-     * As {@link #beginWriteAround} for an O_DIRECT write, if it lengthens the file; the kernel drops overwritten pages by
-     * itself.
-     */
-    public synchronized boolean tryBeginDirectGrowth(long end) {
-        if (end <= size) {
-            return false;
-        }
-        writesAround++;
-        return true;
+    /** Makes a write that the kernel has copied into its pages, and returns where it went. */
+    public long writeThrough(KernelThread caller, long offset, ByteBuffer source, boolean lengthens, Sink file)
+            throws FsException {
+        return cachedWrites.write(caller, offset, source, lengthens, file, this::readers);
+    }
+
+    /** Writes pages that a mapping has changed. */
+    public void writeDirty(KernelThread caller, long offset, ByteBuffer source, Sink file) throws FsException {
+        cachedWrites.writeBack(caller, offset, source, file);
     }
 
     /**
@@ -242,39 +256,77 @@ public final class FilePages {
         beforeAnsweringWrite(caller);
     }
 
-    public synchronized void endWriteAround() {
-        writesAround--;
+    public synchronized void endWrite() {
+        writes--;
     }
 
     /** Truncating waits for no update: meanwhile the kernel holds back dirty pages, which a drop would wait for. */
-    public void beforeTruncating(KernelThread caller) {
-        synchronized (this) {
-            resizers.add(caller);
-            truncator = caller;
-        }
-        List.copyOf(waitingExpiries).forEach(Runnable::run);
+    public synchronized void beforeTruncating(KernelThread caller) {
+        resizers.add(caller);
+        truncator = caller;
     }
 
-    synchronized void truncated(KernelThread caller, Stat stat) {
-        mistrusted |= isForeign(stat);
-        version = Math.max(version, stat.attributes().getVersion());
-        size = stat.size();
-        updates.raiseNoFurtherThan(size);
-        leastSize = Math.min(leastSize, size);
-        shortReads.willChange(caller);
-        if (hasPages || mayBeTooLong()) {
-            cutTo(size);
-        }
-        // A raise that is under way may reach the kernel after this answer.
-        if (!updates.isRaisingBeyond(size)) {
+    void truncated(KernelThread caller, Stat stat) throws FsException {
+        synchronized (this) {
+            mistrusted |= isForeign(stat);
+            version = Math.max(version, stat.attributes().getVersion());
+            size = stat.size();
+            updates.raiseNoFurtherThan(size);
+            leastSize = Math.min(leastSize, size);
+            shortReads.willChange(caller);
+            if (hasPages || mayBeTooLong()) {
+                cutTo(size);
+            }
             greatestSize = size;
+            kernelWillGrow(caller, size);
         }
-        kernelWillGrow(caller, size);
+        updates.awaitRaisesBeyond(stat.size());
+    }
+
+    /**
+     * Brings the kernel's size down to the file's after another host's truncation, for a caller that has the file open. An
+     * answer alone does not, since the drop before it makes the kernel ignore it, yet lseek(2) goes by the kernel's size.
+     */
+    public void lowerSize(KernelThread caller) throws FsException {
+        synchronized (this) {
+            if (!mayBeTooLong()) {
+                return;
+            }
+        }
+        List<String> paths = Procfs.descriptorsOf(caller.id(), inode);
+        if (paths.isEmpty()) {
+            return;
+        }
+        try {
+            probing.lockInterruptibly();
+        } catch (InterruptedException e) {
+            throw FsException.interrupted();
+        }
+        try {
+            probeSize(paths);
+        } finally {
+            synchronized (this) {
+                probe = null;
+            }
+            probing.unlock();
+        }
     }
 
     /** Whether a shared mapping may have written what the mount has not been sent. */
     public synchronized boolean mayHaveDirtyPages() {
         return hasPages && mappableOpens > 0;
+    }
+
+    /** Whether a shared mapping could be writing to the file. */
+    public synchronized boolean isMappable() {
+        return mappableOpens > 0;
+    }
+
+    /** The next holder of the caller's lock, on any host, must find what the caller has stored through a mapping. */
+    public void beforeUnlocking(KernelThread caller) throws FsException {
+        if (mayHaveDirtyPages() && Procfs.mayMapShared(caller.id(), inode)) {
+            writeBack(0);
+        }
     }
 
     /** Returns when what mappings have written from the offset on has been sent to the mount. */
@@ -332,7 +384,10 @@ public final class FilePages {
             resizers.add(caller);
             paddedFrom = Math.min(paddedFrom, stat.size());
         }
-        return mayKeep && System.nanoTime() - watchedUntilNanos >= 0;
+        if (probe != null) {
+            probe.answering(caller);
+        }
+        return mayKeep && probe == null && System.nanoTime() - watchedUntilNanos >= 0;
     }
 
     /**
@@ -351,21 +406,42 @@ public final class FilePages {
     }
 
     /**
-     * Expires the attributes at once, unless that could make the kernel ignore a short read. Then an update does it.
+     * Expires the attributes at once, unless that could make the kernel ignore a short read, which is then waited for.
      *
-     * <p>A recall waits for this, so it must not wait for a truncation, as updates do: the truncation may be waiting at
-     * the server for that recall. Nor need it, since the kernel ignores all short reads during a truncation.
+     * <p>A recall waits for this, so it must not wait for an update. A drop writes back dirty pages, which takes the write
+     * lease, and its holder may be waiting for that recall.
      */
     synchronized CompletableFuture<Void> expire(Supplier<CompletableFuture<Void>> atOnce) {
-        if (isTruncating() || (!mayBeTooLong() && !shortReads.hasAnswered())) {
+        if (!mayBeTooLong() && !shortReads.hasAnswered()) {
             shortReads.changed();
             return atOnce.get();
         }
-        updates.drop(size);
-        CompletableFuture<Void> expired = updates.latest().copy();
-        Runnable withoutUpdate = () -> expire(atOnce).thenRun(() -> expired.complete(null));
-        waitingExpiries.add(withoutUpdate);
-        return expired.whenComplete((nothing, failure) -> waitingExpiries.remove(withoutUpdate));
+        return Threads.call(shared.threads(), () -> shortReads.duringNotification(NOWHERE, atOnce))
+                .thenCompose(expired -> expired);
+    }
+
+    private void probeSize(List<String> paths) throws FsException {
+        SizeProbe started = new SizeProbe();
+        synchronized (this) {
+            if (!mayBeTooLong()) {
+                return;
+            }
+            probe = started;
+            updates.drop(size);
+        }
+        Waits.await(updates.latest());
+        long stamp = shortReads.stamp();
+        boolean asked = started.run(paths);
+        synchronized (this) {
+            // The kernel also ignores answers while it is changing the size itself.
+            if (asked && shortReads.isUnchangedSince(stamp) && writes == 0 && !isTruncating()) {
+                greatestSize = size;
+            }
+        }
+    }
+
+    private synchronized @Nullable PageReaders readers() {
+        return readers;
     }
 
     private void note(Stat stat) {
@@ -396,7 +472,7 @@ public final class FilePages {
                 hasPages = cut;
             }
             if (stat.size() > leastSize) {
-                grow(foreign || writesAround > 0);
+                grow(foreign || writes > 0);
                 updates.raise(leastSize, stat.size());
                 leastSize = stat.size();
             }

@@ -70,6 +70,17 @@ public final class KernelCache implements OuterCache {
         return grant(known, caller, Kind.ATTRIBUTES, 0, stat, true);
     }
 
+    /** As {@link #attributes}, for a caller that goes on with the kernel's own size and not with that of the answer. */
+    public Timeouts attributesOfOpenFile(KernelThread caller, Stat stat) throws FsException {
+        CachedInode known = inodes.get(stat.inode());
+        if (known == null || known.pages == null) {
+            return attributes(caller, stat);
+        }
+        catchUp(known, caller, stat);
+        known.pages.lowerSize(caller);
+        return grant(known, caller, Kind.ATTRIBUTES, 0, stat, true);
+    }
+
     /**
      * For an answer that gives the kernel an entry, which it will {@link #forget(long, long)} some day.
      *

@@ -78,7 +78,8 @@ public final class KernelThread {
         park(waited);
     }
 
-    private static void park(long waitedNanos) throws FsException {
+    /** One step of a wait that has lasted this long. */
+    static void park(long waitedNanos) throws FsException {
         LockSupport.parkNanos(Math.min(LONGEST_PAUSE_NANOS, waitedNanos / 2));
         if (Thread.interrupted()) {
             throw FsException.interrupted();

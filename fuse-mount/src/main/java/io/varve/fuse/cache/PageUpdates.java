@@ -1,6 +1,6 @@
 package io.varve.fuse.cache;
 
-import java.io.IOException;
+import io.varve.protocol.error.FsException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
@@ -23,11 +23,13 @@ final class PageUpdates {
     private @Nullable Update waiting;
     private @Nullable Update running;
     private boolean failed;
-    /** The size that is being sent to the kernel right now, or zero. */
-    private long raisingTo;
+    private volatile @Nullable Raise raising;
 
     /** What all files' updates use. */
     record Shared(Kernel kernel, Executor threads) {}
+
+    /** A size that is being sent to the kernel right now. */
+    private record Raise(int thread, long size) {}
 
     private static final class Update {
         final CompletableFuture<Void> done = new CompletableFuture<>();
@@ -94,9 +96,18 @@ final class PageUpdates {
         return Math.min(running == null ? NOWHERE : running.raiseFrom, waiting == null ? NOWHERE : waiting.raiseFrom);
     }
 
-    /** Whether a greater size is already on its way to the kernel, too late for {@link #raiseNoFurtherThan}. */
-    synchronized boolean isRaisingBeyond(long size) {
-        return raisingTo > size;
+    /**
+     * Returns when the kernel has taken any greater size that was already on its way at {@link #raiseNoFurtherThan}. A raise
+     * that is blocked has set the size, and waits for a page.
+     */
+    void awaitRaisesBeyond(long size) throws FsException {
+        long start = System.nanoTime();
+        for (Raise raise = raising; raise != null && raise.size > size; raise = raising) {
+            if (Procfs.isBlockedOn(raise.thread, shared.kernel().descriptor())) {
+                return;
+            }
+            KernelThread.park(System.nanoTime() - start);
+        }
     }
 
     /** Completes when all that has been asked for so far is done. */
@@ -141,7 +152,7 @@ final class PageUpdates {
                 run(update);
                 update = advance(false);
                 done.complete(null);
-            } catch (IOException | InterruptedException | RuntimeException | Error e) {
+            } catch (FsException | InterruptedException | RuntimeException | Error e) {
                 update = advance(true);
                 done.completeExceptionally(e);
             }
@@ -151,13 +162,13 @@ final class PageUpdates {
     /** Ends the running update, and returns the next. */
     private synchronized @Nullable Update advance(boolean afterFailure) {
         failed |= afterFailure;
-        raisingTo = 0;
+        raising = null;
         running = waiting;
         waiting = null;
         return running;
     }
 
-    private void run(Update update) throws IOException, InterruptedException {
+    private void run(Update update) throws FsException, InterruptedException {
         resizers.awaitRun();
         if (update.dropFrom != NOWHERE) {
             dropNow(update.dropFrom);
@@ -183,39 +194,33 @@ final class PageUpdates {
         }
     }
 
-    private void dropNow(long from) throws IOException, InterruptedException {
-        long droppedFrom = NOWHERE;
-        try {
-            shortReads.beginNotification();
-            shared.kernel().dropPages(inode, from);
-            droppedFrom = from;
-        } finally {
-            shortReads.endNotification(droppedFrom);
-        }
+    private void dropNow(long from) throws FsException, InterruptedException {
+        shortReads.duringNotification(from, () -> {
+            shared.kernel().dropPages(inode, from, 0);
+            return true;
+        });
     }
 
-    private long raiseNow(Update update) throws IOException, InterruptedException {
+    private long raiseNow(Update update) throws FsException, InterruptedException {
         synchronized (this) {
             update.raiseFrom = NOWHERE;
             if (update.raiseTo == 0) {
                 return 0;
             }
         }
-        try {
-            shortReads.beginNotification();
+        return shortReads.duringNotification(NOWHERE, () -> {
+            int thread = Procfs.ownThread();
             long size;
             synchronized (this) {
                 size = update.raiseTo;
-                raisingTo = size;
+                raising = new Raise(thread, size);
             }
             boolean missed = size > 0 && !shared.kernel().raiseSize(inode, size);
             synchronized (this) {
                 failed |= missed;
-                raisingTo = 0;
+                raising = null;
             }
             return size;
-        } finally {
-            shortReads.endNotification(NOWHERE);
-        }
+        });
     }
 }

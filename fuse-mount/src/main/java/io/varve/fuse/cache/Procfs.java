@@ -10,8 +10,9 @@ import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.util.Arrays;
 import java.util.List;
+import java.util.regex.Pattern;
 
-/** Reads only those files of /proc that take no lock which a caller of the mount could hold; "stat" does, during an exec. */
+/** Reads only those files of /proc that take no lock which a waiting caller could hold for itself; "stat" does, during an exec. */
 final class Procfs {
     private static final String STATE = "\nState:\t";
     /** The lines that matter come first. */
@@ -59,6 +60,43 @@ final class Procfs {
 
     static boolean exists(int thread) {
         return new File("/proc/" + thread).exists();
+    }
+
+    static int ownThread() {
+        return (int) number(head("/proc/thread-self/status"), "\nPid:\t", 10);
+    }
+
+    /** Those of this process, beside the one that asks. */
+    static List<Integer> otherBusyThreads() {
+        int own = ownThread();
+        return busyThreads(processOf(own)).stream()
+                .filter(thread -> thread != own)
+                .toList();
+    }
+
+    /** Whether a thread of this process is blocked inside a system call on the descriptor, as far as the kernel tells. */
+    static boolean isBlockedOn(int thread, int descriptor) {
+        String call = head("/proc/" + thread + "/syscall");
+        String arguments = call.substring(call.indexOf(' ') + 1);
+        return state(thread) == State.BLOCKED
+                && (call.isEmpty() || arguments.startsWith("0x%x ".formatted(descriptor)));
+    }
+
+    /** Paths that lead to the files with this inode number which the thread has open. */
+    static List<String> descriptorsOf(int thread, long inode) {
+        return numbersIn("/proc/" + thread + "/fdinfo").stream()
+                .filter(descriptor ->
+                        head("/proc/" + thread + "/fdinfo/" + descriptor).contains(inodeLine(inode)))
+                .map(descriptor -> "/proc/" + thread + "/fd/" + descriptor)
+                .toList();
+    }
+
+    /** Whether the thread has a shared mapping of a file with this inode number, or cannot be examined. */
+    static boolean mayMapShared(int thread, long inode) {
+        String mappings = read("/proc/" + thread + "/maps", Integer.MAX_VALUE);
+        Pattern shared =
+                Pattern.compile("^\\S+ ...s \\S+ \\S+ " + Long.toUnsignedString(inode) + " ", Pattern.MULTILINE);
+        return mappings.isEmpty() || shared.matcher(mappings).find();
     }
 
     /** The processor time that the thread has had, or a negative number if that is not known. */
@@ -115,7 +153,7 @@ final class Procfs {
     }
 
     private static Holding holding(String directory, String[] descriptors, long inode) {
-        String wanted = "\nino:\t" + Long.toUnsignedString(inode) + "\n";
+        String wanted = inodeLine(inode);
         Holding result = Holding.NO;
         for (String descriptor : descriptors) {
             String info = head(directory + descriptor);
@@ -128,6 +166,10 @@ final class Procfs {
             }
         }
         return result;
+    }
+
+    private static String inodeLine(long inode) {
+        return "\nino:\t" + Long.toUnsignedString(inode) + "\n";
     }
 
     private static List<Integer> threads(int process) {

@@ -7,6 +7,7 @@ import io.varve.protocol.error.FsException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,8 +29,8 @@ final class ShortReads {
 
     private @Nullable KernelThread shortReader;
     private boolean retryExpected;
-    private boolean notifying;
-    private boolean changedWhileNotifying;
+    private int notifications;
+    private long changes;
 
     enum Verdict {
         ANSWER,
@@ -56,9 +57,10 @@ final class ShortReads {
             return Verdict.ANSWER;
         }
         // Nothing tells how far a notification that is under way has got.
-        if (!notifying) {
+        if (notifications == 0) {
             if (sentAfterChange.isEmpty()) {
                 // This makes the kernel ignore attributes from before the truncation, which may still be on their way.
+                changes++;
                 expireAttributes.run();
             }
             // The read holds these pages locked, so their next read is sent after the refusal.
@@ -80,7 +82,7 @@ final class ShortReads {
     /** The inode has changed, or answers may be on their way that would change it to a size from before a truncation. */
     synchronized void changed() {
         sentAfterChange.clear();
-        changedWhileNotifying = true;
+        changes++;
     }
 
     /** The caller is about to get an answer that changes the inode. */
@@ -104,32 +106,57 @@ final class ShortReads {
         }
     }
 
-    /** Returns when a notification would overtake no answer. {@link #endNotification} must follow, even if this fails. */
-    void beginNotification() throws FsException, InterruptedException {
+    /** Differs whenever the inode may have changed in between, other than by an answer with the present size. */
+    long stamp() throws FsException {
+        long stamp;
         synchronized (this) {
-            if (retryExpected) {
-                TimeUnit.NANOSECONDS.timedWait(this, RETRY_WAIT.toNanos());
-            }
-            retryExpected = false;
-            notifying = true;
-            sentAfterChange.clear();
-            changedWhileNotifying = false;
+            stamp = changes;
         }
         changers.awaitRun();
-        synchronized (this) {
-            shortReader = null;
-        }
+        return stamp;
+    }
+
+    synchronized boolean isUnchangedSince(long stamp) {
+        return changes == stamp && notifications == 0;
     }
 
     /**
-     * A drop has waited for every read of its pages that was sent before it, so those that are left were sent later.
+     * Sends a notification once it would overtake no answer.
      *
-     * @param droppedFrom {@link PageUpdates#NOWHERE} unless the notification was a drop, and succeeded
+     * @param dropsFrom where it begins to drop all pages, or {@link PageUpdates#NOWHERE}
      */
-    synchronized void endNotification(long droppedFrom) {
-        notifying = false;
-        if (droppedFrom != PageUpdates.NOWHERE && !changedWhileNotifying) {
+    <T> T duringNotification(long dropsFrom, Supplier<T> notification) throws FsException, InterruptedException {
+        long stamp = beginNotification();
+        long droppedFrom = PageUpdates.NOWHERE;
+        try {
+            changers.awaitRun();
+            synchronized (this) {
+                shortReader = null;
+            }
+            T result = notification.get();
+            droppedFrom = dropsFrom;
+            return result;
+        } finally {
+            endNotification(stamp, droppedFrom);
+        }
+    }
+
+    private synchronized long beginNotification() throws InterruptedException {
+        if (retryExpected) {
+            TimeUnit.NANOSECONDS.timedWait(this, RETRY_WAIT.toNanos());
+        }
+        retryExpected = false;
+        notifications++;
+        changed();
+        return changes;
+    }
+
+    /** A drop has waited for every read of its pages that was sent before it, so those that are left were sent later. */
+    private synchronized void endNotification(long stamp, long droppedFrom) {
+        notifications--;
+        if (droppedFrom != PageUpdates.NOWHERE && isUnchangedSince(stamp)) {
             sentAfterChange.add(Range.atLeast(droppedFrom));
         }
+        changes++;
     }
 }

@@ -44,19 +44,22 @@ public final class FileLocks {
         this.calls = calls;
     }
 
-    /** The operation is that of flock(2). Returns whether it took a lock, rather than dropped one. */
-    public boolean flock(Call call, OpenFile open, int operation) throws FsException {
+    /** What an operation of flock(2) asks for. */
+    public static Lock flock(OpenFile open, int operation) {
         Lock.Kind kind = (operation & LOCK_EX) != 0
                 ? Lock.Kind.EXCLUSIVE
                 : (operation & LOCK_SH) != 0 ? Lock.Kind.SHARED : Lock.Kind.UNLOCK;
-        Lock wanted = Lock.newBuilder()
+        return Lock.newBuilder()
                 .setFlock(true)
                 .setOwner(open.id())
                 .setKind(kind)
                 .setLast(Long.MAX_VALUE)
                 .build();
-        set(call, open, wanted, (operation & LOCK_NB) == 0);
-        return kind != Lock.Kind.UNLOCK;
+    }
+
+    /** Whether an operation of flock(2) waits for the lock. */
+    public static boolean waits(int operation) {
+        return (operation & LOCK_NB) == 0;
     }
 
     /** A conflicting lock, or null. */

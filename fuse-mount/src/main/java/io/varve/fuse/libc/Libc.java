@@ -12,6 +12,8 @@ public interface Libc {
 
     int statfs(@In byte[] path, @Out byte[] result);
 
+    int getpagesize();
+
     long writev(int descriptor, @In long[] addressesAndLengths, int count);
 
     /** The errno of this thread's latest native call. */

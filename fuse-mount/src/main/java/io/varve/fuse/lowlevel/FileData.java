@@ -7,12 +7,16 @@ import io.varve.fuse.cache.KernelCache;
 import io.varve.fuse.cache.KernelThread;
 import io.varve.fuse.core.Call;
 import io.varve.fuse.core.OpenFile;
+import io.varve.fuse.libc.Libc;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Code;
 import java.nio.ByteBuffer;
 
 /** Serves one request for an open file's data, and keeps the kernel's page cache consistent with it. */
 final class FileData {
+    private static final int PAGE_BYTES = Libc.INSTANCE.getpagesize();
+
     private final OpenFile file;
     private final KernelThread caller;
     private final KernelCache cache;
@@ -29,13 +33,12 @@ final class FileData {
         if (!intoPages) {
             return file.read(offset, target);
         }
-        long end = LongMath.saturatedAdd(offset, target.remaining());
+        Range<Long> asked = Range.closedOpen(offset, LongMath.saturatedAdd(offset, target.remaining()));
         while (true) {
-            long kernelSize = pages.beforeRead(caller, end);
+            long kernelSize = pages.beforeRead(caller, asked);
             int length = file.read(offset, target.duplicate());
             if (length == target.remaining()
-                    || pages.mayEndRead(
-                            caller, Range.closedOpen(offset, end), offset + length, kernelSize, file::stat)) {
+                    || pages.mayEndRead(caller, asked, offset + length, kernelSize, file::stat)) {
                 return length;
             }
         }
@@ -43,47 +46,65 @@ final class FileData {
 
     void write(Call call, long offset, ByteBuffer source, int flags, boolean fromPages) throws FsException {
         int length = source.remaining();
-        if (file.isDirect()) {
-            pages.beginWriteAround();
-        } else if (fromPages || !pages.tryBeginDirectGrowth(offset + length)) {
-            // A write must not wait for a page-cache update: the kernel may hold the lock of a page that the update
-            // would drop.
-            long at = file.write(call, offset, source, flags);
+        boolean lengthens = offset + length > pages.beginWrite();
+        try {
+            if (file.isDirect() || (!fromPages && lengthens)) {
+                long at = file.write(call, offset, source, flags);
+                if (!caller.isSeen()) {
+                    // For a caller that /proc does not show, any signal would give EINTR, and a retry would write
+                    // twice.
+                    call.shield();
+                }
+                pages.wroteAround(caller, offset, at, length);
+                return;
+            }
+            // This must not wait for an update of the pages: the kernel may hold the lock of one that the update would
+            // drop. The pages under an O_DIRECT overwrite are dropped by the kernel.
+            FilePages.Sink sink = bytes -> file.write(call, offset, bytes, flags);
+            long at = fromPages ? pages.writeThrough(caller, offset, source, lengthens, sink) : sink.write(source);
             pages.wrote(caller, offset + length);
             if (at != offset) {
                 // Another host has appended, so the kernel's copy of these bytes is in the wrong place.
                 cache.stale(file.handle().getInode());
             }
-            return;
-        }
-        try {
-            long at = file.write(call, offset, source, flags);
-            if (!caller.isSeen()) {
-                // For a caller that /proc does not show, any signal would give EINTR, and a retry would write twice.
-                call.shield();
-            }
-            pages.wroteAround(caller, offset, at, length);
         } finally {
-            pages.endWriteAround();
+            pages.endWrite();
         }
     }
 
+    /** Pages that a shared mapping has changed. */
+    void writeBack(Call call, long offset, ByteBuffer source) throws FsException {
+        pages.writeDirty(caller, offset, source, bytes -> {
+            file.writeBack(call, offset, bytes);
+            return offset;
+        });
+    }
+
     void fallocate(int mode, long offset, long length) throws FsException {
-        if (file.fallocate(mode, offset, length)) {
-            pages.wrote(caller, offset + length);
+        pages.beginWrite();
+        try {
+            if (file.fallocate(mode, offset, length)) {
+                pages.wrote(caller, offset + length);
+            }
+        } finally {
+            pages.endWrite();
         }
     }
 
     long cloneFrom(OpenFile source, long sourceOffset, long offset, long length) throws FsException {
-        pages.beginWriteAround();
+        long size = pages.beginWrite();
         try {
+            if (pages.isMappable()) {
+                requireWholePages(
+                        offset, offset + Math.min(length, source.stat().size() - sourceOffset), size);
+            }
             long cloned = file.cloneFrom(source, sourceOffset, offset, length);
             if (cloned > 0) {
                 pages.wroteAround(caller, offset, offset, cloned);
             }
             return cloned;
         } finally {
-            pages.endWriteAround();
+            pages.endWrite();
         }
     }
 
@@ -101,5 +122,22 @@ final class FileData {
     /** A lock's new holder must find what the last one wrote, in mappings too. */
     void afterLocking() throws FsException {
         pages.catchUp(caller, file.stat());
+        pages.lowerSize(caller);
+    }
+
+    void beforeUnlocking() throws FsException {
+        pages.beforeUnlocking(caller);
+    }
+
+    /**
+     * After a clone the kernel discards every page that it touched, with what a mapping has stored in the rest of the
+     * first and the last. When the clone is refused, the kernel copies the bytes instead.
+     */
+    private static void requireWholePages(long start, long end, long size) throws FsException {
+        if (start < end
+                && ((start % PAGE_BYTES != 0 && start - start % PAGE_BYTES < size)
+                        || (end % PAGE_BYTES != 0 && end < size))) {
+            throw FsException.of(Code.EOPNOTSUPP, "Part of a page that may be mapped cannot be cloned.");
+        }
     }
 }

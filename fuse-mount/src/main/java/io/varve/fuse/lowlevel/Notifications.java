@@ -23,6 +23,7 @@ final class Notifications implements Kernel {
     private final LibFuse3 fuse;
     private final long session;
     private final long root;
+    private final int descriptor;
     private final ReadWriteLock lock = new ReentrantReadWriteLock();
     private boolean closed;
 
@@ -30,6 +31,7 @@ final class Notifications implements Kernel {
         this.fuse = fuse;
         this.session = session;
         this.root = root;
+        descriptor = fuse.fuse_session_fd(session);
     }
 
     @Override
@@ -38,8 +40,8 @@ final class Notifications implements Kernel {
     }
 
     @Override
-    public void dropPages(long inode, long from) {
-        send(() -> fuse.fuse_lowlevel_notify_inval_inode(session, inode, from, 0) == 0);
+    public void dropPages(long inode, long from, long length) {
+        send(() -> fuse.fuse_lowlevel_notify_inval_inode(session, inode, from, length) == 0);
     }
 
     /**
@@ -57,11 +59,15 @@ final class Notifications implements Kernel {
             IO.putLong(message + 24, size - 1);
             IO.putInt(message + 32, 1);
             long[] parts = {message, STORE_BYTES, UNREADABLE_ADDRESS, 1};
-            return send(
-                    () -> Libc.INSTANCE.writev(fuse.fuse_session_fd(session), parts, 2) < 0 && Libc.errno() == EFAULT);
+            return send(() -> Libc.INSTANCE.writev(descriptor, parts, 2) < 0 && Libc.errno() == EFAULT);
         } finally {
             IO.freeMemory(message);
         }
+    }
+
+    @Override
+    public int descriptor() {
+        return descriptor;
     }
 
     void removeEntry(DirectoryPlaces.Place place) {

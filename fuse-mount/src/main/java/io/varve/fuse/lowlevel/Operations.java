@@ -6,6 +6,7 @@ import static io.varve.fuse.libc.NativeMemory.string;
 import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
 import io.varve.fuse.core.Core;
+import io.varve.fuse.core.FileLocks;
 import io.varve.fuse.core.Namespace;
 import io.varve.fuse.core.OpenFile;
 import io.varve.fuse.core.OpenFiles;
@@ -98,7 +99,8 @@ final class Operations {
     }
 
     private void addAttributes() {
-        table.on(Slot.GETATTR, (request, node) -> request.attributes(stat(request, node)));
+        // The kernel names an open file when it asks on behalf of read(2) or lseek(2).
+        table.on(Slot.GETATTR, (request, node, info) -> request.attributes(stat(request, node), info != 0));
         table.on(Slot.SETATTR, this::setAttributes);
         table.on(
                 Slot.READLINK,
@@ -168,21 +170,27 @@ final class Operations {
 
     private void addLocks() {
         table.on(Slot.FLOCK, (request, node, info, operation) -> {
-            if (core.locks().flock(request.call(), file(info), (int) operation)) {
-                request.data(file(info)).afterLocking();
-            }
+            Lock wanted = FileLocks.flock(file(info), (int) operation);
+            setLock(request, file(info), wanted, FileLocks.waits((int) operation));
         });
-        table.on(Slot.SETLK, (request, node, info, flock, wait) -> {
-            Lock wanted = lock(flock, info);
-            core.locks().set(request.call(), file(info), wanted, (int) wait != 0);
-            if (wanted.getKind() != Lock.Kind.UNLOCK) {
-                request.data(file(info)).afterLocking();
-            }
-        });
+        table.on(
+                Slot.SETLK,
+                (request, node, info, flock, wait) -> setLock(request, file(info), lock(flock, info), (int) wait != 0));
         table.on(Slot.GETLK, (request, node, info, flock) -> {
             Structs.fill(Flock.of(NativeMemory.pointer(flock)), core.locks().test(file(info), lock(flock, info)));
             request.lock(flock);
         });
+    }
+
+    private void setLock(Request request, OpenFile file, Lock wanted, boolean wait) throws FsException {
+        // Asking for a shared lock can give up an exclusive one.
+        if (wanted.getKind() != Lock.Kind.EXCLUSIVE) {
+            request.data(file).beforeUnlocking();
+        }
+        core.locks().set(request.call(), file, wanted, wait);
+        if (wanted.getKind() != Lock.Kind.UNLOCK) {
+            request.data(file).afterLocking();
+        }
     }
 
     private void lookup(Request request, long parent, long name) throws FsException {
@@ -286,7 +294,7 @@ final class Operations {
         OpenFile file = file(info);
         try {
             if (FileInfo.isWriteBack(info)) {
-                file.writeBack(request.call(), offset, source);
+                request.data(file).writeBack(request.call(), offset, source);
             } else {
                 request.data(file)
                         .write(request.call(), offset, source, FileInfo.flags(info), FileInfo.usesPages(info));

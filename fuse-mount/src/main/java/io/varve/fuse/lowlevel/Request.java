@@ -106,8 +106,10 @@ final class Request {
         fuse.fuse_reply_entry(answering(), entry);
     }
 
-    void attributes(Stat stat) throws FsException {
-        Timeouts timeouts = core.cache().attributes(caller, stat);
+    void attributes(Stat stat, boolean ofOpenFile) throws FsException {
+        Timeouts timeouts = ofOpenFile
+                ? core.cache().attributesOfOpenFile(caller, stat)
+                : core.cache().attributes(caller, stat);
         replyAttributes(shown(stat), timeouts);
     }
 

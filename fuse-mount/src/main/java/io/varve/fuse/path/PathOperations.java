@@ -7,6 +7,7 @@ import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
 import io.varve.fuse.core.Call;
 import io.varve.fuse.core.Core;
+import io.varve.fuse.core.FileLocks;
 import io.varve.fuse.core.OpenFile;
 import io.varve.fuse.core.OpenFiles;
 import io.varve.fuse.core.Xattrs;
@@ -300,7 +301,8 @@ final class PathOperations extends FuseStubFS {
 
     @Override
     public int flock(String path, FuseFileInfo info, int operation) {
-        return run(call -> core.locks().flock(call, file(info), operation));
+        return run(call ->
+                core.locks().set(call, file(info), FileLocks.flock(file(info), operation), FileLocks.waits(operation)));
     }
 
     @Override

@@ -1,5 +1,6 @@
 package io.varve.fuse.cache;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Range;
@@ -10,7 +11,9 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
+import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -33,6 +36,7 @@ class KernelCacheTest {
 
     private static final Duration A_WHILE = Duration.ofMillis(200);
 
+    private static final Range<Long> FIRST_PAGE = Range.closedOpen(0L, 4096L);
     private static final String ANSWERED = "answered";
     private static final String REFUSED = "refused";
 
@@ -53,8 +57,13 @@ class KernelCacheTest {
             }
 
             @Override
-            public void dropPages(long inode, long from) {
-                told.add("drop from " + from);
+            public int descriptor() {
+                return -1;
+            }
+
+            @Override
+            public void dropPages(long inode, long from, long length) {
+                told.add("drop from " + from + (length == 0 ? "" : " to " + (from + length)));
                 dropsMayEnd.acquireUninterruptibly();
                 if (dropsFail) {
                     throw new IllegalStateException("The drop failed.");
@@ -332,21 +341,66 @@ class KernelCacheTest {
         assertThat(told).containsExactly("expire 3", "expire 3");
     }
 
-    /** The server may hold the truncation back until the recall has been answered. */
+    /** An update may be waiting at the server, for a write lease or a truncation, until the recall has been answered. */
     @Test
-    void aRecallDoesNotWaitForATruncationOnThisMount() throws Exception {
+    void aRecallWaitsForNoUpdate() throws Exception {
         openAndRead(file(100, 1, 1));
-        cache.attributes(late, file(10, 2, 2));
-        CompletableFuture<Void> earlier = cache.forget(List.of(FILE));
-        assertWaiting(earlier);
+        dropsMayEnd.drainPermits();
+        Future<Timeouts> truncation = askForAttributes(file(10, 2, 2));
+        assertWaiting(truncation);
+        cache.pages(FILE).beforeTruncating(late);
 
-        KernelThread truncator = new KernelThread(GONE);
-        cache.pages(FILE).beforeTruncating(truncator);
-        assertThat(earlier).isCompleted();
-        assertThat(cache.forget(List.of(FILE))).isCompleted();
-        assertThat(told).containsExactly("drop from 0", "expire 3", "expire 3");
+        cache.forget(List.of(FILE)).get();
+
+        assertThat(told).containsExactly("drop from 0", "expire 3");
         late.answered();
-        truncator.answered();
+        dropsMayEnd.release(100);
+    }
+
+    @Test
+    void aWriteDropsThePagesThatAnotherThreadMayHaveReadSinceTheyWereWritten() throws Exception {
+        Stat file = file(10_000, 1, 1);
+        cache.entry(prompt(), DIRECTORY, file, false);
+        cache.opened(prompt(), file, () -> file, Access.READ_WRITE);
+        FilePages pages = cache.pages(FILE);
+
+        pages.beforeRead(prompt(), FIRST_PAGE);
+        pages.writeThrough(prompt(), 10, ByteBuffer.allocate(5), false, bytes -> 10);
+        pages.beforeRead(KernelThread.fromNow(GONE - 2), FIRST_PAGE);
+        pages.writeThrough(prompt(), 4096, ByteBuffer.allocate(5), false, bytes -> 4096);
+        assertThat(told)
+                .as("after its own read, and after a read of another page")
+                .isEmpty();
+
+        pages.beforeRead(KernelThread.fromNow(GONE - 2), FIRST_PAGE);
+        pages.writeThrough(prompt(), 10, ByteBuffer.allocate(5), false, bytes -> 10);
+        assertThat(told).containsExactly("drop from 10 to 15");
+    }
+
+    @Test
+    void writingBackAPageThatLacksAWriteDoesNotUndoIt() throws Exception {
+        Stat file = file(6, 1, 1);
+        cache.entry(prompt(), DIRECTORY, file, false);
+        cache.opened(prompt(), file, () -> file, Access.READ_WRITE);
+        FilePages pages = cache.pages(FILE);
+        pages.beforeRead(KernelThread.fromNow(GONE - 2), FIRST_PAGE);
+        dropsMayEnd.drainPermits();
+        FutureTask<Long> write =
+                new FutureTask<>(() -> pages.writeThrough(prompt(), 2, UTF_8.encode("NN"), false, bytes -> 2));
+        new Thread(write).start();
+        while (told.isEmpty()) {
+            Thread.sleep(1);
+        }
+
+        List<String> writtenBack = new ArrayList<>();
+        pages.writeDirty(prompt(), 0, UTF_8.encode("Mooooo"), bytes -> {
+            writtenBack.add(UTF_8.decode(bytes).toString());
+            return 0;
+        });
+        dropsMayEnd.release(100);
+
+        assertThat(write.get()).isEqualTo(2);
+        assertThat(writtenBack).containsExactly("MoNNoo");
     }
 
     @Test
@@ -362,7 +416,7 @@ class KernelCacheTest {
         late.answered();
         growth.get();
         assertThat(told).containsExactly("raise to 10");
-        assertThat(pages.beforeRead(prompt(), 4096))
+        assertThat(pages.beforeRead(prompt(), FIRST_PAGE))
                 .as("a read that ends here cannot be refused")
                 .isEqualTo(10);
     }
@@ -395,15 +449,15 @@ class KernelCacheTest {
     private void openAndRead(Stat stat) throws FsException {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
-        cache.pages(FILE).beforeRead(prompt(), 4096);
+        cache.pages(FILE).beforeRead(prompt(), FIRST_PAGE);
     }
 
     /** What becomes of a read of one page that meets the end of the file. */
     private String endRead(KernelThread reader, long offset, Stat now) {
         FilePages pages = cache.pages(FILE);
-        long kernelSize = pages.beforeRead(reader, offset + 4096);
+        Range<Long> page = Range.closedOpen(offset, offset + 4096);
+        long kernelSize = pages.beforeRead(reader, page);
         try {
-            Range<Long> page = Range.closedOpen(offset, offset + 4096);
             return pages.mayEndRead(reader, page, Math.max(offset, now.size()), kernelSize, () -> now)
                     ? ANSWERED
                     : "read again";

@@ -42,6 +42,11 @@ class FollowingTest {
     }
 
     @Test
+    void whileTheSameHostWritesThroughThePages() {
+        follow(Hosts.fresh(), "$A", List.of("buffered"), 500, LESS_THAN_A_PAGE, MORE_THAN_A_PAGE);
+    }
+
+    @Test
     void whileTheSameHostWritesWithODirect() {
         follow(Hosts.fresh(), "$A", List.of("direct"), 300, 512, MANY_REQUESTS);
     }
@@ -63,6 +68,7 @@ class FollowingTest {
             follow(Hosts.fresh(), "$B", SHAPES, 0, 1, LESS_THAN_A_PAGE, 4096, 5000);
             follow(Hosts.fresh(), "$A", SHAPES, 500, LESS_THAN_A_PAGE, 5000);
             follow(Hosts.fresh(), "$B", MIXED_SHAPES, 1500, LESS_THAN_A_PAGE, 5000);
+            follow(Hosts.fresh(), "$A", List.of("buffered"), 1500, LESS_THAN_A_PAGE, 5000, MORE_THAN_A_PAGE);
             follow(Hosts.fresh(), "$A", MIXED_SHAPES, 500, 5000);
             assertThat(Hosts.fresh().run("'%s' \"$B\"/f f 30".formatted(preempted)))
                     .containsExactly("no wrong byte");

@@ -124,6 +124,42 @@ class KernelCachesTest {
     }
 
     @Test
+    void theEndIsWhereAnotherHostHasCutTheFile() {
+        hosts.expect("""
+                open 0 f rwc
+                pwrite 0 0 10000 1 => 10000
+                fsync 0
+                open 1 $B/f w
+                ftruncate 1 5000
+                end 0 => 5000
+                ftruncate 1 3
+                flock 0
+                open 2 f w
+                print 2 abcde
+                sendfile 0 0 => 'abcde'
+                end 0 => 5
+                """);
+    }
+
+    @Test
+    void theNextHolderOfALockFindsWhatAMappingStored() {
+        hosts.expect("""
+                open 0 f rwc
+                print 0 ........
+                mmap 0
+                setlk 0 w 0 0
+                poke 4 AAAA
+                setlk 0 u 0 0
+                open 1 $B/f rw
+                setlk 1 w 0 0
+                print 1 BB
+                setlk 1 u 0 0
+                setlk 0 w 0 0
+                peek 0 => 'BB..AAAA'
+                """);
+    }
+
+    @Test
     void appendedRecordsOfManySegmentsAreWhole() {
         assertThat(hosts.run("""
                 append() { printf 'open 0 %s wca\\nwritev 0 %s 256 150\\nclose 0\\n' "$1" "$2" | "$SYSCALLS" > /dev/null; }

@@ -181,6 +181,8 @@ static void append(int fd, long offset, long length) {
     unsigned char *record = malloc(length);
     for (long i = 0; i < length; i++) record[i] = byte_at(offset + i);
     if (MUST(write(fd, record, length)) != length) FAIL("a short write");
+    /* On the writer's own host, the pages must hold a write as soon as it has returned. */
+    if (IS("buffered")) check(memcpy(record, mapping + offset, length), offset, length, 0);
     free(record);
     MUST(fsync(fd));
     synced += length;
@@ -199,17 +201,17 @@ int main(int count, char **arguments) {
     long record_bytes = atol(arguments[4]), records = 0;
     int mixed = IS("mixed") || IS("mixed-truncated") || IS("two-appenders");
     cuts = IS("truncated") || IS("mixed-truncated");
-    Step step = IS("reader") ? read_on : IS("threads") ? read_end : IS("direct") ? read_before_size
+    Step step = IS("reader") ? read_on : IS("threads") || IS("buffered") ? read_end : IS("direct") ? read_before_size
         : IS("reopen") ? reopen : IS("mapping") ? touch_end : IS("truncated") ? read_all : mixed ? any_read : NULL;
     if (step == NULL) FAIL("there is no shape named %s", shape);
     /* Two appenders cannot know their offsets. */
     pattern_bytes = IS("two-appenders") ? 1 : 251;
 
-    int writer = MUST(open(arguments[2], O_WRONLY | O_CREAT | O_EXCL | (IS("direct") ? O_DIRECT : O_APPEND), 0644));
-    append(writer, 0, 1);
+    int writer = MUST(open(arguments[2], O_WRONLY | O_CREAT | O_EXCL | (IS("direct") ? O_DIRECT : IS("buffered") ? 0 : O_APPEND), 0644));
     shared_fd = MUST(open(path, O_RDONLY));
-    if (IS("mapping") || mixed) mapping = (void *)MUST((long)mmap(NULL, 1L << 32, PROT_READ, MAP_SHARED, shared_fd, 0));
+    if (IS("mapping") || IS("buffered") || mixed) mapping = (void *)MUST((long)mmap(NULL, 1L << 32, PROT_READ, MAP_SHARED, shared_fd, 0));
     signal(SIGBUS, on_bus_error);
+    append(writer, 0, 1);
 
     start(step, IS("reader") ? 1 : FOLLOWERS);
     start(mixed ? any_other_call : only_stat, mixed ? 2 : 1);

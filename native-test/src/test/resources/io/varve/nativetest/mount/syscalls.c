@@ -160,6 +160,7 @@ static long call_on_slot(void) {
     if (IS("ftruncate")) return ftruncate(fd(1), number(2));
     if (IS("fallocate")) return fallocate(fd(1), number(2), number(3), number(4));
     if (IS("setfl")) return fcntl(fd(1), F_SETFL, open_flags(word[2]));
+    if (IS("end")) return say_number(lseek(fd(1), 0, SEEK_END));
     if (IS("data")) return say_number(lseek(fd(1), number(2), SEEK_DATA));
     if (IS("hole")) return say_number(lseek(fd(1), number(2), SEEK_HOLE));
     if (IS("copy")) return copy(fd(1), number(2), fd(3), number(4), number(5));
