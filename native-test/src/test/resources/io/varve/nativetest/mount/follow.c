@@ -183,8 +183,8 @@ static void append(int fd, long offset, long length) {
     if (MUST(write(fd, record, length)) != length) FAIL("a short write");
     /* On the writer's own host, the pages must hold a write as soon as it has returned. */
     if (IS("buffered")) check(memcpy(record, mapping + offset, length), offset, length, 0);
+    else MUST(fsync(fd));
     free(record);
-    MUST(fsync(fd));
     synced += length;
 }
 
