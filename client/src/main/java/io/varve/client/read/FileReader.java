@@ -24,6 +24,9 @@ public final class FileReader implements AutoCloseable {
     /** By this much a range is divided when every copy is damaged somewhere in it. */
     private static final int NARROWING = 16;
 
+    /** How often a range that is read in pieces may begin again because the file has changed. */
+    private static final int MAX_RESTARTS = 10;
+
     private final Environment environment;
     private final Duration patience;
     private final LayoutCache layouts;
@@ -69,11 +72,18 @@ public final class FileReader implements AutoCloseable {
         private final ByteBuffer target;
         /** Null until a fetch has failed. */
         private @Nullable Backoff backoff;
-        /** After a failure, the most that the next fetch asks for. */
+        /** While reading in pieces, the most that the next fetch asks for. */
         private int window = FRAME;
 
         private long progressNanos = environment.nanoTime();
         private int failures;
+
+        /** The range that is being read in pieces, if this ends after {@link #at}. */
+        private long piecesStart;
+
+        private long piecesEnd;
+        private long piecesVersion;
+        private int restarts;
 
         PendingRead(Waiter waiter, Attributes file, long offset, ByteBuffer target) {
             this.waiter = waiter;
@@ -85,10 +95,17 @@ public final class FileReader implements AutoCloseable {
 
         CompletableFuture<Void> readSome() {
             return layouts.at(waiter, at, file.getVersion()).thenCompose(layout -> {
+                if (at < piecesEnd && at > piecesStart && layout.version() != piecesVersion) {
+                    return restartPieces();
+                }
+                piecesVersion = layout.version();
                 // A retry does not read ahead, since that may fail for bytes that are not wanted.
                 RangeFetch fetch = backoff == null
                         ? planner.fetch(file, layout, at, end)
-                        : planner.fetchOnly(layout, at, Math.min(end, at + window));
+                        : planner.fetchOnly(
+                                layout,
+                                at,
+                                at < piecesEnd ? Math.min(piecesEnd, at + window) : Math.min(end, at + FRAME));
                 long upTo = Math.min(end, fetch.end);
                 if (upTo <= at) {
                     // The file has shrunk.
@@ -102,6 +119,17 @@ public final class FileReader implements AutoCloseable {
                         .exceptionallyCompose(Async.recovering(
                                 failure -> prepareRetry(failure, (int) (upTo - at), fetch.touchesLost)));
             });
+        }
+
+        /** Pieces end at any byte, so those of two versions could add up to a value that nobody wrote. */
+        private CompletableFuture<Void> restartPieces() {
+            if (++restarts > MAX_RESTARTS) {
+                return CompletableFuture.failedFuture(naming(
+                        FsException.of(Code.CHUNK_DAMAGED, "Every copy is damaged, and the file keeps changing.")));
+            }
+            target.position(target.position() - (int) (at - piecesStart));
+            at = piecesStart;
+            return Async.done();
         }
 
         private void advanceTo(long offset) {
@@ -135,6 +163,10 @@ public final class FileReader implements AutoCloseable {
             } else if (failure.code() == Code.CHUNK_DAMAGED && hasFreshExtents && length > 1) {
                 // The copies may be damaged in different places, so that each smaller range is sound on one of them.
                 window = Math.max(1, length / NARROWING);
+                if (at >= piecesEnd) {
+                    piecesStart = at;
+                    piecesEnd = at + length;
+                }
                 return Async.done();
             } else if (failures++ == TRIES_WITH_FRESH_EXTENTS) {
                 throw naming(failure);

@@ -20,6 +20,7 @@ import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Attached;
 import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
@@ -27,6 +28,8 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Read;
+import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
 import java.util.List;
@@ -34,6 +37,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiConsumer;
 import java.util.function.LongConsumer;
 import java.util.function.Predicate;
 
@@ -49,9 +53,15 @@ final class FakeCluster implements Dialer {
     /** May throw, or return false to leave the request unanswered. */
     volatile Predicate<MetaRequest> answers = request -> true;
 
+    volatile BiConsumer<MetaRequest, MetaReply.Builder> amendReply = (request, reply) -> {};
+    volatile Reads reads;
     volatile long generation;
     volatile int featureLevel = FeatureLevel.SECOND;
     private final AtomicLong lastChunk = new AtomicLong();
+
+    interface Reads {
+        Reply<ReadReply> answer(Read read) throws FsException;
+    }
 
     AsyncClient newClient(LongConsumer onStale) {
         AsyncClient client = new AsyncClient(
@@ -90,6 +100,7 @@ final class FakeCluster implements Dialer {
         } else {
             reply.setOpened(FILE.toBuilder().setGeneration(generation));
         }
+        amendReply.accept(request, reply);
         return reply.build();
     }
 
@@ -137,6 +148,12 @@ final class FakeCluster implements Dialer {
         public <T> CompletableFuture<Reply<T>> exchange(
                 MessageLite header, ByteBuf payload, Parser<T> parser, Duration limit) {
             payload.release();
+            if (header instanceof ChunkRequest request && request.hasRead()) {
+                return Threads.call(Runnable::run, () -> {
+                    Reply<ReadReply> reply = reads.answer(request.getRead());
+                    return new Reply<>(parser.parseFrom(reply.header().toByteString()), reply.payload());
+                });
+            }
             beforeAppend.run();
             return parse(Empty.getDefaultInstance(), parser)
                     .thenApply(empty -> new Reply<>(empty, Unpooled.EMPTY_BUFFER));
