@@ -58,7 +58,7 @@ final class Faults {
     }
 
     void start() {
-        cluster.network.faultRate = sim.pick(List.of(0.003, 0.01, 0.03, 0.06));
+        cluster.network.faultRate = sim.pick(List.of(0.003, 0.02, 0.05, 0.08));
         injectNext();
     }
 

@@ -83,9 +83,10 @@ final class Run {
         if (sim.chance(0.1)) {
             checkThatHopelessRepairRests();
         }
-        await(
-                "Repair does not converge and rest",
-                () -> unrest().or(this::missingCopies).or(this::unrest));
+        awaitRepair();
+        if (data.mayLose) {
+            checkThatALostBlockCostsOnlyItself();
+        }
         await("Dead space is not trimmed", this::untrimmed);
         awaitClient("cleaner", workload::deleteAll);
         keepAClientDying();
@@ -131,6 +132,24 @@ final class Run {
             sim.fail("The %s does not finish.", name);
         }
         machine.kill();
+    }
+
+    private void awaitRepair() {
+        await("Repair does not converge and rest", () -> unrest().or(this::missingCopies));
+    }
+
+    /** One block rots on every copy, and then a disk with one of the copies is replaced. */
+    private void checkThatALostBlockCostsOnlyItself() {
+        List<StoredData.Copy> copies = data.rotEveryCopy();
+        if (!copies.isEmpty() && data.permitWipe(copies.get(0).disk())) {
+            Machine holder = copies.get(0).machine();
+            sim.countFault("disk replaced", holder);
+            holder.kill();
+            copies.get(0).disk().wipe();
+            sim.after(POLL, holder::start);
+            sim.runFor(REST);
+            awaitRepair();
+        }
     }
 
     /** A server is lost while no other can make a file, so that every copy that the leader orders fails. */

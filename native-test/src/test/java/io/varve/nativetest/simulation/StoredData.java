@@ -18,6 +18,7 @@ import io.varve.protocol.wire.Piece;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.SharedCopy;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -36,12 +37,17 @@ final class StoredData {
     private final SimCluster cluster;
 
     /** Whether a fault may take bytes that fewer than two other servers hold. */
-    private final boolean mayLose;
+    final boolean mayLose;
 
     private final Map<Long, RangeSet<Long>> mayBeLost = new HashMap<>();
 
     /** A copy's file. Its name is the chunk's id, and then "open", or its length and "sealed". */
     record Copy(Machine machine, SimDisk disk, Path path, long chunk) {
+        @Override
+        public String toString() {
+            return machine + ":" + path;
+        }
+
         ChunkFile open() throws IOException {
             List<String> parts = Splitter.on('.').splitToList(path.getFileName().toString());
             return ChunkFile.open(
@@ -155,7 +161,7 @@ final class StoredData {
             int position = sim.chance(0.7) ? sim.random().nextInt(size) : sim.chance(0.5) ? edge : size - 1 - edge;
             RangeSet<Long> before = victim.soundBytes();
             victim.disk().flipBit(victim.path(), position);
-            // A bad index or header costs nothing yet, but the next bit that flips there may cost a whole frame.
+
             before.removeAll(victim.soundBytes());
             if (permit(Map.of(victim, atRisk(victim, before, copies)))) {
                 sim.countFault("rot", victim + " at " + position);
@@ -165,14 +171,14 @@ final class StoredData {
         }
     }
 
-    /** Flips the same byte of data in every copy of a chunk. */
-    void rotEveryCopy() throws IOException {
+    /** Flips the same byte of data in every copy of a chunk, and returns those. */
+    List<Copy> rotEveryCopy() {
         List<Copy> copies = pickChunk();
         List<Range<Long>> sound = !mayLose || copies.isEmpty()
                 ? List.of()
                 : List.copyOf(copies.get(0).soundBytes().asRanges());
         if (sound.isEmpty()) {
-            return;
+            return List.of();
         }
         Range<Long> range = sim.pick(sound);
         long offset = sim.random().nextLong(range.lowerEndpoint(), range.upperEndpoint());
@@ -185,6 +191,7 @@ final class StoredData {
             }
         }
         sim.countFault("rot on every copy", Long.toHexString(copies.get(0).chunk()) + " at " + offset);
+        return copies;
     }
 
     /** Whether the disk may be swapped for an empty one now. If so, it must be. */
@@ -229,13 +236,15 @@ final class StoredData {
         return chunks.isEmpty() ? List.of() : sim.pick(chunks);
     }
 
-    private static int positionOf(Copy copy, long offset) throws IOException {
+    private static int positionOf(Copy copy, long offset) {
         try (ChunkFile file = copy.open()) {
             SharedCopy frames = file.describeFrames(copy.path(), offset);
             int frame = Iterables.indexOf(frames.getOffsetsList(), start -> start > offset);
             frame = (frame < 0 ? frames.getOffsetsCount() : frame) - 1;
             long data = frames.getPositions(frame) + (long) Integer.BYTES * Checksums.blocks(frames.getLengths(frame));
             return (int) (data + offset - frames.getOffsets(frame));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
         }
     }
 }
