@@ -8,9 +8,12 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** What {@link CompletableFuture} lacks: steps that throw {@link FsException}, and loops. */
 public final class Async {
+    private static final CompletableFuture<Void> DONE = CompletableFuture.completedFuture(null);
+
     private Async() {}
 
     @FunctionalInterface
@@ -24,7 +27,7 @@ public final class Async {
     }
 
     public static CompletableFuture<Void> done() {
-        return CompletableFuture.completedFuture(null);
+        return DONE;
     }
 
     /** Whatever the step throws, even an Error, becomes the failure of the future. */
@@ -59,8 +62,12 @@ public final class Async {
 
     /** A while loop, which ends at the first failure. Rounds that end at once do not deepen the stack. */
     public static CompletableFuture<Void> repeatWhile(BooleanSupplier condition, Step<Void> round) {
+        CompletableFuture<Void> unfinished = runUntilAWait(condition, round);
+        if (unfinished == null) {
+            return DONE;
+        }
         CompletableFuture<Void> loop = new CompletableFuture<>();
-        continueLoop(condition, round, loop);
+        continueAfter(unfinished, condition, round, loop);
         return loop;
     }
 
@@ -89,24 +96,37 @@ public final class Async {
         });
     }
 
-    private static void continueLoop(BooleanSupplier condition, Step<Void> round, CompletableFuture<Void> loop) {
+    /** Returns the first round that has not succeeded at once, or null at the loop's end. */
+    private static @Nullable CompletableFuture<Void> runUntilAWait(BooleanSupplier condition, Step<Void> round) {
         try {
             while (condition.getAsBoolean()) {
                 CompletableFuture<Void> running = round.start();
                 if (!running.isDone() || running.isCompletedExceptionally()) {
-                    running.whenComplete((value, failure) -> {
-                        if (failure == null) {
-                            continueLoop(condition, round, loop);
-                        } else {
-                            loop.completeExceptionally(failure);
-                        }
-                    });
-                    return;
+                    return running;
                 }
             }
-            loop.complete(null);
+            return null;
         } catch (Throwable e) {
-            loop.completeExceptionally(e);
+            return CompletableFuture.failedFuture(e);
         }
+    }
+
+    private static void continueAfter(
+            CompletableFuture<Void> running,
+            BooleanSupplier condition,
+            Step<Void> round,
+            CompletableFuture<Void> loop) {
+        running.whenComplete((none, failure) -> {
+            if (failure != null) {
+                loop.completeExceptionally(failure);
+                return;
+            }
+            CompletableFuture<Void> unfinished = runUntilAWait(condition, round);
+            if (unfinished == null) {
+                loop.complete(null);
+            } else {
+                continueAfter(unfinished, condition, round, loop);
+            }
+        });
     }
 }

@@ -20,8 +20,7 @@ public final class AsyncSemaphore {
     public CompletableFuture<Void> acquire(int permits) {
         Request request;
         synchronized (this) {
-            if (waiting.isEmpty() && free >= permits) {
-                free -= permits;
+            if (tryAcquire(permits)) {
                 return Async.done();
             }
             request = new Request(permits, new CompletableFuture<>());
@@ -38,6 +37,15 @@ public final class AsyncSemaphore {
         return request.granted();
     }
 
+    /** Fails while others are waiting. */
+    public synchronized boolean tryAcquire(int permits) {
+        if (!waiting.isEmpty() || free < permits) {
+            return false;
+        }
+        free -= permits;
+        return true;
+    }
+
     public void release(int permits) {
         for (Request next = addAndTakeNext(permits); next != null; ) {
             next = addAndTakeNext(next.granted().complete(null) ? 0 : next.permits());
@@ -46,12 +54,22 @@ public final class AsyncSemaphore {
 
     /** The step starts once it has a permit, which it holds until it ends. */
     public <T> CompletableFuture<T> withPermit(Waiter waiter, Async.Step<T> step) {
-        return waiter.await(acquire(1))
-                .thenCompose(granted -> Async.start(step).whenComplete((value, failure) -> release(1)));
+        return tryAcquire(1)
+                ? runAndRelease(step)
+                : waiter.await(acquire(1)).thenCompose(granted -> runAndRelease(step));
     }
 
     public synchronized int available() {
         return free;
+    }
+
+    private <T> CompletableFuture<T> runAndRelease(Async.Step<T> step) {
+        CompletableFuture<T> running = Async.start(step);
+        if (!running.isDone()) {
+            return running.whenComplete((value, failure) -> release(1));
+        }
+        release(1);
+        return running;
     }
 
     private synchronized @Nullable Request addAndTakeNext(int permits) {

@@ -107,12 +107,12 @@ public final class AsyncFs {
                         .setUmask(umask)
                         .setOpen(true));
         Caller creator = request.getCaller();
-        return session.change(waiter, request).thenApply(answer -> {
+        return client.openInodes.creating(() -> session.change(waiter, request).thenApply(answer -> {
             OpenInode open = client.openInodes.use(answer.subject().inode());
             AsyncFile file = new AsyncFile(client, open, creator, answer.reply().getOpened(), answer.subject());
             open.writer().created(file.author(), answer);
             return file;
-        });
+        }));
     }
 
     public CompletableFuture<AsyncFile> open(Waiter waiter, Handle file, Access access) {

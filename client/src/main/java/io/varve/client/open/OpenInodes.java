@@ -8,8 +8,10 @@ import io.varve.client.write.FileWriter;
 import io.varve.client.write.WriteBack;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -21,13 +23,18 @@ import org.slf4j.LoggerFactory;
 /** The files that a client has open. The leader asks about them before it frees a file that has lost its last name. */
 public final class OpenInodes implements SessionEvents {
     private static final Logger LOG = LoggerFactory.getLogger(OpenInodes.class);
+    /** Well within the time that the leader gives a client to answer. */
+    private static final Duration WAIT_FOR_CREATES = Duration.ofSeconds(1);
 
     private final SerialExecutor background;
     private final WriteBack writeBack;
     private final LongConsumer onStale;
     private final Map<Long, OpenInode> table = new HashMap<>();
+    private final Map<Long, CompletableFuture<Void>> creates = new LinkedHashMap<>();
     /** Files whose write lease is wanted, until the release is sent. Only for the background executor. */
     private final Set<Long> yielding = new HashSet<>();
+
+    private long lastCreate;
 
     public OpenInodes(SerialExecutor background, WriteBack writeBack, LongConsumer onStale) {
         this.background = background;
@@ -41,6 +48,22 @@ public final class OpenInodes implements SessionEvents {
                 inode, key -> new OpenInode(inode, new FileWriter(inode, writeBack, () -> onStale.accept(inode))));
         open.uses++;
         return open;
+    }
+
+    /** Runs a step that makes a file and then calls {@link #use}. The file counts as open throughout. */
+    public <T> CompletableFuture<T> creating(Async.Step<T> create) {
+        CompletableFuture<Void> ended = new CompletableFuture<>();
+        long number;
+        synchronized (this) {
+            number = ++lastCreate;
+            creates.put(number, ended);
+        }
+        return Async.start(create).whenComplete((file, failure) -> {
+            synchronized (this) {
+                creates.remove(number);
+            }
+            ended.complete(null);
+        });
     }
 
     /** The last use lasts until the writes are saved and the lease is given up, so that a new writer comes after that. */
@@ -97,9 +120,22 @@ public final class OpenInodes implements SessionEvents {
         });
     }
 
+    /**
+     * A file that this client is creating can be unlinked by another before its number is known here. So the answer waits
+     * for the creates that are under way, and if they are slow it spares every orphan until the leader asks again.
+     */
     @Override
-    public synchronized boolean isOpen(long inode) {
-        return table.containsKey(inode);
+    public CompletableFuture<List<Long>> whichOpen(List<Long> orphans) {
+        CompletableFuture<Void> created;
+        synchronized (this) {
+            created = CompletableFuture.allOf(creates.values().toArray(CompletableFuture<?>[]::new));
+        }
+        CompletableFuture<List<Long>> answer =
+                created.thenApply(all -> orphans.stream().filter(this::isOpen).toList());
+        if (!answer.isDone()) {
+            background.schedule(WAIT_FOR_CREATES, () -> answer.complete(orphans));
+        }
+        return answer;
     }
 
     @Override
@@ -118,6 +154,10 @@ public final class OpenInodes implements SessionEvents {
                                 "This client was out of touch for so long that it lost its locks."));
             }
         }
+    }
+
+    private synchronized boolean isOpen(long inode) {
+        return table.containsKey(inode);
     }
 
     private synchronized List<OpenInode> snapshot() {

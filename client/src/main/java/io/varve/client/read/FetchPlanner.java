@@ -57,7 +57,9 @@ final class FetchPlanner {
         lock.lock();
         try {
             boolean inOrder = Math.abs(offset - expectedOffset) <= Math.min(ORDER_TOLERANCE_BYTES, streakBytes);
-            if (!inOrder || ahead.values().stream().anyMatch(early -> early.version < file.getVersion())) {
+            if (!inOrder
+                    || (!ahead.isEmpty()
+                            && ahead.values().stream().anyMatch(early -> early.version < file.getVersion()))) {
                 release(ahead);
                 streakBytes = 0;
             }

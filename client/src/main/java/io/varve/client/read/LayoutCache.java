@@ -121,9 +121,10 @@ final class LayoutCache {
         return result;
     }
 
+    @SuppressWarnings("ReferenceEquality") // A future is equal only to itself.
     private synchronized void answered(
             CompletableFuture<VersionedLayout> request, long offset, @Nullable VersionedLayout fresh) {
-        if (!request.equals(asking)) {
+        if (request != asking) {
             return;
         }
         asking = null;

@@ -1,5 +1,6 @@
 package io.varve.client.session;
 
+import com.google.protobuf.MessageLite;
 import io.varve.client.async.Async;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
@@ -7,8 +8,10 @@ import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Inodes;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 
 /** Answers the calls that the leader makes to a client. It runs on the event loop, in order with the leader's replies. */
 final class LeaderCallbacks implements Service {
@@ -30,27 +33,33 @@ final class LeaderCallbacks implements Service {
         switch (callback.getOpCase()) {
             case RECALL -> {
                 List<Long> inodes = callback.getRecall().getInodesList();
-                Async.pause(environment, cache.recall(inodes))
-                        .thenCompose(unpinned -> outerCache.forget(inodes))
-                        .whenComplete((forgotten, failure) -> {
-                            if (failure == null) {
-                                call.reply();
-                            } else {
-                                call.fail(failure);
-                            }
-                        });
+                replyWith(
+                        call,
+                        Async.pause(environment, cache.recall(inodes))
+                                .thenCompose(unpinned -> outerCache.forget(inodes))
+                                .thenApply(forgotten -> Empty.getDefaultInstance()));
             }
             case YIELD -> {
                 events.leaseWanted(callback.getYield());
                 call.reply();
             }
             case WHICH_OPEN ->
-                call.reply(Inodes.newBuilder()
-                        .addAllInodes(callback.getWhichOpen().getInodesList().stream()
-                                .filter(events::isOpen)
-                                .toList())
-                        .build());
+                replyWith(
+                        call,
+                        events.whichOpen(callback.getWhichOpen().getInodesList())
+                                .thenApply(open ->
+                                        Inodes.newBuilder().addAllInodes(open).build()));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "This client does not know that callback.");
         }
+    }
+
+    private static void replyWith(Call call, CompletableFuture<? extends MessageLite> answer) {
+        answer.whenComplete((reply, failure) -> {
+            if (failure == null) {
+                call.reply(reply);
+            } else {
+                call.fail(failure);
+            }
+        });
     }
 }

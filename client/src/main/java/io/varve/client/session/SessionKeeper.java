@@ -18,10 +18,10 @@ import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Renew;
 import java.time.Duration;
-import java.util.LinkedHashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
@@ -47,7 +47,7 @@ final class SessionKeeper {
     private final boolean caching;
     private final OuterCache outerCache;
     private final Backoff backoff = new Backoff(Duration.ofMillis(25), Duration.ofSeconds(1));
-    private final Set<CompletableFuture<Void>> awaitingLink = new LinkedHashSet<>();
+    private final Map<Long, CompletableFuture<Void>> awaitingLink = new LinkedHashMap<>();
     private volatile long id;
     private volatile int featureLevel;
     private volatile long blockSize;
@@ -56,6 +56,7 @@ final class SessionKeeper {
     private @Nullable CompletableFuture<Connection> search;
     private String lastFailure = "No answer came.";
     private long attachments;
+    private long waits;
     private boolean registered;
     private boolean abandoned;
     private boolean closed;
@@ -113,11 +114,12 @@ final class SessionKeeper {
 
     /** Completes when there is a new link, the client is closed or the limit has passed. */
     CompletableFuture<Void> awaitLink(Duration limit) {
+        long number = ++waits;
         CompletableFuture<Void> over = new CompletableFuture<>();
-        awaitingLink.add(over);
+        awaitingLink.put(number, over);
         Future<?> timeout = background.schedule(limit, () -> over.complete(null));
         return over.thenRun(() -> {
-            awaitingLink.remove(over);
+            awaitingLink.remove(number);
             timeout.cancel(false);
         });
     }
@@ -301,7 +303,7 @@ final class SessionKeeper {
     }
 
     private void wakeCalls() {
-        List.copyOf(awaitingLink).forEach(call -> call.complete(null));
+        List.copyOf(awaitingLink.values()).forEach(call -> call.complete(null));
     }
 
     private void requireOpen() throws FsException {

@@ -69,6 +69,18 @@ final class BatchQueue {
                 }));
     }
 
+    /** As {@link #add}, but returns false, having taken nothing, if the bytes are none or too many, or it would wait. */
+    boolean tryAdd(Author author, WriteLease lease, long offset, ByteBuffer bytes) throws FsException {
+        if (!bytes.hasRemaining()
+                || bytes.remaining() > Checksums.MAX_FRAME_BYTES
+                || !roomToSave().isDone()
+                || !writeBack.memory.tryAcquire(bytes.remaining())) {
+            return false;
+        }
+        copy(author, lease, offset, bytes);
+        return true;
+    }
+
     /** Starts saving the batch that is filling. The future is shared, and completes when every batch so far has ended. */
     CompletableFuture<Void> flush() {
         BatchSave save;

@@ -70,6 +70,14 @@ final class BatchSave {
         }
     }
 
+    /** A chunk server's refusal, as of a token that names the server it replaced, says nothing about the caller's rights. */
+    private static FsException asIoError(FsException failure) {
+        return failure.code() == Code.ENOSPC || failure.errno() == Code.EIO_VALUE
+                ? failure
+                : new FsException(
+                        failure.failure().toBuilder().setCode(Code.EIO).build());
+    }
+
     private final class Attempt {
         private final List<Batch.Placed> places = new ArrayList<>();
         private int acknowledged;
@@ -164,7 +172,7 @@ final class BatchSave {
                     || (!synced && (culprit != 0 || failure.code() == Code.TOO_FEW_SERVERS));
             if (!again || writeBack.environment.nanoTime() - batch.deadlineNanos > 0) {
                 writeBack.gaveUp(failure);
-                throw failure;
+                throw culprit == 0 ? failure : asIoError(failure);
             }
             LOG.debug("Sending a batch again: {}", failure.getMessage());
             writeBack.resends.mark();

@@ -1,6 +1,5 @@
 package io.varve.client.write;
 
-import com.google.common.collect.Iterables;
 import io.varve.client.async.Async;
 import io.varve.client.async.AsyncSemaphore;
 import io.varve.client.async.SerialExecutor;
@@ -50,7 +49,7 @@ final class ChunkStream {
                         return Async.done();
                     }
                     if (!places.isEmpty()
-                            && !Iterables.getLast(places).pipeline().isFull()) {
+                            && !places.get(places.size() - 1).pipeline().isFull()) {
                         // The frames already in it were not followed by a sync.
                         throw FsException.of(Code.CHUNK_SEALED, "The chunk was retired in the middle of a batch.");
                     }

@@ -86,12 +86,21 @@ public final class FileWriter {
                 throw FsException.of(Code.EBADF, "The file was closed while the write waited.");
             }
             losses.requireNone(author);
+            // The common case, without the cost of a future for each step.
+            WriteLease held = leases.usable(author, offset == APPEND);
+            if (held != null && !writeBack.hasBeenRefused()) {
+                long start = held.startOf(offset, source.remaining());
+                if (held.room.take(start, start + source.remaining())) {
+                    return buffer(waiter, author, held, start, source);
+                }
+            }
             return leases.acquire(waiter, author, offset == APPEND)
                     .thenCompose(lease -> writeBack
                             .requireWritable(waiter, lease.streamKey)
                             .thenCompose(Async.checked(
                                     writable -> leases.reserve(waiter, author, lease, offset, source.remaining()))))
-                    .thenCompose(reserved -> buffer(waiter, author, reserved, source));
+                    .thenCompose(Async.checked(
+                            reserved -> buffer(waiter, author, reserved.lease(), reserved.start(), source)));
         });
     }
 
@@ -184,18 +193,21 @@ public final class FileWriter {
 
     /** A frame at a time, so that a write of any size needs little memory. */
     private CompletableFuture<Long> buffer(
-            Waiter waiter, Author author, LeaseHolder.Reservation reserved, ByteBuffer source) {
-        int firstPosition = source.position();
+            Waiter waiter, Author author, WriteLease lease, long start, ByteBuffer source) throws FsException {
+        long end = start + source.remaining();
+        if (batches.tryAdd(author, lease, start, source)) {
+            lease.wroteUpTo(end);
+            return CompletableFuture.completedFuture(start);
+        }
         return Async.repeatWhile(source::hasRemaining, () -> {
-                    long offset = reserved.start() + source.position() - firstPosition;
+                    long offset = end - source.remaining();
                     int length = Math.min(source.remaining(), Checksums.MAX_FRAME_BYTES);
-                    return batches.add(
-                                    waiter, author, reserved.lease(), offset, source.slice(source.position(), length))
+                    return batches.add(waiter, author, lease, offset, source.slice(source.position(), length))
                             .thenRun(() -> {
                                 source.position(source.position() + length);
-                                reserved.lease().wroteUpTo(offset + length);
+                                lease.wroteUpTo(offset + length);
                             });
                 })
-                .thenApply(buffered -> reserved.start());
+                .thenApply(buffered -> start);
     }
 }

@@ -20,7 +20,7 @@ final class LeaseHolder {
     private final LostWrites losses;
     private final AtomicReference<@Nullable WriteLease> latest = new AtomicReference<>();
 
-    /** Leave to write from this offset under this lease. */
+    /** Where a write starts, and the lease under which it has room. */
     record Reservation(WriteLease lease, long start) {}
 
     LeaseHolder(MetaSession session, BatchQueue batches, LostWrites losses) {
@@ -48,13 +48,20 @@ final class LeaseHolder {
         latest.set(null);
     }
 
-    CompletableFuture<WriteLease> acquire(Waiter waiter, Author author, boolean needsEnd) {
+    /** Null unless the lease that is held serves this author, and knows the file's end if that is needed. */
+    @Nullable
+    WriteLease usable(Author author, boolean needsEnd) {
         WriteLease lease = held();
         return lease != null
                         && lease.serves(author, session.id())
                         && (!needsEnd || lease.fileEnd != WriteLease.UNKNOWN_END)
-                ? CompletableFuture.completedFuture(lease)
-                : acquireAgain(waiter, author);
+                ? lease
+                : null;
+    }
+
+    CompletableFuture<WriteLease> acquire(Waiter waiter, Author author, boolean needsEnd) {
+        WriteLease lease = usable(author, needsEnd);
+        return lease != null ? CompletableFuture.completedFuture(lease) : acquireAgain(waiter, author);
     }
 
     /** The lease's idea of the room may be too small or out of date, so EDQUOT comes only after asking the leader. */

@@ -89,6 +89,10 @@ public final class WriteBack {
                 })));
     }
 
+    boolean hasBeenRefused() {
+        return refused;
+    }
+
     void gaveUp(FsException failure) {
         if (failure.code() == Code.ENOSPC || failure.code() == Code.TOO_FEW_SERVERS) {
             refused = true;

@@ -19,8 +19,10 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.SetAttributes;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -60,6 +62,22 @@ class AsyncFileTest {
 
         assertThatThrownBy(() -> Waits.await(file.close(blocking))).hasMessageContaining("too deep");
         assertThat(cluster.connectionsClosed).hasValue(1);
+    }
+
+    @Test
+    void aChunkServersRefusalReachesTheProgramAsAnIoError() throws FsException {
+        cluster.clusterWait = Duration.ZERO;
+        cluster.appendRefusal = FsException.of(Code.EACCES, "This server is not in the pipeline.");
+        AsyncClient impatient = cluster.newClient(inode -> {});
+        AsyncFile written =
+                Waits.await(impatient.as(Caller::getDefaultInstance).open(blocking, FakeCluster.FILE, Access.WRITE));
+        write(written, 0);
+
+        assertThatExceptionOfType(FsException.class)
+                .isThrownBy(() -> Waits.await(written.close(blocking)))
+                .withMessage("This server is not in the pipeline.")
+                .matches(failure -> failure.code() == Code.EIO);
+        impatient.session().close().join();
     }
 
     @Test
@@ -135,6 +153,25 @@ class AsyncFileTest {
                 .extracting(request -> request.getOpCase().name())
                 .filteredOn(op -> !op.equals("PROBE") && !op.equals("RENEW"))
                 .endsWith("REMOVE", "ATTACH", "LINK");
+    }
+
+    @Test
+    void aFileIsNotReportedClosedWhileTheReplyToItsCreationIsOnItsWay() throws FsException {
+        Waits.await(file.close(blocking));
+        List<Long> orphans = List.of(FakeCluster.FILE.getInode(), 99L);
+        AtomicReference<CompletableFuture<List<Long>>> answer = new AtomicReference<>();
+        cluster.answers = request -> {
+            if (request.hasMake()) {
+                answer.set(client.openInodes.whichOpen(orphans));
+            }
+            return true;
+        };
+
+        AsyncFile created = Waits.await(fs.create(blocking, FakeCluster.FILE, ByteString.EMPTY, 0644, 0));
+
+        assertThat(answer.get().join()).contains(created.handle().getInode());
+        assertThat(client.openInodes.whichOpen(orphans))
+                .isCompletedWithValue(List.of(created.handle().getInode()));
     }
 
     @Test

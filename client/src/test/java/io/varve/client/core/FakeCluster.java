@@ -55,6 +55,8 @@ final class FakeCluster implements Dialer {
 
     volatile BiConsumer<MetaRequest, MetaReply.Builder> amendReply = (request, reply) -> {};
     volatile Reads reads;
+    volatile FsException appendRefusal;
+    volatile Duration clusterWait = Duration.ofSeconds(20);
     volatile long generation;
     volatile int featureLevel = FeatureLevel.SECOND;
     private final AtomicLong lastChunk = new AtomicLong();
@@ -73,7 +75,7 @@ final class FakeCluster implements Dialer {
                         "host",
                         "rack"),
                 new LeaderFinder(Environment.SYSTEM, this, List.of("meta")),
-                Duration.ofSeconds(20),
+                clusterWait,
                 false,
                 onStale,
                 OuterCache.NONE);
@@ -155,6 +157,9 @@ final class FakeCluster implements Dialer {
                 });
             }
             beforeAppend.run();
+            if (appendRefusal != null) {
+                return CompletableFuture.failedFuture(appendRefusal);
+            }
             return parse(Empty.getDefaultInstance(), parser)
                     .thenApply(empty -> new Reply<>(empty, Unpooled.EMPTY_BUFFER));
         }

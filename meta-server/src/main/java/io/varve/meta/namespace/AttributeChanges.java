@@ -11,6 +11,7 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Commit;
 import io.varve.protocol.wire.Event;
+import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.SetAttributes;
 import java.util.List;
 
@@ -89,9 +90,9 @@ public final class AttributeChanges {
             throw FsException.of(Code.EINVAL, "Only a file's times can be set with a commit of its writes.");
         }
         Plan committing = ContentChanges.commit(context, commit);
-        set(context, times);
-        return new Plan(List.of(id), id, () -> {
-            committing.effect().get();
+        Plan setting = set(context, times);
+        return new Plan(setting.touched(), id, () -> {
+            MetaReply.Builder unused = committing.effect().get();
             try {
                 // Decided again, since a plan holds the inode as it was.
                 return set(context, times).effect().get();
