@@ -32,7 +32,7 @@ final class ClientWorkload implements Workload {
     static final Handle ROOT = Handle.newBuilder().setInode(Limits.ROOT_INODE).build();
 
     private static final int STEPS_PER_TREE = 60;
-    private static final SimClient.Options UNDISTURBED = new SimClient.Options(false, Duration.ofMinutes(5), 0, 0);
+    private static final SimClient.Options UNDISTURBED = new SimClient.Options(false, Duration.ofMinutes(5), 0, 0, 0);
 
     final Cells cells = new Cells();
     final LockCheck locks = new LockCheck();
@@ -64,7 +64,11 @@ final class ClientWorkload implements Workload {
         }
         Duration clusterWait = Duration.ofSeconds(sim.pick(List.of(3, 15, 60)));
         SimClient client = new SimClient(
-                sim, process, new SimClient.Options(sim.chance(0.8), clusterWait, interruptRate, errorRate), this::now);
+                sim,
+                process,
+                new SimClient.Options(
+                        sim.chance(0.8), clusterWait, sim.pick(List.of(0.0, 0.01, 0.15)), interruptRate, errorRate),
+                this::now);
         busy.add(process);
         process.onDeath(() -> busy.remove(process));
         reportingFailure(process, client.connect())
@@ -101,7 +105,7 @@ final class ClientWorkload implements Workload {
     @Override
     public CompletableFuture<?> deleteAll(SimProcess fresh) {
         SimClient client = new SimClient(sim, fresh, UNDISTURBED, this::now);
-        Waiter waiter = new SimWaiter(sim, fresh);
+        Waiter waiter = new SimWaiter(sim, fresh, 0);
         return client.connect()
                 .thenCompose(connected -> empty(client.fs, waiter, ROOT))
                 .thenCompose(emptied -> client.core.close(waiter));

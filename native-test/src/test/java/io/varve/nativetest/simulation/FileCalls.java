@@ -17,6 +17,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
 
 /** One thread's calls on a file that it has open, each entered in the file's history. Offsets and lengths count cells. */
@@ -30,6 +31,7 @@ final class FileCalls {
     private final History<FileState> history;
     private final List<Write> unsynced = new ArrayList<>();
     private boolean mayHaveUnsaved;
+    private boolean hasFailed;
 
     private record Write(int offset, int end, Operation<FileState> operation) {}
 
@@ -56,6 +58,26 @@ final class FileCalls {
                 cells,
                 state -> state.write(state.size(), cells),
                 waiter -> file.append(waiter, Cells.encode(cells)));
+    }
+
+    /**
+     * Writes the cells one by one, last first, which makes an extent of each. A write that did not wait is in one batch with
+     * the one before, and the history is told so: a long run of separate writes would make it slow to check.
+     */
+    CompletableFuture<?> scatter(int offset, ImmutableIntArray cells) {
+        AtomicInteger left = new AtomicInteger(cells.length());
+        return Async.repeatWhile(() -> left.decrementAndGet() >= 0, () -> {
+            int i = left.get();
+            int before = unsynced.size();
+            CompletableFuture<?> written = write(offset + i, cells.subArray(i, i + 1));
+            if (written.isDone() && unsynced.size() > before && i < cells.length() - 1) {
+                Write previous = unsynced.get(before - 1);
+                previous.operation().absorb(unsynced.remove(before).operation());
+                unsynced.set(before - 1, new Write(offset + i, previous.end(), previous.operation()));
+                return Async.done();
+            }
+            return written.thenRun(() -> left.set(unsynced.size() > before ? i : 0));
+        });
     }
 
     CompletableFuture<?> sync() {
@@ -175,10 +197,16 @@ final class FileCalls {
 
     private void synced(SimClient.Result<?> result) {
         requireNotFreed(result);
-        if (result.succeeded()) {
+        if (result.succeeded() && hasFailed) {
+            throw new AssertionError("A sync of inode " + inode + " succeeded after one had reported a loss.");
+        } else if (result.succeeded()) {
             unsynced.forEach(write -> write.operation().done());
             unsynced.clear();
             noteUnsaved(false);
+        } else if (result.code() != Code.EINTR) {
+            unsynced.forEach(write -> client.noteGivenUp(write.operation(), sessionAtOpen));
+            unsynced.clear();
+            hasFailed = true;
         }
     }
 

@@ -128,20 +128,13 @@ final class RandomProgram {
         } else if (dice < 195) {
             return file.setReplication(2 + below(2));
         } else if (dice < 196) {
-            return scatter(file);
+            // Enough small extents for the leader to defragment, once the clients have moved on.
+            return file.scatter(SPAN, workload.cells.fresh(48));
         } else if (dice < 199 || !workload.takeLargeFile()) {
             return names.unlink(name);
         }
         return file.append(workload.cells.fresh(LARGE_WRITE))
                 .thenCompose(first -> file.append(workload.cells.fresh(LARGE_WRITE)));
-    }
-
-    /** Leaves enough small extents for the leader to defragment, once the clients have moved on. */
-    private CompletableFuture<?> scatter(FileCalls file) {
-        AtomicInteger offset = new AtomicInteger(SPAN + 48);
-        return Async.repeatWhile(
-                () -> offset.decrementAndGet() >= SPAN,
-                () -> file.write(offset.get(), workload.cells.fresh(1)).thenAccept(written -> {}));
     }
 
     /** The source is then deleted, so the target alone keeps the bytes alive. */

@@ -47,7 +47,7 @@ final class SimClient {
     private final Map<Long, Long> lastUnsaved = new HashMap<>();
     private long lastChangeEnd;
 
-    record Options(boolean caching, Duration clusterWait, double interruptRate, double errorRate) {}
+    record Options(boolean caching, Duration clusterWait, double slowRate, double interruptRate, double errorRate) {}
 
     /** What a call gave: one of the two is null. */
     record Result<T>(T value, FsException failure) {
@@ -86,7 +86,7 @@ final class SimClient {
     }
 
     CompletableFuture<Void> connect() {
-        return core.connect(new SimWaiter(sim, process), Duration.ofDays(1));
+        return core.connect(new SimWaiter(sim, process, options.slowRate()), Duration.ofDays(1));
     }
 
     long now() {
@@ -101,7 +101,7 @@ final class SimClient {
 
     /** The future fails only for a bug. */
     <T> CompletableFuture<Result<T>> call(String verb, Async.NextStep<Waiter, T> call) {
-        SimWaiter waiter = new SimWaiter(sim, process);
+        SimWaiter waiter = new SimWaiter(sim, process, options.slowRate());
         CompletableFuture<T> running = Async.start(() -> call.start(waiter));
         if (!running.isDone() && sim.chance(options.interruptRate())) {
             process.after(sim.millisBetween(0.05, 500), () -> {
@@ -133,7 +133,7 @@ final class SimClient {
             if (result.succeeded()) {
                 settleChangesBefore(change);
             } else if (UNKNOWN_OUTCOME.contains(result.code())) {
-                givenUp.add(new GivenUp(change, session, now()));
+                noteGivenUp(change, session);
             } else {
                 change.hadNoEffect();
             }
@@ -165,6 +165,11 @@ final class SimClient {
     /** For a read that does not know yet which object it will see. */
     long startOfAnyRead() {
         return startOfRead(change -> true);
+    }
+
+    /** The client has stopped trying to make the change, in this session or a later one. */
+    void noteGivenUp(Operation<?> change, long session) {
+        givenUp.add(new GivenUp(change, session, now()));
     }
 
     boolean hasChangedAnythingSince(long time) {

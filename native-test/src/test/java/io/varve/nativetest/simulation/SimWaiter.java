@@ -8,10 +8,12 @@ import java.util.concurrent.CompletableFuture;
 final class SimWaiter implements Waiter {
     private final Simulation sim;
     private final SimProcess process;
+    private final double slowRate;
     private CompletableFuture<?> waitingFor;
     private boolean interrupted;
 
-    SimWaiter(Simulation sim, SimProcess process) {
+    SimWaiter(Simulation sim, SimProcess process, double slowRate) {
+        this.slowRate = slowRate;
         this.sim = sim;
         this.process = process;
     }
@@ -31,7 +33,7 @@ final class SimWaiter implements Waiter {
         }
         return future.whenCompleteAsync(
                 (value, failure) -> {},
-                task -> process.after(sim.chance(0.01) ? sim.millisBetween(1, 3000) : 10_000, task));
+                task -> process.after(sim.chance(slowRate) ? sim.millisBetween(10, 4000) : 10_000, task));
     }
 
     @Override

@@ -83,9 +83,14 @@ class HistoryTest {
     @Test
     void lostWritesLeaveAPrefixAndNeverAGap() {
         Operation<FileState> first = write(0, A);
-        write(1, B).onlyAfter(first);
-        read(state -> state.holds(0, ImmutableIntArray.of(Cells.HOLE, 2)));
+        Operation<FileState> second = write(1, B);
+        second.onlyAfter(first);
+        read(state -> state.size() == 0 || state.holds(0, A));
+        first.settled();
+        second.settled();
+        assertThat(file.violation()).isEmpty();
 
+        read(state -> state.holds(0, ImmutableIntArray.of(Cells.HOLE, 2)));
         assertThat(file.violation()).isPresent();
     }
 

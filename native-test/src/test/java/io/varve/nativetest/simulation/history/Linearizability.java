@@ -112,8 +112,7 @@ final class Linearizability<S> {
             Operation<S> change = operations.get(i);
             boolean unknown = change.outcome == Operation.Outcome.UNKNOWN;
             if (unknown && change.end == deadline) {
-                // Its last chance passes.
-                successors.add(position.after(i, position.state()));
+                successors.add(without(position, i));
             }
             S next = apply(position, i);
             if (next != null && !(unknown && next.equals(position.state()))) {
@@ -121,6 +120,22 @@ final class Linearizability<S> {
             }
         }
         return successors;
+    }
+
+    /** A change's last chance passes, and with it that of every change that needs it. */
+    private Position<S> without(Position<S> position, int change) {
+        BitSet dropped = new BitSet();
+        dropped.set(change);
+        for (int i = change + 1; i < operations.size(); i++) {
+            if (prerequisites[i] >= 0
+                    && dropped.get(prerequisites[i])
+                    && operations.get(i).outcome == Operation.Outcome.UNKNOWN) {
+                dropped.set(i);
+            }
+        }
+        BitSet rest = (BitSet) position.unplaced().clone();
+        rest.andNot(dropped);
+        return new Position<>(position.state(), rest);
     }
 
     private S apply(Position<S> position, int operation) {

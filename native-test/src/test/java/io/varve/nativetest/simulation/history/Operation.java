@@ -1,5 +1,6 @@
 package io.varve.nativetest.simulation.history;
 
+import java.util.Optional;
 import java.util.function.UnaryOperator;
 
 /**
@@ -73,6 +74,14 @@ public final class Operation<S> {
     /** For a call whose result, such as an append's offset, says more exactly what it does. */
     public void refine(UnaryOperator<S> exact) {
         step = exact;
+    }
+
+    /** Takes in a later change that is certain to take effect in the same step as this one, or not at all. */
+    public void absorb(Operation<S> later) {
+        UnaryOperator<S> first = step;
+        UnaryOperator<S> second = later.step;
+        step = state -> Optional.ofNullable(first.apply(state)).map(second).orElse(null);
+        later.hadNoEffect();
     }
 
     /** It can take effect only if the other has. The other may be null. */
