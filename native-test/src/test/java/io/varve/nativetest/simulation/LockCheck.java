@@ -2,12 +2,15 @@ package io.varve.nativetest.simulation;
 
 import io.varve.protocol.wire.Lock;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
-/** Takes locks on whole files, and checks that none is granted while a conflicting one's holder is told that it is safe. */
+/** Takes locks on whole files, and checks that once a conflicting lock is granted, the old holder is never told that it is safe. */
 final class LockCheck {
     private final List<Held> held = new ArrayList<>();
+    private final Set<Held> takenOver = new HashSet<>();
     private long lastOwner;
 
     private record Held(FileCalls holder, boolean exclusive) {}
@@ -29,26 +32,35 @@ final class LockCheck {
                 .thenAccept(result -> {
                     if (result.succeeded()) {
                         Held fresh = new Held(taker, exclusive);
-                        held.forEach(other -> requireNoConflict(fresh, other));
+                        // A slow thread may have lost its lock again by now.
+                        if (isSafe(fresh)) {
+                            held.stream()
+                                    .filter(other -> conflict(fresh, other))
+                                    .forEach(takenOver::add);
+                            held.forEach(this::requireUnsafeIfTakenOver);
+                        }
                         held.add(fresh);
                     }
                 });
     }
 
     void closing(FileCalls holder) {
+        held.forEach(this::requireUnsafeIfTakenOver);
         held.removeIf(lock ->
                 lock.holder().equals(holder) || !lock.holder().client.process.isAlive());
     }
 
-    private static void requireNoConflict(Held one, Held other) {
-        long inode = one.holder().file.handle().getInode();
-        if (inode == other.holder().file.handle().getInode()
-                && (one.exclusive() || other.exclusive())
-                && isSafe(one)
-                && isSafe(other)) {
-            throw new AssertionError("%s and %s both hold a lock on inode %d."
-                    .formatted(one.holder().client, other.holder().client, inode));
+    private void requireUnsafeIfTakenOver(Held lock) {
+        if (takenOver.contains(lock) && isSafe(lock)) {
+            throw new AssertionError("%s is told that it holds a lock on inode %d, which has been granted to another."
+                    .formatted(lock.holder().client, lock.holder().file.handle().getInode()));
         }
+    }
+
+    private static boolean conflict(Held one, Held other) {
+        return one.holder().file.handle().getInode()
+                        == other.holder().file.handle().getInode()
+                && (one.exclusive() || other.exclusive());
     }
 
     private static boolean isSafe(Held lock) {
