@@ -81,6 +81,9 @@ public class Disk implements AutoCloseable {
                 Files.delete(draft);
             }
         }
+        // A process that was killed may have renamed or deleted copies without syncing, and the leader is about to be
+        // told.
+        DurableFiles.sync(chunks);
         marker = loadMarker(environment, folder);
         store = Files.getFileStore(chunks);
         device = Files.getAttribute(chunks, "unix:dev");
@@ -89,9 +92,7 @@ public class Disk implements AutoCloseable {
         reserveBytes = Math.min(largestReserveBytes, capacityBytes / RESERVE_DIVISOR);
         probe = FileChannel.open(
                 folder.path().resolve("varve.probe"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
-        // A process that was killed may have renamed or deleted copies without syncing, and the leader is about to be
-        // told.
-        DurableFiles.sync(chunks);
+
         names = FileChannel.open(chunks);
         measuredNanos = environment.nanoTime();
         readers = environment.pool("varve-read", THREADS);

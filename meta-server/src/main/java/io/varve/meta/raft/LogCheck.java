@@ -3,6 +3,7 @@ package io.varve.meta.raft;
 import com.google.protobuf.CodedInputStream;
 import com.google.protobuf.CodedOutputStream;
 import com.google.protobuf.UnsafeByteOperations;
+import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -12,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
+import java.util.Objects;
 import java.util.stream.IntStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -35,6 +37,11 @@ public final class LogCheck {
                 throw damaged(segment.file(), "the entries or the checkpoint before it are missing");
             }
             covered = Math.max(covered, segment.first() + check(segment) - 1);
+            if (segment.isOpen()) {
+                // A process that was killed may have left entries in the page cache, which this one would acknowledge.
+                DurableFiles.sync(segment.file());
+            }
+            DurableFiles.sync(Objects.requireNonNull(segment.file().getParent()));
         }
     }
 

@@ -127,7 +127,11 @@ final class Checkpoints implements AutoCloseable {
             group.purgeLog();
             return digest;
         } catch (Throwable e) {
-            LOG.warn("Could not write a checkpoint: {}", e.toString());
+            if (e instanceof IOException) {
+                LOG.warn("Could not write a checkpoint: {}", e.toString());
+            } else {
+                LOG.error("Could not write a checkpoint", e);
+            }
             notBeforeNanos = environment.nanoTime() + retries.next().toNanos();
             Files.deleteIfExists(draft);
             throw e;

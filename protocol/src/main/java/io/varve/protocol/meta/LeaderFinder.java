@@ -4,6 +4,7 @@ import com.google.common.primitives.Longs;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.Revocations;
@@ -23,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -40,6 +42,9 @@ public final class LeaderFinder {
     /** The pause between rounds of probes is the time searched so far divided by this. Exponential backoff would add up
      * to a second to every election. */
     private static final int ROUNDS_PER_SEARCH = 20;
+
+    /** Renewing reads and writes files, which must not happen on an event loop. */
+    private static final Executor RENEWALS = Threads.pool("varve-renew", 4);
 
     private final Environment environment;
     private final Dialer dialer;
@@ -60,7 +65,10 @@ public final class LeaderFinder {
             known.learn(leadership);
             revocations.addAll(leadership.getRevokedList());
         };
-        renewCredential = transport.credential()::renewIfDue;
+        renewCredential = leader -> Threads.call(RENEWALS, () -> {
+            transport.credential().renewIfDue(leader);
+            return null;
+        });
     }
 
     /** For a fixed list of members, with no certificates to revoke. */

@@ -63,28 +63,28 @@ public final class OwnCredential {
         return loaded;
     }
 
-    /** The future never fails. A failure is only logged, since the old certificate has long to run. */
-    public CompletableFuture<Void> renewIfDue(Connection leader) {
+    /** Waits for the leader's answer. A failure is only logged, since the old certificate has long to run. */
+    public void renewIfDue(Connection leader) throws FsException {
         TlsIdentity identity = stored;
         if (identity == null || !Certificates.isDue(identity.certificate(), Instant.now())) {
-            return CompletableFuture.completedFuture(null);
+            return;
         }
-        MetaRequest request = MetaRequest.newBuilder()
-                .setTrust(TrustRequest.newBuilder().setRenew(Certificates.bytes(identity.certificate())))
-                .build();
-        CompletableFuture<MetaReply> answer = leader.call(request, MetaReply.parser(), CALL_LIMIT);
-        // Off the event loop, because it writes a file.
-        return answer.handleAsync((reply, failure) -> {
-            try {
-                X509Certificate renewed =
-                        Certificates.parse(Waits.await(answer).getTrust().getCertificate());
-                identity.renew(renewed);
-                LOG.info("Renewed {} until {}", config.credential(), Certificates.expiry(renewed));
-            } catch (IOException e) {
-                LOG.warn("Cannot renew the credential that {} names: {}", config.file(), e.toString());
+        try {
+            MetaRequest request = MetaRequest.newBuilder()
+                    .setTrust(TrustRequest.newBuilder().setRenew(Certificates.bytes(identity.certificate())))
+                    .build();
+            X509Certificate renewed =
+                    Certificates.parse(Waits.await(leader.call(request, MetaReply.parser(), CALL_LIMIT))
+                            .getTrust()
+                            .getCertificate());
+            identity.renew(renewed);
+            LOG.info("Renewed {} until {}", config.credential(), Certificates.expiry(renewed));
+        } catch (IOException e) {
+            if (FsException.from(e).code() == Code.EINTR) {
+                throw FsException.interrupted();
             }
-            return null;
-        });
+            LOG.warn("Cannot renew {}: {}", config.credential(), e.toString());
+        }
     }
 
     /** Blocks while it loads or asks. */
