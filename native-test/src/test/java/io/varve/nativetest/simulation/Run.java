@@ -7,8 +7,11 @@ import com.google.common.collect.TreeRangeSet;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.TextFormat;
 import io.varve.meta.namespace.ExtentMap;
+import io.varve.meta.namespace.Links;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
+import io.varve.meta.state.Past;
+import io.varve.meta.store.Records;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
 import io.varve.nativetest.simulation.disk.SimDisk;
@@ -78,7 +81,7 @@ final class Run {
                         .filter(client -> workload.isBusy(client.process()))
                         .findFirst()
                         .map(client -> client + " is busy"));
-        awaitClient("verifier", workload::verify);
+
         cluster.clients.forEach(Machine::kill);
         if (sim.chance(0.1)) {
             checkThatHopelessRepairRests();
@@ -87,7 +90,8 @@ final class Run {
         if (data.mayLose) {
             checkThatALostBlockCostsOnlyItself();
         }
-        await("Dead space is not trimmed", this::untrimmed);
+        await("Dead space is not trimmed", () -> untrimmed().or(this::missingCopies));
+        awaitClient("verifier", workload::verify);
         awaitClient("cleaner", workload::deleteAll);
         keepAClientDying();
         await("Dead space does not return", this::leftovers);
@@ -174,7 +178,7 @@ final class Run {
                         + TextFormat.printer().emittingSingleLine(true).printToString(lastOrder));
     }
 
-    /** Every byte of every file must be sound on as many servers as the file asks for, unless the faults took it. */
+    /** Every byte of every file and snapshot must be sound on as many servers as the file asks for, unless the faults took it. */
     private Optional<String> missingCopies() {
         Map<Long, List<StoredData.Copy>> copies = data.copies();
         for (Map.Entry<Use, RangeSet<Long>> used :
@@ -184,7 +188,7 @@ final class Run {
             int wanted = Math.min(used.getKey().copies(), cluster.chunkServers.size() - 1);
             List<StoredData.Copy> files = copies.getOrDefault(chunk, List.of());
             RangeSet<Long> lacking = used.getValue();
-            lacking.removeAll(data.mayBeLost(chunk));
+            lacking.removeAll(sim.mayBeLost(chunk));
             lacking.removeAll(StoredData.heldBy(wanted, files));
             if (!lacking.isEmpty()) {
                 return Optional.of("bytes %s of chunk %x have fewer than %d sound copies in %s"
@@ -196,26 +200,32 @@ final class Run {
 
     private static Map<Use, RangeSet<Long>> uses(FrozenState state) throws IOException {
         Map<Use, RangeSet<Long>> uses = new LinkedHashMap<>();
-        state.inodes().forEach((id, record) -> {
-            Inode inode = Inode.parseFrom(Table.unstamp(record));
-            if (Modes.isRegular(inode.getMode())) {
-                int copies = inode.getReplication() != 0 ? inode.getReplication() : SimCluster.REPLICATION;
-                ExtentMap.scan(state.pages(), inode.getContent(), 0, extent -> {
-                    uses.computeIfAbsent(new Use(extent.getChunk(), copies), none -> TreeRangeSet.create())
-                            .addAll(Ranges.between(
-                                    extent.getChunkOffset(), extent.getChunkOffset() + extent.getLength()));
-                    return true;
-                });
+        state.inodes().forEach((id, record) -> addUses(state.pages(), Inode.parseFrom(Table.unstamp(record)), uses));
+        for (var snapshot : state.block().getSnapshotsList()) {
+            Past past = state.past(snapshot.getEpoch(), version -> {});
+            for (long id = 1; id <= state.block().getLastInode(); id++) {
+                if (Links.isShownBy(past, snapshot, id)) {
+                    addUses(past, past.find(id), uses);
+                }
             }
-        });
+        }
         return uses;
+    }
+
+    private static void addUses(Records pages, Inode inode, Map<Use, RangeSet<Long>> uses) {
+        if (Modes.isRegular(inode.getMode())) {
+            int copies = inode.getReplication() != 0 ? inode.getReplication() : SimCluster.REPLICATION;
+            ExtentMap.scan(pages, inode.getContent(), 0, extent -> {
+                uses.computeIfAbsent(new Use(extent.getChunk(), copies), none -> TreeRangeSet.create())
+                        .addAll(Ranges.between(extent.getChunkOffset(), extent.getChunkOffset() + extent.getLength()));
+                return true;
+            });
+        }
     }
 
     /** A chunk is trimmed when it has lost a fifth and 64 KiB, and a copy is rewritten if that gains a tenth. */
     private Optional<String> untrimmed() {
-        if (cluster.readState(cluster.leader(), state -> state.block().getSnapshotsCount() > 0)) {
-            return Optional.empty();
-        }
+
         Map<Long, RangeSet<Long>> kept = new HashMap<>();
         cluster.readState(cluster.leader(), Run::uses)
                 .forEach((use, live) -> live.asRanges()

@@ -1,11 +1,13 @@
 package io.varve.nativetest.simulation;
 
+import com.google.common.base.Throwables;
 import io.varve.nativetest.simulation.disk.SimFileSystem;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Listener;
 import io.varve.protocol.rpc.Network;
 import io.varve.protocol.rpc.Service;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -111,7 +113,9 @@ final class SimProcess implements Environment, Network {
 
     /** As a daemon does on an error. Only a disk's fault excuses it, and it is then started again. */
     void exit(Throwable cause) {
-        if (alive && machine.disks.stream().noneMatch(disk -> disk.hasGivenErrors())) {
+        boolean excused = machine.disks.stream().anyMatch(disk -> disk.hasGivenErrors())
+                && Throwables.getRootCause(cause) instanceof IOException;
+        if (alive && !excused) {
             sim.failWith(cause);
         } else if (alive) {
             sim.count("exits for a disk's error");

@@ -1,8 +1,12 @@
 package io.varve.nativetest.simulation;
 
+import com.google.common.collect.RangeSet;
+import com.google.common.collect.TreeRangeSet;
 import com.google.errorprone.annotations.FormatMethod;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.PriorityQueue;
 import java.util.SortedMap;
 import java.util.SplittableRandom;
@@ -22,7 +26,7 @@ final class Simulation {
     private long scheduled;
     private long history;
     private AssertionError failure;
-    private boolean dataLost;
+    private final Map<Long, RangeSet<Long>> mayBeLost = new HashMap<>();
 
     /** Whose code is running; null for the harness's own. */
     SimProcess current;
@@ -128,13 +132,9 @@ final class Simulation {
         return history;
     }
 
-    /** Whether a fault may have taken the last copy of some bytes, so that a read of them may fail. */
-    boolean mayHaveLostData() {
-        return dataLost;
-    }
-
-    void allowLostData() {
-        dataLost = true;
+    /** The bytes of a chunk whose last copies a fault may have taken, so that a read of them may fail. The set is live. */
+    RangeSet<Long> mayBeLost(long chunk) {
+        return mayBeLost.computeIfAbsent(chunk, none -> TreeRangeSet.create());
     }
 
     /** Ends the run after the present event. It does not throw, since the code that called it might catch that. */

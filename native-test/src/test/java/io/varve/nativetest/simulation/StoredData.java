@@ -23,7 +23,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -38,8 +37,6 @@ final class StoredData {
 
     /** Whether a fault may take bytes that fewer than two other servers hold. */
     final boolean mayLose;
-
-    private final Map<Long, RangeSet<Long>> mayBeLost = new HashMap<>();
 
     /** A copy's file. Its name is the chunk's id, and then "open", or its length and "sealed". */
     record Copy(Machine machine, SimDisk disk, Path path, long chunk) {
@@ -146,11 +143,6 @@ final class StoredData {
         return atLeast.get(machines);
     }
 
-    /** The bytes of a chunk for which the faults have left no promise. */
-    RangeSet<Long> mayBeLost(long chunk) {
-        return mayBeLost.getOrDefault(chunk, ImmutableRangeSet.of());
-    }
-
     /** Flips a bit anywhere in one file: in data, a checksum, a header or the index. */
     void rotOneCopy() throws IOException {
         List<Copy> copies = pickChunk();
@@ -223,10 +215,7 @@ final class StoredData {
             return true;
         }
         if (mayLose) {
-            sim.allowLostData();
-            risks.forEach((copy, bytes) -> mayBeLost
-                    .computeIfAbsent(copy.chunk(), none -> TreeRangeSet.create())
-                    .addAll(bytes));
+            risks.forEach((copy, bytes) -> sim.mayBeLost(copy.chunk()).addAll(bytes));
         }
         return mayLose;
     }

@@ -1,5 +1,6 @@
 package io.varve.nativetest.simulation;
 
+import com.google.common.collect.Range;
 import com.google.protobuf.ByteString;
 import io.varve.client.async.Async;
 import io.varve.client.async.Waiter;
@@ -12,6 +13,8 @@ import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Layout;
+import io.varve.protocol.wire.LocatedExtent;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -94,13 +97,28 @@ final class TreeReader {
                             who, from(), to(), file.handle().getInode(), offset, target, cell -> null)))
                     .exceptionallyCompose(thrown -> {
                         Code code = FsException.from(thrown).code();
-                        if (!client.sim.mayHaveLostData()
-                                || (code != Code.CHUNK_DAMAGED && code != Code.CHUNK_ABSENT)) {
+                        if (code != Code.CHUNK_DAMAGED && code != Code.CHUNK_ABSENT) {
                             return CompletableFuture.failedFuture(thrown);
                         }
-                        return step < STEP_CELLS ? Async.done() : readCells(file, offset, offset + length, 8);
+                        if (step == STEP_CELLS) {
+                            return readCells(file, offset, offset + length, 8);
+                        }
+                        return call(
+                                        "locate",
+                                        waiter -> file.locate(
+                                                waiter, (long) offset * Cells.BYTES, (long) length * Cells.BYTES))
+                                .thenCompose(layout ->
+                                        mayBeLost(layout) ? Async.done() : CompletableFuture.failedFuture(thrown));
                     });
         });
+    }
+
+    private boolean mayBeLost(Layout layout) {
+        return layout.getExtentsList().stream()
+                .map(LocatedExtent::getToken)
+                .anyMatch(bytes -> client.sim
+                        .mayBeLost(bytes.getChunk())
+                        .intersects(Range.closedOpen(bytes.getStart(), bytes.getEnd())));
     }
 
     private CompletableFuture<Handle> find(Handle directory, ByteString name) {

@@ -5,6 +5,7 @@ import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.random.RandomGenerator;
 
@@ -32,7 +33,7 @@ public final class SimDisk {
     }
 
     static final class Folder {
-        final Map<String, SimFile> files = new HashMap<>();
+        final Map<String, SimFile> files = new LinkedHashMap<>();
         private final Deque<Runnable> undo = new ArrayDeque<>();
 
         /** A null file takes the name away. */

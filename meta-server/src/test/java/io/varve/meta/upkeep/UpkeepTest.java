@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.google.common.collect.ImmutableRangeSet;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.stored.Command;
-import io.varve.meta.upkeep.Simulation.Box;
+import io.varve.meta.upkeep.UpkeepModel.Box;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Decommission;
@@ -26,11 +26,20 @@ import net.jqwik.api.Property;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-class SimulationTest {
+class UpkeepTest {
     @Test
     @Tag("long")
     void aThousandServersLoseARackAndTheirLeaderAndConverge() throws FsException {
-        try (Simulation cluster = cluster(1, 1000, 10, 10_000)) {
+        loseARackAndTheLeader(1000, 10_000);
+    }
+
+    @Test
+    void thirtyServersLoseARackAndTheirLeaderAndConverge() throws FsException {
+        loseARackAndTheLeader(30, 600);
+    }
+
+    private static void loseARackAndTheLeader(int servers, int chunks) throws FsException {
+        try (UpkeepModel cluster = cluster(1, servers, 10, chunks)) {
             List<Box> rack = cluster.boxes.values().stream()
                     .filter(box -> box.server.getRack().equals("rack 3"))
                     .toList();
@@ -41,7 +50,7 @@ class SimulationTest {
                     .as("copies made within the grace period")
                     .isEmpty();
             assertThat(cluster.status().getChunksUnavailable()).isZero();
-            assertThat(cluster.status().getChunksAtRisk()).isGreaterThan(2000);
+            assertThat(cluster.status().getChunksAtRisk()).isGreaterThan(chunks / 5);
 
             cluster.run(ofSeconds(6));
             assertThat(before.get(cluster.fetched.get(0)))
@@ -50,18 +59,18 @@ class SimulationTest {
                     .hasSize(2);
             cluster.electLeader();
             cluster.run(ofSeconds(60));
-            assertSettled(cluster, 10_000, 2);
+            assertSettled(cluster, chunks, 2);
 
             rack.forEach(box -> box.up = true);
             cluster.run(ofSeconds(40));
-            assertSettled(cluster, 10_000, 2);
+            assertSettled(cluster, chunks, 2);
             assertThat(cluster.status().getProblemsList()).isEmpty();
         }
     }
 
     @Property(tries = 2, seed = "1")
     void randomFaultsNeverCostTheLastSoundCopyAndAreAllMended(@ForAll long seed) throws FsException {
-        try (Simulation cluster = cluster(seed, 12, 3, 150)) {
+        try (UpkeepModel cluster = cluster(seed, 12, 3, 150)) {
             for (int fault = 0; fault < 60; fault++) {
                 Box box = cluster.boxes.get(1L + cluster.random.nextInt(12));
                 switch (cluster.random.nextInt(5)) {
@@ -86,14 +95,14 @@ class SimulationTest {
 
     @Test
     void aSurplusCopyIsNotDroppedWhileTheOthersHaveRottedUnseen() throws FsException {
-        try (Simulation cluster = cluster(2, 5, 1, 20)) {
+        try (UpkeepModel cluster = cluster(2, 5, 1, 20)) {
             Box away = cluster.boxes.get(1L);
             away.stop();
             cluster.run(ofMinutes(1));
             cluster.boxes.values().stream()
                     .skip(1)
                     .forEach(box ->
-                            box.copies.replaceAll((id, bad) -> away.copies.containsKey(id) ? Simulation.WHOLE : bad));
+                            box.copies.replaceAll((id, bad) -> away.copies.containsKey(id) ? UpkeepModel.WHOLE : bad));
             away.up = true;
             cluster.run(ofMinutes(3));
             assertSettled(cluster, 20, 1);
@@ -102,7 +111,7 @@ class SimulationTest {
 
     @Test
     void newServersAreFilledAndASecondRackGetsACopyOfEverything() throws FsException {
-        try (Simulation cluster = cluster(3, 6, 1, 150)) {
+        try (UpkeepModel cluster = cluster(3, 6, 1, 150)) {
             IntStream.range(0, 3).forEach(i -> cluster.addServer("new rack", 100));
             IntStream.range(0, 3).forEach(i -> cluster.addServer("rack 0", 100));
             cluster.run(ofMinutes(10));
@@ -120,7 +129,7 @@ class SimulationTest {
 
     @Test
     void aDrainedServerEndsEmptyAndIsForgottenOnceSwitchedOff() throws FsException {
-        try (Simulation cluster = cluster(4, 5, 1, 50)) {
+        try (UpkeepModel cluster = cluster(4, 5, 1, 50)) {
             cluster.upkeep.decommission(
                     Decommission.newBuilder().setServer("s2").build(), () -> {});
             cluster.run(ofMinutes(2));
@@ -135,7 +144,7 @@ class SimulationTest {
 
     @Test
     void aChunkThatTheMetadataNeverMadeStopsAllDeletingUntilAnAdminAgrees() throws FsException {
-        try (Simulation cluster = cluster(5, 3, 1, 1)) {
+        try (UpkeepModel cluster = cluster(5, 3, 1, 1)) {
             Box box = cluster.boxes.get(1L);
             box.copies.put(999L << 32 | 1, ImmutableRangeSet.of());
             cluster.electLeader();
@@ -161,7 +170,7 @@ class SimulationTest {
     void theSameSeedGivesTheSameRun() throws FsException {
         List<Map<Long, List<Server>>> results = new ArrayList<>();
         for (int run = 0; run < 2; run++) {
-            try (Simulation cluster = cluster(6, 20, 4, 200)) {
+            try (UpkeepModel cluster = cluster(6, 20, 4, 200)) {
                 cluster.boxes.get(1L).stop();
                 cluster.run(ofMinutes(1));
                 results.add(cluster.soundCopies());
@@ -170,9 +179,9 @@ class SimulationTest {
         assertThat(results.get(0)).isEqualTo(results.get(1));
     }
 
-    static Simulation cluster(long seed, int servers, int racks, int chunks) throws FsException {
-        Simulation cluster = new Simulation(seed);
-        IntStream.range(0, servers).forEach(i -> cluster.addServer("rack " + i % racks, servers > 100 ? 1000 : 100));
+    static UpkeepModel cluster(long seed, int servers, int racks, int chunks) throws FsException {
+        UpkeepModel cluster = new UpkeepModel(seed);
+        IntStream.range(0, servers).forEach(i -> cluster.addServer("rack " + i % racks, servers >= 30 ? 1000 : 100));
         cluster.run(ofSeconds(5));
         for (int i = 0; i < chunks; i++) {
             cluster.write();
@@ -181,7 +190,7 @@ class SimulationTest {
         return cluster;
     }
 
-    private static void assertSettled(Simulation cluster, int chunks, int leastRacks) {
+    private static void assertSettled(UpkeepModel cluster, int chunks, int leastRacks) {
         Map<Long, List<Server>> copies = cluster.soundCopies();
         assertThat(copies.size()).isEqualTo(chunks);
         assertThat(copies.values())

@@ -1,6 +1,6 @@
 package io.varve.meta.upkeep;
 
-import static io.varve.meta.upkeep.SimulationTest.cluster;
+import static io.varve.meta.upkeep.UpkeepTest.cluster;
 import static java.time.Duration.ofHours;
 import static java.time.Duration.ofMinutes;
 import static java.time.Duration.ofSeconds;
@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.ImmutableRangeSet;
 import io.varve.meta.apply.Machine;
-import io.varve.meta.upkeep.Simulation.Box;
+import io.varve.meta.upkeep.UpkeepModel.Box;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Decommission;
@@ -29,13 +29,13 @@ import net.jqwik.api.ShrinkingMode;
 import org.junit.jupiter.api.Test;
 
 /** Repair when no copy is sound, retries that keep failing, and files that ask for more copies than there can be. */
-class DamageSimulationTest {
+class DamageRepairTest {
     /** Not on a multiple of 4 KiB, as in a chunk of small files. */
     private static final ImmutableRangeSet<Long> BLOCK = Ranges.between(10_000, 14_096);
 
     @Test
     void aBlockThatIsBadEverywhereIsAllThatIsLostWhenEveryDiskIsReplaced() throws FsException {
-        try (Simulation cluster = cluster(1, 3, 1, 0)) {
+        try (UpkeepModel cluster = cluster(1, 3, 1, 0)) {
             long chunk = rotten(cluster);
             for (Box box : cluster.holders(chunk)) {
                 cluster.replaceDisk(box);
@@ -58,9 +58,9 @@ class DamageSimulationTest {
     /** As when a small file has a chunk to itself. */
     @Test
     void aChunkWhoseEveryBlockIsBadIsCalledLostAndHoldsUpNoDraining() throws FsException {
-        try (Simulation cluster = cluster(7, 4, 1, 0)) {
+        try (UpkeepModel cluster = cluster(7, 4, 1, 0)) {
             long chunk = cluster.write();
-            cluster.holders(chunk).forEach(box -> box.rot(chunk, Simulation.WHOLE));
+            cluster.holders(chunk).forEach(box -> box.rot(chunk, UpkeepModel.WHOLE));
             Box leaving = cluster.holders(chunk).get(0);
             leaving.scrub();
             drain(cluster, leaving);
@@ -69,7 +69,7 @@ class DamageSimulationTest {
             cluster.run(ofMinutes(30));
 
             assertThat(leaving.copies).isEmpty();
-            assertThreeCopiesLackOnly(cluster, chunk, Simulation.WHOLE);
+            assertThreeCopiesLackOnly(cluster, chunk, UpkeepModel.WHOLE);
             assertThat(Ranges.fromWire(locate(cluster, chunk, 0, 100).getLostList()))
                     .isEqualTo(Ranges.between(0, 100));
             assertThat(cluster.orders).containsOnly(OpCase.LIST);
@@ -78,7 +78,7 @@ class DamageSimulationTest {
 
     @Test
     void aChunkWithALostBlockIsLeftInPeaceAndHealsWhenTheBlockDies() throws FsException {
-        try (Simulation cluster = cluster(2, 4, 1, 0)) {
+        try (UpkeepModel cluster = cluster(2, 4, 1, 0)) {
             long chunk = rotten(cluster);
             cluster.orders.clear();
             cluster.run(ofHours(1));
@@ -99,7 +99,7 @@ class DamageSimulationTest {
 
     @Test
     void aBlockOnAServerThatIsDownIsNotCalledLostAndReturnsWithIt() throws FsException {
-        try (Simulation cluster = cluster(3, 5, 1, 0)) {
+        try (UpkeepModel cluster = cluster(3, 5, 1, 0)) {
             long chunk = cluster.write();
             Box away = cluster.holders(chunk).get(0);
             away.stop();
@@ -122,7 +122,7 @@ class DamageSimulationTest {
 
     @Test
     void aDrainedCopyStaysUntilTheOthersHaveWhatOnlyItHas() throws FsException {
-        try (Simulation cluster = cluster(4, 4, 1, 0)) {
+        try (UpkeepModel cluster = cluster(4, 4, 1, 0)) {
             long chunk = rotten(cluster);
             Box leaving = cluster.holders(chunk).get(0);
             // Its disk reads the block again, and nobody has noticed.
@@ -138,7 +138,7 @@ class DamageSimulationTest {
 
     @Property(tries = 5, seed = "1", shrinking = ShrinkingMode.OFF)
     void underRandomFaultsOnlyRotEverTakesAByte(@ForAll long seed) throws FsException {
-        try (Simulation cluster = cluster(seed, 6, 2, 12)) {
+        try (UpkeepModel cluster = cluster(seed, 6, 2, 12)) {
             Map<Long, ImmutableRangeSet<Long>> lost = new HashMap<>();
             List<Long> chunks = List.copyOf(cluster.soundCopies().keySet());
             chunks.forEach(chunk -> lost.put(chunk, ImmutableRangeSet.of()));
@@ -178,7 +178,7 @@ class DamageSimulationTest {
 
     @Test
     void repairsBalancingAndTrimsThatKeepFailingSlowDown() throws FsException {
-        try (Simulation cluster = cluster(5, 3, 1, 30)) {
+        try (UpkeepModel cluster = cluster(5, 3, 1, 30)) {
             long chunk = cluster.write();
             Box broken = cluster.boxes.get(1L);
             broken.refusing = true;
@@ -205,7 +205,7 @@ class DamageSimulationTest {
 
     @Test
     void askingForNineCopiesIsHealthyWithOneOnEachServerAndHoldsUpNoDraining() throws FsException {
-        try (Simulation cluster = cluster(6, 5, 1, 0)) {
+        try (UpkeepModel cluster = cluster(6, 5, 1, 0)) {
             long chunk = cluster.write();
             cluster.machine.change(MetaRequest.newBuilder()
                     .setSetAttributes(SetAttributes.newBuilder()
@@ -235,7 +235,7 @@ class DamageSimulationTest {
     }
 
     /** Writes a chunk, and lets the cluster find that the same block is bad in all its copies. */
-    private static long rotten(Simulation cluster) throws FsException {
+    private static long rotten(UpkeepModel cluster) throws FsException {
         long chunk = cluster.write();
         cluster.holders(chunk).forEach(box -> box.rot(chunk, BLOCK));
         cluster.holders(chunk).get(0).scrub();
@@ -243,12 +243,12 @@ class DamageSimulationTest {
         return chunk;
     }
 
-    private static void drain(Simulation cluster, Box box) throws FsException {
+    private static void drain(UpkeepModel cluster, Box box) throws FsException {
         cluster.upkeep.decommission(
                 Decommission.newBuilder().setServer(box.server.getName()).build(), () -> {});
     }
 
-    private static LocatedExtent locate(Simulation cluster, long chunk, long offset, long length) {
+    private static LocatedExtent locate(UpkeepModel cluster, long chunk, long offset, long length) {
         Extent extent = Extent.newBuilder()
                 .setChunk(chunk)
                 .setChunkOffset(offset)
@@ -257,7 +257,7 @@ class DamageSimulationTest {
         return cluster.upkeep.locate(3, List.of(extent)).getExtents(0);
     }
 
-    private static void assertThreeCopiesLackOnly(Simulation cluster, long chunk, ImmutableRangeSet<Long> lost) {
+    private static void assertThreeCopiesLackOnly(UpkeepModel cluster, long chunk, ImmutableRangeSet<Long> lost) {
         assertThat(cluster.holders(chunk).stream().map(box -> box.copies.get(chunk)))
                 .containsExactly(lost, lost, lost);
     }

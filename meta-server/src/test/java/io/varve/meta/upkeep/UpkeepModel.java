@@ -47,7 +47,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 
 /** The real state machine and upkeep, with simulated chunk servers, network and clock. A seed decides everything. */
-final class Simulation implements AutoCloseable {
+final class UpkeepModel implements AutoCloseable {
     static final long CHUNK_BYTES = 128 << 20;
     static final ImmutableRangeSet<Long> WHOLE = Ranges.between(0, CHUNK_BYTES);
     private static final long TICK_NANOS = Duration.ofMillis(250).toNanos();
@@ -257,7 +257,7 @@ final class Simulation implements AutoCloseable {
         }
     }
 
-    Simulation(long seed) {
+    UpkeepModel(long seed) {
         random = new Random(seed);
         electLeader();
     }
