@@ -46,6 +46,7 @@ final class Faults {
         include(3, this::freeze);
         include(1, this::suspend);
         include(4, this::partition);
+        include(1, this::isolateLeader);
         include(2, this::stepWallClock);
         include(2, this::forceElection);
         include(2, this::fillDisk);
@@ -228,6 +229,15 @@ final class Faults {
                 .toList();
         boolean outward = sim.chance(0.5);
         cluster.network.partition(outward ? near : far, outward ? far : near, sim.chance(0.3), outage());
+    }
+
+    /** With one client, and for long enough that the next leader makes changes which this one must not deny. */
+    private void isolateLeader() {
+        List<Machine> near = List.of(cluster.leader(), sim.pick(cluster.clients));
+        List<Machine> far = cluster.all().stream()
+                .filter(machine -> !near.contains(machine))
+                .toList();
+        cluster.network.partition(near, far, false, sim.millisBetween(2000, 15_000));
     }
 
     private void forceElection() {

@@ -107,7 +107,7 @@ final class SimCluster {
                 .whenComplete((reply, failure) -> process.machine.kill());
     }
 
-    /** A member that believes that it leads, or else any. */
+    /** One of the members that believe that they lead, or else any. */
     Machine leader() {
         return members.stream()
                 .filter(member -> member.machine.isRunning() && member.running.isLeading())

@@ -29,7 +29,6 @@ import org.apache.ratis.server.protocol.TermIndex;
 final class SimRaft implements Membership {
     private static final long TICK_MILLIS = 200;
     private static final long ELECTION_NANOS = Duration.ofMillis(400).toNanos();
-    private static final long STEP_DOWN_NANOS = Duration.ofSeconds(1).toNanos();
 
     /** What each entry is said to weigh, so that checkpoints come every few hundred. */
     private static final int ENTRY_BYTES = 32 << 10;
@@ -94,6 +93,9 @@ final class SimRaft implements Membership {
     private final Map<Member, Follower> followers = new LinkedHashMap<>();
 
     private final NavigableMap<Long, CompletableFuture<Void>> appends = new TreeMap<>();
+    /** Ratis takes a second, but nothing may depend on how soon a leader notices that it has lost its majority. */
+    private long stepDownNanos;
+
     private Member leader;
     private long heardNanos;
     private long committed;
@@ -206,7 +208,7 @@ final class SimRaft implements Membership {
     private void tick() {
         long now = process.nanoTime();
         if (leader == self) {
-            if (followers.values().stream().allMatch(follower -> now - follower.heardNanos > STEP_DOWN_NANOS)) {
+            if (followers.values().stream().allMatch(follower -> now - follower.heardNanos > stepDownNanos)) {
                 stepDown();
             }
             followers.keySet().forEach(this::sendEntries);
@@ -257,6 +259,7 @@ final class SimRaft implements Membership {
 
     private void lead() {
         sim.count("elections");
+        stepDownNanos = Duration.ofSeconds(sim.chance(0.3) ? 30 : 1).toNanos();
         leader = self;
         readyAtIndex = self.lastIndex() + 1;
         for (Member other : others) {
