@@ -71,6 +71,11 @@ public final class VarveFile implements AutoCloseable {
         Waits.await(file.sync(blocking));
     }
 
+    /** Throws what {@link #sync} would if a write or a lock has been lost already. It never waits, so a callback may use it. */
+    public void requireNoLoss() throws FsException {
+        file.requireNoLoss();
+    }
+
     /** What close(2) does for one of several descriptors: syncs if this file writes, and expects no more writes. */
     public void flush() throws FsException {
         Waits.await(file.flush(blocking));

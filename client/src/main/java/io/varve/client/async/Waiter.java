@@ -13,7 +13,7 @@ import java.util.concurrent.CompletableFuture;
  *   <li>The simulation has its own, which resumes the call from its queue of events.
  * </ul>
  *
- * <p>No lock may be held across a wait.
+ * <p>No monitor may be held across a wait. An {@link AsyncSemaphore} may.
  */
 public interface Waiter {
     /** An interrupt fails the given future with EINTR, which tells whoever was to complete it that it is not wanted. */

@@ -42,7 +42,7 @@ public final class AsyncClient {
             String host,
             String rack) {}
 
-    /** The last three are as in {@code ClientOptions}. */
+    /** {@code ClientOptions} documents caching, onStale and outerCache. */
     public AsyncClient(
             Platform platform,
             LeaderFinder finder,

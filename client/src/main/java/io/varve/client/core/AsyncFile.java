@@ -88,42 +88,53 @@ public final class AsyncFile {
     }
 
     /** Only committed bytes are read, so this client's own writes are committed first where they matter. */
-    public CompletableFuture<Integer> read(Waiter waiter, long offset, ByteBuffer target) throws FsException {
-        require(handle.getReadable(), offset);
-        long end = Math.min(Limits.FILE_BYTES, offset) + target.remaining();
-        long unsavedEnd = writer.unsavedEnd();
-        CompletableFuture<Attributes> current = unsavedEnd != 0 && writer.hasUnsavedIn(Math.min(offset, end), end)
-                ? drainAndStat(waiter)
-                : session.committed(waiter, caller, handle)
-                        // An unsaved write further on makes a hole of what would otherwise be past the end.
-                        .thenCompose(file -> Math.min(end, unsavedEnd) > file.getSize()
-                                ? drainAndStat(waiter)
-                                : CompletableFuture.completedFuture(file));
-        return current.thenCompose(file -> {
-            lastSeen = new Seen(file, Expiry.now(client.environment));
-            return reader.read(waiter, file, offset, target);
+    public CompletableFuture<Integer> read(Waiter waiter, long offset, ByteBuffer target) {
+        return Async.start(() -> {
+            require(handle.getReadable(), offset);
+            long end = Math.min(Limits.FILE_BYTES, offset) + target.remaining();
+            long unsavedEnd = writer.unsavedEnd();
+            CompletableFuture<Attributes> current = unsavedEnd != 0 && writer.hasUnsavedIn(Math.min(offset, end), end)
+                    ? drainAndStat(waiter)
+                    : session.committed(waiter, caller, handle)
+                            // An unsaved write further on makes a hole of what would otherwise be past the end.
+                            .thenCompose(file -> Math.min(end, unsavedEnd) > file.getSize()
+                                    ? drainAndStat(waiter)
+                                    : CompletableFuture.completedFuture(file));
+            return current.thenCompose(file -> {
+                lastSeen = new Seen(file, Expiry.now(client.environment));
+                return reader.read(waiter, file, offset, target);
+            });
         });
     }
 
-    public CompletableFuture<Integer> read(Waiter waiter, long offset, ByteBuffer target, Duration lag)
-            throws FsException {
-        require(handle.getReadable(), offset);
-        Seen seen = lastSeen;
-        boolean recentEnough = !writer.hasBeenUsed()
-                && open.lockOwners().isEmpty()
-                && offset <= seen.file().getSize() - target.remaining()
-                && Duration.ofNanos(-seen.at().nanosLeft()).compareTo(lag) < 0;
-        return recentEnough ? reader.read(waiter, seen.file(), offset, target) : read(waiter, offset, target);
+    public CompletableFuture<Integer> read(Waiter waiter, long offset, ByteBuffer target, Duration lag) {
+        return Async.start(() -> {
+            require(handle.getReadable(), offset);
+            Seen seen = lastSeen;
+            boolean recentEnough = !writer.hasBeenUsed()
+                    && open.lockOwners().isEmpty()
+                    && offset <= seen.file().getSize() - target.remaining()
+                    && Duration.ofNanos(-seen.at().nanosLeft()).compareTo(lag) < 0;
+            return recentEnough ? reader.read(waiter, seen.file(), offset, target) : read(waiter, offset, target);
+        });
     }
 
-    public CompletableFuture<Long> write(Waiter waiter, long offset, ByteBuffer source) throws FsException {
-        require(handle.getWritable(), offset);
-        return writer.write(waiter, author, offset, source);
+    public CompletableFuture<Long> write(Waiter waiter, long offset, ByteBuffer source) {
+        return Async.start(() -> {
+            require(handle.getWritable(), offset);
+            return writer.write(waiter, author, offset, source);
+        });
     }
 
-    public CompletableFuture<Long> append(Waiter waiter, ByteBuffer source) throws FsException {
-        require(handle.getWritable(), 0);
-        return writer.write(waiter, author, FileWriter.APPEND, source);
+    public CompletableFuture<Long> append(Waiter waiter, ByteBuffer source) {
+        return Async.start(() -> {
+            require(handle.getWritable(), 0);
+            return writer.write(waiter, author, FileWriter.APPEND, source);
+        });
+    }
+
+    public void requireNoLoss() throws FsException {
+        writer.losses().requireNone(author);
     }
 
     public CompletableFuture<Void> sync(Waiter waiter) {
@@ -131,21 +142,23 @@ public final class AsyncFile {
     }
 
     public CompletableFuture<Void> flush(Waiter waiter) {
-        return handle.getWritable() ? failIfLost(writer.drainAndRelease(waiter, false)) : Async.done();
+        return handle.getWritable() ? failIfLost(writer.drainAndReleaseIfFree(waiter)) : Async.done();
     }
 
     public CompletableFuture<Void> releaseLease(Waiter waiter) {
-        return failIfLost(writer.drainAndRelease(waiter, true));
+        return failIfLost(writer.drainAndRelease(waiter));
     }
 
-    public CompletableFuture<Stat> truncate(Waiter waiter, long size) throws FsException {
-        require(handle.getWritable(), size);
-        return fs().setAttributes(
-                        waiter,
-                        SetAttributes.newBuilder()
-                                .setInode(handle)
-                                .setSize(size)
-                                .build());
+    public CompletableFuture<Stat> truncate(Waiter waiter, long size) {
+        return Async.start(() -> {
+            require(handle.getWritable(), size);
+            return fs().setAttributes(
+                            waiter,
+                            SetAttributes.newBuilder()
+                                    .setInode(handle)
+                                    .setSize(size)
+                                    .build());
+        });
     }
 
     public CompletableFuture<Answer> fallocate(
@@ -183,11 +196,13 @@ public final class AsyncFile {
                 }));
     }
 
-    public CompletableFuture<Answer> concat(Waiter waiter, List<Name> parts) throws FsException {
-        FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Concat");
-        Concat.Builder concat = Concat.newBuilder().setTarget(handle).addAllParts(parts);
-        return failIfLost(client.openInodes.drainAll(waiter))
-                .thenCompose(drained -> writer.change(waiter, request().setConcat(concat)));
+    public CompletableFuture<Answer> concat(Waiter waiter, List<Name> parts) {
+        return Async.start(() -> {
+            FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Concat");
+            Concat.Builder concat = Concat.newBuilder().setTarget(handle).addAllParts(parts);
+            return failIfLost(client.openInodes.drainAll(waiter))
+                    .thenCompose(drained -> writer.change(waiter, request().setConcat(concat)));
+        });
     }
 
     public CompletableFuture<Long> seek(Waiter waiter, long offset, boolean hole) {
@@ -225,7 +240,7 @@ public final class AsyncFile {
 
     private CompletableFuture<Void> failIfLost(CompletableFuture<Void> drained) {
         return drained.thenCompose(Async.checked(none -> {
-            writer.losses().requireNone(author);
+            requireNoLoss();
             return Async.done();
         }));
     }
@@ -238,8 +253,7 @@ public final class AsyncFile {
         return Async.repeatWhile(() -> copied.get() < length && step.limit() > 0, () -> {
                     step.clear().limit((int) Math.min(length - copied.get(), COPY_STEP_BYTES));
                     return source.read(waiter, sourceOffset + copied.get(), step)
-                            .thenCompose(
-                                    Async.checked(read -> write(waiter, offset + copied.getAndAdd(read), step.flip())))
+                            .thenCompose(read -> write(waiter, offset + copied.getAndAdd(read), step.flip()))
                             .thenAccept(start -> {});
                 })
                 .thenCompose(all -> sync(waiter))

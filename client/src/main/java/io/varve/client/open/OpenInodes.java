@@ -45,7 +45,7 @@ public final class OpenInodes implements SessionEvents {
     /** {@link #release} must follow. */
     public synchronized OpenInode use(long inode) {
         OpenInode open = table.computeIfAbsent(
-                inode, key -> new OpenInode(inode, new FileWriter(inode, writeBack, () -> onStale.accept(inode))));
+                inode, key -> new OpenInode(inode, new FileWriter(inode, writeBack, () -> reportStale(inode))));
         open.uses++;
         return open;
     }
@@ -79,8 +79,8 @@ public final class OpenInodes implements SessionEvents {
             }
         }
         background
-                .submit(() -> open.writer().drainAndRelease(background, true))
-                .whenComplete((none, failure) -> release(open));
+                .submit(() -> open.writer().drainAndRelease(background))
+                .whenComplete((none, failure) -> background.execute(() -> release(open)));
     }
 
     /** Waits until all that has been written is durable or lost. */
@@ -107,16 +107,18 @@ public final class OpenInodes implements SessionEvents {
             }
             OpenInode open = use(inode);
             // A request that comes after the release has been sent may be about a later grant of the lease.
-            open.writer().yieldLease(background, () -> yielding.remove(inode)).whenComplete((answer, failure) -> {
-                yielding.remove(inode);
-                release(open);
-                if (failure != null) {
-                    LOG.warn(
-                            "Could not hand over the write lease of inode {}: {}",
-                            inode,
-                            FsException.from(failure).getMessage());
-                }
-            });
+            open.writer()
+                    .yieldLease(background, () -> yielding.remove(inode))
+                    .whenComplete((answer, failure) -> background.execute(() -> {
+                        yielding.remove(inode);
+                        release(open);
+                        if (failure != null) {
+                            LOG.warn(
+                                    "Could not hand over the write lease of inode {}: {}",
+                                    inode,
+                                    FsException.from(failure).getMessage());
+                        }
+                    }));
         });
     }
 
@@ -140,7 +142,7 @@ public final class OpenInodes implements SessionEvents {
 
     @Override
     public void reconnected() {
-        snapshot().forEach(open -> onStale.accept(open.inode()));
+        snapshot().forEach(open -> reportStale(open.inode()));
     }
 
     @Override
@@ -153,6 +155,15 @@ public final class OpenInodes implements SessionEvents {
                                 Code.SESSION_EXPIRED,
                                 "This client was out of touch for so long that it lost its locks."));
             }
+        }
+    }
+
+    /** The callback is the program's, and its failure must not keep other files from being told. */
+    private void reportStale(long inode) {
+        try {
+            onStale.accept(inode);
+        } catch (RuntimeException | Error e) {
+            LOG.error("The callback for a stale file failed", e);
         }
     }
 

@@ -146,7 +146,10 @@ public final class FileReader implements AutoCloseable {
         private CompletableFuture<Void> prepareRetry(FsException failure, int length, boolean touchesLost)
                 throws FsException {
             boolean hasFreshExtents = backoff != null;
-            if (failure.code() == Code.EINTR) {
+            // No other copy or extent can mend what went wrong within this process.
+            if (failure.code() == Code.EINTR
+                    || failure.getCause() instanceof RuntimeException
+                    || failure.getCause() instanceof Error) {
                 throw failure;
             }
             if (hasFreshExtents && touchesLost) {

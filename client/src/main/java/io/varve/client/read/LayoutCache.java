@@ -26,8 +26,10 @@ final class LayoutCache {
     private final Caller caller;
     private final Handle handle;
     private final NavigableMap<Long, VersionedLayout> parts = new TreeMap<>();
-    /** The latest request, if it is unanswered. Only its answer is kept. */
-    private @Nullable CompletableFuture<VersionedLayout> asking;
+    /** Succeeds when the latest request has ended, whatever its outcome. */
+    private CompletableFuture<Void> asked = Async.done();
+    /** Counts the calls of {@link #clear}, so that an answer to an earlier request is not kept. */
+    private int epoch;
 
     private volatile boolean wantsPath;
     private volatile ByteString path = ByteString.EMPTY;
@@ -43,21 +45,17 @@ final class LayoutCache {
 
     /** A layout that starts at or before the offset and is no older than the version, which the leader must have given. */
     CompletableFuture<VersionedLayout> at(Waiter waiter, long offset, long version) {
-        CompletableFuture<VersionedLayout> earlier;
-        synchronized (this) {
-            VersionedLayout known = find(offset, version);
-            if (known != null) {
-                return CompletableFuture.completedFuture(known);
-            }
-            earlier = asking;
+        VersionedLayout known = find(offset, version);
+        if (known != null) {
+            return CompletableFuture.completedFuture(known);
         }
-        if (earlier == null) {
-            return waiter.awaitShared(ask(offset));
-        }
+        long deadlineNanos = session.deadlineNanos();
         // The kernel starts several reads of a file at once, and one answer usually serves them all.
-        return waiter.awaitShared(earlier).thenCompose(answered -> {
-            VersionedLayout known = find(offset, version);
-            return known != null ? CompletableFuture.completedFuture(known) : waiter.awaitShared(ask(offset));
+        return waiter.awaitShared(latestRequest()).thenCompose(ended -> {
+            VersionedLayout fresh = find(offset, version);
+            return fresh != null
+                    ? CompletableFuture.completedFuture(fresh)
+                    : waiter.awaitShared(ask(offset, deadlineNanos));
         });
     }
 
@@ -73,12 +71,9 @@ final class LayoutCache {
 
     /** Asks for a layout that will be wanted soon. If that fails, the read that needs it will ask again. */
     void prefetch(long offset) {
-        synchronized (this) {
-            if (asking != null) {
-                return;
-            }
+        if (latestRequest().isDone()) {
+            ask(offset, session.deadlineNanos());
         }
-        ask(offset);
     }
 
     /** From now on the file's path comes with its extents. */
@@ -94,10 +89,14 @@ final class LayoutCache {
 
     synchronized void clear() {
         parts.clear();
-        asking = null;
+        epoch++;
     }
 
-    private CompletableFuture<VersionedLayout> ask(long offset) {
+    private synchronized CompletableFuture<Void> latestRequest() {
+        return asked;
+    }
+
+    private CompletableFuture<VersionedLayout> ask(long offset, long deadlineNanos) {
         MetaRequest.Builder request = MetaRequest.newBuilder()
                 .setCaller(caller)
                 .setLocate(Locate.newBuilder()
@@ -105,30 +104,26 @@ final class LayoutCache {
                         .setWithPath(wantsPath)
                         .setOffset(offset)
                         .setLength(PART_BYTES));
-        CompletableFuture<VersionedLayout> result = new CompletableFuture<>();
+        CompletableFuture<Void> ended = new CompletableFuture<>();
+        int epochWhenAsked;
         synchronized (this) {
-            asking = result;
+            asked = ended;
+            epochWhenAsked = epoch;
         }
-        Async.forward(
-                Async.start(() -> session.ask(request))
-                        .thenApply(answer -> {
-                            path = answer.reply().getLayout().getPath();
-                            Attributes file = answer.reply().getInodes(0);
-                            return new VersionedLayout(answer.reply().getLayout(), file.getSize(), file.getVersion());
-                        })
-                        .whenComplete((fresh, failure) -> answered(result, offset, fresh)),
-                result);
-        return result;
+        return Async.start(() -> session.ask(request, deadlineNanos))
+                .thenApply(answer -> {
+                    path = answer.reply().getLayout().getPath();
+                    Attributes file = answer.reply().getInodes(0);
+                    VersionedLayout fresh =
+                            new VersionedLayout(answer.reply().getLayout(), file.getSize(), file.getVersion());
+                    keep(epochWhenAsked, offset, fresh);
+                    return fresh;
+                })
+                .whenComplete((fresh, failure) -> ended.complete(null));
     }
 
-    @SuppressWarnings("ReferenceEquality") // A future is equal only to itself.
-    private synchronized void answered(
-            CompletableFuture<VersionedLayout> request, long offset, @Nullable VersionedLayout fresh) {
-        if (request != asking) {
-            return;
-        }
-        asking = null;
-        if (fresh == null) {
+    private synchronized void keep(int epochWhenAsked, long offset, VersionedLayout fresh) {
+        if (epochWhenAsked != epoch) {
             return;
         }
         if (parts.size() >= MAX_PARTS

@@ -52,6 +52,22 @@ final class MetaCalls {
         return call.start(() -> slots.withSlot(change, call::tryUntilAnswered));
     }
 
+    /** The commit keeps its slot and sequence number, so it is not applied again if it has been with the times. */
+    CompletableFuture<Answer> commitAndSetTimes(
+            MetaRequest.Builder change, long deadlineNanos, CompletableFuture<?> timesWanted) {
+        PendingCall call = new PendingCall(change, true, deadlineNanos);
+        timesWanted.exceptionally(failure -> {
+            background.execute(() -> {
+                if (!call.result.isDone()) {
+                    change.setCommit(change.getCommitFirst()).clearCommitFirst();
+                    call.withdraw();
+                }
+            });
+            return null;
+        });
+        return call.start(() -> slots.withSlot(change, call::tryUntilAnswered));
+    }
+
     /** Runs on the background executor, except where it says otherwise. */
     private final class PendingCall {
         final CompletableFuture<Answer> result = new CompletableFuture<>();
@@ -130,7 +146,10 @@ final class MetaCalls {
                 // This process failed while it sent the request or read the reply, so the cache may have missed a
                 // change.
                 keeper.drop(link);
-                throw FsException.of(Code.UNREACHABLE, "The call failed in the client: %s", failure.getMessage());
+                FsException unknown =
+                        FsException.of(Code.UNREACHABLE, "The call failed in the client: %s", failure.getMessage());
+                unknown.initCause(failure.getCause());
+                throw unknown;
             }
             if (!SessionKeeper.isTransient(failure)) {
                 throw failure;

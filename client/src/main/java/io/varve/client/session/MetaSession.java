@@ -73,12 +73,12 @@ public final class MetaSession {
     }
 
     public CompletableFuture<Answer> ask(Waiter waiter, MetaRequest.Builder question) {
-        return waiter.await(ask(question));
+        return waiter.await(ask(question, deadlineNanos()));
     }
 
     /** Completes on any thread, an event loop included. */
-    public CompletableFuture<Answer> ask(MetaRequest.Builder question) {
-        return calls.ask(question, deadlineNanos());
+    public CompletableFuture<Answer> ask(MetaRequest.Builder question, long deadlineNanos) {
+        return calls.ask(question, deadlineNanos);
     }
 
     /** Takes effect at most once. A request that names a session takes effect only in that one. */
@@ -92,6 +92,15 @@ public final class MetaSession {
             waiter.checkInterrupt();
             return waiter.await(calls.change(change, deadlineNanos));
         });
+    }
+
+    /**
+     * For a change of times that carries a commit. If the given future fails, the times are withdrawn and the commit goes
+     * on alone. Completes on any thread.
+     */
+    public CompletableFuture<Answer> commitAndSetTimes(
+            MetaRequest.Builder change, long deadlineNanos, CompletableFuture<?> timesWanted) {
+        return calls.commitAndSetTimes(change, deadlineNanos, timesWanted);
     }
 
     /** Attributes as the leader has them, without unsaved writes. */

@@ -59,7 +59,7 @@ final class SessionKeeper {
     private long waits;
     private boolean registered;
     private boolean abandoned;
-    private boolean closed;
+    private volatile boolean closed;
 
     /** A connection to the leader, and the session that is attached to it. */
     record Link(Connection connection, long session) {}
@@ -244,21 +244,28 @@ final class SessionKeeper {
 
     /** Attaching tells the leader that nothing is cached, so the kernel must have stopped using what it was told. */
     private void reconnect() {
+        if (closed) {
+            return;
+        }
         Async.start(() -> Async.pause(environment, cache.clear()))
-                .thenCompose(unpinned -> outerCache.forgetAll())
+                .thenCompose(unpinned -> closed ? Async.done() : outerCache.forgetAll())
                 .thenComposeAsync(forgotten -> attach(SEARCH_LIMIT), background)
-                .whenCompleteAsync(
-                        (none, failure) -> {
-                            if (failure == null) {
-                                LOG.info("Reconnected to the leader at {}", link == null ? "" : link.connection());
-                                events().reconnected();
-                            } else if (!closed) {
-                                // Nothing else keeps the session alive, so even an unexpected failure is retried.
-                                environment.schedule(backoff.next(), this::reconnect);
-                                lastFailure = FsException.from(failure).getMessage();
-                            }
-                        },
-                        background);
+                .whenComplete((none, failure) -> background.execute(() -> reconnectEnded(failure)));
+    }
+
+    private void reconnectEnded(@Nullable Throwable thrown) {
+        if (thrown == null) {
+            LOG.info("Reconnected to the leader at {}", link == null ? "" : link.connection());
+            events().reconnected();
+        } else if (!closed) {
+            // Nothing else keeps the session alive, so even an unexpected failure is retried.
+            environment.schedule(backoff.next(), this::reconnect);
+            FsException failure = FsException.from(thrown);
+            lastFailure = failure.getMessage();
+            if (failure.getCause() instanceof RuntimeException || failure.getCause() instanceof Error) {
+                LOG.error("Reconnecting to the leader failed", failure.getCause());
+            }
+        }
     }
 
     private void renewLater(Link current) {

@@ -10,6 +10,7 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.SetAttributes;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -54,8 +55,8 @@ final class Batch {
     /** A range of the file. The segments' bytes follow each other in the frames. */
     private record Segment(long fileOffset, int length) {}
 
-    /** The answer fails if the change is refused, or the batch is lost. */
-    record TimesChange(SetAttributes request, CompletableFuture<Answer> answer) {}
+    /** The answer is empty if the times have not been set, and fails if that is unknown. Failing it withdraws them. */
+    record TimesChange(SetAttributes request, CompletableFuture<Optional<Answer>> answer) {}
 
     /** Where a run of the batch's bytes went. */
     record Placed(Pipeline pipeline, long chunkOffset, int length, CompletableFuture<?> acknowledged) {}

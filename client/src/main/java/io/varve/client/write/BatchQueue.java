@@ -186,7 +186,8 @@ final class BatchQueue {
                 due = flushWanted || batch.isFull();
             }
         } catch (RuntimeException | Error e) {
-            // The frames may now hold bytes of no write, which would shift all later ones.
+            // The frames may now hold bytes of no write, which would shift all later ones. So the loss is recorded
+            // before another thread can flush the batch, and again, to no further effect, by the call that reports it.
             losses.record(batch.ifLost, e);
             synchronized (this) {
                 copying = false;

@@ -2,7 +2,6 @@ package io.varve.client.write;
 
 import io.varve.client.async.Async;
 import io.varve.client.async.SerialExecutor;
-import io.varve.client.session.Answer;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
@@ -11,6 +10,7 @@ import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -50,10 +50,10 @@ final class BatchSave {
     void start(Consumer<@Nullable Throwable> listener) {
         Async.start(() -> background.submit(this::run)).whenComplete((none, failure) -> {
             batch.sent.complete(null);
-            if (failure != null && batch.times != null) {
-                batch.times.answer().completeExceptionally(failure);
+            if (batch.times != null) {
+                batch.times.answer().complete(Optional.empty());
             }
-            previousEnded.thenRunAsync(() -> listener.accept(failure), background);
+            previousEnded.thenRun(() -> background.execute(() -> listener.accept(failure)));
         });
     }
 
@@ -134,32 +134,38 @@ final class BatchSave {
                     .setReleaseLease(batch.releasesLease)
                     .build();
             Batch.TimesChange times = batch.times;
-            return (times == null ? send(MetaRequest.newBuilder().setCommit(commit)) : commitWith(times, commit))
+            return (times == null || times.answer().isDone() ? commitAlone(commit) : commitWith(times, commit))
                     .thenRun(() -> {
                         batch.committed = true;
                         writeBack.bytesWritten.mark(batch.bytes());
                     });
         }
 
-        /** If the caller may not set the times, the writes are committed all the same. */
-        private CompletableFuture<Answer> commitWith(Batch.TimesChange times, Commit commit) {
-            return send(MetaRequest.newBuilder().setCommitFirst(commit).setSetAttributes(times.request()))
-                    .thenApply(answer -> {
-                        times.answer().complete(answer);
-                        return answer;
-                    })
+        private CompletableFuture<Void> commitAlone(Commit commit) {
+            return writeBack
+                    .session
+                    .change(background, request().setCommit(commit), batch.deadlineNanos)
+                    .thenAccept(answer -> {});
+        }
+
+        /** A refusal may be of either, so each is then tried by itself and gets its own answer. */
+        private CompletableFuture<Void> commitWith(Batch.TimesChange times, Commit commit) {
+            MetaRequest.Builder both = request().setCommitFirst(commit).setSetAttributes(times.request());
+            return background
+                    .await(writeBack.session.commitAndSetTimes(both, batch.deadlineNanos, times.answer()))
+                    .thenAccept(answer -> times.answer().complete(Optional.of(answer)))
                     .exceptionallyCompose(Async.recovering(failure -> {
-                        if (failure.code() != Code.EPERM && failure.code() != Code.EACCES) {
+                        if (failure.code() == Code.UNREACHABLE || failure.code() == Code.SESSION_EXPIRED) {
+                            times.answer().completeExceptionally(failure);
                             throw failure;
                         }
-                        times.answer().completeExceptionally(failure);
-                        return send(MetaRequest.newBuilder().setCommit(commit));
+                        times.answer().complete(Optional.empty());
+                        return commitAlone(commit);
                     }));
         }
 
-        private CompletableFuture<Answer> send(MetaRequest.Builder request) {
-            request.setCaller(batch.lease.author.caller).setSession(batch.lease.session);
-            return writeBack.session.change(background, request, batch.deadlineNanos);
+        private MetaRequest.Builder request() {
+            return MetaRequest.newBuilder().setCaller(batch.lease.author.caller).setSession(batch.lease.session);
         }
 
         private CompletableFuture<Void> pauseOrGiveUp(FsException failure) throws FsException {

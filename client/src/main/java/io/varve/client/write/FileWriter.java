@@ -109,12 +109,18 @@ public final class FileWriter {
         return waiter.awaitShared(batches.flush());
     }
 
-    /** Like {@link #drain}, and gives up the lease if that can go with a commit, or else only if told always to. */
-    public CompletableFuture<Void> drainAndRelease(Waiter waiter, boolean always) {
+    /** Like {@link #drain}, and gives up the lease. */
+    public CompletableFuture<Void> drainAndRelease(Waiter waiter) {
+        return exclusively(waiter, () -> CompletableFuture.completedFuture(flushAndRelease()))
+                .thenCompose(waiter::awaitShared);
+    }
+
+    /** Like {@link #drain}, and gives up the lease only if there is a commit that can carry that at no cost. */
+    public CompletableFuture<Void> drainAndReleaseIfFree(Waiter waiter) {
         return exclusively(
                         waiter,
                         () -> CompletableFuture.completedFuture(
-                                always || batches.isFilling() ? flushAndRelease() : batches.flush()))
+                                batches.isFilling() ? flushAndRelease() : batches.flush()))
                 .thenCompose(waiter::awaitShared);
     }
 
@@ -141,26 +147,17 @@ public final class FileWriter {
     /** Makes a change to the file, other than a write, after all earlier writes and before all later ones. */
     public CompletableFuture<Answer> change(Waiter waiter, MetaRequest.Builder change) {
         return exclusively(waiter, () -> {
-            // A program that sets the mtime, as tar and cp -p do, has finished writing.
-            if (change.getSetAttributes().hasMtimeNanos() && batches.isFilling()) {
-                Batch.TimesChange attached = canGoWithCommit(change) ? batches.attach(change.getSetAttributes()) : null;
-                CompletableFuture<Void> saved = flushAndRelease();
-                if (attached != null) {
-                    return waiter.awaitShared(saved)
-                            .thenCompose(ended -> attached.answer())
-                            .thenApply(Answer::withoutUnsavedWrites);
-                }
+            Batch.TimesChange times = canGoWithCommit(change) ? batches.attach(change.getSetAttributes()) : null;
+            CompletableFuture<Void> saved = batches.flush();
+            if (times == null) {
+                return waiter.awaitShared(saved).thenCompose(drained -> send(waiter, change));
             }
-            return drain(waiter).thenCompose(drained -> {
-                WriteLease lease = leases.held();
-                if (lease != null) {
-                    lease.fileEnd = WriteLease.UNKNOWN_END;
-                    lease.room.forget();
-                    lease.outdated |= change.hasRecoverLease()
-                            || change.getSetAttributes().hasReplication();
-                }
-                return session.change(waiter, change);
-            });
+            return waiter.await(times.answer())
+                    .thenCompose(answer -> waiter.awaitShared(saved)
+                            .thenCompose(drained -> answer.isPresent()
+                                    ? CompletableFuture.completedFuture(
+                                            answer.get().withoutUnsavedWrites())
+                                    : send(waiter, change)));
         });
     }
 
@@ -177,9 +174,21 @@ public final class FileWriter {
         });
     }
 
+    private CompletableFuture<Answer> send(Waiter waiter, MetaRequest.Builder change) {
+        WriteLease lease = leases.held();
+        if (lease != null) {
+            lease.fileEnd = WriteLease.UNKNOWN_END;
+            lease.room.forget();
+            lease.outdated |=
+                    change.hasRecoverLease() || change.getSetAttributes().hasReplication();
+        }
+        return session.change(waiter, change);
+    }
+
     private boolean canGoWithCommit(MetaRequest.Builder change) {
         WriteLease lease = leases.held();
-        return session.featureLevel() >= FeatureLevel.SECOND
+        return change.hasSetAttributes()
+                && session.featureLevel() >= FeatureLevel.SECOND
                 && lease != null
                 && lease.author.caller.equals(change.getCaller())
                 && AttributeRequests.setsOnlyTimes(change.getSetAttributes());

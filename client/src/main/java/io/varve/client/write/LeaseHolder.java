@@ -30,14 +30,14 @@ final class LeaseHolder {
     }
 
     /**
-     * Needs no mutex. The file's end counts as unknown, because the leader may have asked for this lease, and been given
-     * it, before the creating call got here.
+     * Needs no mutex. The file's end counts as unknown: between the create's reply and this call, the lease may have been
+     * handed to another client, which may have written.
      */
     void created(Author author, Answer grant) {
         latest.compareAndSet(null, new WriteLease(author, grant, WriteLease.UNKNOWN_END, losses.latest()));
     }
 
-    /** Needs no mutex. Null after a loss too, since the file does not end where that lease says. */
+    /** Needs no mutex. A lease from before a loss counts as none, since its idea of the end includes the lost writes. */
     @Nullable
     WriteLease held() {
         WriteLease lease = latest.get();

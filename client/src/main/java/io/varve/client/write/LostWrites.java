@@ -30,9 +30,13 @@ public final class LostWrites {
         private FsException report() {
             reported = true;
             Throwable known = cause;
-            return known == null
-                    ? FsException.of(Code.EIO, "A write was lost.")
-                    : new FsException(FsException.from(known).failure());
+            if (known == null) {
+                return FsException.of(Code.EIO, "A write was lost.");
+            }
+            FsException original = FsException.from(known);
+            FsException again = new FsException(original.failure());
+            again.initCause(original.getCause());
+            return again;
         }
     }
 
@@ -77,11 +81,11 @@ public final class LostWrites {
 
     /** Calls the client's owner, so no lock may be held. */
     void announce(@Nullable Throwable cause) {
+        FsException failure =
+                cause == null ? FsException.of(Code.EIO, "Nothing committed it.") : FsException.from(cause);
         listener.run();
-        LOG.warn(
-                "Writing to inode {} failed: {}",
-                inode,
-                cause == null ? "nothing committed it" : FsException.from(cause).getMessage());
+        // It has a cause, whose trace is logged, only if it came from within this process.
+        LOG.warn("Writing to inode {} failed: {}", inode, failure.getMessage(), failure.getCause());
     }
 
     private @Nullable Loss lossOf(Author author) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
@@ -36,7 +37,8 @@ class AsyncSemaphoreTest {
 
         semaphore.release(1);
 
-        assertThat(steps).allMatch(step -> step.isDone() && !step.isCompletedExceptionally());
+        assertThat(CompletableFuture.allOf(steps.toArray(CompletableFuture<?>[]::new)))
+                .succeedsWithin(Duration.ofMinutes(1));
         assertThat(semaphore.available()).isEqualTo(1);
     }
 }

@@ -60,7 +60,9 @@ class AsyncFileTest {
         };
         write(file, 0);
 
-        assertThatThrownBy(() -> Waits.await(file.close(blocking))).hasMessageContaining("too deep");
+        assertThatThrownBy(() -> Waits.await(file.close(blocking)))
+                .hasMessageContaining("too deep")
+                .hasCauseInstanceOf(StackOverflowError.class);
         assertThat(cluster.connectionsClosed).hasValue(1);
     }
 
@@ -100,13 +102,13 @@ class AsyncFileTest {
     }
 
     @Test
-    void settingTheMtimeOfAWrittenFileCommitsAndGivesUpTheLeaseInOneChange() throws FsException {
+    void settingTheMtimeOfAWrittenFileCommitsInTheSameChangeAndKeepsTheLease() throws FsException {
         writeAndSetMtime(fs);
 
         assertThat(changesAfterAllocating()).singleElement().satisfies(request -> {
             assertThat(request.getSetAttributes().getMtimeNanos()).isEqualTo(5);
             assertThat(request.getCommitFirst().getExtentsCount()).isEqualTo(1);
-            assertThat(request.getCommitFirst().getReleaseLease()).isTrue();
+            assertThat(request.getCommitFirst().getReleaseLease()).isFalse();
         });
     }
 
@@ -121,6 +123,46 @@ class AsyncFileTest {
                 .extracting(request -> request.getOpCase().name())
                 .containsExactly("COMMIT", "SET_ATTRIBUTES");
         early.session().close().join();
+    }
+
+    @Test
+    void whenTheLeaderRefusesTheTwoTogetherEachGetsItsOwnAnswer() throws FsException {
+        cluster.refusal = request ->
+                request.hasCommitFirst() || request.hasCommit() ? FsException.of(Code.EDQUOT, "No room.") : null;
+
+        writeAndSetMtime(fs);
+
+        assertThat(changesAfterAllocating())
+                .filteredOn(request -> !request.hasSeal())
+                .extracting(request -> request.getOpCase().name())
+                .containsExactly("SET_ATTRIBUTES", "COMMIT", "SET_ATTRIBUTES");
+        assertThatThrownBy(() -> Waits.await(file.sync(blocking))).hasMessage("No room.");
+    }
+
+    @Test
+    void interruptedTimesAreWithdrawnAndTheirCommitGoesOnInTheSameSlot() throws FsException {
+        Thread caller = Thread.currentThread();
+        cluster.answers = request -> {
+            if (request.hasCommitFirst()) {
+                caller.interrupt();
+            }
+            return !request.hasCommitFirst();
+        };
+
+        assertThatExceptionOfType(FsException.class)
+                .isThrownBy(() -> writeAndSetMtime(fs))
+                .matches(failure -> failure.code() == Code.EINTR);
+        Waits.await(file.sync(blocking));
+
+        List<MetaRequest> sent = changesAfterAllocating();
+        assertThat(sent)
+                .extracting(request -> request.getOpCase().name())
+                .containsExactly("SET_ATTRIBUTES", "ATTACH", "COMMIT");
+        assertThat(sent.get(2))
+                .isEqualTo(sent.get(0).toBuilder()
+                        .clearCommitFirst()
+                        .setCommit(sent.get(0).getCommitFirst())
+                        .build());
     }
 
     @Test
@@ -211,15 +253,13 @@ class AsyncFileTest {
     }
 
     private void writeAndSetMtime(AsyncFs through) throws FsException {
-        AsyncFile written = Waits.await(through.open(blocking, FakeCluster.FILE, Access.WRITE));
-        write(written, 0);
+        write(Waits.await(through.open(blocking, FakeCluster.FILE, Access.WRITE)), 0);
         Waits.await(through.setAttributes(
                 blocking,
                 SetAttributes.newBuilder()
                         .setInode(FakeCluster.FILE)
                         .setMtimeNanos(5)
                         .build()));
-        Waits.await(written.close(blocking));
     }
 
     private List<MetaRequest> changesAfterAllocating() {

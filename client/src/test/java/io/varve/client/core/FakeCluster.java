@@ -35,9 +35,11 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.LongConsumer;
 import java.util.function.Predicate;
 
@@ -55,6 +57,8 @@ final class FakeCluster implements Dialer {
 
     volatile BiConsumer<MetaRequest, MetaReply.Builder> amendReply = (request, reply) -> {};
     volatile Reads reads;
+    volatile Function<MetaRequest, FsException> refusal = request -> null;
+    volatile Executor delivery = Runnable::run;
     volatile FsException appendRefusal;
     volatile Duration clusterWait = Duration.ofSeconds(20);
     volatile long generation;
@@ -139,8 +143,11 @@ final class FakeCluster implements Dialer {
                 MessageLite header, Parser<T> parser, Duration limit, CompletableFuture<T> answer) {
             MetaRequest request = (MetaRequest) header;
             requests.add(request);
-            if (answers.test(request)) {
-                Async.forward(parse(reply(request), parser), answer);
+            FsException refused = refusal.apply(request);
+            if (refused != null) {
+                answer.completeExceptionally(refused);
+            } else if (answers.test(request)) {
+                delivery.execute(() -> Async.forward(parse(reply(request), parser), answer));
             }
             closed.thenRun(() -> answer.completeExceptionally(FsException.of(Code.UNREACHABLE, "Closed.")));
             return answer;

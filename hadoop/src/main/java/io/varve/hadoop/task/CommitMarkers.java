@@ -92,7 +92,7 @@ final class CommitMarkers {
         VarveFile file = locked;
         try {
             if (file != null && file.statAtOpen().inode() == staleInode) {
-                file.sync();
+                file.requireNoLoss();
             }
         } catch (FsException e) {
             if (e.code() == Code.SESSION_EXPIRED) {

@@ -42,6 +42,9 @@ public final class Admission {
         if (known.getSequence() != 0 && !known.hasAttach() && known.getSerializedSize() != call.bytes()) {
             throw FsException.of(Code.EOPNOTSUPP, "The request needs a newer release of Varve on the meta servers.");
         }
+        if (known.hasCommitFirst() && !known.hasSetAttributes()) {
+            throw FsException.of(Code.MALFORMED, "Only a change of times can carry a commit.");
+        }
         return known;
     }
 

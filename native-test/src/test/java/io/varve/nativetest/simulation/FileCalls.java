@@ -137,10 +137,9 @@ final class FileCalls {
                 .thenAccept(result -> observeStat(chmod.start(), result));
     }
 
-    /** It may go with the commit of unsaved writes, and is then no more withdrawn than they are. */
     CompletableFuture<?> setMtime(long mtime) {
         Operation<FileState> touch = begin("sets mtime " + mtime, state -> state.withMtime(mtime));
-        return client.attempt(
+        return client.change(
                         "set mtime", touch, setting(SetAttributes.newBuilder().setMtimeNanos(mtime)))
                 .thenAccept(result -> observeStat(touch.start(), result));
     }

@@ -32,7 +32,9 @@ final class SimClient {
     /** No fault explains these, since the workload makes only sound calls. */
     private static final Set<Code> BUGS = EnumSet.of(Code.EINVAL, Code.EBADF, Code.MALFORMED, Code.EACCES, Code.EPERM);
 
-    private static final Pattern RUNTIME_EXCEPTION = Pattern.compile("(java\\.(lang|util)|io\\.netty)\\S*Exception");
+    /** The name of a runtime exception, or of an Error other than one that {@link ClientErrors} has thrown. */
+    private static final Pattern PROGRAM_ERROR =
+            Pattern.compile("(java\\.(lang|util|nio(?!\\.file))|io\\.netty)\\S*(Exception|Error(?!: simulated))");
 
     final Simulation sim;
     final SimProcess process;
@@ -117,7 +119,7 @@ final class SimClient {
             sim.count(result.succeeded() ? "calls to " + verb : "calls that gave " + result.code());
             if (!result.succeeded()
                     && (BUGS.contains(result.code())
-                            || RUNTIME_EXCEPTION
+                            || PROGRAM_ERROR
                                     .matcher(result.failure().getMessage())
                                     .find())) {
                 throw new AssertionError("A call to " + verb + " failed: " + result.failure(), result.failure());

@@ -47,12 +47,15 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -80,6 +83,8 @@ public final class Transport implements Network, AutoCloseable {
     /** For name look-ups and loading keys, which would hold up an event loop. */
     private final ExecutorService dialers = Threads.pool("varve-dial", 4);
 
+    private final Map<Long, CompletableFuture<Connection>> dialling = new ConcurrentHashMap<>();
+    private final AtomicLong lastDial = new AtomicLong();
     private final OwnCredential credential;
     private final RevocationWatch revocations;
     private volatile BiConsumer<String, String> onRefusal = (peer, reason) -> {};
@@ -166,9 +171,16 @@ public final class Transport implements Network, AutoCloseable {
 
     @Override
     public CompletableFuture<Connection> connect(String address, Service service) {
-        return localSockets
+        CompletableFuture<Connection> dial = localSockets
                 ? connectLocal(address, service).exceptionallyCompose(elsewhere -> connectRemote(address, service))
                 : connectRemote(address, service);
+        long number = lastDial.incrementAndGet();
+        dialling.put(number, dial);
+        dial.whenComplete((connection, failure) -> dialling.remove(number));
+        if (dialers.isShutdown()) {
+            failDials();
+        }
+        return dial;
     }
 
     /** The name of the Unix socket beside a server's address. */
@@ -183,6 +195,14 @@ public final class Transport implements Network, AutoCloseable {
         revocations.close();
         dialers.shutdownNow();
         loops.shutdownGracefully(0, 2, TimeUnit.SECONDS).awaitUninterruptibly(3, TimeUnit.SECONDS);
+        failDials();
+    }
+
+    /** The threads that would have ended them have stopped. */
+    private void failDials() {
+        dialling.values()
+                .forEach(dial ->
+                        dial.completeExceptionally(FsException.of(Code.UNREACHABLE, "The transport has been closed.")));
     }
 
     private void bindLocally(ChannelGroup channels, String address, Service service, int maxCalls) throws IOException {
