@@ -39,8 +39,9 @@
     <slf4j.version>2.0.20</slf4j.version>
     <!-- Tests with these tags run apart: in `make test-long`, in `make ecosystem`, in `make test-upgrade`, and in a JVM of their own. -->
     <excludedGroups>long,ecosystem,upgrade,contract</excludedGroups>
-    <!-- The JVMs of the short tests end before the optimising compiler has earned back the time that it takes. -->
-    <test.jvm.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</test.jvm.flags>
+    <!-- For JVMs that end before compiling pays off: no C2, and C1 only for methods that run often. -->
+    <brief.jvm.flags>-XX:TieredStopAtLevel=1 -XX:CompileThresholdScaling=5</brief.jvm.flags>
+    <test.jvm.flags>${brief.jvm.flags} -XX:+UseSerialGC</test.jvm.flags>
     <errorprone.flags>-Xplugin:ErrorProne -XepExcludedPaths:.*/target/generated-.* -Xep:FutureReturnValueIgnored:OFF</errorprone.flags>
   </properties>
 
@@ -283,8 +284,7 @@
             <argLine>@${maven.multiModuleProjectDirectory}/bin/jvm.options ${test.jvm.flags}</argLine>
             <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
             <environmentVariables>
-              <!-- A test's daemons end before the optimising compiler has earned back the time that it takes. -->
-              <VARVE_JAVA_OPTS>-XX:TieredStopAtLevel=1</VARVE_JAVA_OPTS>
+              <VARVE_JAVA_OPTS>${brief.jvm.flags}</VARVE_JAVA_OPTS>
             </environmentVariables>
             <systemPropertyVariables>
               <org.slf4j.simpleLogger.defaultLogLevel>warn</org.slf4j.simpleLogger.defaultLogLevel>

@@ -38,8 +38,8 @@ import java.util.regex.Pattern;
  */
 final class Site implements AutoCloseable {
     final LocalCluster cluster = LocalCluster.prepare();
-    /** Scripts start in the mount. Short-lived JVMs use less CPU without the optimising compiler. */
-    final Shell shell = cluster.shell().cd(cluster.mnt()).with("VARVE_JAVA_OPTS", "-XX:TieredStopAtLevel=1");
+    /** Scripts start in the mount. */
+    final Shell shell = cluster.shell().cd(cluster.mnt());
     /** Starts outside the mount, for when the cluster is down. */
     final Shell outside = shell.cd(cluster.scratch());
 
