@@ -26,6 +26,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 
@@ -59,6 +60,7 @@ class ChunkServerFaultsTest {
 
     @Test
     @Order(1)
+    @Tag("long")
     void rewrittenAndAbandonedBytesAreReclaimedUnaided() throws IOException {
         site.write("rewritten", 1);
         site.shell.ok("""

@@ -6,8 +6,10 @@ import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Shell;
 import java.time.Duration;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("long")
 class TortureTest {
     @Test
     void aShortRunLosesNothing() {
