@@ -12,7 +12,6 @@ import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.security.SecureRandom;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -44,9 +43,7 @@ public final class Coordinator implements AutoCloseable {
         Coordinator coordinator = new Coordinator(lock, persistence, metrics);
         SchedulerLoop loop = coordinator.loop;
         loop.execute(() -> unfinished.forEach(coordinator.jobs::recover));
-        loop.thread()
-                .scheduleWithFixedDelay(
-                        () -> loop.runOrResign(coordinator::tick), TICK_MILLIS, TICK_MILLIS, TimeUnit.MILLISECONDS);
+        loop.repeat(TICK_MILLIS, coordinator::tick);
         return coordinator;
     }
 
@@ -59,7 +56,7 @@ public final class Coordinator implements AutoCloseable {
     }
 
     public void handle(Call call, ComputeRequest request) {
-        loop.answerOn(loop.thread(), call, () -> {
+        loop.answerOnLoop(call, () -> {
             if (request.hasJoin() || request.hasReport()) {
                 handleWorker(call, request);
             } else {
@@ -75,8 +72,7 @@ public final class Coordinator implements AutoCloseable {
             lock.resign();
             jobs.close();
             users.close();
-            // Not shutdownNow: the requests that are queued must still be told to look elsewhere.
-            loop.thread().shutdown();
+            loop.shutdown();
             workers.dropAll();
         }
     }

@@ -109,7 +109,7 @@ final class JobLifecycle {
 
     /** May be called on any thread, before the scheduler's thread is shut down. */
     void close() {
-        loop.thread().execute(() -> live.values().forEach(LiveJob::dismissCallers));
+        loop.executeEvenIfClosed(() -> live.values().forEach(LiveJob::dismissCallers));
         List.of(planners, finishers).forEach(ExecutorService::shutdownNow);
     }
 
@@ -121,7 +121,7 @@ final class JobLifecycle {
                 }
                 JobPlan plan = persistence.plan(spec, workers.slots());
                 Job job = new Job(plan);
-                if (!Waits.await(loop.thread().submit(() -> reserve(entry, job.weight())))) {
+                if (!Waits.await(loop.submit(() -> reserve(entry, job.weight())))) {
                     throw FsException.of(
                             Code.EAGAIN, "Unfinished jobs may have %d tasks in all; try again later.", MAX_TASKS);
                 }
@@ -144,7 +144,7 @@ final class JobLifecycle {
 
     private void refuse(LiveJob entry, String id, Throwable reason) {
         try {
-            loop.thread().execute(() -> {
+            loop.executeEvenIfClosed(() -> {
                 live.remove(id);
                 entry.admitted.completeExceptionally(reason);
             });

@@ -3,9 +3,12 @@ package io.varve.compute.coordinate;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.rpc.Call;
 import java.io.IOException;
+import java.util.concurrent.Callable;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,11 +32,6 @@ final class SchedulerLoop implements Executor {
         this.resign = resign;
     }
 
-    /** The thread itself, for work that must run even after {@link #markClosed} or that has a result. */
-    ScheduledExecutorService thread() {
-        return thread;
-    }
-
     boolean isClosed() {
         return closed.get();
     }
@@ -48,6 +46,30 @@ final class SchedulerLoop implements Executor {
         thread.execute(() -> runOrResign(step::run));
     }
 
+    /** For clean-up, which must also run after {@link #markClosed}. */
+    void executeEvenIfClosed(Runnable cleanUp) {
+        thread.execute(cleanUp);
+    }
+
+    /** A failure goes to the future, and does not make the daemon resign. */
+    <T> Future<T> submit(Callable<T> step) {
+        return thread.submit(step);
+    }
+
+    void repeat(long pauseMillis, Step step) {
+        thread.scheduleWithFixedDelay(() -> runOrResign(step), pauseMillis, pauseMillis, TimeUnit.MILLISECONDS);
+    }
+
+    /** Runs the task after a delay, even if the loop is closed by then, since it may have a call to refuse. */
+    void schedule(long delayMillis, Runnable task) {
+        thread.schedule(task, delayMillis, TimeUnit.MILLISECONDS);
+    }
+
+    /** Work that is queued still runs, so that its calls are told to look for the next scheduler. */
+    void shutdown() {
+        thread.shutdown();
+    }
+
     /** Runs a step on the calling thread, whichever that is. */
     void runOrResign(Step step) {
         try {
@@ -57,6 +79,10 @@ final class SchedulerLoop implements Executor {
         } catch (Throwable e) {
             resign(e);
         }
+    }
+
+    void answerOnLoop(Call call, Step step) {
+        answerOn(thread, call, step);
     }
 
     void answerOn(Executor executor, Call call, Step step) {

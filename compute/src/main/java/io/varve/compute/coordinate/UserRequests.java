@@ -19,7 +19,6 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
-import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
 
@@ -127,8 +126,8 @@ final class UserRequests {
             if (entry.admitted.isDone()) {
                 ifLive.accept(entry, entry.admitted.join());
             } else {
-                entry.admitted.whenComplete((job, failure) ->
-                        loop.answerOn(loop.thread(), call, () -> find(call, user, id, ifEnded, ifLive)));
+                entry.admitted.whenComplete(
+                        (job, failure) -> loop.answerOnLoop(call, () -> find(call, user, id, ifEnded, ifLive)));
             }
             return;
         }
@@ -144,18 +143,14 @@ final class UserRequests {
 
     private void watch(Call call, LiveJob entry, Job job, long waitMillis) {
         entry.watchers.add(call);
-        loop.thread()
-                .schedule(
-                        () -> {
-                            if (entry.watchers.remove(call)) {
-                                loop.answer(
-                                        call,
-                                        () -> call.reply(asRunning(
-                                                waitMillis == 0 ? job.record().getStatus() : job.summary())));
-                            }
-                        },
-                        waitMillis,
-                        TimeUnit.MILLISECONDS);
+        loop.schedule(waitMillis, () -> {
+            if (entry.watchers.remove(call)) {
+                loop.answer(
+                        call,
+                        () -> call.reply(
+                                asRunning(waitMillis == 0 ? job.record().getStatus() : job.summary())));
+            }
+        });
     }
 
     private void list(Call call, Caller user) {
