@@ -25,8 +25,11 @@ public final class Project {
     public static Path installInto(Path folder) {
         Shell.in(ROOT).with("TO", folder).ok("""
                 mkdir -p "$TO"
-                cp -Rl --parents bin cli/target/lib "$TO" 2>/dev/null || cp -R --parents bin cli/target/lib "$TO"
-                chmod -R a+rX "$TO"
+                # Links share their modes with the checkout's files, so they serve only if none needs a change.
+                [[ -z $(find cli/target/lib -type f ! -perm -444) ]] && cp -Rl --parents cli/target/lib "$TO" 2>/dev/null ||
+                  cp -R --remove-destination --parents cli/target/lib "$TO"
+                cp -R --parents bin "$TO"
+                find "$TO" '(' -type d -o -links 1 ')' -exec chmod a+rX {} +
                 """);
         return folder.resolve("bin/varve");
     }
