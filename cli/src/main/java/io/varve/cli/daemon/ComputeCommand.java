@@ -2,6 +2,7 @@ package io.varve.cli.daemon;
 
 import io.varve.compute.daemon.ComputeDaemon;
 import io.varve.daemon.runtime.DaemonRunner;
+import io.varve.daemon.trash.TrashRetention;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.wire.ServiceDaemon;
 import java.io.IOException;
@@ -17,7 +18,11 @@ public final class ComputeCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         Config config = server.load(Role.COMPUTE);
-        DaemonRunner.run(config.name(), config, ServiceDaemon.Role.COMPUTE, () -> ComputeDaemon.start(config));
+        DaemonRunner.run(config.name(), config, ServiceDaemon.Role.COMPUTE, () -> {
+            // The previous release emptied the trash here, so this may be the only host that has the setting.
+            TrashRetention.publish(config);
+            return ComputeDaemon.start(config);
+        });
         return 0;
     }
 }

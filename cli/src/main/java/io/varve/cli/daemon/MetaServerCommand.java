@@ -2,6 +2,7 @@ package io.varve.cli.daemon;
 
 import io.varve.daemon.runtime.DaemonRunner;
 import io.varve.daemon.trash.TrashEmptier;
+import io.varve.daemon.trash.TrashRetention;
 import io.varve.meta.server.MetaServer;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.Daemon;
@@ -34,6 +35,7 @@ public final class MetaServerCommand implements Callable<Integer> {
 
     private static Daemon start(Config config) throws IOException {
         MetaServer server = MetaServer.start(config);
+        TrashRetention.publish(config);
         TrashEmptier trash = new TrashEmptier(config, server::isLeader);
         server.stopped().whenComplete((done, failure) -> trash.close());
         return server;

@@ -1,6 +1,7 @@
 package io.varve.daemon.trash;
 
 import com.google.common.collect.Comparators;
+import io.varve.client.api.ClusterAdmin;
 import io.varve.client.api.Home;
 import io.varve.client.api.Trash;
 import io.varve.client.api.VarveClient;
@@ -12,8 +13,10 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.time.Duration;
@@ -38,16 +41,16 @@ public final class TrashEmptier implements AutoCloseable {
     private static final int NO_GROUP = -1;
 
     private final Config config;
-    private final Duration keep;
+    private final Duration ownKeep;
     private final ScheduledExecutorService timer = Threads.timer("varve-trash");
 
     /** Starts the timer. Only the rounds that fall while this meta server leads do anything. */
     public TrashEmptier(Config config, BooleanSupplier isLeader) throws FsException {
         this.config = config;
-        keep = config.get(Setting.TRASH_KEEP);
-        long pauseMillis = Comparators.max(SHORTEST_PAUSE, Comparators.min(keep.dividedBy(8), LONGEST_PAUSE))
+        ownKeep = config.get(Setting.TRASH_KEEP);
+        long pauseMillis = Comparators.max(SHORTEST_PAUSE, Comparators.min(ownKeep.dividedBy(8), LONGEST_PAUSE))
                 .toMillis();
-        if (!keep.isZero()) {
+        if (!ownKeep.isZero()) {
             // The first round comes early, for a cluster that is never up for long.
             timer.scheduleWithFixedDelay(() -> round(isLeader), pauseMillis / 20, pauseMillis, TimeUnit.MILLISECONDS);
         }
@@ -58,14 +61,19 @@ public final class TrashEmptier implements AutoCloseable {
         if (!isLeader.getAsBoolean()) {
             return;
         }
-        try (VarveClient client = VarveClient.connect(config)) {
-            emptyAll(client);
+        try (ClusterAdmin admin = new ClusterAdmin(config, config.get(Setting.CLUSTER_WAIT));
+                VarveClient client = VarveClient.connect(config)) {
+            ClusterStatus status = admin.status();
+            // Below this level, a host of the previous release may have a longer trash-keep that it has not stored.
+            if (status.getFeatureLevel() >= FeatureLevel.SECOND) {
+                emptyAll(client, TrashRetention.longest(ownKeep, client, status));
+            }
         } catch (IOException | RuntimeException e) {
             LOG.warn("The trash was not emptied: {}", e.toString());
         }
     }
 
-    private void emptyAll(VarveClient client) throws IOException {
+    private void emptyAll(VarveClient client, Duration keep) throws IOException {
         VarveFiles files = new VarveFiles(client.as(Caller.getDefaultInstance()), Limits.ROOT_INODE);
         if (files.findLink(Home.USERS) == null) {
             return;
@@ -75,7 +83,7 @@ public final class TrashEmptier implements AutoCloseable {
                 Stat directory = stat.isSymlink() ? files.stat(home) : stat;
                 Stat trash = directory.isDirectory() ? files.fs().find(directory.handle(), Trash.NAME) : null;
                 if (trash != null && trash.isDirectory() && trash.size() > 0 && belongs(home, directory, trash)) {
-                    empty(client, home.child(Trash.NAME), trash);
+                    empty(client, home.child(Trash.NAME), trash, keep);
                 }
             } catch (FsException e) {
                 if (e.code() == Code.EINTR || e.code() == Code.UNREACHABLE) {
@@ -98,7 +106,7 @@ public final class TrashEmptier implements AutoCloseable {
                 : owner != 0 && owner == directory.attributes().getUid();
     }
 
-    private void empty(VarveClient client, ClusterPath path, Stat root) throws IOException {
+    private void empty(VarveClient client, ClusterPath path, Stat root, Duration keep) throws IOException {
         int uid = root.attributes().getUid();
         List<Integer> groups = UserNames.groupsOf(uid);
         Caller owner = Caller.newBuilder()

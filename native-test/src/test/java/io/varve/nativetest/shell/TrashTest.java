@@ -6,9 +6,13 @@ import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Result;
 import io.varve.nativetest.harness.Shell;
+import io.varve.nativetest.harness.TestProcess;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class TrashTest {
+    private static final String STORED = "Stored this daemon's trash-keep";
+
     private final LocalCluster cluster = LocalCluster.shared();
     private final Fs fs = Fs.of(cluster);
     private final String directory = "/" + cluster.newDirectory();
@@ -47,6 +51,32 @@ class TrashTest {
         assertThat(user.ok("-cat .Trash/[0-9]*" + directory + "/f")).isEqualTo("mine\n");
         user.ok("-expunge -immediate");
         assertThat(user.ok("-ls .Trash")).isEmpty();
+    }
+
+    @Test
+    @Tag("long")
+    void theLongestTrashKeepOfAnyDaemonHoldsUntilThatDaemonIsForgotten() {
+        try (LocalCluster mixed = LocalCluster.start("--chunk-servers 1")) {
+            Shell there = mixed.shell().cd(mixed.mnt());
+            there.ok("""
+                    sed -i -e '1i trash-keep = 1s' -e '/^.compute-1.$/a trash-keep = 30d' "$VARVE_CONF"
+                    mkdir -p user/root/.Trash/250101000000
+                    """);
+            TestProcess compute = mixed.process("compute-1");
+            compute.restart();
+            Await.until("it has stored its setting", () -> compute.log().contains(STORED));
+            compute.stop();
+
+            TestProcess meta = mixed.process("meta-1");
+            meta.restart();
+            Await.until("it leads, with the shorter setting", () -> meta.log().contains(STORED));
+            assertThat(there.ok("sleep 2; ls user/root/.Trash")).isEqualTo("250101000000\n");
+
+            there.ok("varve admin forget compute-1");
+            Await.until(
+                    "the checkpoint has gone",
+                    () -> there.ok("ls user/root/.Trash").isEmpty());
+        }
     }
 
     @Test
