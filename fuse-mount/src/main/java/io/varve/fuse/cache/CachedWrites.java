@@ -22,34 +22,52 @@ import org.jspecify.annotations.Nullable;
  */
 final class CachedWrites {
     private static final int MAX_TRANSFERS = 64;
+    private static final int SMALLEST_PAGE_BYTES = 4096;
 
     private final PageUpdates.Shared shared;
     private final long inode;
     private final ShortReads shortReads;
+    private final Supplier<@Nullable PageReaders> readers;
     /** The reads into pages since the last write, and those reads and write-backs that were still unanswered then. */
     private final List<Transfer> transfers = new ArrayList<>();
     /** Orders a write and the write-backs beside it, and guards {@link #unanswered}. */
     private final ReentrantLock order = new ReentrantLock();
 
     private boolean forgotTransfers;
-    private @Nullable Write unanswered;
+    private volatile @Nullable Write unanswered;
 
-    private record Transfer(KernelThread caller, Range<Long> range) {}
+    private record Transfer(KernelThread caller, Range<Long> range, boolean isWriteBack) {}
 
-    private record Write(long offset, ByteBuffer bytes) {}
+    /** Without bytes it writes zeros. */
+    private record Write(Range<Long> range, @Nullable ByteBuffer bytes) {
+        void layOver(ByteBuffer pages, Range<Long> ofPages) {
+            Range<Long> common = range.intersection(ofPages);
+            int length = (int) (common.upperEndpoint() - common.lowerEndpoint());
+            ByteBuffer part = bytes == null
+                    ? ByteBuffer.allocate(length)
+                    : bytes.slice((int) (common.lowerEndpoint() - range.lowerEndpoint()), length);
+            pages.put((int) (common.lowerEndpoint() - ofPages.lowerEndpoint()), part, 0, length);
+        }
+    }
 
-    CachedWrites(PageUpdates.Shared shared, long inode, ShortReads shortReads) {
+    CachedWrites(
+            PageUpdates.Shared shared, long inode, ShortReads shortReads, Supplier<@Nullable PageReaders> readers) {
         this.shared = shared;
         this.inode = inode;
         this.shortReads = shortReads;
+        this.readers = readers;
     }
 
     /** Must come before a read into pages. */
-    synchronized void beforeTransfer(KernelThread caller, Range<Long> range) {
+    void beforeRead(KernelThread caller, Range<Long> range) {
+        add(new Transfer(caller, range, false));
+    }
+
+    private synchronized void add(Transfer next) {
         if (transfers.size() >= MAX_TRANSFERS) {
             forgotTransfers |= transfers.removeIf(transfer -> transfer.caller.isAnswered());
         }
-        transfers.add(new Transfer(caller, range));
+        transfers.add(next);
     }
 
     /**
@@ -57,57 +75,43 @@ final class CachedWrites {
      *
      * @param lengthens whether the kernel will raise its size, which readers that hold a padded page must not see
      */
-    long write(
-            KernelThread caller,
-            long offset,
-            ByteBuffer source,
-            boolean lengthens,
-            FilePages.Sink file,
-            Supplier<@Nullable PageReaders> readers)
+    long write(KernelThread caller, long offset, ByteBuffer source, boolean lengthens, FilePages.Sink file)
             throws FsException {
-        Range<Long> range = Range.closedOpen(offset, offset + source.remaining());
-        long at;
-        lock();
+        Write write = new Write(Range.closedOpen(offset, offset + source.remaining()), source.slice());
         try {
-            unanswered = new Write(offset, source.slice());
-            at = file.write(source);
-        } catch (FsException | RuntimeException | Error e) {
-            unanswered = null;
-            throw e;
-        } finally {
-            order.unlock();
-        }
-        try {
-            if (takeReadsByOthers(caller, range)) {
-                drop(range, readers.get());
+            long at = apply(write, () -> file.write(source));
+            if (takeReads(caller, write.range)) {
+                drop(write.range);
                 if (lengthens) {
-                    awaitRun(readers.get());
+                    awaitReaders();
                 }
             }
             return at;
         } finally {
-            order.lock();
-            unanswered = null;
-            order.unlock();
+            forgetWrite();
+        }
+    }
+
+    /** For punching a hole. The kernel zeroes its own pages only after the answer, and can write them back before. */
+    boolean zero(Range<Long> range, FilePages.Change<Boolean> punch) throws FsException {
+        try {
+            boolean result = apply(new Write(range, null), punch);
+            drop(range);
+            return result;
+        } finally {
+            forgetWrite();
         }
     }
 
     /** A page that lacks a write may have been changed through a mapping. Writing it back must not undo that write. */
     void writeBack(KernelThread caller, long offset, ByteBuffer pages, FilePages.Sink file) throws FsException {
-        long end = offset + pages.remaining();
-        beforeTransfer(caller, Range.closedOpen(offset, end));
+        Range<Long> range = Range.closedOpen(offset, offset + pages.remaining());
+        add(new Transfer(caller, range, true));
         order.lock();
         try {
-            if (unanswered != null) {
-                long from = Math.max(offset, unanswered.offset);
-                long length = Math.min(end, unanswered.offset + unanswered.bytes.remaining()) - from;
-                if (length > 0) {
-                    pages.put(
-                            pages.position() + (int) (from - offset),
-                            unanswered.bytes,
-                            (int) (from - unanswered.offset),
-                            (int) length);
-                }
+            Write write = unanswered;
+            if (write != null && overlap(write.range, range)) {
+                write.layOver(pages.slice(), range);
             }
             file.write(pages);
         } finally {
@@ -115,10 +119,43 @@ final class CachedWrites {
         }
     }
 
-    /** The writer's own reads cannot fall between its copying and its request. */
-    private synchronized boolean takeReadsByOthers(KernelThread writer, Range<Long> range) {
+    private <T> T apply(Write write, FilePages.Change<T> change) throws FsException {
+        try {
+            order.lockInterruptibly();
+        } catch (InterruptedException e) {
+            throw FsException.interrupted();
+        }
+        boolean applied = false;
+        try {
+            T result = change.make();
+            applied = true;
+            return result;
+        } finally {
+            unanswered = applied ? write : null;
+            order.unlock();
+        }
+    }
+
+    private void forgetWrite() {
+        if (unanswered != null) {
+            order.lock();
+            try {
+                unanswered = null;
+            } finally {
+                order.unlock();
+            }
+        }
+    }
+
+    /**
+     * Whether a page of the range may have been read since the kernel copied the write into it. The writer itself can have
+     * done that only on its way to a later page, by a fault on a mapping of the same file.
+     */
+    private synchronized boolean takeReads(KernelThread writer, Range<Long> range) {
+        boolean onePage =
+                range.lowerEndpoint() / SMALLEST_PAGE_BYTES == (range.upperEndpoint() - 1) / SMALLEST_PAGE_BYTES;
         boolean any = forgotTransfers
-                || overlapping(range).anyMatch(reader -> !reader.isSeen() || reader.id() != writer.id());
+                || overlapping(range).anyMatch(reader -> !onePage || !reader.isSeen() || reader.id() != writer.id());
         forgotTransfers = false;
         transfers.removeIf(transfer -> transfer.caller.isAnswered());
         return any;
@@ -128,7 +165,7 @@ final class CachedWrites {
      * The writer keeps the last page locked until it is answered, if that was not cached. Such a page is right, but the drop
      * then cannot finish. The mount knows this case by the drop being blocked when nobody else can hold a page's lock.
      */
-    private void drop(Range<Long> range, @Nullable PageReaders readers) throws FsException {
+    private void drop(Range<Long> range) throws FsException {
         CompletableFuture<Integer> started = new CompletableFuture<>();
         CompletableFuture<Boolean> done = Threads.call(
                 shared.threads(),
@@ -139,30 +176,44 @@ final class CachedWrites {
                     return true;
                 }));
         for (long start = System.nanoTime(); !done.isDone(); KernelThread.park(System.nanoTime() - start)) {
-            if (started.isDone() && isBlockedByWriter(started.join(), range, readers) && !done.isDone()) {
+            if (started.isDone() && isBlockedByWriter(started.join(), range) && !done.isDone()) {
                 return;
             }
         }
         Waits.await(done);
+        // Where the kernel writes back from a copy of the page, the drop does not wait for that.
+        awaitWriteBacks(range);
     }
 
-    private boolean isBlockedByWriter(int dropper, Range<Long> range, @Nullable PageReaders readers)
-            throws FsException {
+    /** Returns when the write-backs of the range that have reached the mount are answered. */
+    void awaitWriteBacks(Range<Long> range) throws FsException {
+        List<KernelThread> arrived;
+        synchronized (this) {
+            arrived = transfers.stream()
+                    .filter(transfer -> transfer.isWriteBack && overlap(transfer.range, range))
+                    .map(Transfer::caller)
+                    .toList();
+        }
+        KernelThread.awaitAll(arrived, KernelThread::isAnswered);
+    }
+
+    private boolean isBlockedByWriter(int dropper, Range<Long> range) throws FsException {
         int descriptor = shared.kernel().descriptor();
         long ran = Procfs.runNanos(dropper);
         if (!Procfs.isBlockedOn(dropper, descriptor) || isTransferring(range)) {
             return false;
         }
         // Any of these may hold the lock for a moment, or be about to take in a request for a page that is locked.
-        awaitRun(readers);
+        awaitReaders();
         KernelThread.awaitAll(
                 Procfs.otherBusyThreads().stream().map(KernelThread::fromNow).toList(), KernelThread::hasRun);
         return !isTransferring(range) && Procfs.isBlockedOn(dropper, descriptor) && Procfs.runNanos(dropper) == ran;
     }
 
-    private static void awaitRun(@Nullable PageReaders readers) throws FsException {
-        if (readers != null) {
-            readers.awaitAll(KernelThread::hasRun);
+    private void awaitReaders() throws FsException {
+        PageReaders current = readers.get();
+        if (current != null) {
+            current.awaitAll(KernelThread::hasRun);
         }
     }
 
@@ -172,16 +223,11 @@ final class CachedWrites {
 
     private Stream<KernelThread> overlapping(Range<Long> range) {
         return transfers.stream()
-                .filter(transfer -> transfer.range.isConnected(range)
-                        && !transfer.range.intersection(range).isEmpty())
+                .filter(transfer -> overlap(transfer.range, range))
                 .map(Transfer::caller);
     }
 
-    private void lock() throws FsException {
-        try {
-            order.lockInterruptibly();
-        } catch (InterruptedException e) {
-            throw FsException.interrupted();
-        }
+    private static boolean overlap(Range<Long> one, Range<Long> other) {
+        return one.isConnected(other) && !one.intersection(other).isEmpty();
     }
 }

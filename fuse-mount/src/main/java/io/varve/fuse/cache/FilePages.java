@@ -90,12 +90,16 @@ public final class FilePages {
         long write(ByteBuffer source) throws FsException;
     }
 
+    public interface Change<T> {
+        T make() throws FsException;
+    }
+
     FilePages(PageUpdates.Shared shared, Stat first) {
         this.shared = shared;
         inode = first.inode();
         shortReads = new ShortReads(() -> shared.kernel().expireAttributes(first.inode()));
         updates = new PageUpdates(shared, inode, resizers, shortReads);
-        cachedWrites = new CachedWrites(shared, inode, shortReads);
+        cachedWrites = new CachedWrites(shared, inode, shortReads, this::readers);
         version = first.attributes().getVersion();
         lease = first.lease();
         size = first.size();
@@ -121,7 +125,7 @@ public final class FilePages {
     public synchronized long beforeRead(KernelThread caller, Range<Long> asked) {
         hasPages = true;
         if (mappableOpens > 0 || opens > readingOpens) {
-            cachedWrites.beforeTransfer(caller, asked);
+            cachedWrites.beforeRead(caller, asked);
         }
         if (asked.upperEndpoint() > size) {
             paddedFrom = Math.min(paddedFrom, size);
@@ -215,7 +219,12 @@ public final class FilePages {
     /** Makes a write that the kernel has copied into its pages, and returns where it went. */
     public long writeThrough(KernelThread caller, long offset, ByteBuffer source, boolean lengthens, Sink file)
             throws FsException {
-        return cachedWrites.write(caller, offset, source, lengthens, file, this::readers);
+        return cachedWrites.write(caller, offset, source, lengthens, file);
+    }
+
+    /** Punches a hole or zeroes a range, and returns what that change does. */
+    public boolean zero(long offset, long length, Change<Boolean> punch) throws FsException {
+        return isMappable() ? cachedWrites.zero(Range.closedOpen(offset, offset + length), punch) : punch.make();
     }
 
     /** Writes pages that a mapping has changed. */
@@ -284,6 +293,24 @@ public final class FilePages {
     }
 
     /**
+     * For attributes that go to a caller which reads no pages, such as an appender. If they show a truncation, the pages are
+     * dropped only later, so that the kernel takes the answer. Returns whether they do.
+     */
+    synchronized boolean tryReportingTruncation(KernelThread caller, Stat stat) {
+        boolean cuts = isForeign(stat) && stat.size() < greatestSize && stat.size() <= Math.max(leastSize, writtenEnd);
+        if (!cuts || !updates.isIdle()) {
+            return false;
+        }
+        leastSize = Math.min(leastSize, stat.size());
+        writtenEnd = 0;
+        mistrusted = true;
+        cutTo(stat.size());
+        resizers.add(caller);
+        shortReads.willChange(caller);
+        return true;
+    }
+
+    /**
      * Brings the kernel's size down to the file's after another host's truncation, for a caller that has the file open. An
      * answer alone does not, since the drop before it makes the kernel ignore it, yet lseek(2) goes by the kernel's size.
      */
@@ -333,6 +360,7 @@ public final class FilePages {
     public void writeBack(long from) throws FsException {
         updates.drop(from);
         Waits.await(updates.latest());
+        cachedWrites.awaitWriteBacks(Range.atLeast(from));
     }
 
     /** The pages will be dropped when the attributes are next seen. */

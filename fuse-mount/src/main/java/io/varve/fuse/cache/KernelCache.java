@@ -71,10 +71,15 @@ public final class KernelCache implements OuterCache {
     }
 
     /** As {@link #attributes}, for a caller that goes on with the kernel's own size and not with that of the answer. */
-    public Timeouts attributesOfOpenFile(KernelThread caller, Stat stat) throws FsException {
+    public Timeouts attributesOfOpenFile(KernelThread caller, Stat stat, boolean readsPages) throws FsException {
         CachedInode known = inodes.get(stat.inode());
         if (known == null || known.pages == null) {
             return attributes(caller, stat);
+        }
+        if (!readsPages && known.pages.tryReportingTruncation(caller, stat)) {
+            known.kernelMayTake(stat);
+            followLater(known);
+            return Timeouts.NONE;
         }
         catchUp(known, caller, stat);
         known.pages.lowerSize(caller);

@@ -91,11 +91,11 @@ final class Procfs {
                 .toList();
     }
 
-    /** Whether the thread has a shared mapping of a file with this inode number, or cannot be examined. */
+    /** Whether the thread has a shared, writable mapping of a file with this inode number, or cannot be examined. */
     static boolean mayMapShared(int thread, long inode) {
         String mappings = read("/proc/" + thread + "/maps", Integer.MAX_VALUE);
         Pattern shared =
-                Pattern.compile("^\\S+ ...s \\S+ \\S+ " + Long.toUnsignedString(inode) + " ", Pattern.MULTILINE);
+                Pattern.compile("^\\S+ .w.s \\S+ \\S+ " + Long.toUnsignedString(inode) + " ", Pattern.MULTILINE);
         return mappings.isEmpty() || shared.matcher(mappings).find();
     }
 

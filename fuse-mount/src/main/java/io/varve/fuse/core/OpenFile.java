@@ -111,8 +111,13 @@ public final class OpenFile {
         if ((mode & ~(KEEP_SIZE | PUNCH_HOLE | ZERO_RANGE)) != 0) {
             throw FsException.of(Code.EOPNOTSUPP, "That kind of fallocate is not supported.");
         }
-        file.fallocate(offset, length, (mode & (PUNCH_HOLE | ZERO_RANGE)) != 0, (mode & KEEP_SIZE) != 0);
+        file.fallocate(offset, length, zeroes(mode), (mode & KEEP_SIZE) != 0);
         return (mode & KEEP_SIZE) == 0;
+    }
+
+    /** Whether this mode of fallocate(2) makes the range read as zeros. */
+    public static boolean zeroes(int mode) {
+        return (mode & (PUNCH_HOLE | ZERO_RANGE)) != 0;
     }
 
     public long cloneFrom(OpenFile source, long sourceOffset, long offset, long length) throws FsException {

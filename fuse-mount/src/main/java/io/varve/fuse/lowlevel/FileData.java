@@ -83,7 +83,8 @@ final class FileData {
     void fallocate(int mode, long offset, long length) throws FsException {
         pages.beginWrite();
         try {
-            if (file.fallocate(mode, offset, length)) {
+            FilePages.Change<Boolean> change = () -> file.fallocate(mode, offset, length);
+            if (OpenFile.zeroes(mode) ? pages.zero(offset, length, change) : change.make()) {
                 pages.wrote(caller, offset + length);
             }
         } finally {

@@ -100,7 +100,9 @@ final class Operations {
 
     private void addAttributes() {
         // The kernel names an open file when it asks on behalf of read(2) or lseek(2).
-        table.on(Slot.GETATTR, (request, node, info) -> request.attributes(stat(request, node), info != 0));
+        table.on(
+                Slot.GETATTR,
+                (request, node, info) -> request.attributes(stat(request, node), info == 0 ? null : file(info)));
         table.on(Slot.SETATTR, this::setAttributes);
         table.on(
                 Slot.READLINK,

@@ -106,10 +106,10 @@ final class Request {
         fuse.fuse_reply_entry(answering(), entry);
     }
 
-    void attributes(Stat stat, boolean ofOpenFile) throws FsException {
-        Timeouts timeouts = ofOpenFile
-                ? core.cache().attributesOfOpenFile(caller, stat)
-                : core.cache().attributes(caller, stat);
+    void attributes(Stat stat, @Nullable OpenFile file) throws FsException {
+        Timeouts timeouts = file == null
+                ? core.cache().attributes(caller, stat)
+                : core.cache().attributesOfOpenFile(caller, stat, file.access().reads() && !file.isDirect());
         replyAttributes(shown(stat), timeouts);
     }
 

@@ -128,6 +128,7 @@ public final class Mount implements Daemon {
         own = point.mounted();
         if (own != null) {
             raiseReadAhead(own.device());
+            ConnectionGuard.start(own.device());
         }
         LOG.info("Mounted {} with {}", point.path(), options);
     }

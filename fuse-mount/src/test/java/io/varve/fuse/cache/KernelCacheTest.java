@@ -13,7 +13,6 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -378,6 +377,20 @@ class KernelCacheTest {
     }
 
     @Test
+    void writingBackAPageDoesNotFillAHoleThatIsBeingPunched() throws Exception {
+        Stat file = file(6, 1, 1);
+        cache.entry(prompt(), DIRECTORY, file, false);
+        cache.opened(prompt(), file, () -> file, Access.READ_WRITE);
+        FilePages pages = cache.pages(FILE);
+        dropsMayEnd.drainPermits();
+        FutureTask<Boolean> punch = new FutureTask<>(() -> pages.zero(2, 3, () -> false));
+        new Thread(punch).start();
+
+        assertThat(writeBackDuringDrop(pages, "Mooooo")).isEqualTo("Mo\0\0\0o");
+        assertThat(punch.get()).isFalse();
+    }
+
+    @Test
     void writingBackAPageThatLacksAWriteDoesNotUndoIt() throws Exception {
         Stat file = file(6, 1, 1);
         cache.entry(prompt(), DIRECTORY, file, false);
@@ -388,19 +401,9 @@ class KernelCacheTest {
         FutureTask<Long> write =
                 new FutureTask<>(() -> pages.writeThrough(prompt(), 2, UTF_8.encode("NN"), false, bytes -> 2));
         new Thread(write).start();
-        while (told.isEmpty()) {
-            Thread.sleep(1);
-        }
 
-        List<String> writtenBack = new ArrayList<>();
-        pages.writeDirty(prompt(), 0, UTF_8.encode("Mooooo"), bytes -> {
-            writtenBack.add(UTF_8.decode(bytes).toString());
-            return 0;
-        });
-        dropsMayEnd.release(100);
-
+        assertThat(writeBackDuringDrop(pages, "Mooooo")).isEqualTo("MoNNoo");
         assertThat(write.get()).isEqualTo(2);
-        assertThat(writtenBack).containsExactly("MoNNoo");
     }
 
     @Test
@@ -450,6 +453,21 @@ class KernelCacheTest {
         cache.entry(prompt(), DIRECTORY, stat, false);
         cache.opened(prompt(), stat, () -> stat, Access.READ);
         cache.pages(FILE).beforeRead(prompt(), FIRST_PAGE);
+    }
+
+    /** What reaches the file when a page with this text is written back. */
+    private String writeBackDuringDrop(FilePages pages, String page) throws Exception {
+        while (told.isEmpty()) {
+            Thread.sleep(1);
+        }
+        StringBuilder written = new StringBuilder();
+        pages.writeDirty(
+                prompt(),
+                0,
+                UTF_8.encode(page),
+                bytes -> written.append(UTF_8.decode(bytes)).length());
+        dropsMayEnd.release(100);
+        return written.toString();
     }
 
     /** What becomes of a read of one page that meets the end of the file. */

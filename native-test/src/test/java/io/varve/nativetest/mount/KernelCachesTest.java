@@ -132,6 +132,9 @@ class KernelCachesTest {
                 open 1 $B/f w
                 ftruncate 1 5000
                 end 0 => 5000
+                open 3 f wa
+                ftruncate 1 4000
+                end 3 => 4000
                 ftruncate 1 3
                 flock 0
                 open 2 f w

@@ -165,6 +165,23 @@ class MountingTest {
                 .containsExactly("old", "old", "new", "ok", "ENODEV", "ok", "ENODEV");
     }
 
+    /** Another process holds the device open, as a thread of the mount does that is blocked in the kernel. */
+    @Test
+    void aKilledMountLeavesNoProgramBlockedThoughItsDeviceStaysOpen() {
+        assertThat(inOwnNamespace("""
+                mountpoint -q /sys/fs/fuse/connections || mount -t fusectl none /sys/fs/fuse/connections
+                varve mount at --pid-file pid; pid=$(cat pid)
+                device=$(find "/proc/$pid/fd" -lname /dev/fuse -printf %f)
+                "$SYSCALLS" > held <<< "getfd $pid $device"$'\\nsleep 60000' & holder=$!
+                trap 'kill $holder' EXIT
+                guard() { grep -ls "^PPid:.$pid$" /proc/[0-9]*/status || true; }
+                catches_usr1() { grep -q '^SigCgt:.*[2367abef]..$' /dev/null $(guard); }
+                until [ -s held ] && catches_usr1; do sleep 0.05; done
+                cat held; kill -9 "$pid"
+                timeout 20 stat -f at 2>&1 | grep -c 'not connected\\|connection abort' || true
+                """).ok().lines()).containsExactly("ok", "1");
+    }
+
     @Test
     void aDeadMountIsClearedByTheNextAndAFrozenOneOnRequest() throws FsException {
         Hosts.CLUSTER.shell().cd(local).with("NAME", hosts.name()).ok("""

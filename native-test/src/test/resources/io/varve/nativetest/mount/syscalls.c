@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
@@ -203,6 +204,7 @@ static long call(void) {
     if (IS("msync")) return msync(mapping, MAP_BYTES, MS_SYNC);
     if (IS("munmap")) return munmap(mapping, MAP_BYTES);
     if (IS("alarm")) return alarm_every(number(1));
+    if (IS("getfd")) return syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, number(1), 0), number(2), 0);
     if (IS("idle")) return sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
     if (IS("sleep")) return usleep(number(1) * 1000);
     if (IS("as")) return seteuid(0) | setegid(number(2)) | seteuid(number(1));
