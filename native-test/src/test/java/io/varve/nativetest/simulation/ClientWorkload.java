@@ -76,6 +76,7 @@ final class ClientWorkload implements Workload {
                         CompletableFuture.allOf(IntStream.range(0, sim.random().nextInt(1, 4))
                                 .mapToObj(thread -> reportingFailure(process, new RandomProgram(this, client).run()))
                                 .toArray(CompletableFuture<?>[]::new)))
+                .thenCompose(stopped -> locks.awaitAllFree(client))
                 .thenRun(() -> busy.remove(process));
     }
 

@@ -1,5 +1,8 @@
 package io.varve.nativetest.simulation;
 
+import io.varve.client.async.Async;
+import io.varve.client.model.Access;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Lock;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -11,6 +14,7 @@ import java.util.concurrent.CompletableFuture;
 final class LockCheck {
     private final List<Held> held = new ArrayList<>();
     private final Set<Held> takenOver = new HashSet<>();
+    private final List<FileCalls> askers = new ArrayList<>();
     private long lastOwner;
 
     private record Held(FileCalls holder, boolean exclusive) {}
@@ -27,6 +31,7 @@ final class LockCheck {
     /** At most once for each open file. The lock lasts until the file is closed. */
     CompletableFuture<?> lock(FileCalls taker, boolean exclusive, boolean wait) {
         Lock lock = wholeFile(++lastOwner, exclusive);
+        askers.add(taker);
         return taker.client
                 .call("lock", waiter -> taker.file.locks().lock(waiter, lock, wait))
                 .thenAccept(result -> {
@@ -42,6 +47,24 @@ final class LockCheck {
                         held.add(fresh);
                     }
                 });
+    }
+
+    /** For a client that has closed all its files. If it has left a lock behind, this never ends, which fails the run. */
+    CompletableFuture<Void> awaitAllFree(SimClient client) {
+        List<Handle> files = askers.stream()
+                .filter(asker -> asker.client.equals(client))
+                .map(asker -> asker.file.handle())
+                .distinct()
+                .toList();
+        return Async.forEach(
+                files,
+                handle -> Async.ended(client.call(
+                        "relock",
+                        waiter -> client.fs
+                                .open(waiter, handle, Access.READ_WRITE)
+                                .thenCompose(file -> Async.andFinally(
+                                        () -> file.locks().lock(waiter, wholeFile(++lastOwner, true), true),
+                                        () -> file.close(waiter))))));
     }
 
     void closing(FileCalls holder) {

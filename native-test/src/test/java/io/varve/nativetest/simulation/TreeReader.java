@@ -77,7 +77,7 @@ final class TreeReader {
                 });
     }
 
-    /** Every client has closed its files by the time that the present is read, so a lock that stays has leaked. */
+    /** Every other client has ended by the time that the present is read, and so must its locks. */
     private CompletableFuture<Void> requireUnlocked(AsyncFile file) {
         return snapshot != null
                 ? Async.done()

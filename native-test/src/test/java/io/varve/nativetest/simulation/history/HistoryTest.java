@@ -6,7 +6,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.google.common.primitives.ImmutableIntArray;
 import io.varve.protocol.wire.Rename;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Random;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -17,8 +21,8 @@ class HistoryTest {
     private static final ImmutableIntArray B = ImmutableIntArray.of(2);
 
     private long time;
-    private final History<FileState> file = new History<>("f", FileState.NEW, () -> ++time);
-    private final History<NameState> names = new History<>("d", NameState.empty(2), () -> ++time);
+    private final History<FileState> file = new History<>("f", FileState.NEW, this::now);
+    private final History<NameState> names = new History<>("d", NameState.empty(2), this::now);
 
     @Test
     void anAcknowledgedWriteMustBeSeen() {
@@ -140,7 +144,7 @@ class HistoryTest {
     void aRenameIsNeverSeenHalfDone() {
         names.change("create", state -> state.create(0, 10)).done();
         Operation<NameState> rename = names.change("rename", state -> state.rename(0, 1, Rename.Mode.REPLACE));
-        names.observed(++time, ++time, "list", state -> state.has(0) && state.has(1));
+        names.observed(now(), now(), "list", state -> state.has(0) && state.has(1));
         rename.done();
 
         assertThat(names.violation()).isPresent();
@@ -159,6 +163,15 @@ class HistoryTest {
     }
 
     @Test
+    void trueHistoriesWithManyUnknownOutcomesAreAccepted() {
+        for (int seed = 0; seed < 30; seed++) {
+            assertThat(randomHistory(new Random(seed)).violation())
+                    .as("seed %d", seed)
+                    .isEmpty();
+        }
+    }
+
+    @Test
     void everyWrongByteIsNoticed() {
         ImmutableIntArray cells = ImmutableIntArray.of(70_000, Cells.HOLE);
         assertThat(Cells.decode(Cells.encode(cells))).isEqualTo(cells);
@@ -169,11 +182,51 @@ class HistoryTest {
         }
     }
 
+    /** Up to three changes overlap, and a fifth of them never return. */
+    private static History<FileState> randomHistory(Random random) {
+        AtomicLong clock = new AtomicLong();
+        History<FileState> history = new History<>("f", FileState.NEW, clock::incrementAndGet);
+        Cells cells = new Cells();
+        FileState truth = FileState.NEW;
+        for (int round = 0; round < 30; round++) {
+            List<Operation<FileState>> changes = new ArrayList<>();
+            for (int i = random.nextInt(3); i >= 0; i--) {
+                int offset = random.nextInt(40);
+                ImmutableIntArray written = cells.fresh(1 + random.nextInt(12));
+                changes.add(history.change(
+                        "change",
+                        random.nextInt(8) == 0
+                                ? state -> state.truncate(offset)
+                                : state -> state.write(offset, written)));
+            }
+            Collections.shuffle(changes, random);
+            for (Operation<FileState> change : changes) {
+                boolean returns = random.nextInt(5) > 0;
+                truth = returns || random.nextBoolean() ? change.step.apply(truth) : truth;
+                if (returns) {
+                    change.done();
+                }
+            }
+            FileState seen = truth;
+            boolean readsAll = random.nextInt(3) == 0;
+            history.observed(
+                    clock.incrementAndGet(),
+                    clock.incrementAndGet(),
+                    "read",
+                    state -> readsAll ? state.equals(seen) : state.size() == seen.size());
+        }
+        return history;
+    }
+
+    private long now() {
+        return ++time;
+    }
+
     private Operation<FileState> write(int offset, ImmutableIntArray cells) {
         return file.change("write", state -> state.write(offset, cells));
     }
 
     private Operation<FileState> read(Predicate<FileState> test) {
-        return file.observed(++time, ++time, "read", test);
+        return file.observed(now(), now(), "read", test);
     }
 }

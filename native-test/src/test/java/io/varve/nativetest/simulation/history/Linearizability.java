@@ -2,31 +2,38 @@ package io.varve.nativetest.simulation.history;
 
 import com.google.common.base.Joiner;
 import com.google.common.collect.Lists;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Comparator;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.PriorityQueue;
+import java.util.Queue;
 import java.util.Set;
 
 /**
- * Searches depth first for an order of one object's operations, as Wing and Gong's algorithm does, and never twice from
- * the same position. It is quick on a sound history: reads that fit are taken without a choice, the change that ends
- * soonest is tried first, and changes of unknown outcome are tried last.
+ * Searches for an order of one object's operations, as Wing and Gong's algorithm does, and never twice from the same
+ * position. It is quick on a sound history: reads that fit are taken without a choice, and it goes on from the position
+ * that has placed the most operations with the fewest changes of unknown outcome.
  */
 final class Linearizability<S> {
-    private static final int MAX_POSITIONS = 3_000_000;
+    private static final int MAX_POSITIONS = 2_000_000;
+    /** So many placed operations make up for assuming that one change of unknown outcome took effect. */
+    private static final int COST_OF_ASSUMING = 6;
+
     private static final int OPERATIONS_SHOWN = 40;
 
     /** By start. */
     private final List<Operation<S>> operations;
     /** For each operation, the index of the one that must come first, or -1. */
     private final int[] prerequisites;
+
+    private final Queue<Lead<S>> leads =
+            new PriorityQueue<>(Comparator.<Lead<S>>comparingInt(Lead::rank).thenComparingLong(lead -> -lead.number()));
+    private final Set<Position<S>> seen = new HashSet<>();
 
     /** The state after some of the operations, and the others, which are still to be placed. */
     private record Position<S>(S state, BitSet unplaced) {
@@ -36,6 +43,9 @@ final class Linearizability<S> {
             return new Position<>(next, rest);
         }
     }
+
+    /** A position to go on from, with the cost of the assumptions that led to it and the last change on the way. */
+    private record Lead<S>(Position<S> position, int assumed, int lastChange, int rank, long number) {}
 
     Linearizability(List<Operation<S>> history) {
         operations = history.stream()
@@ -53,21 +63,25 @@ final class Linearizability<S> {
         BitSet all = new BitSet();
         all.set(0, operations.size());
         Position<S> furthest = new Position<>(initial, all);
-        Deque<Position<S>> stack = new ArrayDeque<>(List.of(furthest));
-        Set<Position<S>> seen = new HashSet<>();
-        while (!stack.isEmpty() && seen.size() < MAX_POSITIONS) {
-            Position<S> position = stack.pop();
-            placeReadsThatFit(position);
-            long deadline = deadline(position);
+        add(furthest, 0, -1);
+        while (!leads.isEmpty() && seen.size() < MAX_POSITIONS) {
+            Lead<S> lead = leads.remove();
+            long deadline = deadline(lead.position());
             if (deadline == Operation.NEVER) {
                 return Optional.empty();
             }
-            if (seen.add(position)) {
-                furthest = deadline > deadline(furthest) ? position : furthest;
-                Lists.reverse(successors(position, deadline)).forEach(stack::push);
-            }
+            furthest = deadline > deadline(furthest) ? lead.position() : furthest;
+            addSuccessors(lead, deadline);
         }
-        return Optional.of((stack.isEmpty() ? "" : "The search was given up. ") + explain(furthest));
+        return Optional.of((leads.isEmpty() ? "" : "The search was given up. ") + explain(furthest));
+    }
+
+    private void add(Position<S> position, int assumed, int lastChange) {
+        placeReadsThatFit(position);
+        if (seen.add(position)) {
+            leads.add(new Lead<>(
+                    position, assumed, lastChange, position.unplaced().cardinality() + assumed, seen.size()));
+        }
     }
 
     /** The earliest end of an unplaced operation. Nothing that starts later can be placed yet. */
@@ -98,8 +112,9 @@ final class Linearizability<S> {
         }
     }
 
-    /** The likeliest first. */
-    private List<Position<S>> successors(Position<S> position, long deadline) {
+    /** Among equals the last added is tried first, so the change that ends soonest is added last. */
+    private void addSuccessors(Lead<S> lead, long deadline) {
+        Position<S> position = lead.position();
         List<Integer> changes = new ArrayList<>();
         for (int i = next(position, 0, deadline); i >= 0; i = next(position, i + 1, deadline)) {
             if (!operations.get(i).readOnly) {
@@ -107,19 +122,19 @@ final class Linearizability<S> {
             }
         }
         changes.sort(Comparator.comparingLong(i -> operations.get(i).end));
-        List<Position<S>> successors = new ArrayList<>();
-        for (int i : changes) {
+        for (int i : Lists.reverse(changes)) {
             Operation<S> change = operations.get(i);
             boolean unknown = change.outcome == Operation.Outcome.UNKNOWN;
-            if (unknown && change.end == deadline) {
-                successors.add(without(position, i));
-            }
             S next = apply(position, i);
             if (next != null && !(unknown && next.equals(position.state()))) {
-                successors.add(position.after(i, next));
+                // Writes that follow each other are usually committed together.
+                boolean follows = prerequisites[i] >= 0 && prerequisites[i] == lead.lastChange();
+                add(position.after(i, next), lead.assumed() + (!unknown ? 0 : follows ? 1 : COST_OF_ASSUMING), i);
+            }
+            if (unknown && change.end == deadline) {
+                add(without(position, i), lead.assumed(), -1);
             }
         }
-        return successors;
     }
 
     /** A change's last chance passes, and with it that of every change that needs it. */
