@@ -175,6 +175,11 @@ public final class FileWriter {
     }
 
     private CompletableFuture<Answer> send(Waiter waiter, MetaRequest.Builder change) {
+        // With the source's mtime, a copy that lacks some writes would pass for a whole one.
+        FsException loss = change.getSetAttributes().hasMtimeNanos() ? losses.unreported() : null;
+        if (loss != null) {
+            return CompletableFuture.failedFuture(loss);
+        }
         WriteLease lease = leases.held();
         if (lease != null) {
             lease.fileEnd = WriteLease.UNKNOWN_END;

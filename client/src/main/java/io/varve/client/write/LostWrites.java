@@ -29,6 +29,10 @@ public final class LostWrites {
 
         private FsException report() {
             reported = true;
+            return describe();
+        }
+
+        private FsException describe() {
             Throwable known = cause;
             if (known == null) {
                 return FsException.of(Code.EIO, "A write was lost.");
@@ -62,6 +66,13 @@ public final class LostWrites {
         if (loss != null && !loss.reported) {
             throw loss.report();
         }
+    }
+
+    /** A loss that no write, sync or close has thrown yet. They still will. */
+    @Nullable
+    FsException unreported() {
+        Loss loss = latest;
+        return loss == null || loss.reported ? null : loss.describe();
     }
 
     @Nullable

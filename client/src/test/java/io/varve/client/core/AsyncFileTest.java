@@ -126,17 +126,18 @@ class AsyncFileTest {
     }
 
     @Test
-    void whenTheLeaderRefusesTheTwoTogetherEachGetsItsOwnAnswer() throws FsException {
+    void noMtimeIsSetOverLostWritesUntilTheLossHasBeenReported() throws FsException {
         cluster.refusal = request ->
                 request.hasCommitFirst() || request.hasCommit() ? FsException.of(Code.EDQUOT, "No room.") : null;
 
-        writeAndSetMtime(fs);
+        assertThatThrownBy(() -> writeAndSetMtime(fs)).hasMessage("No room.");
+        assertThatThrownBy(() -> Waits.await(file.sync(blocking))).hasMessage("No room.");
+        setMtime(fs);
 
         assertThat(changesAfterAllocating())
                 .filteredOn(request -> !request.hasSeal())
                 .extracting(request -> request.getOpCase().name())
                 .containsExactly("SET_ATTRIBUTES", "COMMIT", "SET_ATTRIBUTES");
-        assertThatThrownBy(() -> Waits.await(file.sync(blocking))).hasMessage("No room.");
     }
 
     @Test
@@ -254,6 +255,10 @@ class AsyncFileTest {
 
     private void writeAndSetMtime(AsyncFs through) throws FsException {
         write(Waits.await(through.open(blocking, FakeCluster.FILE, Access.WRITE)), 0);
+        setMtime(through);
+    }
+
+    private void setMtime(AsyncFs through) throws FsException {
         Waits.await(through.setAttributes(
                 blocking,
                 SetAttributes.newBuilder()

@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -42,8 +43,11 @@ public final class KernelCache implements OuterCache {
     private final AtomicBoolean sweeping = new AtomicBoolean();
     private final ScheduledExecutorService timer = Threads.timer("varve-kernel-cache");
     private final Executor followers = Threads.pool("varve-follow", 4);
-    /** A drop waits for its file's reads, so files whose data is out of reach must not use up the threads. */
-    private final Executor updaters = Threads.pool("varve-pages", 256);
+    /**
+     * A drop waits for its file's reads, so files whose data is out of reach must not use up the threads. The kernel's
+     * limit on requests bounds how many can be waiting.
+     */
+    private final Executor updaters = Executors.newCachedThreadPool(Threads.named("varve-pages"));
 
     private volatile PageUpdates.@Nullable Shared shared;
     private volatile BooleanSupplier holdsLeases = () -> true;

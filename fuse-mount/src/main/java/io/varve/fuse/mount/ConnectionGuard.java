@@ -29,6 +29,10 @@ final class ConnectionGuard {
     /** The device is the mount's, as MAJOR:MINOR. The guard ends with this process. */
     static void start(String device) {
         File abort = new File("/sys/fs/fuse/connections/" + device.substring(device.indexOf(':') + 1) + "/abort");
+        if (!abort.exists()) {
+            LOG.info("fusectl is not mounted, so if this process is killed, the mount may need 'umount -f'.");
+            return;
+        }
         Threads.named("varve-guard").newThread(() -> guard(abort)).start();
     }
 
