@@ -9,7 +9,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -20,14 +19,14 @@ import org.jspecify.annotations.Nullable;
  * and read again in between, as a stat(2) by another thread can bring about, the new page lacks the write. So a write is
  * answered only when every such page has been dropped again.
  */
-final class CachedWrites {
+public final class CachedWrites {
     private static final int MAX_TRANSFERS = 64;
     private static final int SMALLEST_PAGE_BYTES = 4096;
 
     private final PageUpdates.Shared shared;
     private final long inode;
     private final ShortReads shortReads;
-    private final Supplier<@Nullable PageReaders> readers;
+    private final FileOpens opens;
     /** The reads into pages since the last write, and those reads and write-backs that were still unanswered then. */
     private final List<Transfer> transfers = new ArrayList<>();
     /** Orders a write and the write-backs beside it, and guards {@link #unanswered}. */
@@ -35,6 +34,15 @@ final class CachedWrites {
 
     private boolean forgotTransfers;
     private volatile @Nullable Write unanswered;
+
+    /** Writes to the file, and returns the offset at which the bytes went. */
+    public interface Sink {
+        long write(ByteBuffer source) throws FsException;
+    }
+
+    public interface Change<T> {
+        T make() throws FsException;
+    }
 
     private record Transfer(KernelThread caller, Range<Long> range, boolean isWriteBack) {}
 
@@ -50,17 +58,18 @@ final class CachedWrites {
         }
     }
 
-    CachedWrites(
-            PageUpdates.Shared shared, long inode, ShortReads shortReads, Supplier<@Nullable PageReaders> readers) {
+    CachedWrites(PageUpdates.Shared shared, long inode, ShortReads shortReads, FileOpens opens) {
         this.shared = shared;
         this.inode = inode;
         this.shortReads = shortReads;
-        this.readers = readers;
+        this.opens = opens;
     }
 
     /** Must come before a read into pages. */
     void beforeRead(KernelThread caller, Range<Long> range) {
-        add(new Transfer(caller, range, false));
+        if (opens.isWritable()) {
+            add(new Transfer(caller, range, false));
+        }
     }
 
     private synchronized void add(Transfer next) {
@@ -75,7 +84,7 @@ final class CachedWrites {
      *
      * @param lengthens whether the kernel will raise its size, which readers that hold a padded page must not see
      */
-    long write(KernelThread caller, long offset, ByteBuffer source, boolean lengthens, FilePages.Sink file)
+    public long write(KernelThread caller, long offset, ByteBuffer source, boolean lengthens, Sink file)
             throws FsException {
         Write write = new Write(Range.closedOpen(offset, offset + source.remaining()), source.slice());
         try {
@@ -93,7 +102,11 @@ final class CachedWrites {
     }
 
     /** For punching a hole. The kernel zeroes its own pages only after the answer, and can write them back before. */
-    boolean zero(Range<Long> range, FilePages.Change<Boolean> punch) throws FsException {
+    public boolean zero(long offset, long length, Change<Boolean> punch) throws FsException {
+        if (!opens.isMappable()) {
+            return punch.make();
+        }
+        Range<Long> range = Range.closedOpen(offset, offset + length);
         try {
             boolean result = apply(new Write(range, null), punch);
             drop(range);
@@ -104,7 +117,7 @@ final class CachedWrites {
     }
 
     /** A page that lacks a write may have been changed through a mapping. Writing it back must not undo that write. */
-    void writeBack(KernelThread caller, long offset, ByteBuffer pages, FilePages.Sink file) throws FsException {
+    public void writeBack(KernelThread caller, long offset, ByteBuffer pages, Sink file) throws FsException {
         Range<Long> range = Range.closedOpen(offset, offset + pages.remaining());
         add(new Transfer(caller, range, true));
         order.lock();
@@ -119,7 +132,7 @@ final class CachedWrites {
         }
     }
 
-    private <T> T apply(Write write, FilePages.Change<T> change) throws FsException {
+    private <T> T apply(Write write, Change<T> change) throws FsException {
         try {
             order.lockInterruptibly();
         } catch (InterruptedException e) {
@@ -211,7 +224,7 @@ final class CachedWrites {
     }
 
     private void awaitReaders() throws FsException {
-        PageReaders current = readers.get();
+        PageReaders current = opens.readers();
         if (current != null) {
             current.awaitAll(KernelThread::hasRun);
         }

@@ -3,13 +3,13 @@ package io.varve.fuse.cache;
 import static io.varve.fuse.cache.PageUpdates.NOWHERE;
 
 import com.google.common.collect.Range;
+import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
 import io.varve.fuse.cache.ShortReads.Verdict;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Code;
-import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -39,6 +39,7 @@ public final class FilePages {
 
     private final ShortReads shortReads;
     private final PageUpdates updates;
+    private final FileOpens opens;
     private final CachedWrites cachedWrites;
     private final ReentrantLock probing = new ReentrantLock();
 
@@ -71,13 +72,6 @@ public final class FilePages {
     /** Whether the kernel's size may have fallen since it last grew over padding. */
     private boolean cut;
 
-    private int opens;
-    private int readingOpens;
-    private int mappableOpens;
-    private @Nullable PageReaders readers;
-    /** It outlasts the readers once it has searched, so that one that reopens the file causes no new search of everything. */
-    private @Nullable FileHolders holders;
-
     private long watchedUntilNanos = System.nanoTime();
 
     /** Asks for the file's present attributes. */
@@ -85,21 +79,13 @@ public final class FilePages {
         Stat stat() throws FsException;
     }
 
-    /** Writes to the file, and returns the offset at which the bytes went. */
-    public interface Sink {
-        long write(ByteBuffer source) throws FsException;
-    }
-
-    public interface Change<T> {
-        T make() throws FsException;
-    }
-
     FilePages(PageUpdates.Shared shared, Stat first) {
         this.shared = shared;
         inode = first.inode();
         shortReads = new ShortReads(() -> shared.kernel().expireAttributes(first.inode()));
         updates = new PageUpdates(shared, inode, resizers, shortReads);
-        cachedWrites = new CachedWrites(shared, inode, shortReads, this::readers);
+        opens = new FileOpens(inode);
+        cachedWrites = new CachedWrites(shared, inode, shortReads, opens);
         version = first.attributes().getVersion();
         lease = first.lease();
         size = first.size();
@@ -124,15 +110,11 @@ public final class FilePages {
     /** Must come before a read into pages. Returns the greatest size that the kernel may have. */
     public synchronized long beforeRead(KernelThread caller, Range<Long> asked) {
         hasPages = true;
-        if (mappableOpens > 0 || opens > readingOpens) {
-            cachedWrites.beforeRead(caller, asked);
-        }
+        cachedWrites.beforeRead(caller, asked);
         if (asked.upperEndpoint() > size) {
             paddedFrom = Math.min(paddedFrom, size);
         }
-        if (readers != null) {
-            readers.add(caller);
-        }
+        opens.called(caller);
         return greatestSize;
     }
 
@@ -216,20 +198,8 @@ public final class FilePages {
         return size;
     }
 
-    /** Makes a write that the kernel has copied into its pages, and returns where it went. */
-    public long writeThrough(KernelThread caller, long offset, ByteBuffer source, boolean lengthens, Sink file)
-            throws FsException {
-        return cachedWrites.write(caller, offset, source, lengthens, file);
-    }
-
-    /** Punches a hole or zeroes a range, and returns what that change does. */
-    public boolean zero(long offset, long length, Change<Boolean> punch) throws FsException {
-        return isMappable() ? cachedWrites.zero(Range.closedOpen(offset, offset + length), punch) : punch.make();
-    }
-
-    /** Writes pages that a mapping has changed. */
-    public void writeDirty(KernelThread caller, long offset, ByteBuffer source, Sink file) throws FsException {
-        cachedWrites.writeBack(caller, offset, source, file);
+    public CachedWrites cachedWrites() {
+        return cachedWrites;
     }
 
     /**
@@ -341,12 +311,12 @@ public final class FilePages {
 
     /** Whether a shared mapping may have written what the mount has not been sent. */
     public synchronized boolean mayHaveDirtyPages() {
-        return hasPages && mappableOpens > 0;
+        return hasPages && opens.isMappable();
     }
 
     /** Whether a shared mapping could be writing to the file. */
-    public synchronized boolean isMappable() {
-        return mappableOpens > 0;
+    public boolean isMappable() {
+        return opens.isMappable();
     }
 
     /** The next holder of the caller's lock, on any host, must find what the caller has stored through a mapping. */
@@ -368,25 +338,12 @@ public final class FilePages {
         mistrusted = true;
     }
 
-    synchronized void opened(KernelThread caller, boolean reads, boolean mappable) {
-        opens++;
-        mappableOpens += mappable ? 1 : 0;
-        if (reads && readingOpens++ == 0) {
-            holders = holders != null ? holders : new FileHolders(inode);
-            readers = new PageReaders(holders);
-        }
-        if (reads && readers != null) {
-            readers.opening(caller);
-        }
+    void opened(KernelThread caller, Access access) {
+        opens.opened(caller, access);
     }
 
-    synchronized void closed(boolean reads, boolean mappable) {
-        mappableOpens -= mappable ? 1 : 0;
-        if (reads && --readingOpens == 0) {
-            readers = null;
-            holders = holders != null && holders.hasSearched() ? holders : null;
-        }
-        if (--opens == 0) {
+    synchronized void closed(Access access) {
+        if (opens.closed(access)) {
             leastSize = Math.max(leastSize, writtenEnd);
         }
     }
@@ -398,9 +355,7 @@ public final class FilePages {
             if (caller.isSeen() && caller.id() == writer) {
                 leastSize = Math.max(leastSize, writtenEnd);
             }
-            if (readers != null) {
-                readers.add(caller);
-            }
+            opens.called(caller);
         }
         note(stat);
         return updates.latest();
@@ -466,10 +421,6 @@ public final class FilePages {
                 greatestSize = size;
             }
         }
-    }
-
-    private synchronized @Nullable PageReaders readers() {
-        return readers;
     }
 
     private void note(Stat stat) {
@@ -549,6 +500,7 @@ public final class FilePages {
     }
 
     private void grow(boolean aroundPages) {
+        PageReaders readers = opens.readers();
         boolean coversPadding = aroundPages && greatestSize > paddedFrom;
         updates.grow(coversPadding ? paddedFrom : NOWHERE, cut, readers);
         if (coversPadding) {

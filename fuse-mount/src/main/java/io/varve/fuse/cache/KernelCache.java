@@ -180,7 +180,7 @@ public final class KernelCache implements OuterCache {
         CachedInode known = use(atOpen, 0, 1);
         FilePages pages = Objects.requireNonNull(known.pages);
         known.source = source;
-        pages.opened(caller, access.reads(), access == Access.READ_WRITE);
+        pages.opened(caller, access);
         try {
             // A recall that came before the file counted as open has started no following.
             Stat now = atOpen.lease() == Stat.NO_LEASE ? atOpen : source.stat();
@@ -192,7 +192,7 @@ public final class KernelCache implements OuterCache {
     }
 
     public void closed(long inode, Access access) {
-        pages(inode).closed(access.reads(), access == Access.READ_WRITE);
+        pages(inode).closed(access);
         release(inode, 0, 1);
     }
 

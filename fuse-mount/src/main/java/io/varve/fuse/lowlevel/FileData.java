@@ -2,6 +2,7 @@ package io.varve.fuse.lowlevel;
 
 import com.google.common.collect.Range;
 import com.google.common.math.LongMath;
+import io.varve.fuse.cache.CachedWrites;
 import io.varve.fuse.cache.FilePages;
 import io.varve.fuse.cache.KernelCache;
 import io.varve.fuse.cache.KernelThread;
@@ -60,8 +61,10 @@ final class FileData {
             }
             // This must not wait for an update of the pages: the kernel may hold the lock of one that the update would
             // drop. The pages under an O_DIRECT overwrite are dropped by the kernel.
-            FilePages.Sink sink = bytes -> file.write(call, offset, bytes, flags);
-            long at = fromPages ? pages.writeThrough(caller, offset, source, lengthens, sink) : sink.write(source);
+            CachedWrites.Sink sink = bytes -> file.write(call, offset, bytes, flags);
+            long at = fromPages
+                    ? pages.cachedWrites().write(caller, offset, source, lengthens, sink)
+                    : sink.write(source);
             pages.wrote(caller, offset + length);
             if (at != offset) {
                 // Another host has appended, so the kernel's copy of these bytes is in the wrong place.
@@ -74,7 +77,7 @@ final class FileData {
 
     /** Pages that a shared mapping has changed. */
     void writeBack(Call call, long offset, ByteBuffer source) throws FsException {
-        pages.writeDirty(caller, offset, source, bytes -> {
+        pages.cachedWrites().writeBack(caller, offset, source, bytes -> {
             file.writeBack(call, offset, bytes);
             return offset;
         });
@@ -83,8 +86,8 @@ final class FileData {
     void fallocate(int mode, long offset, long length) throws FsException {
         pages.beginWrite();
         try {
-            FilePages.Change<Boolean> change = () -> file.fallocate(mode, offset, length);
-            if (OpenFile.zeroes(mode) ? pages.zero(offset, length, change) : change.make()) {
+            CachedWrites.Change<Boolean> change = () -> file.fallocate(mode, offset, length);
+            if (OpenFile.zeroes(mode) ? pages.cachedWrites().zero(offset, length, change) : change.make()) {
                 pages.wrote(caller, offset + length);
             }
         } finally {

@@ -364,15 +364,15 @@ class KernelCacheTest {
         FilePages pages = cache.pages(FILE);
 
         pages.beforeRead(prompt(), FIRST_PAGE);
-        pages.writeThrough(prompt(), 10, ByteBuffer.allocate(5), false, bytes -> 10);
+        pages.cachedWrites().write(prompt(), 10, ByteBuffer.allocate(5), false, bytes -> 10);
         pages.beforeRead(KernelThread.fromNow(GONE - 2), FIRST_PAGE);
-        pages.writeThrough(prompt(), 4096, ByteBuffer.allocate(5), false, bytes -> 4096);
+        pages.cachedWrites().write(prompt(), 4096, ByteBuffer.allocate(5), false, bytes -> 4096);
         assertThat(told)
                 .as("after its own read, and after a read of another page")
                 .isEmpty();
 
         pages.beforeRead(KernelThread.fromNow(GONE - 2), FIRST_PAGE);
-        pages.writeThrough(prompt(), 10, ByteBuffer.allocate(5), false, bytes -> 10);
+        pages.cachedWrites().write(prompt(), 10, ByteBuffer.allocate(5), false, bytes -> 10);
         assertThat(told).containsExactly("drop from 10 to 15");
     }
 
@@ -383,7 +383,7 @@ class KernelCacheTest {
         cache.opened(prompt(), file, () -> file, Access.READ_WRITE);
         FilePages pages = cache.pages(FILE);
         dropsMayEnd.drainPermits();
-        FutureTask<Boolean> punch = new FutureTask<>(() -> pages.zero(2, 3, () -> false));
+        FutureTask<Boolean> punch = new FutureTask<>(() -> pages.cachedWrites().zero(2, 3, () -> false));
         new Thread(punch).start();
 
         assertThat(writeBackDuringDrop(pages, "Mooooo")).isEqualTo("Mo\0\0\0o");
@@ -399,7 +399,7 @@ class KernelCacheTest {
         pages.beforeRead(KernelThread.fromNow(GONE - 2), FIRST_PAGE);
         dropsMayEnd.drainPermits();
         FutureTask<Long> write =
-                new FutureTask<>(() -> pages.writeThrough(prompt(), 2, UTF_8.encode("NN"), false, bytes -> 2));
+                new FutureTask<>(() -> pages.cachedWrites().write(prompt(), 2, UTF_8.encode("NN"), false, bytes -> 2));
         new Thread(write).start();
 
         assertThat(writeBackDuringDrop(pages, "Mooooo")).isEqualTo("MoNNoo");
@@ -461,11 +461,12 @@ class KernelCacheTest {
             Thread.sleep(1);
         }
         StringBuilder written = new StringBuilder();
-        pages.writeDirty(
-                prompt(),
-                0,
-                UTF_8.encode(page),
-                bytes -> written.append(UTF_8.decode(bytes)).length());
+        pages.cachedWrites()
+                .writeBack(
+                        prompt(),
+                        0,
+                        UTF_8.encode(page),
+                        bytes -> written.append(UTF_8.decode(bytes)).length());
         dropsMayEnd.release(100);
         return written.toString();
     }
