@@ -1,5 +1,7 @@
 package io.varve.chunk.disk;
 
+import com.google.common.base.Splitter;
+import com.google.common.base.Strings;
 import com.google.common.collect.Iterables;
 import com.google.common.io.Closer;
 import io.varve.chunk.format.FileKey;
@@ -15,10 +17,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.UUID;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
@@ -32,6 +38,9 @@ public final class Disks implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Disks.class);
     private static final String ROLE = "chunk-server";
     private static final String SERVER_ID = "server-id";
+    /** The folders that could not be read when the server's id was made, and so may hold an earlier one. */
+    private static final String UNREAD = "unread-folders";
+
     private static final long LEAST_FULL_RESERVE_BYTES = 256L << 20;
 
     private final Environment environment;
@@ -53,20 +62,29 @@ public final class Disks implements AutoCloseable {
         List<DataFolder> folders = new ArrayList<>();
         List<String> unusable = new ArrayList<>();
         try {
-            Map<Long, Path> owners = new LinkedHashMap<>();
+            Map<Path, Long> owners = new LinkedHashMap<>();
+            Set<String> unread = new TreeSet<>();
             for (Path path : config.dataFolders()) {
-                attempt(path, unusable, () -> {
+                boolean read = attempt(path, unusable, () -> {
                     DataFolder folder = DataFolder.open(path, ROLE, FileKey.VERSION, cluster);
                     folders.add(folder);
-                    owners.putIfAbsent(Labels.number(folder, SERVER_ID), path);
+                    owners.put(path, Labels.number(folder, SERVER_ID));
                 });
+                if (!read) {
+                    unread.add(path.toString());
+                }
             }
-            long id = onlyOwner(owners).orElseGet(() -> Labels.randomId(environment));
+            Optional<Long> known = onlyOwner(owners, folders);
+            long id = known.orElseGet(() -> Labels.randomId(environment));
+            boolean allJoined = unread.isEmpty() && owners.values().stream().allMatch(owner -> owner == id);
             List<Disk> disks = new ArrayList<>();
             for (DataFolder folder : folders) {
                 boolean works = attempt(folder.path(), unusable, () -> {
-                    if (Labels.number(folder, SERVER_ID) == 0) {
-                        folder.put(Map.of(SERVER_ID, Long.toString(id)));
+                    if (Labels.number(folder, SERVER_ID) != id) {
+                        folder.put(Map.of(
+                                SERVER_ID, Long.toString(id), UNREAD, known.isEmpty() ? String.join(",", unread) : ""));
+                    } else if (allJoined && !Strings.isNullOrEmpty(folder.get(UNREAD))) {
+                        folder.put(Map.of(UNREAD, ""));
                     }
                     disks.add(new Disk(environment, folder, cluster, reserveBytes));
                 });
@@ -165,16 +183,30 @@ public final class Disks implements AutoCloseable {
         }
     }
 
-    private static Optional<Long> onlyOwner(Map<Long, Path> owners) throws FsException {
-        owners.remove(0L);
-        if (owners.size() > 1) {
+    /**
+     * A server that finds only empty disks takes a new id. A folder that was out of service then still has the old one when it
+     * returns, and joins the others.
+     */
+    private static Optional<Long> onlyOwner(Map<Path, Long> owners, List<DataFolder> folders) throws FsException {
+        Set<String> returned = new HashSet<>();
+        folders.forEach(folder -> Splitter.on(',')
+                .split(Objects.requireNonNullElse(folder.get(UNREAD), ""))
+                .forEach(returned::add));
+        Map<Long, Path> byId = new LinkedHashMap<>();
+        owners.forEach((path, id) -> {
+            if (id != 0 && !returned.contains(path.toString())) {
+                byId.putIfAbsent(id, path);
+            }
+        });
+        if (byId.size() > 1) {
             throw FsException.of(
                     Code.EINVAL,
                     "The data folders %s and %s belong to different chunk servers; nothing in them was changed.",
-                    Iterables.get(owners.values(), 0),
-                    Iterables.get(owners.values(), 1));
+                    Iterables.get(byId.values(), 0),
+                    Iterables.get(byId.values(), 1));
         }
-        return owners.keySet().stream().findAny();
+        return Stream.concat(byId.keySet().stream(), owners.values().stream().filter(id -> id != 0))
+                .findFirst();
     }
 
     /** An FsException, as for a folder of another cluster, stops the start; any other error costs only that disk. */

@@ -3,9 +3,12 @@ package io.varve.nativetest.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.varve.chunk.disk.Disk;
+import io.varve.chunk.disk.Disks;
 import io.varve.meta.raft.CheckpointStorage;
 import io.varve.nativetest.simulation.disk.SimDisk;
 import io.varve.nativetest.simulation.disk.SimFileSystem;
+import io.varve.protocol.config.Config;
+import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.daemon.Environment;
@@ -18,8 +21,8 @@ import java.util.UUID;
 import org.junit.jupiter.api.Test;
 
 /**
- * A process that is killed between a rename and its sync leaves a name that its successor sees, and that a power cut can
- * still take away. The successor acts on what it sees, so it must first make that durable.
+ * What the simulation found about servers that start again. The first three are one case: a process that is killed between a
+ * rename and its sync leaves a name that its successor sees and acts on, and that a power cut can still take away.
  */
 class RestartTest {
     private static final UUID CLUSTER = new UUID(1, 2);
@@ -60,6 +63,29 @@ class RestartTest {
         openFolder().close();
 
         assertThat(disk.losePower()).as("anything was unsynced").isFalse();
+    }
+
+    @Test
+    void aDiskThatWasUnreadableWhileTheOtherWasReplacedRejoins() throws IOException {
+        SimDisk other = new SimDisk("/other", new SplittableRandom(2));
+        Path conf = new SimFileSystem(List.of(disk, other), true).getPath("/varve.conf");
+        Config config =
+                Config.blank(conf).with(Setting.CLUSTER_ID, CLUSTER.toString()).with(Setting.DATA, "/disk, /other");
+        Disks.open(Environment.SYSTEM, config).close();
+        other.wipe();
+        disk.setTrap(0, () -> {
+            throw new IOException("Input/output error");
+        });
+        long id;
+        try (Disks one = Disks.open(Environment.SYSTEM, config)) {
+            assertThat(one.inService()).hasSize(1);
+            id = one.serverId();
+        }
+
+        try (Disks both = Disks.open(Environment.SYSTEM, config)) {
+            assertThat(both.inService()).hasSize(2);
+            assertThat(both.serverId()).isEqualTo(id);
+        }
     }
 
     private Disk openDisk() throws IOException {
