@@ -263,12 +263,19 @@ public final class FilePages {
     }
 
     /**
-     * For attributes that go to a caller which reads no pages, such as an appender. If they show a truncation, the pages are
-     * dropped only later, so that the kernel takes the answer. Returns whether they do.
+     * For attributes that show a truncation to a caller which reads no pages, such as an appender, or for which {@link
+     * #lowerSize} cannot act. The pages are then dropped only later, so that the kernel takes the answer. Returns whether
+     * that is the case.
      */
-    synchronized boolean tryReportingTruncation(KernelThread caller, Stat stat) {
-        boolean cuts = isForeign(stat) && stat.size() < greatestSize && stat.size() <= Math.max(leastSize, writtenEnd);
-        if (!cuts || !updates.isIdle()) {
+    synchronized boolean tryReportingTruncation(KernelThread caller, Stat stat, boolean readsPages) {
+        long reached = Math.max(leastSize, writtenEnd);
+        if (!isForeign(stat) || stat.size() >= greatestSize || stat.size() > reached || !updates.isIdle()) {
+            return false;
+        }
+        // The kernel drops the pages by itself only for a size that differs from its own.
+        if (readsPages
+                && (stat.size() == reached
+                        || !Procfs.descriptorsOf(caller.id(), inode).isEmpty())) {
             return false;
         }
         leastSize = Math.min(leastSize, stat.size());

@@ -80,7 +80,7 @@ public final class KernelCache implements OuterCache {
         if (known == null || known.pages == null) {
             return attributes(caller, stat);
         }
-        if (!readsPages && known.pages.tryReportingTruncation(caller, stat)) {
+        if (known.pages.tryReportingTruncation(caller, stat, readsPages)) {
             known.kernelMayTake(stat);
             followLater(known);
             return Timeouts.NONE;

@@ -234,6 +234,21 @@ class KernelCacheTest {
         growth.get();
     }
 
+    /** A drop would make the kernel ignore the answer, and no child process can ask on behalf of this thread. */
+    @Test
+    void aTruncationIsReportedBeforeItsDropToAThreadWhoseDescriptorsAreHidden() throws Exception {
+        openAndRead(file(10_000, 1, 1));
+
+        assertThat(cache.attributesOfOpenFile(late, file(100, 2, 2), true)).isEqualTo(Timeouts.NONE);
+        Future<Timeouts> next = askForAttributes(file(100, 2, 2));
+
+        assertWaiting(next);
+        assertThat(told).isEmpty();
+        late.answered();
+        next.get();
+        assertThat(told).startsWith("drop from 0");
+    }
+
     @Test
     void growthAfterATruncationDropsAgainOnceTheReadersHaveLeft() throws Exception {
         openAndRead(file(10_000, 1, 1));
