@@ -87,7 +87,8 @@ final class Orders implements AutoCloseable {
                 Calls.runOn(repairs, call, () -> reply(call, verify(session, order.getVerify(), repair)));
             }
             case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(session, order.getAssemble(), tidy));
-            case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
+            case CONVERT, OP_NOT_SET ->
+                throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
         }
     }
 

@@ -101,7 +101,8 @@ public final class Commands {
                 case PUT_SERVER -> state.chunks.putServer(command.getPutServer());
                 case FORGET_SERVER -> state.chunks.forgetServer(command.getForgetServer());
                 case SEAL -> command.getSeal().getChunksList().forEach(state.chunks::seal);
-                case DELETE -> command.getDelete().getChunksList().forEach(id -> state.chunks.store(id, null));
+                case DELETE -> command.getDelete().getChunksList().forEach(state.chunks::delete);
+                case CONVERT -> ChunkChanges.convert(state, command.getConvert());
                 case COPIES -> ChunkChanges.changeCopies(state.chunks, command.getCopies());
                 case RELOCATE -> ContentChanges.relocate(state, command.getRelocate());
                 case HOLD -> {

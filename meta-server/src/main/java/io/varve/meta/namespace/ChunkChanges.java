@@ -1,9 +1,11 @@
 package io.varve.meta.namespace;
 
 import io.varve.meta.state.ChunkTable;
+import io.varve.meta.state.Conversions;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.ChunkOwner;
+import io.varve.meta.stored.Convert;
 import io.varve.meta.stored.CopyChange;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.KnownServer;
@@ -14,6 +16,7 @@ import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.Part;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -22,6 +25,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 
 /** Opening and sealing chunks, and keeping the record of their copies. */
 public final class ChunkChanges {
@@ -73,7 +77,7 @@ public final class ChunkChanges {
         long server = change.getServer();
         for (long id : change.getChunksList()) {
             Chunk chunk = chunks.find(id);
-            if (chunk == null || chunks.server(server) == null) {
+            if (chunk == null || chunk.hasConversion() || chunks.server(server) == null) {
                 continue;
             }
             Set<Long> copies = new LinkedHashSet<>(chunk.getCopiesList());
@@ -102,14 +106,62 @@ public final class ChunkChanges {
         boolean mayLower = change.getReplicationRaises() == chunks.replicationRaises();
         for (long id : change.getChunksList()) {
             Chunk chunk = chunks.find(id);
-            if (chunk != null && (mayLower || change.getReplication() > chunk.getReplication())) {
-                chunks.store(
-                        id,
-                        chunk.toBuilder()
-                                .setReplication(change.getReplication())
-                                .build());
+            if (chunk == null || Conversions.isPart(chunk) || Conversions.isCoded(chunk)) {
+                continue;
+            }
+            if (mayLower || change.getReplication() > chunk.getReplication()) {
+                setReplication(chunks, id, change.getReplication());
+                for (Part part : chunk.getConversion().getPartsList()) {
+                    setReplication(chunks, part.getChunk(), change.getReplication());
+                }
             }
         }
+    }
+
+    /** No extent changes, so every file, clone and snapshot that shares the chunk follows it, and no lease is recalled. */
+    public static void convert(MetaState state, Convert change) {
+        ChunkTable chunks = state.chunks;
+        Chunk chunk = chunks.find(change.getChunk());
+        List<Part> parts = change.getConversion().getPartsList();
+        if (chunk != null && parts.isEmpty()) {
+            chunks.store(
+                    change.getChunk(), chunk.toBuilder().setIncompressible(true).build());
+            return;
+        }
+        List<Chunk> made = parts.stream()
+                .map(part -> chunks.find(part.getChunk()))
+                .filter(part -> part != null && part.hasOwner() && part.getDamagedCount() == 0)
+                .toList();
+        int parity = change.getConversion().getPolicy().getParityParts();
+        int replication = made.isEmpty() ? 0 : made.get(0).getReplication() + parity;
+        if (chunk == null
+                || made.size() < parts.size()
+                || state.lineage.isHeld()
+                || (replication < chunk.getReplication()
+                        && change.getReplicationRaises() != chunks.replicationRaises())) {
+            parts.forEach(part -> chunks.seal(part.getChunk()));
+            return;
+        }
+        // In this order, so that the leader's watcher never finds a chunk that names a part which is not there.
+        for (int i = 0; i < parts.size(); i++) {
+            chunks.store(
+                    parts.get(i).getChunk(),
+                    made.get(i).toBuilder()
+                            .clearOwner()
+                            .setLength(parts.get(i).getLength())
+                            .setPartOf(change.getChunk())
+                            .build());
+        }
+        chunks.store(
+                change.getChunk(),
+                chunk.toBuilder()
+                        .clearCopies()
+                        .clearDamaged()
+                        .setReplication(replication)
+                        .setConversion(change.getConversion())
+                        .setIncompressible(chunk.getIncompressible() || change.getIncompressible())
+                        .build());
+        chunk.getConversion().getPartsList().forEach(old -> chunks.store(old.getChunk(), null));
     }
 
     /**
@@ -120,8 +172,29 @@ public final class ChunkChanges {
      */
     static boolean hasCopiesFor(ChunkTable chunks, Extent extent, Inode file, boolean countDamaged) {
         Chunk chunk = Objects.requireNonNull(chunks.find(extent.getChunk()), "A chunk is missing.");
-        int copies = chunk.getCopiesCount() - (countDamaged ? 0 : chunk.getDamagedCount());
-        return chunk.getReplication() >= file.getReplication() && copies >= Math.min(2, file.getReplication());
+        return chunk.getReplication() >= file.getReplication()
+                && copies(chunks, chunk, countDamaged) >= Math.min(2, file.getReplication());
+    }
+
+    /** For a coded chunk, the number of copies that would bear as many losses. */
+    private static int copies(ChunkTable chunks, Chunk chunk, boolean countDamaged) {
+        if (!chunk.hasConversion()) {
+            return chunk.getCopiesCount() - (countDamaged ? 0 : chunk.getDamagedCount());
+        }
+        IntStream ofParts = chunk.getConversion().getPartsList().stream()
+                .mapToInt(part -> copies(chunks, Objects.requireNonNull(chunks.find(part.getChunk())), countDamaged));
+        return Conversions.isCoded(chunk)
+                ? chunk.getReplication()
+                        - (int) ofParts.filter(count -> count == 0).count()
+                : ofParts.sum();
+    }
+
+    private static void setReplication(ChunkTable chunks, long id, int replication) {
+        chunks.store(
+                id,
+                Objects.requireNonNull(chunks.find(id)).toBuilder()
+                        .setReplication(replication)
+                        .build());
     }
 
     static boolean owns(Context context, Chunk chunk) {

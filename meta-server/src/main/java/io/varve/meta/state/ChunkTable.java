@@ -1,5 +1,7 @@
 package io.varve.meta.state;
 
+import com.google.common.collect.SortedMultiset;
+import com.google.common.collect.TreeMultiset;
 import com.google.protobuf.ByteString;
 import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
@@ -23,6 +25,7 @@ public final class ChunkTable {
     private final Map<Long, KnownServer> servers = new TreeMap<>();
     private final Map<Long, Roaring64NavigableMap> chunksByServer = new HashMap<>();
     private final Set<Long> open = new TreeSet<>();
+    private final SortedMultiset<Integer> stripeWidths = TreeMultiset.create();
     private Watcher watcher = Watcher.NONE;
     private long replicationRaises;
     private final Map<String, Long> maintenanceEndsMillis;
@@ -61,16 +64,32 @@ public final class ChunkTable {
         // Most changes are commits, which only add to the length.
         boolean placedAlike = before != null
                 && chunk != null
+                && !chunk.hasConversion()
                 && before.hasOwner() == chunk.hasOwner()
                 && before.getCopiesList().equals(chunk.getCopiesList());
         if (before != null && !placedAlike) {
             before.getCopiesList().forEach(server -> chunksOn(server).removeLong(id));
             open.remove(id);
+            stripeWidths.remove(before.getConversion().getPartsCount());
         }
         if (chunk != null && !placedAlike) {
             index(id, chunk);
         }
         watcher.changed(id, before, chunk);
+    }
+
+    /** Deletes a chunk together with its parts. A part is never deleted alone. */
+    public void delete(long id) {
+        Chunk chunk = find(id);
+        if (chunk != null && !Conversions.isPart(chunk)) {
+            store(id, null);
+            chunk.getConversion().getPartsList().forEach(part -> store(part.getChunk(), null));
+        }
+    }
+
+    /** The most parts that any chunk has. */
+    public int widestStripe() {
+        return stripeWidths.isEmpty() ? 0 : stripeWidths.elementSet().last();
     }
 
     /** From now on commits to the chunk are refused. One that nothing was committed to is deleted. */
@@ -147,6 +166,9 @@ public final class ChunkTable {
         chunk.getCopiesList().forEach(server -> chunksOn(server).addLong(id));
         if (chunk.hasOwner()) {
             open.add(id);
+        }
+        if (chunk.hasConversion()) {
+            stripeWidths.add(chunk.getConversion().getPartsCount());
         }
     }
 }

@@ -15,12 +15,14 @@ final class Balancer {
 
     private final LeaderContext context;
     private final ServerRegistry registry;
+    private final Placement placement;
     private final CopyMoves moves;
     private final Retry retry;
 
-    Balancer(LeaderContext context, ServerRegistry registry, CopyMoves moves) {
+    Balancer(LeaderContext context, ServerRegistry registry, Placement placement, CopyMoves moves) {
         this.context = context;
         this.registry = registry;
+        this.placement = placement;
         this.moves = moves;
         retry = new Retry(context, Duration.ofSeconds(2));
     }
@@ -50,14 +52,12 @@ final class Balancer {
 
     private void tryToMove(long id, ServerDescriptor from, ServerDescriptor to) {
         Chunk chunk = context.state().chunks.find(id);
-        if (chunk == null
-                || chunk.hasOwner()
-                || moves.isBusy(id)
-                || chunk.getCopiesList().contains(to.id)) {
+        if (chunk == null || chunk.hasOwner() || chunk.getCopiesList().contains(to.id)) {
             return;
         }
         Copies copies = Copies.of(id, chunk, registry);
         if (copies.staying().size() != copies.wanted()
+                || moves.isBusy(id, copies)
                 || !CopyMoves.canReceive(to)
                 || !CopyMoves.canSend(copies.sources().get(0))
                 || !to.hasRoomFor(chunk.getLength())) {
@@ -65,8 +65,9 @@ final class Balancer {
         }
         // Judged as it will be afterwards, so that a chunk is never sent only to be dropped or sent back.
         to.account(chunk.getLength());
-        ServerDescriptor loser = Repairs.leastNeeded(
-                Stream.concat(copies.staying().stream(), Stream.of(to)).toList());
+        ServerDescriptor loser = Spread.of(id, copies, registry, placement)
+                .leastNeeded(
+                        Stream.concat(copies.staying().stream(), Stream.of(to)).toList());
         boolean worthwhile = loser.id != to.id && to.fullness() < Math.min(from.fullness(), loser.fullness());
         to.account(-chunk.getLength());
         if (worthwhile) {

@@ -44,6 +44,26 @@ final class CopyMoves {
         return busy.contains(chunk);
     }
 
+    /** The parts of a chunk are taken one at a time, since each is placed by where the others are. */
+    boolean isBusy(long chunk, Copies copies) {
+        Parts parts = copies.parts();
+        return parts == null ? isBusy(chunk) : parts.members().stream().anyMatch(member -> isBusy(member.id()));
+    }
+
+    /** The servers that a new copy would be read from, if all went well. */
+    List<ServerDescriptor> senders(long id, Copies copies) {
+        Parts stripe = copies.stripe();
+        if (stripe == null || !copies.complete().isEmpty()) {
+            return copies.sources().stream().limit(1).toList();
+        }
+        return stripe.others(id).stream()
+                .flatMap(other -> registry.holders(other.stored()).stream()
+                        .filter(ServerDescriptor::isUp)
+                        .limit(1))
+                .limit(stripe.data())
+                .toList();
+    }
+
     int running() {
         return busy.size();
     }
@@ -68,18 +88,25 @@ final class CopyMoves {
 
     /** The result says whether it worked. */
     CompletableFuture<Boolean> copy(long id, Chunk chunk, Copies copies, ServerDescriptor target) {
-        ServerDescriptor source = copies.sources().get(0);
+        List<ServerDescriptor> senders = senders(id, copies);
         busy.add(id);
-        source.outgoingCopies++;
+        senders.forEach(sender -> sender.outgoingCopies++);
         target.incomingCopies++;
         target.account(chunk.getLength());
         FetchCopy.Builder fetch = FetchCopy.newBuilder()
                 .setSource(copies.asSource(context.readToken(id, 0, chunk.getLength())))
                 .addAllLost(Ranges.toWire(copies.spared()));
+        Parts parts = copies.parts();
+        if (parts != null) {
+            fetch.setChecksum(parts.member(id).part().getChecksum());
+            if (parts.parity() > 0) {
+                fetch.getSourceBuilder().getTokenBuilder().setStripe(parts.toWire(context, registry));
+            }
+        }
         registry.damage.expect(id, target);
         CompletableFuture<Boolean> result = new CompletableFuture<>();
         target.order(Order.newBuilder().setFetch(fetch)).whenComplete((done, failure) -> {
-            source.outgoingCopies--;
+            senders.forEach(sender -> sender.outgoingCopies--);
             target.incomingCopies--;
             if (failure == null) {
                 copiesMade++;

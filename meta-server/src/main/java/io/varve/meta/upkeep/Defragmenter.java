@@ -15,10 +15,7 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Order;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import org.slf4j.Logger;
@@ -82,18 +79,11 @@ final class Defragmenter {
                         .allMatch(id -> registry.server(id).hasRoomFor(2 * bytes))) {
             throw FsException.of(Code.TOO_FEW_SERVERS, "There is no room for all the copies.");
         }
-        Map<Long, Copies> holders = new HashMap<>();
+        Sources sources = new Sources(context, registry);
         AssembleCopy.Builder assemble = AssembleCopy.newBuilder();
         for (Extent extent : extents) {
             long start = extent.getChunkOffset();
-            assemble.addSources(holders.computeIfAbsent(
-                            extent.getChunk(),
-                            id -> Copies.of(
-                                    id,
-                                    Objects.requireNonNull(
-                                            context.state().chunks.find(id)),
-                                    registry))
-                    .asSource(context.readToken(extent.getChunk(), start, start + extent.getLength())));
+            assemble.addAllSources(sources.of(extent.getChunk(), start, start + extent.getLength()));
         }
         running++;
         context.log().submit(Command.newBuilder().setAllocate(place), outcome -> {

@@ -62,6 +62,12 @@ final class HealthReport {
                                             ? "They are being copied, those with the fewest first."
                                             : "They will be copied when a server with room can take them and any grace period is over."));
         }
+        if (repairs.crowded() > 0) {
+            status.addProblems(
+                    ("Parts of coded chunks that share a host with another: %d. They will be moved when the cluster has"
+                                    + " %d hosts with room.")
+                            .formatted(repairs.crowded(), context.state().chunks.widestStripe()));
+        }
         if (registry.isHeld()) {
             status.addProblems("The metadata is older than the data on the chunk servers, so nothing is being deleted."
                     + " Restore a newer backup, or accept this one with 'varve admin resume-reclaiming'.");

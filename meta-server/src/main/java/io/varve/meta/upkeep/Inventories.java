@@ -90,7 +90,7 @@ final class Inventories {
             long id = copy.getChunk();
             present.add(id);
             Chunk chunk = context.state().chunks.find(id);
-            if (chunk == null) {
+            if (chunk == null || chunk.hasConversion()) {
                 dispose(server, id);
             } else if (!unsettled.test(id)) {
                 boolean listed = chunk.getCopiesList().contains(server.id);
@@ -129,7 +129,7 @@ final class Inventories {
                 .forEach(ids -> context.changeCopies(server.id, CopyChange.Kind.DAMAGED, ids, () -> {}));
     }
 
-    /** A copy goes only if this metadata made the chunk and deleted it, or an admin has said so. */
+    /** A copy goes only if this metadata made the chunk and deleted or converted it, or an admin has said so. */
     private void dispose(ServerDescriptor server, long id) {
         if (!context.state().lineage.hasIssued(id) && !server.mayDropUnknownCopies) {
             registry.hold(server);

@@ -8,6 +8,7 @@ import com.google.common.collect.TreeRangeSet;
 import io.varve.meta.stored.Chunk;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.wire.Damage;
+import io.varve.protocol.wire.Part;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -24,7 +25,10 @@ import org.jspecify.annotations.Nullable;
 final class KnownDamage {
     private final Table<Long, Long, Finding> byChunkAndServer = HashBasedTable.create();
     private final Set<Key> awaited = new HashSet<>();
+    private final Map<Long, InConverted> unavailableByPart = new HashMap<>();
     private final LongConsumer onChange;
+
+    private record InConverted(long chunk, RangeSet<Long> bytes) {}
 
     private record Key(long chunk, long server) {}
 
@@ -62,7 +66,28 @@ final class KnownDamage {
         return finding != null ? finding : Finding.UNUSABLE;
     }
 
-    /** For each chunk, the bytes that are bad in any copy that is there. The result is the caller's own. */
+    /**
+     * Takes note of the bytes of a part that can be neither read nor reconstructed. Returns whether it is news that there
+     * are some.
+     */
+    boolean noteUnavailable(Parts parts, Part part, RangeSet<Long> bytes) {
+        if (bytes.isEmpty()) {
+            unavailableByPart.remove(part.getChunk());
+            return false;
+        }
+        return unavailableByPart.put(part.getChunk(), new InConverted(parts.chunk(), Parts.inChunk(part, bytes)))
+                == null;
+    }
+
+    boolean hasUnavailablePart(Chunk chunk) {
+        return chunk.getConversion().getPartsList().stream()
+                .anyMatch(part -> unavailableByPart.containsKey(part.getChunk()));
+    }
+
+    /**
+     * For each chunk, the bytes that are bad in any copy that is there; for a converted one, those that may be unreadable.
+     * The result is the caller's own.
+     */
     Map<Long, RangeSet<Long>> badAnywhere() {
         Map<Long, RangeSet<Long>> bad = new HashMap<>();
         byChunkAndServer
@@ -71,6 +96,10 @@ final class KnownDamage {
                         .filter(finding -> !finding.equals(Finding.UNUSABLE))
                         .forEach(finding -> bad.computeIfAbsent(chunk, none -> TreeRangeSet.create())
                                 .addAll(finding.bad())));
+        unavailableByPart
+                .values()
+                .forEach(found -> bad.computeIfAbsent(found.chunk(), none -> TreeRangeSet.create())
+                        .addAll(found.bytes()));
         return bad;
     }
 
@@ -109,6 +138,9 @@ final class KnownDamage {
     }
 
     void chunkChanged(long id, @Nullable Chunk chunk) {
+        if (chunk == null) {
+            unavailableByPart.remove(id);
+        }
         if (byChunkAndServer.containsRow(id)) {
             byChunkAndServer.row(id).keySet().retainAll(chunk == null ? List.of() : chunk.getDamagedList());
         }

@@ -5,6 +5,7 @@ import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.CopyChange;
 import io.varve.protocol.wire.ChunkToken;
+import io.varve.protocol.wire.Part;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;
@@ -38,6 +39,14 @@ public record LeaderContext(
 
     ChunkToken readToken(long chunk, long start, long end) {
         return state.signer.token(chunk, start, end, wallMillis.getAsLong() + READ_TOKEN_LIFE.toMillis());
+    }
+
+    /** For the bytes [start, end) of a converted chunk, which lie in this part of it. */
+    ChunkToken readToken(Part part, long start, long end) {
+        return part.getPacked()
+                ? state.signer.packedToken(
+                        part.getChunk(), start, end, wallMillis.getAsLong() + READ_TOKEN_LIFE.toMillis())
+                : readToken(part.getChunk(), start - part.getStart(), end - part.getStart());
     }
 
     void changeCopies(long server, CopyChange.Kind kind, List<Long> chunks, Runnable then) {

@@ -4,8 +4,6 @@ import io.varve.meta.stored.Chunk;
 import io.varve.protocol.chunk.Ranges;
 import java.time.Duration;
 import java.util.Collection;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -14,10 +12,13 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.longlong.Roaring64NavigableMap;
 
-/** Brings every sealed chunk to the right number of copies in the right places, those with the fewest first. */
+/**
+ * Brings every sealed chunk to the right number of copies in the right places, those nearest to loss first. A part of a
+ * coded chunk wants one copy, which is rebuilt from the other parts if need be.
+ */
 final class Repairs {
     private static final int ASSESSED_PER_TICK = 10_000;
     private static final int TRIED_PER_ROUND = 256;
@@ -32,9 +33,11 @@ final class Repairs {
     private final Roaring64NavigableMap unassessed = new Roaring64NavigableMap();
     private final Set<Long> atRisk = new HashSet<>();
     private final Set<Long> unavailable = new HashSet<>();
+    /** Parts of coded chunks that share a host with another. */
+    private final Set<Long> crowded = new HashSet<>();
     /** Those of the unavailable chunks that have bytes which every copy lacks, and how many. */
     private final Map<Long, Long> lostBytes = new HashMap<>();
-    /** Chunks that need something done, by their number of complete copies. */
+    /** Chunks that need something done, by {@link #lossesToGo}. */
     private final NavigableMap<Integer, Set<Long>> waiting = new TreeMap<>();
 
     private final Map<Long, Retry> retries = new HashMap<>();
@@ -60,6 +63,11 @@ final class Repairs {
 
     void chunkChanged(long id) {
         allowRetry(id);
+        Parts parts =
+                retries.isEmpty() ? null : partsOf(id, context.state().chunks.find(id));
+        if (parts != null) {
+            parts.members().forEach(member -> allowRetry(member.id()));
+        }
         assess(id);
     }
 
@@ -75,6 +83,10 @@ final class Repairs {
 
     int unavailable() {
         return unavailable.size();
+    }
+
+    int crowded() {
+        return crowded.size();
     }
 
     Collection<Long> lostBytesByChunk() {
@@ -99,10 +111,10 @@ final class Repairs {
     }
 
     void catchUp() {
-        for (int i = 0; i < ASSESSED_PER_TICK && !unassessed.isEmpty(); i++) {
+        for (int i = 0; i < ASSESSED_PER_TICK && !unassessed.isEmpty(); ) {
             long id = unassessed.first();
             unassessed.removeLong(id);
-            assess(id);
+            i += assess(id);
         }
     }
 
@@ -130,12 +142,38 @@ final class Repairs {
         return retry != null && !retry.isDue();
     }
 
-    /** Counts the chunk for the status, and queues it if it needs work. A pause after a failure goes on. */
-    void assess(long id) {
+    /**
+     * Counts the chunk for the status, and queues it if it needs work. A pause after a failure goes on. The parts of a chunk
+     * are assessed together, since each can restore the others. Returns how many chunks that made.
+     */
+    int assess(long id) {
+        Chunk chunk = context.state().chunks.find(id);
+        Parts parts = partsOf(id, chunk);
+        if (parts == null) {
+            assess(id, chunk, null);
+            return 1;
+        }
+        assess(parts.chunk(), null, null);
+        for (Parts.Member member : parts.members()) {
+            unassessed.removeLong(member.id());
+            assess(member.id(), member.stored(), parts);
+        }
+        return parts.members().size();
+    }
+
+    private @Nullable Parts partsOf(long id, @Nullable Chunk chunk) {
+        if (chunk == null) {
+            return null;
+        }
+        return chunk.hasConversion() ? Parts.of(context.state().chunks, id, chunk) : registry.partsIncluding(id, chunk);
+    }
+
+    /** Null stands for a chunk that has no copies to look after. */
+    private void assess(long id, @Nullable Chunk chunk, @Nullable Parts parts) {
         atRisk.remove(id);
         unavailable.remove(id);
+        crowded.remove(id);
         lostBytes.remove(id);
-        Chunk chunk = context.state().chunks.find(id);
         if (chunk == null || chunk.getDamagedCount() == 0) {
             examinations.remove(id);
         }
@@ -143,23 +181,47 @@ final class Repairs {
             retries.remove(id);
             return;
         }
-        Copies copies = Copies.of(id, chunk, registry);
+        Copies copies = Copies.of(id, chunk, registry, parts);
+        Spread spread = Spread.of(id, copies, registry, placement);
+        if (parts != null
+                && registry.damage.noteUnavailable(parts, parts.member(id).part(), copies.unavailable())) {
+            context.state().hintReclaim();
+        }
         if (!copies.unavailable().isEmpty()) {
             unavailable.add(id);
-            long lost = Ranges.bytes(copies.lost(id, chunk, registry.damage));
+            long lost = Ranges.bytes(copies.lost(id, chunk, registry));
             if (lost > 0) {
                 lostBytes.put(id, lost);
             }
         } else if (isAtRisk(copies)) {
             atRisk.add(id);
+        } else if (spread instanceof PartSpread among
+                && !copies.staying().isEmpty()
+                && copies.staying().stream().allMatch(among::sharesHost)) {
+            crowded.add(id);
         }
         boolean examine = !copies.unexamined().isEmpty();
-        if (chunk.hasOwner() || !(examine || isShort(copies) || hasSurplus(copies) || isBadlySpread(copies))) {
+        if (chunk.hasOwner() || !(examine || isShort(copies) || hasSurplus(copies) || isBadlySpread(copies, spread))) {
             retries.remove(id);
         } else if (examine || !isBackingOff(id)) {
-            waiting.computeIfAbsent(copies.complete().size(), none -> new LinkedHashSet<>())
+            waiting.computeIfAbsent(lossesToGo(copies), none -> new LinkedHashSet<>())
                     .add(id);
         }
+    }
+
+    /** How many more copies, or parts of a coded chunk, would have to be lost for its bytes to be. */
+    private int lossesToGo(Copies copies) {
+        Parts stripe = copies.stripe();
+        if (stripe == null) {
+            return copies.complete().size();
+        }
+        long sound = stripe.members().stream()
+                .map(Parts.Member::stored)
+                .filter(part -> registry.holders(part).stream()
+                        .anyMatch(server ->
+                                server.isUp() && !part.getDamagedList().contains(server.id)))
+                .count();
+        return (int) Math.max(0, sound - stripe.data() + 1);
     }
 
     /** Copies beyond the cluster's setting count once they have been made, so that asking for many harms no one's health. */
@@ -178,9 +240,8 @@ final class Repairs {
                 && copies.staying().size() + copies.useless().size() > copies.wanted();
     }
 
-    private boolean isBadlySpread(Copies copies) {
-        return copies.staying().size() == copies.wanted()
-                && Placement.spread(copies.staying()) < placement.bestPossibleSpread(copies.wanted());
+    private static boolean isBadlySpread(Copies copies, Spread spread) {
+        return copies.staying().size() == copies.wanted() && spread.isPoor(copies.staying());
     }
 
     private void startWork() {
@@ -206,25 +267,41 @@ final class Repairs {
 
     private Attempt attempt(long id) {
         Chunk chunk = context.state().chunks.find(id);
-        if (chunk == null || moves.isBusy(id)) {
+        if (chunk == null || chunk.hasConversion()) {
             return Attempt.SETTLED;
         }
         Copies copies = Copies.of(id, chunk, registry);
+        if (moves.isBusy(id, copies)) {
+            return Attempt.SETTLED;
+        }
         if (!copies.unexamined().isEmpty()) {
             return examine(id, chunk, copies.unexamined());
         }
-        if (isBackingOff(id)) {
+        if (isBackingOff(id) || awaitsExaminationOfOthers(id, copies)) {
             return Attempt.SETTLED;
         }
+        Spread spread = Spread.of(id, copies, registry, placement);
         if (hasSurplus(copies)) {
-            return dropOne(id, chunk, copies);
+            return dropOne(id, chunk, copies, spread);
         }
-        Attempt added = isShort(copies) || isBadlySpread(copies) ? addOne(id, chunk, copies) : Attempt.SETTLED;
+        Attempt added =
+                isShort(copies) || isBadlySpread(copies, spread) ? addOne(id, chunk, copies, spread) : Attempt.SETTLED;
         // Copies beyond the cluster's setting for which there is no room must not keep a server from leaving.
         boolean enough = copies.staying().size() >= context.settings().replication();
         return added == Attempt.IMPOSSIBLE && enough && !copies.useless().isEmpty()
-                ? dropOne(id, chunk, copies)
+                ? dropOne(id, chunk, copies, spread)
                 : added;
+    }
+
+    /** A damaged part counts for nothing until it has been examined, which would have too much written off as lost. */
+    private boolean awaitsExaminationOfOthers(long id, Copies copies) {
+        Parts stripe = copies.stripe();
+        return stripe != null
+                && !copies.unavailable().isEmpty()
+                && stripe.others(id).stream()
+                        .anyMatch(other -> !Copies.of(other.id(), other.stored(), registry, stripe)
+                                .unexamined()
+                                .isEmpty());
     }
 
     private Attempt examine(long id, Chunk chunk, List<ServerDescriptor> holders) {
@@ -241,11 +318,15 @@ final class Repairs {
         return Attempt.SETTLED;
     }
 
-    private Attempt addOne(long id, Chunk chunk, Copies copies) {
-        if (copies.sources().isEmpty()) {
+    private Attempt addOne(long id, Chunk chunk, Copies copies, Spread spread) {
+        List<ServerDescriptor> senders = moves.senders(id, copies);
+        boolean tooFewParts = copies.stripe() != null
+                && copies.spared().isEmpty()
+                && !copies.unavailable().isEmpty();
+        if (senders.isEmpty() || tooFewParts) {
             return Attempt.IMPOSSIBLE;
         }
-        if (!CopyMoves.canSend(copies.sources().get(0))) {
+        if (!senders.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
         // A damaged copy can be replaced where it is, unless that could cut off bytes that the metadata does not know.
@@ -254,8 +335,8 @@ final class Repairs {
                         && server.hasRoomFor(chunk.getLength())
                         && !(registry.isHeld() && copies.all().contains(server)))
                 .toList();
-        List<ServerDescriptor> best = Placement.best(copies.staying(), possible);
-        if (best.isEmpty() || (!isShort(copies) && !improvesSpread(copies.staying(), best.get(0)))) {
+        List<ServerDescriptor> best = spread.best(copies.staying(), possible);
+        if (best.isEmpty() || (!isShort(copies) && !spread.isImprovedBy(copies.staying(), best.get(0)))) {
             return Attempt.IMPOSSIBLE;
         }
         ServerDescriptor target = placement.choose(
@@ -267,36 +348,18 @@ final class Repairs {
         return Attempt.SETTLED;
     }
 
-    private Attempt dropOne(long id, Chunk chunk, Copies copies) {
+    private Attempt dropOne(long id, Chunk chunk, Copies copies, Spread spread) {
         if (registry.isHeld()) {
             return Attempt.IMPOSSIBLE;
         }
         ServerDescriptor victim = copies.useless().isEmpty()
-                ? leastNeeded(copies.staying())
+                ? spread.leastNeeded(copies.staying())
                 : copies.useless().get(0);
-        List<ServerDescriptor> keepers = without(copies.staying(), victim);
+        List<ServerDescriptor> keepers = Spread.without(copies.staying(), victim);
         if (!keepers.stream().allMatch(CopyMoves::canSend)) {
             return Attempt.SERVERS_BUSY;
         }
         moves.drop(id, chunk, copies, keepers, victim);
         return Attempt.SETTLED;
-    }
-
-    private static boolean improvesSpread(List<ServerDescriptor> copies, ServerDescriptor added) {
-        List<ServerDescriptor> more =
-                Stream.concat(copies.stream(), Stream.of(added)).toList();
-        return Placement.spread(without(more, leastNeeded(more))) > Placement.spread(copies);
-    }
-
-    /** Of the copies whose loss would leave the widest spread, the one on the fullest server. */
-    static ServerDescriptor leastNeeded(List<ServerDescriptor> copies) {
-        return Collections.max(
-                copies,
-                Comparator.<ServerDescriptor>comparingInt(server -> Placement.spread(without(copies, server)))
-                        .thenComparingDouble(ServerDescriptor::fullness));
-    }
-
-    private static List<ServerDescriptor> without(List<ServerDescriptor> servers, ServerDescriptor left) {
-        return servers.stream().filter(server -> server.id != left.id).toList();
     }
 }

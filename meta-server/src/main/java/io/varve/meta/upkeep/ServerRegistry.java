@@ -25,6 +25,7 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -66,6 +67,11 @@ final class ServerRegistry {
 
     List<ServerDescriptor> holders(Chunk chunk) {
         return chunk.getCopiesList().stream().map(this::server).toList();
+    }
+
+    @Nullable
+    Parts partsIncluding(long id, Chunk chunk) {
+        return Parts.including(context.state().chunks, id, chunk);
     }
 
     /** How many racks, and how many hosts, take copies. */
@@ -245,9 +251,10 @@ final class ServerRegistry {
         members = countMembers();
         racks = labels(Server::getRack);
         hosts = labels(Server::getHost);
+        int widest = context.state().chunks.widestStripe();
         // With more hosts or racks, the copies of any chunk may now be spread better.
-        boolean wider = (racksBefore < 2 && racks() > racksBefore)
-                || (hostsBefore < Limits.REPLICATION && hosts() > hostsBefore)
+        boolean wider = (racksBefore < Math.max(2, widest) && racks() > racksBefore)
+                || (hostsBefore < Math.max(Limits.REPLICATION, widest) && hosts() > hostsBefore)
                 || (Math.min(membersBefore, members) < Limits.REPLICATION && members != membersBefore);
         (wider ? servers.values() : List.of(server)).forEach(onChange);
     }

@@ -4,6 +4,7 @@ import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
 import io.varve.meta.namespace.ExtentMap;
 import io.varve.meta.namespace.SnapshotHoldings;
+import io.varve.meta.state.Conversions;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.store.Records;
 import io.varve.meta.store.Table;
@@ -89,7 +90,7 @@ public record Survey(
         state.chunks().forEach((id, record) -> {
             Chunk chunk = Chunk.parseFrom(Table.unstamp(record));
             Marks marks = live.get(id);
-            if (chunk.hasOwner()) {
+            if (chunk.hasOwner() || Conversions.isPart(chunk)) {
                 return;
             }
             if (marks == null) {
@@ -104,7 +105,7 @@ public record Survey(
             RoaringBitmap grains = marks.grains;
             long liveBytes = grains.getLongCardinality() << GRAIN_SHIFT;
             long before = trimmedTo.getOrDefault(id, chunk.getLength());
-            if (thinned.size() == MAX_FINDINGS) {
+            if (thinned.size() == MAX_FINDINGS || chunk.hasConversion()) {
                 return;
             }
             RangeSet<Long> exact = marks.exact;

@@ -1,5 +1,6 @@
 package io.varve.meta.upkeep;
 
+import io.varve.meta.state.Conversions;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.NewChunk;
@@ -34,6 +35,7 @@ public final class Upkeep {
     private final Sealer sealer;
     private final Balancer balancer;
     private final Defragmenter defragmenter;
+    private final Converter converter;
     private final Reclaimer reclaimer;
     private long roundNanos;
 
@@ -44,7 +46,8 @@ public final class Upkeep {
         repairs = new Repairs(context, registry, placement);
         inventories = new Inventories(context, registry, repairs.moves);
         sealer = new Sealer(context, registry);
-        balancer = new Balancer(context, registry, repairs.moves);
+        balancer = new Balancer(context, registry, placement, repairs.moves);
+        converter = new Converter(context, registry, placement);
         defragmenter = new Defragmenter(context, registry, placement);
         reclaimer = new Reclaimer(context, registry, surveyor, defragmenter);
         roundNanos = context.now();
@@ -65,6 +68,7 @@ public final class Upkeep {
             sealer.round();
             reclaimer.round();
             defragmenter.round();
+            converter.round();
             if (repairs.isIdle() && !registry.isHeld()) {
                 balancer.round();
             }
@@ -136,6 +140,20 @@ public final class Upkeep {
                     others,
                     context.settings().replication());
         }
+        long hosts = registry.all().stream()
+                .filter(other -> other.id != server.id && other.takesCopies())
+                .map(other -> other.info.getHost())
+                .distinct()
+                .count();
+        int widest = context.state().chunks.widestStripe();
+        if (!request.getCancel() && hosts < widest) {
+            throw FsException.of(
+                    Code.EINVAL,
+                    "Without %s there would be %d hosts for data that is coded in %d parts; add a host, or set a narrower policy, first.",
+                    request.getServer(),
+                    hosts,
+                    widest);
+        }
         registry.store(server.info, !request.getCancel(), then);
     }
 
@@ -158,6 +176,7 @@ public final class Upkeep {
         repairs.serverChanged(server);
         if (server.isUp()) {
             reclaimer.serverArrived(server);
+            converter.serverArrived();
         }
     }
 
@@ -176,11 +195,11 @@ public final class Upkeep {
         if (before == null || registry.isHeld()) {
             return;
         }
-        if (after == null) {
+        if (after == null || after.hasConversion()) {
             registry.holders(before)
                     .forEach(server -> server.post(
                             Order.newBuilder().setDrop(DropCopy.newBuilder().setChunk(id))));
-        } else if (before.hasOwner() && !after.hasOwner()) {
+        } else if (before.hasOwner() && !after.hasOwner() && !Conversions.isPart(after)) {
             registry.holders(after).forEach(server -> server.post(Sealer.order(id, after)));
         }
     }

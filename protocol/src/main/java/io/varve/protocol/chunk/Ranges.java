@@ -4,6 +4,8 @@ import com.google.common.collect.ImmutableRangeSet;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 
 /** Sets of byte offsets, and their form in messages. */
@@ -28,6 +30,21 @@ public final class Ranges {
                         .setLength(range.upperEndpoint() - range.lowerEndpoint())
                         .build())
                 .toList();
+    }
+
+    /** The offsets that are in at least so many of the sets, which is one or more. */
+    public static ImmutableRangeSet<Long> inAtLeast(int count, List<? extends RangeSet<Long>> sets) {
+        List<ImmutableRangeSet<Long>> inMoreThan = new ArrayList<>(Collections.nCopies(count, ImmutableRangeSet.of()));
+        for (RangeSet<Long> set : sets) {
+            for (int i = count - 1; i >= 0 && !set.isEmpty(); i--) {
+                inMoreThan.set(
+                        i,
+                        inMoreThan
+                                .get(i)
+                                .union(i == 0 ? set : inMoreThan.get(i - 1).intersection(set)));
+            }
+        }
+        return inMoreThan.get(count - 1);
     }
 
     public static long bytes(RangeSet<Long> set) {

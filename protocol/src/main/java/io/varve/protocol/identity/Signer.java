@@ -10,6 +10,9 @@ import io.varve.protocol.wire.ChunkTokenOrBuilder;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.Stripe;
+import io.varve.protocol.wire.StripeOrBuilder;
+import io.varve.protocol.wire.StripePart;
 import java.security.MessageDigest;
 import java.util.List;
 
@@ -18,6 +21,8 @@ public final class Signer {
     private static final int SIGNATURE_BYTES = 16;
     private static final long TOKEN = 1;
     private static final long HANDLE = 2;
+    private static final long PACKED_TOKEN = 3;
+    private static final long STRIPE = 4;
 
     private final HashFunction mac;
 
@@ -32,6 +37,21 @@ public final class Signer {
                 .setStart(start)
                 .setEnd(end)
                 .setExpiresMillis(expiresMillis));
+    }
+
+    /** A token that permits reading the bytes [start, end) of a converted chunk from this packed part of it. */
+    public ChunkToken packedToken(long part, long start, long end, long expiresMillis) {
+        return signed(ChunkToken.newBuilder()
+                .setChunk(part)
+                .setPacked(true)
+                .setStart(start)
+                .setEnd(end)
+                .setExpiresMillis(expiresMillis));
+    }
+
+    /** A stripe grants nothing. It is signed so that a client cannot choose what a server reads, or from where. */
+    public Stripe signed(Stripe.Builder stripe) {
+        return stripe.setSignature(sign(stripe)).build();
     }
 
     /**
@@ -54,7 +74,9 @@ public final class Signer {
     }
 
     public void checkSignature(ChunkToken token) throws FsException {
-        if (!same(sign(token), token.getSignature())) {
+        if (!same(sign(token), token.getSignature())
+                || (token.hasStripe()
+                        && !same(sign(token.getStripe()), token.getStripe().getSignature()))) {
             throw notGranted(token);
         }
     }
@@ -90,17 +112,28 @@ public final class Signer {
 
     private ByteString sign(ChunkTokenOrBuilder token) {
         Hasher hasher = start(
-                TOKEN,
+                token.getPacked() ? PACKED_TOKEN : TOKEN,
                 token.getChunk(),
                 token.getStart(),
                 token.getEnd(),
                 token.getWrite() ? 1 : 0,
                 token.getExpiresMillis());
-        for (Server server : token.getPipelineList()) {
-            byte[] address = server.getAddressBytes().toByteArray();
-            hasher.putLong(server.getId()).putInt(address.length).putBytes(address);
+        token.getPipelineList().forEach(server -> add(hasher, server));
+        return finish(hasher);
+    }
+
+    private ByteString sign(StripeOrBuilder stripe) {
+        Hasher hasher = start(STRIPE, stripe.getDataParts());
+        for (StripePart part : stripe.getPartsList()) {
+            hasher.putLong(part.getChunk()).putLong(part.getLength()).putInt(part.getHoldersCount());
+            part.getHoldersList().forEach(holder -> add(hasher, holder.getServer()));
         }
         return finish(hasher);
+    }
+
+    private static void add(Hasher hasher, Server server) {
+        byte[] address = server.getAddressBytes().toByteArray();
+        hasher.putLong(server.getId()).putInt(address.length).putBytes(address);
     }
 
     private ByteString sign(Handle handle, int uid) {
