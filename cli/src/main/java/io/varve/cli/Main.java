@@ -8,6 +8,7 @@ import io.varve.cli.daemon.ChunkServerCommand;
 import io.varve.cli.daemon.ComputeCommand;
 import io.varve.cli.daemon.MetaServerCommand;
 import io.varve.cli.daemon.MountCommand;
+import io.varve.cli.directory.PolicyCommand;
 import io.varve.cli.directory.QuotaCommand;
 import io.varve.cli.directory.SnapshotCommand;
 import io.varve.cli.doctor.DoctorCommand;
@@ -55,6 +56,7 @@ public final class Main {
             "fs",
             "snapshot",
             "quota",
+            "policy",
             "watch",
             "map",
             "job",
@@ -127,6 +129,7 @@ public final class Main {
             case "fs" -> new FsEntry();
             case "snapshot" -> new SnapshotCommand();
             case "quota" -> new QuotaCommand();
+            case "policy" -> new PolicyCommand();
             case "watch" -> new WatchCommand();
             case "map" -> new MapCommand();
             case "job" -> new JobCommand();

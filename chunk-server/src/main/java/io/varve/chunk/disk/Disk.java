@@ -7,6 +7,7 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Tier;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -66,6 +67,7 @@ public class Disk implements AutoCloseable {
     private volatile long usableBytes;
     private volatile long measuredNanos;
     private volatile boolean closed;
+    private volatile Tier tier = Tier.DISK;
 
     /** Takes over the folder if it succeeds. */
     public Disk(Environment environment, DataFolder folder, UUID cluster, long largestReserveBytes) throws IOException {
@@ -105,6 +107,15 @@ public class Disk implements AutoCloseable {
 
     public DataFolder folder() {
         return folder;
+    }
+
+    public Tier tier() {
+        return tier;
+    }
+
+    /** The label comes from the configuration and is stored nowhere, so a disk can be given another at any start. */
+    void label(Tier label) {
+        tier = label;
     }
 
     public Path chunks() {

@@ -5,12 +5,16 @@ import com.google.common.base.Strings;
 import com.google.common.collect.Iterables;
 import com.google.common.io.Closer;
 import io.varve.chunk.format.FileKey;
+import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.config.LabelledFolder;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Tier;
+import io.varve.protocol.wire.TierSpace;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -29,6 +33,7 @@ import java.util.UUID;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -64,10 +69,13 @@ public final class Disks implements AutoCloseable {
         try {
             Map<Path, Long> owners = new LinkedHashMap<>();
             Set<String> unread = new TreeSet<>();
-            for (Path path : config.dataFolders()) {
+            Map<DataFolder, Tier> labels = new HashMap<>();
+            for (LabelledFolder given : config.get(Setting.DATA)) {
+                Path path = config.resolve(given.path());
                 boolean read = attempt(path, unusable, () -> {
                     DataFolder folder = DataFolder.open(path, ROLE, FileKey.VERSION, cluster);
                     folders.add(folder);
+                    labels.put(folder, given.tier());
                     owners.put(path, Labels.number(folder, SERVER_ID));
                 });
                 if (!read) {
@@ -86,7 +94,9 @@ public final class Disks implements AutoCloseable {
                     } else if (allJoined && !Strings.isNullOrEmpty(folder.get(UNREAD))) {
                         folder.put(Map.of(UNREAD, ""));
                     }
-                    disks.add(new Disk(environment, folder, cluster, reserveBytes));
+                    Disk disk = new Disk(environment, folder, cluster, reserveBytes);
+                    disk.label(labels.getOrDefault(folder, Tier.DISK));
+                    disks.add(disk);
                 });
                 if (!works) {
                     folder.close();
@@ -131,8 +141,36 @@ public final class Disks implements AutoCloseable {
 
     /** Adds up a measure of space, counting a file system once however many folders are on it. */
     public long total(ToLongFunction<Disk> measure) {
+        return total(inService(), measure);
+    }
+
+    /** Empty if no disk has a label. */
+    public List<TierSpace> tiers() {
+        List<TierSpace> tiers = new ArrayList<>();
+        for (Tier tier : all.stream().allMatch(disk -> disk.tier() == Tier.DISK) ? List.<Tier>of() : Tiers.ALL) {
+            List<Disk> disks = inService(tier);
+            if (!disks.isEmpty()) {
+                tiers.add(TierSpace.newBuilder()
+                        .setTier(tier)
+                        .setCapacityBytes(total(disks, Disk::capacityBytes))
+                        .setFreeBytes(total(disks, Disk::freeBytes))
+                        .setStoredBytes(
+                                disks.stream().mapToLong(Disk::storedBytes).sum())
+                        .build());
+            }
+        }
+        return tiers;
+    }
+
+    private List<Disk> inService(Tier tier) {
+        return all.stream()
+                .filter(disk -> disk.isInService() && disk.tier() == tier)
+                .toList();
+    }
+
+    private static long total(List<Disk> disks, ToLongFunction<Disk> measure) {
         Map<Object, Long> byDevice = new HashMap<>();
-        inService().forEach(disk -> byDevice.put(disk.device(), measure.applyAsLong(disk)));
+        disks.forEach(disk -> byDevice.put(disk.device(), measure.applyAsLong(disk)));
         return byDevice.values().stream().mapToLong(Long::longValue).sum();
     }
 
@@ -153,21 +191,27 @@ public final class Disks implements AutoCloseable {
         }
     }
 
-    /** A disk with that much free, picked at random in proportion to its room, so that all fill at the same time. */
-    public Disk choose(long bytes) throws FsException {
+    /** A disk with that much free: of the tier if there is one, and otherwise of the next that has. */
+    public Disk choose(long bytes, Tier tier) throws FsException {
+        for (Tier next : Tiers.spillOrder(tier)) {
+            Disk chosen = chooseWithin(next, bytes);
+            if (chosen != null) {
+                return chosen;
+            }
+        }
+        throw inService().isEmpty() ? noneLeft() : FsException.of(Code.ENOSPC, "The chunk server's disks are full.");
+    }
+
+    /** Picks at random in proportion to the disks' room, so that all fill at the same time. */
+    public @Nullable Disk chooseWithin(Tier tier, long bytes) {
         Disk chosen = null;
         long seen = 0;
-        for (Disk disk : inService()) {
+        for (Disk disk : inService(tier)) {
             long free = disk.freeBytes();
             if (free > bytes) {
                 seen += free;
                 chosen = environment.random().nextLong(seen) < free ? disk : chosen;
             }
-        }
-        if (chosen == null) {
-            throw inService().isEmpty()
-                    ? noneLeft()
-                    : FsException.of(Code.ENOSPC, "The chunk server's disks are full.");
         }
         return chosen;
     }

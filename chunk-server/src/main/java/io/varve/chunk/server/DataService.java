@@ -97,7 +97,7 @@ final class DataService implements Service {
         }
         List<NewFrame> frames = AppendedFrames.verify(token.getChunk(), append, payload);
         CompletableFuture<Void> stored =
-                store.append(token.getChunk(), append.getOffset(), payload, frames, append.getSync());
+                store.append(token.getChunk(), token.getTier(), append.getOffset(), payload, frames, append.getSync());
         appendedBytes.mark(length);
         int serversToGo = token.getPipelineCount() - place - 1;
         CompletableFuture<Void> everywhere = serversToGo == 0

@@ -28,6 +28,7 @@ record Heartbeats(
                 .setFreeBytes(disks.total(Disk::freeBytes))
                 .setStoredBytes(
                         disks.inService().stream().mapToLong(Disk::storedBytes).sum())
+                .addAllTiers(disks.tiers())
                 .setVolumes(disks.volumes())
                 .addAllDamaged(reports.pending())
                 .addAllFailedDisks(disks.failures())

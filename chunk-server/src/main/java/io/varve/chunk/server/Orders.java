@@ -15,6 +15,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Copy;
 import io.varve.protocol.wire.CopyList;
 import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.ListCopies;
@@ -87,6 +88,15 @@ final class Orders implements AutoCloseable {
                 Calls.runOn(repairs, call, () -> reply(call, verify(session, order.getVerify(), repair)));
             }
             case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(session, order.getAssemble(), tidy));
+            case MOVE ->
+                Calls.runOn(
+                        assemblies,
+                        call,
+                        () -> call.reply(CopyList.newBuilder()
+                                .addCopies(Copy.newBuilder()
+                                        .setChunk(order.getMove().getChunk())
+                                        .setTier(copier.move(session, order.getMove(), tidy)))
+                                .build()));
             case CONVERT, OP_NOT_SET ->
                 throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
         }

@@ -13,6 +13,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Copy;
 import io.varve.protocol.wire.CopyList;
+import io.varve.protocol.wire.Tier;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -78,9 +79,10 @@ public final class ChunkStore implements AutoCloseable {
     }
 
     /** Does not block. The frames lie in the payload, and none is empty. */
-    public CompletableFuture<Void> append(long chunk, long offset, ByteBuf payload, List<NewFrame> frames, boolean sync)
+    public CompletableFuture<Void> append(
+            long chunk, Tier tier, long offset, ByteBuf payload, List<NewFrame> frames, boolean sync)
             throws FsException {
-        StoredCopy copy = offset == 0 && catalog.find(chunk) == null ? create(chunk) : catalog.require(chunk);
+        StoredCopy copy = offset == 0 && catalog.find(chunk) == null ? create(chunk, tier) : catalog.require(chunk);
         Appender appender = appenders.get(copy);
         if (appender == null) {
             throw Appender.sealed(chunk);
@@ -135,7 +137,10 @@ public final class ChunkStore implements AutoCloseable {
             if (list.getCopiesCount() >= limit) {
                 break;
             }
-            Copy.Builder entry = Copy.newBuilder().setChunk(copy.chunk()).setSealed(copy.isSealed());
+            Copy.Builder entry = Copy.newBuilder()
+                    .setChunk(copy.chunk())
+                    .setSealed(copy.isSealed())
+                    .setTier(copy.disk().tier());
             try {
                 entry.setLength(
                         entry.getSealed()
@@ -293,12 +298,12 @@ public final class ChunkStore implements AutoCloseable {
         }
     }
 
-    private StoredCopy create(long chunk) throws FsException {
+    private StoredCopy create(long chunk, Tier tier) throws FsException {
         if (appenders.size() >= MAX_APPENDERS) {
             throw FsException.of(
                     Code.EBUSY, "The chunk server is writing %d chunks, which is its limit.", MAX_APPENDERS);
         }
-        StoredCopy copy = new StoredCopy(chunk, disks.choose(0), ChunkFile.UNSEALED);
+        StoredCopy copy = new StoredCopy(chunk, disks.choose(0, tier), ChunkFile.UNSEALED);
         appenders.put(copy, new Appender(copy, reports, syncTimes));
         if (!catalog.addNew(copy)) {
             appenders.remove(copy);

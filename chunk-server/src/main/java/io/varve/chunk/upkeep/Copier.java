@@ -7,6 +7,7 @@ import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
 import io.netty.buffer.ByteBuf;
+import io.varve.chunk.disk.Disk;
 import io.varve.chunk.format.NewFrame;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
@@ -24,10 +25,14 @@ import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.FetchCopy;
+import io.varve.protocol.wire.MoveCopy;
 import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.Source;
+import io.varve.protocol.wire.Tier;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /** Makes sealed copies from what other servers, or this one, already hold. */
@@ -64,7 +69,34 @@ public final class Copier {
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         RangeSet<Long> lost =
                 lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), throttle);
-        return rewrite(session, source, lost, new SourceReader(store, connections, throttle));
+        return rewrite(session, source, lost, new SourceReader(store, connections, throttle), order.getTier());
+    }
+
+    /** Returns the tier that the copy then lies on. */
+    public Tier move(LeaderSession session, MoveCopy order, Throttle throttle) throws FsException {
+        StoredCopy old = store.catalog().require(order.getChunk());
+        Disk target = old.disk().tier() == order.getTier() || old.isDamaged() || !old.isSealed()
+                ? null
+                : store.disks().chooseWithin(order.getTier(), old.fileBytes());
+        if (target == null) {
+            return old.disk().tier();
+        }
+        long length = old.sealedLength();
+        ChunkToken token =
+                ChunkToken.newBuilder().setChunk(old.chunk()).setEnd(length).build();
+        Server self = Server.newBuilder().setId(store.disks().serverId()).build();
+        try (Draft draft = new Draft(old.chunk(), target, false)) {
+            new SourceReader(store, connections, throttle)
+                    .read(
+                            token,
+                            Range.closedOpen(0L, length),
+                            List.of(self),
+                            true,
+                            (offset, bytes, checksums) -> draft.add(
+                                    offset, List.of(NewFrame.of(bytes, 0, bytes.readableBytes(), checksums))));
+            changes.install(session, draft, length, old);
+        }
+        return target.tier();
     }
 
     /**
@@ -92,21 +124,21 @@ public final class Copier {
                 source.addServers(reader.serve(spare));
             }
             if (!lost.enclosesAll(lacked)) {
-                rewrite(session, source.build(), lost, reader);
+                rewrite(session, source.build(), lost, reader, served.disk().tier());
             }
         } finally {
             spares.forEach(OpenCopy::close);
         }
     }
 
-    private Damage rewrite(LeaderSession session, Source source, RangeSet<Long> lost, SourceReader reader)
+    private Damage rewrite(LeaderSession session, Source source, RangeSet<Long> lost, SourceReader reader, Tier tier)
             throws FsException {
         ChunkToken token = source.getToken();
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         List<Range<Long>> ranges = Stream.concat(lost.asRanges().stream(), whole.difference(lost).asRanges().stream())
                 .sorted(Comparator.comparing(Range::lowerEndpoint))
                 .toList();
-        try (Draft draft = draftForFetch(token)) {
+        try (Draft draft = draftForFetch(token, tier)) {
             for (Range<Long> range : ranges) {
                 if (lost.encloses(range)) {
                     draft.addLost(range);
@@ -136,8 +168,13 @@ public final class Copier {
         }
         SourceReader reader = new SourceReader(store, connections, throttle);
         ByteBuf frame = Transport.BUFFERS.directBuffer(Checksums.MAX_FRAME_BYTES, Checksums.MAX_FRAME_BYTES);
-        try (Draft draft = new Draft(order.getChunk(), store.disks().choose(length), false)) {
-            for (Source source : order.getSourcesList()) {
+        try (Draft draft = new Draft(order.getChunk(), store.disks().choose(length, order.getTier()), false)) {
+            Set<Integer> fileStarts = new HashSet<>(order.getFileStartsList());
+            for (int i = 0; i < order.getSourcesCount(); i++) {
+                if (fileStarts.contains(i)) {
+                    flush(frame, draft);
+                }
+                Source source = order.getSources(i);
                 ChunkToken token = source.getToken();
                 Range<Long> range = Range.closedOpen(token.getStart(), token.getEnd());
                 reader.read(token, range, ownFirst(source), false, (offset, bytes, checksums) -> {
@@ -172,13 +209,13 @@ public final class Copier {
     }
 
     /** How much of the chunk is left is not known beforehand, so a disk with less room than all of it is tried too. */
-    private Draft draftForFetch(ChunkToken token) throws FsException {
+    private Draft draftForFetch(ChunkToken token, Tier tier) throws FsException {
         StoredCopy old = store.catalog().find(token.getChunk());
         if (old != null && old.fileBytes() >= token.getEnd() && old.disk().freeBytesWithReserve() > old.fileBytes()) {
             return new Draft(token.getChunk(), old.disk(), true);
         }
         boolean fits = store.disks().inService().stream().anyMatch(disk -> disk.freeBytes() > token.getEnd());
-        return new Draft(token.getChunk(), store.disks().choose(fits ? token.getEnd() : 0), false);
+        return new Draft(token.getChunk(), store.disks().choose(fits ? token.getEnd() : 0, tier), false);
     }
 
     private void flush(ByteBuf frame, Draft draft) throws FsException {

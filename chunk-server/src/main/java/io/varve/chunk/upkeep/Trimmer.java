@@ -88,6 +88,6 @@ public final class Trimmer {
         copy.disk().measure();
         return copy.disk().freeBytesWithReserve() > bytes
                 ? copy.disk()
-                : store.disks().choose(bytes);
+                : store.disks().choose(bytes, copy.disk().tier());
     }
 }

@@ -24,6 +24,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.wire.Copy;
 import io.varve.protocol.wire.Range;
+import io.varve.protocol.wire.Tier;
 import io.varve.protocol.wire.TrimCopy;
 import java.io.File;
 import java.io.IOException;
@@ -84,7 +85,7 @@ final class TestStore implements AutoCloseable {
         ByteBuf payload = Unpooled.wrappedBuffer(frame);
         List<NewFrame> frames =
                 frame.length == 0 ? List.of() : List.of(NewFrame.of(payload, 0, frame.length, Frames.checksums(frame)));
-        return store.append(chunk, offset, payload, frames, sync);
+        return store.append(chunk, Tier.DISK, offset, payload, frames, sync);
     }
 
     byte[] read(long offset, int length) throws FsException {

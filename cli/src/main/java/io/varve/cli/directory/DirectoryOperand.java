@@ -28,11 +28,20 @@ final class DirectoryOperand {
 
     /** Returns the exit code. */
     int with(Work work) throws IOException {
+        return with(work, false);
+    }
+
+    /** For a command that takes a file as well. */
+    int withAny(Work work) throws IOException {
+        return with(work, true);
+    }
+
+    private int with(Work work, boolean takesFile) throws IOException {
         Config config = conf.load();
         ClusterPath path = Mounts.read().clusterPath(config, given);
         try (VarveClient client = VarveClient.connect(config)) {
             Stat stat = client.files().stat(path);
-            if (!stat.isDirectory()) {
+            if (!stat.isDirectory() && !takesFile) {
                 throw FsException.of(Code.ENOTDIR, "%s: Not a directory.", path);
             }
             work.run(client.files(), path, stat.handle());

@@ -21,7 +21,8 @@ public final class QuotaCommand {
             @Option(names = "--names", paramLabel = "N", description = "Files and directories, DIR itself included.")
                     @Nullable
                     Long names,
-            @Option(names = "--bytes", paramLabel = "SIZE", description = "Such as 10G. Every copy counts.") @Nullable
+            @Option(names = "--bytes", paramLabel = "SIZE", description = "Such as 10G. Every copy counts, as stored.")
+                    @Nullable
                     String bytes)
             throws IOException {
         if (names == null && bytes == null) {

@@ -33,14 +33,12 @@ final class LsCommand {
     private int sizeWidth = 10;
     private int ownerWidth;
     private int groupWidth;
+    private int layoutWidth;
 
     LsCommand(Invocation run, boolean alwaysRecursive) {
         this.run = run;
         flags = new Flags(run.arguments, 0, Integer.MAX_VALUE, "C", "d", "h", "q", "R", "t", "S", "r", "u", "e");
         recursive = (alwaysRecursive || flags.has("R")) && !flags.has("d");
-        if (flags.has("e")) {
-            throw new Flags.Misuse("Varve does not support Erasure Coding");
-        }
         Comparator<ClusterFile> forwards = null;
         if (flags.has("t")) {
             forwards = Comparator.comparingLong(item -> -millis(item));
@@ -101,6 +99,7 @@ final class LsCommand {
                 sizeWidth = Math.max(sizeWidth, Long.toString(item.length()).length());
                 ownerWidth = Math.max(ownerWidth, UserNames.user(of.getUid()).length());
                 groupWidth = Math.max(groupWidth, UserNames.group(of.getGid()).length());
+                layoutWidth = Math.max(layoutWidth, item.stat().hdfsLayout().length());
             }
         }
         for (int at = 0; at < items.size(); at++) {
@@ -121,7 +120,8 @@ final class LsCommand {
                 " ",
                 permissions(of.getMode()) + (hasAcl(stat) ? "+" : " ") + Strings.padStart(copies, 3, ' '),
                 Strings.padEnd(UserNames.user(of.getUid()), ownerWidth, ' '),
-                Strings.padEnd(UserNames.group(of.getGid()), groupWidth, ' '),
+                Strings.padEnd(UserNames.group(of.getGid()), groupWidth, ' ')
+                        + (flags.has("e") ? " " + Strings.padEnd(stat.hdfsLayout(), layoutWidth, ' ') : ""),
                 Strings.padStart(Sizes.show(item.length(), flags.has("h")), sizeWidth, ' '),
                 time.toLocalDate().toString(),
                 time.toLocalTime().toString().substring(0, "HH:mm".length()),

@@ -4,12 +4,15 @@ import com.google.common.base.Ascii;
 import com.google.gson.GsonBuilder;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
+import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.DaemonStatus;
 import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
+import io.varve.protocol.wire.PolicyProgress;
+import io.varve.protocol.wire.TierStatus;
 
 /**
  * The output of {@code status --json}. Field names are written out here so that they do not change with the protocol.
@@ -29,11 +32,17 @@ final class StatusJson {
         json.add("problems", problems);
         json.addProperty("total_bytes", status.getSpace().getTotalBytes());
         json.addProperty("available_bytes", status.getSpace().getAvailableBytes());
+        json.addProperty("logical_bytes", status.getLogicalBytes());
+        json.addProperty("stored_bytes", status.getStoredBytes());
         json.addProperty("inodes", status.getSpace().getInodes());
         json.addProperty("chunks", status.getChunks());
         json.addProperty("chunks_at_risk", status.getChunksAtRisk());
         json.addProperty("chunks_unavailable", status.getChunksUnavailable());
         json.addProperty("clients", status.getClients());
+        json.add("policies", of(status.getPolicyProgress()));
+        JsonArray tiers = new JsonArray();
+        status.getTiersList().forEach(tier -> tiers.add(of(tier)));
+        json.add("tiers", tiers);
         JsonArray metaServers = new JsonArray();
         status.getMetaServersList().forEach(member -> metaServers.add(of(member)));
         json.add("meta_servers", metaServers);
@@ -51,6 +60,27 @@ final class StatusJson {
                         .disableHtmlEscaping()
                         .create()
                         .toJson(json) + "\n";
+    }
+
+    private static JsonObject of(PolicyProgress progress) {
+        JsonObject json = new JsonObject();
+        json.addProperty("pending_bytes", progress.getPendingBytes());
+        json.addProperty("too_young_bytes", progress.getTooYoungBytes());
+        json.addProperty("shared_bytes", progress.getSharedBytes());
+        json.addProperty("over_quota_bytes", progress.getOverQuotaBytes());
+        json.addProperty("spilled_bytes", progress.getSpilledBytes());
+        json.addProperty("obstacle", progress.getObstacle());
+        return json;
+    }
+
+    private static JsonObject of(TierStatus tier) {
+        JsonObject json = new JsonObject();
+        json.addProperty("name", Tiers.label(tier.getSpace().getTier()));
+        json.addProperty("capacity_bytes", tier.getSpace().getCapacityBytes());
+        json.addProperty("free_bytes", tier.getSpace().getFreeBytes());
+        json.addProperty("stored_bytes", tier.getSpace().getStoredBytes());
+        json.addProperty("spilled_copies", tier.getSpilledCopies());
+        return json;
     }
 
     private static JsonObject of(MetaServerStatus member) {

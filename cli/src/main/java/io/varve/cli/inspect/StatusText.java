@@ -1,7 +1,9 @@
 package io.varve.cli.inspect;
 
 import io.varve.cli.common.Messages;
+import io.varve.cli.common.PolicyProgressText;
 import io.varve.cli.common.Tables;
+import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
@@ -11,6 +13,8 @@ import io.varve.protocol.wire.Metrics;
 import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.ServiceDaemon;
 import io.varve.protocol.wire.Space;
+import io.varve.protocol.wire.TierSpace;
+import io.varve.protocol.wire.TierStatus;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.util.List;
@@ -41,12 +45,29 @@ final class StatusText {
                         Messages.count(space.getInodes(), "inode"),
                         Messages.count(status.getChunks(), "chunk"),
                         Messages.count(status.getClients(), "client")));
+        if (status.getLogicalBytes() > 0) {
+            text.append("%s of data is stored in %s.\n"
+                    .formatted(Units.describe(status.getLogicalBytes()), Units.describe(status.getStoredBytes())));
+        }
+        PolicyProgressText.of(status.getPolicyProgress())
+                .forEach(sentence -> text.append("Policies: " + sentence + "\n"));
+        for (TierStatus tier : status.getTiersList()) {
+            if (tier.getSpilledCopies() > 0) {
+                text.append("The tier %s is full, or on too few hosts; copies spilled to other tiers: %d.\n"
+                        .formatted(Tiers.label(tier.getSpace().getTier()), tier.getSpilledCopies()));
+            }
+        }
         text.append(Tables.of(
                 List.of("META SERVER", "STATE"),
                 status.getMetaServersList().stream().map(StatusText::row)));
         text.append(Tables.of(
                 List.of("CHUNK SERVER", "ADDRESS", "HOST", "RACK", "STATE", "COPIES", "STORED", "FREE"),
                 status.getChunkServersList().stream().map(StatusText::row)));
+        if (status.getTiersCount() > 0) {
+            text.append(Tables.of(
+                    List.of("TIER", "STORED", "FREE"),
+                    status.getTiersList().stream().map(StatusText::row)));
+        }
         if (status.getDaemonsCount() > 0) {
             text.append(Tables.of(
                     List.of("DAEMON", "ADDRESS", "HOST", "STATE"),
@@ -90,6 +111,14 @@ final class StatusText {
                 Long.toString(status.getCopies()),
                 Units.describe(status.getStoredBytes()),
                 Units.describe(status.getFreeBytes()));
+    }
+
+    private static List<String> row(TierStatus status) {
+        TierSpace space = status.getSpace();
+        return List.of(
+                Tiers.label(space.getTier()),
+                Units.describe(space.getStoredBytes()),
+                Units.describe(space.getFreeBytes()));
     }
 
     private static List<String> row(DaemonStatus status) {

@@ -22,12 +22,16 @@ import io.varve.protocol.wire.Events;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Policy;
+import io.varve.protocol.wire.PolicyQuery;
+import io.varve.protocol.wire.PolicyReport;
 import io.varve.protocol.wire.PutOptions;
 import io.varve.protocol.wire.RemoveTree;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SetXattr;
 import io.varve.protocol.wire.Space;
+import io.varve.protocol.wire.SpaceQuery;
 import io.varve.protocol.wire.Summary;
 import io.varve.protocol.wire.Watch;
 import java.nio.ByteBuffer;
@@ -131,7 +135,7 @@ public final class VarveFs {
         Waits.await(fs.rename(blocking, from, oldName, to, newName, mode));
     }
 
-    /** chmod, chown, truncate, utimens, replication and quotas. To act as ftruncate, give the handle of a file that is open for writing. */
+    /** chmod, chown, truncate, utimens, replication, policies and quotas. To act as ftruncate, give the handle of a file that is open for writing. */
     public Stat setAttributes(SetAttributes change) throws FsException {
         return Waits.await(fs.setAttributes(blocking, change));
     }
@@ -224,7 +228,33 @@ public final class VarveFs {
     }
 
     public Space space() throws FsException {
-        return ask(fs.request().setSpace(Empty.getDefaultInstance())).getSpace();
+        return ask(fs.request().setSpace(SpaceQuery.getDefaultInstance())).getSpace();
+    }
+
+    /** The space as a file at this inode or below it finds it, which is within the quotas above. */
+    public Space space(Handle inode) throws FsException {
+        return ask(fs.request().setSpace(SpaceQuery.newBuilder().setInode(inode)))
+                .getSpace();
+    }
+
+    /** Null has the inode inherit a policy again. The data follows in the background. */
+    public void setPolicy(Handle inode, @Nullable Policy policy) throws FsException {
+        FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "A storage policy");
+        SetAttributes.Builder change = SetAttributes.newBuilder().setInode(inode);
+        setAttributes((policy == null ? change.setClearPolicy(Empty.getDefaultInstance()) : change.setPolicy(policy))
+                .build());
+    }
+
+    /**
+     * The policy in force, and how far the data below a directory is from following it.
+     *
+     * @param waiting the caller will ask again until it does, so the leader should look often
+     */
+    public PolicyReport policy(Handle inode, boolean waiting) throws FsException {
+        FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "A storage policy");
+        return ask(fs.request()
+                        .setPolicy(PolicyQuery.newBuilder().setInode(inode).setWaiting(waiting)))
+                .getPolicy();
     }
 
     boolean canRemoveTrees() {

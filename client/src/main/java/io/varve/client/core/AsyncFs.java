@@ -136,13 +136,8 @@ public final class AsyncFs {
                 .setName(name(directory.handle(), name))
                 .setOptions(options)
                 .build();
-        return Async.start(() -> new FilePut(
-                        client.writeBack,
-                        waiter,
-                        caller.get(),
-                        file,
-                        directory.attributes().getReplication())
-                .run(content));
+        return Async.start(
+                () -> new FilePut(client.writeBack, waiter, caller.get(), file, directory.attributes()).run(content));
     }
 
     public CompletableFuture<AsyncFile> open(Waiter waiter, Handle file, Access access) {

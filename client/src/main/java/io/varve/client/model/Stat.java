@@ -1,8 +1,10 @@
 package io.varve.client.model;
 
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Policy;
 import java.time.Duration;
 
 /**
@@ -56,5 +58,14 @@ public record Stat(Attributes attributes, long attributesUntilNanos, long nameUn
 
     private static Duration timeLeft(long untilNanos) {
         return Duration.ofNanos(Math.max(0, untilNanos - System.nanoTime()));
+    }
+
+    /** Its policy's erasure coding as HDFS shows one, but without a size of cell, since a part is one piece. */
+    public String hdfsLayout() {
+        Policy policy = attributes.getPolicy();
+        if (Policies.isCoded(policy)) {
+            return "RS-" + policy.getDataParts() + "-" + policy.getParityParts();
+        }
+        return isDirectory() ? "" : "Replicated";
     }
 }

@@ -1,10 +1,11 @@
 package io.varve.client.model;
 
 import com.google.common.primitives.UnsignedLong;
+import io.varve.protocol.wire.Space;
 import io.varve.protocol.wire.Summary;
 import java.math.BigInteger;
 
-/** The length of a tree, which sparse files can take beyond what a long holds. */
+/** The length of a tree, which sparse files can take beyond what a long holds, and other sums of space. */
 public final class Totals {
     private Totals() {}
 
@@ -12,6 +13,11 @@ public final class Totals {
         return BigInteger.valueOf(tree.getLengthHigh())
                 .shiftLeft(Long.SIZE)
                 .add(UnsignedLong.fromLongBits(tree.getLength()).bigIntegerValue());
+    }
+
+    /** The total less what is used. Within a quota, which counts every copy, that is more than can be written. */
+    public static long unusedBytes(Space space) {
+        return space.hasQuotaBytesLeft() ? space.getQuotaBytesLeft() : space.getAvailableBytes();
     }
 
     /** For Hadoop's interfaces, where the largest long stands for any greater length. */

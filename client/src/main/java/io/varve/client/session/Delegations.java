@@ -138,7 +138,10 @@ public final class Delegations {
             return Async.done();
         }
         // umount(8) asks for the space, and nothing later reaches a mount before that command has returned.
-        if (question.hasSummarize() || question.hasCheckTree() || (question.hasSpace() && isWriteback())) {
+        if (question.hasSummarize()
+                || question.hasPolicy()
+                || question.hasCheckTree()
+                || (question.hasSpace() && isWriteback())) {
             return settleAll();
         }
         List<Handle> subjects = Requests.handles(question);

@@ -55,8 +55,7 @@ final class LocalAttributeChanges {
                 && (mayChown || !(change.hasUid() || change.hasGid()))
                 && !(change.hasMode() && (Modes.isSymlink(inode.getMode()) || (change.getMode() & Modes.SET_ID) != 0))
                 && !change.hasSize()
-                && !change.hasReplication()
-                && !Requests.setsQuota(request);
+                && !Requests.setsTerms(request);
     }
 
     @Nullable

@@ -7,9 +7,11 @@ import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.DeferredChange;
+import io.varve.protocol.wire.Delegation;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Make;
 import io.varve.protocol.wire.MetaReply;
@@ -240,7 +242,11 @@ final class LocalNameChanges {
                     .setSymlinkTarget(make.getSymlinkTarget())
                     .setSize(make.getSymlinkTarget().size());
         } else {
-            inode.setReplication(entry.delegation().terms().getReplication());
+            Delegation terms = entry.delegation().terms();
+            inode.setReplication(Policies.copies(terms.getPolicy(), terms.getReplication()));
+            if (terms.hasPolicy()) {
+                inode.setPolicy(terms.getPolicy());
+            }
         }
         return inode.build();
     }

@@ -93,7 +93,7 @@ final class OrdinaryChanges {
                 return null;
             }
         }
-        return Requests.setsQuota(request) ? null : inodes;
+        return Requests.setsTerms(request) ? null : inodes;
     }
 
     private boolean movesDirectory(Rename rename, long bound) {

@@ -6,14 +6,15 @@ import io.varve.client.async.SerialExecutor;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Policy;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
-/** A succession of open chunks for one user and replication factor. Runs on the background executor. */
+/** A succession of open chunks for one user, replication factor and policy. Runs on the background executor. */
 final class ChunkStream {
-    record Key(Caller user, int replication) {}
+    record Key(Caller user, int replication, Policy policy) {}
 
     private final Key key;
     private final Pipelines pipelines;

@@ -8,10 +8,12 @@ import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Put;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -30,6 +32,7 @@ public final class FilePut {
     private final Waiter waiter;
     private final Caller caller;
     private final Put file;
+    private final Policy policy;
     private final Frames frames;
     private final Resends resends;
 
@@ -46,9 +49,9 @@ public final class FilePut {
 
     /**
      * @param file without extents
-     * @param directoryReplication as last seen; if it has been raised since, the bytes are sent twice
+     * @param directory as last seen; if its replication has been raised since, the bytes are sent twice
      */
-    public FilePut(WriteBack writeBack, Waiter waiter, Caller caller, Put file, int directoryReplication) {
+    public FilePut(WriteBack writeBack, Waiter waiter, Caller caller, Put file, Attributes directory) {
         this.writeBack = writeBack;
         this.waiter = waiter;
         this.caller = caller;
@@ -56,7 +59,8 @@ public final class FilePut {
         background = writeBack.background;
         frames = new Frames(writeBack.allocator);
         resends = new Resends(writeBack);
-        replication = replicationIn(directoryReplication);
+        replication = replicationIn(directory.getReplication());
+        policy = directory.getPolicy();
     }
 
     /** Takes all that remains in the content. */
@@ -83,7 +87,7 @@ public final class FilePut {
     }
 
     private ChunkStream.Key streamKey() {
-        return new ChunkStream.Key(caller, replication);
+        return new ChunkStream.Key(caller, replication, policy);
     }
 
     private int replicationIn(int directoryReplication) {

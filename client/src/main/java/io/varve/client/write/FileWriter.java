@@ -9,6 +9,7 @@ import io.varve.client.session.Delegations;
 import io.varve.client.session.MetaSession;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -202,8 +203,7 @@ public final class FileWriter {
         if (lease != null) {
             lease.fileEnd = WriteLease.UNKNOWN_END;
             lease.room.forget();
-            lease.outdated |=
-                    change.hasRecoverLease() || change.getSetAttributes().hasReplication();
+            lease.outdated |= change.hasRecoverLease() || Requests.setsTerms(change);
         }
         return session.change(waiter, change);
     }

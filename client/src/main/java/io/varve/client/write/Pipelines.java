@@ -6,6 +6,7 @@ import io.varve.client.session.MetaSession;
 import io.varve.client.session.Suspects;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Allocate;
 import io.varve.protocol.wire.ChunkToken;
@@ -73,6 +74,7 @@ final class Pipelines {
                 .setCaller(key.user())
                 .setAllocate(Allocate.newBuilder()
                         .setReplication(key.replication())
+                        .setTier(Policies.tierWhileYoung(key.policy()))
                         .setHost(host)
                         .addAllAvoid(suspects.current()));
         return session.change(background, allocate, deadlineNanos)

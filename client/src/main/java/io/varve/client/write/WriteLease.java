@@ -4,6 +4,7 @@ import io.varve.client.session.Answer;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,7 @@ final class WriteLease {
     final LostWrites.@Nullable Loss lossAtGrant;
 
     long fileEnd;
-    /** This client has changed the file's replication or generation since. */
+    /** This client has changed the file's replication, policy or generation since. */
     boolean outdated;
 
     WriteLease(Author author, Answer grant, long fileEnd, LostWrites.@Nullable Loss lossAtGrant) {
@@ -29,8 +30,8 @@ final class WriteLease {
         this.fileEnd = fileEnd;
         this.lossAtGrant = lossAtGrant;
         session = grant.session();
-        streamKey =
-                new ChunkStream.Key(author.caller, grant.reply().getInodes(0).getReplication());
+        Attributes file = grant.reply().getInodes(0);
+        streamKey = new ChunkStream.Key(author.caller, file.getReplication(), file.getPolicy());
         room = new QuotaRoom(grant.reply());
     }
 

@@ -1,6 +1,7 @@
 package io.varve.fuse.libc;
 
 import com.google.common.math.LongMath;
+import io.varve.client.model.Totals;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Lock;
@@ -42,11 +43,12 @@ public final class Structs {
         statvfs.f_bsize.set(STATFS_BLOCK_BYTES);
         statvfs.f_frsize.set(STATFS_BLOCK_BYTES);
         statvfs.f_blocks.set(space.getTotalBytes() / STATFS_BLOCK_BYTES);
-        statvfs.f_bfree.set(space.getAvailableBytes() / STATFS_BLOCK_BYTES);
+        statvfs.f_bfree.set(Totals.unusedBytes(space) / STATFS_BLOCK_BYTES);
         statvfs.f_bavail.set(space.getAvailableBytes() / STATFS_BLOCK_BYTES);
-        statvfs.f_files.set(space.getInodes() + FREE_INODES);
-        statvfs.f_ffree.set(FREE_INODES);
-        statvfs.f_favail.set(FREE_INODES);
+        long freeInodes = space.hasQuotaNamesLeft() ? space.getQuotaNamesLeft() : FREE_INODES;
+        statvfs.f_files.set(space.getInodes() + freeInodes);
+        statvfs.f_ffree.set(freeInodes);
+        statvfs.f_favail.set(freeInodes);
         statvfs.f_namemax.set(Limits.NAME_BYTES);
     }
 

@@ -108,7 +108,7 @@ final class Operations {
                 Slot.READLINK,
                 (request, node) ->
                         request.bytes(stat(request, node).attributes().getSymlinkTarget()));
-        table.on(Slot.STATFS, (request, node) -> request.space(request.fs().space()));
+        table.on(Slot.STATFS, (request, node) -> request.space(request.fs().space(handle(node))));
         table.on(Slot.GETXATTR, this::getXattr);
         table.on(
                 Slot.LISTXATTR,

@@ -205,7 +205,8 @@ final class PathOperations extends FuseStubFS {
 
     @Override
     public int statfs(String path, Statvfs statvfs) {
-        return run(call -> Structs.fill(statvfs, call.fs().space()));
+        return run(
+                call -> Structs.fill(statvfs, call.fs().space(paths.stat(path).handle())));
     }
 
     @Override

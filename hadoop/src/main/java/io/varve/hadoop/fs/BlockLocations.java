@@ -4,6 +4,7 @@ import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFs;
 import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
+import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Layout;
@@ -36,6 +37,12 @@ final class BlockLocations {
         this.blockSize = blockSize;
         this.first = first;
         this.end = end;
+    }
+
+    /** One server holds only a part of a coded chunk, so a task that is to read locally must take no more. */
+    static long blockSize(Stat stat, long chunkBytes) {
+        int parts = Math.max(1, stat.attributes().getPolicy().getDataParts());
+        return parts == 1 ? chunkBytes : chunkBytes / parts / Checksums.BLOCK_BYTES * Checksums.BLOCK_BYTES;
     }
 
     /** The blocks that the range touches. */

@@ -7,15 +7,18 @@ import io.varve.client.model.Stat;
 import io.varve.client.model.Totals;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.Space;
 import io.varve.protocol.wire.Summary;
 import java.io.IOException;
+import java.util.Collection;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.HadoopIllegalArgumentException;
+import org.apache.hadoop.fs.BlockStoragePolicySpi;
 import org.apache.hadoop.fs.ContentSummary;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
@@ -30,7 +33,7 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.protocol.SnapshotDiffReport;
 import org.jspecify.annotations.Nullable;
 
-/** The half of {@link VarveFileSystem} that deals in attributes, ACLs, xattrs, quotas and snapshots. */
+/** The half of {@link VarveFileSystem} that deals in attributes, ACLs, xattrs, quotas, policies and snapshots. */
 public abstract class MetadataFileSystem extends FileSystem {
     MetadataFileSystem() {}
 
@@ -163,10 +166,51 @@ public abstract class MetadataFileSystem extends FileSystem {
 
     @Override
     public ContentSummary getContentSummary(Path path) throws IOException {
-        Summary summary = ask(
+        return ask(path, (files, at) -> {
+            Stat stat = Lookups.existing(files, at);
+            return contentSummary(files.fs().summarize(stat.handle()), stat);
+        });
+    }
+
+    @Override
+    public void setStoragePolicy(Path path, String name) throws IOException {
+        HdfsStoragePolicy policy = HdfsStoragePolicy.named(name);
+        change(path, (files, at) -> policy.setOn(files.fs(), Lookups.existing(files, at)));
+    }
+
+    @Override
+    public void unsetStoragePolicy(Path path) throws IOException {
+        change(
                 path,
-                (files, at) -> files.fs().summarize(Lookups.existing(files, at).handle()));
+                (files, at) -> HdfsStoragePolicy.unset(
+                        files.fs(),
+                        Lookups.existing(files, at),
+                        at.isRoot()
+                                ? Policies.NONE
+                                : Lookups.existing(files, at.parent())
+                                        .attributes()
+                                        .getPolicy()));
+    }
+
+    @Override
+    public BlockStoragePolicySpi getStoragePolicy(Path path) throws IOException {
+        return ask(path, (files, at) -> HdfsStoragePolicy.of(Lookups.existing(files, at)));
+    }
+
+    @Override
+    public Collection<? extends BlockStoragePolicySpi> getAllStoragePolicies() {
+        return List.of(HdfsStoragePolicy.values());
+    }
+
+    /** Data follows its policy without being asked. */
+    @Override
+    public void satisfyStoragePolicy(Path path) throws IOException {
+        ask(path, Lookups::existing);
+    }
+
+    private static ContentSummary contentSummary(Summary summary, Stat stat) {
         return new ContentSummary.Builder()
+                .erasureCodingPolicy(stat.hdfsLayout())
                 .length(Totals.cappedLength(summary))
                 .fileCount(summary.getFiles())
                 .directoryCount(summary.getDirectories())
@@ -178,9 +222,12 @@ public abstract class MetadataFileSystem extends FileSystem {
 
     @Override
     public FsStatus getStatus(@Nullable Path path) throws IOException {
-        Space space = ask(new Path("/"), (files, at) -> files.fs().space());
+        Space space = ask(path != null ? path : new Path("/"), (files, at) -> {
+            Stat stat = Lookups.find(files, at);
+            return stat == null ? files.fs().space() : files.fs().space(stat.handle());
+        });
         return new FsStatus(
-                space.getTotalBytes(), space.getTotalBytes() - space.getAvailableBytes(), space.getAvailableBytes());
+                space.getTotalBytes(), space.getTotalBytes() - Totals.unusedBytes(space), space.getAvailableBytes());
     }
 
     @Override

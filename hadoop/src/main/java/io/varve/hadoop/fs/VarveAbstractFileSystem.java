@@ -4,10 +4,12 @@ import com.google.common.base.Splitter;
 import java.io.IOException;
 import java.net.URI;
 import java.net.URISyntaxException;
+import java.util.Collection;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.BlockStoragePolicySpi;
 import org.apache.hadoop.fs.DelegateToFileSystem;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.LocatedFileStatus;
@@ -115,6 +117,31 @@ public final class VarveAbstractFileSystem extends DelegateToFileSystem {
     @Override
     public void removeXAttr(Path path, String name) throws IOException {
         fsImpl.removeXAttr(path, name);
+    }
+
+    @Override
+    public void setStoragePolicy(Path path, String name) throws IOException {
+        fsImpl.setStoragePolicy(path, name);
+    }
+
+    @Override
+    public void unsetStoragePolicy(Path path) throws IOException {
+        fsImpl.unsetStoragePolicy(path);
+    }
+
+    @Override
+    public BlockStoragePolicySpi getStoragePolicy(Path path) throws IOException {
+        return fsImpl.getStoragePolicy(path);
+    }
+
+    @Override
+    public Collection<? extends BlockStoragePolicySpi> getAllStoragePolicies() throws IOException {
+        return fsImpl.getAllStoragePolicies();
+    }
+
+    @Override
+    public void satisfyStoragePolicy(Path path) throws IOException {
+        fsImpl.satisfyStoragePolicy(path);
     }
 
     @Override

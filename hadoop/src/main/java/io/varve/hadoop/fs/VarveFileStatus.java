@@ -5,6 +5,7 @@ import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.fs.FileStatus;
@@ -34,7 +35,7 @@ final class VarveFileStatus extends FileStatus {
                 path,
                 hasAcl,
                 false,
-                false);
+                Policies.isCoded(stat.attributes().getPolicy()));
         this.stat = stat;
     }
 
@@ -42,7 +43,8 @@ final class VarveFileStatus extends FileStatus {
         boolean hasAcl = stat.attributes().getHasXattrs()
                 && fs.listXattrs(stat.handle()).stream()
                         .anyMatch(name -> name.toStringUtf8().startsWith("system.posix_acl_"));
-        return new VarveFileStatus(cluster.qualified(path), stat, cluster.blockSize(), hasAcl);
+        return new VarveFileStatus(
+                cluster.qualified(path), stat, BlockLocations.blockSize(stat, cluster.blockSize()), hasAcl);
     }
 
     static FsPermission permission(Stat stat) {

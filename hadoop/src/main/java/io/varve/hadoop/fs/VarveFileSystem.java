@@ -63,6 +63,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
             CommonPathCapabilities.FS_PATHHANDLES,
             CommonPathCapabilities.FS_PERMISSIONS,
             CommonPathCapabilities.FS_SNAPSHOTS,
+            CommonPathCapabilities.FS_STORAGEPOLICY,
             CommonPathCapabilities.FS_TRUNCATE,
             CommonPathCapabilities.FS_XATTRS,
             CommonPathCapabilities.LEASE_RECOVERABLE);
@@ -207,10 +208,11 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
 
     @Override
     public BlockLocation[] getFileBlockLocations(Path path, long start, long length) throws IOException {
-        return ask(
-                path,
-                (files, at) -> BlockLocations.locate(
-                        files.fs(), Lookups.existing(files, at), cluster().blockSize(), start, length));
+        return ask(path, (files, at) -> {
+            Stat stat = Lookups.existing(files, at);
+            return BlockLocations.locate(
+                    files.fs(), stat, BlockLocations.blockSize(stat, cluster().blockSize()), start, length);
+        });
     }
 
     @Override

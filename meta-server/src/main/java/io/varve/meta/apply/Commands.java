@@ -10,7 +10,9 @@ import io.varve.meta.namespace.Delegating;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.NameChanges;
 import io.varve.meta.namespace.Plan;
+import io.varve.meta.namespace.PolicyChanges;
 import io.varve.meta.namespace.Putting;
+import io.varve.meta.namespace.Relocations;
 import io.varve.meta.namespace.Replay;
 import io.varve.meta.namespace.SnapshotChanges;
 import io.varve.meta.namespace.SnapshotCharges;
@@ -104,7 +106,10 @@ public final class Commands {
                 case DELETE -> command.getDelete().getChunksList().forEach(state.chunks::delete);
                 case CONVERT -> ChunkChanges.convert(state, command.getConvert());
                 case COPIES -> ChunkChanges.changeCopies(state.chunks, command.getCopies());
-                case RELOCATE -> ContentChanges.relocate(state, command.getRelocate());
+                case RELOCATE -> Relocations.relocate(state, command.getRelocate());
+                case REPACK -> Relocations.repack(state, command.getRepack());
+                case CONFORM -> PolicyChanges.conform(state, command.getConform());
+                case RETIER -> PolicyChanges.retier(state.chunks, command.getRetier());
                 case HOLD -> {
                     if (command.getHold()) {
                         state.acknowledgeRollback(nowNanos);
@@ -126,6 +131,7 @@ public final class Commands {
                 case RAISE_LEVEL -> {
                     requireSupported(command.getRaiseLevel());
                     state.raiseLevel(command.getRaiseLevel());
+                    state.hintReclaim();
                 }
                 case OP_NOT_SET -> throw new IllegalStateException("The log is from a newer version of Varve.");
             }

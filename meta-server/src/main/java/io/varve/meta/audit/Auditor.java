@@ -5,6 +5,7 @@ import io.varve.meta.state.MetaState;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.DeferredChange;
@@ -13,6 +14,7 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Failure;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Put;
 import io.varve.protocol.wire.PutOptions;
 import io.varve.protocol.wire.Rename;
@@ -297,8 +299,13 @@ public final class Auditor {
                 + (set.hasSize() ? " size=" + set.getSize() : "")
                 + (set.hasMtimeNanos() ? " mtime=" + set.getMtimeNanos() : set.getMtimeNow() ? " mtime=now" : "")
                 + (set.hasReplication() ? " replication=" + set.getReplication() : "")
+                + (set.hasPolicy() ? values(set.getPolicy()) : set.hasClearPolicy() ? " policy=inherited" : "")
                 + (set.hasNameQuota() ? " name-quota=" + set.getNameQuota() : "")
                 + (set.hasByteQuota() ? " byte-quota=" + set.getByteQuota() : "");
+    }
+
+    private static String values(Policy policy) {
+        return " policy=own " + Policies.options(policy).replaceAll("--(\\w+) ", "$1=");
     }
 
     private static String values(Put put) {

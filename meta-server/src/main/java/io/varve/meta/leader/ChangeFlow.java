@@ -232,6 +232,9 @@ final class ChangeFlow {
         if (request.getWantsDelegations() || request.getWantedInodeNumbers() != 0) {
             FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "A delegation");
         }
+        if (request.getSetAttributes().hasPolicy()) {
+            upkeep.requireAttainable(request.getSetAttributes().getPolicy());
+        }
         HeldLock inTheWay =
                 request.hasLock() ? context.state().locks.conflict(request.getSession(), request.getLock()) : null;
         if (inTheWay != null) {

@@ -72,13 +72,13 @@ final class DelegationRecalls {
                 named.add(linked.getParent());
             }
             Set<Long> holders = holdersOf(named);
-            if (request.hasSummarize() || request.hasSnapshot() || Requests.setsQuota(request)) {
+            if (request.hasSummarize() || request.hasPolicy() || request.hasSnapshot() || Requests.setsTerms(request)) {
                 holders.addAll(Delegating.holdersBelow(state, Set.of(named.get(0))));
             } else if (request.hasRemoveTree() || request.hasCheckTree()) {
                 Name top = (request.hasCheckTree() ? request.getCheckTree() : request.getRemoveTree()).getTop();
                 holders.addAll(Delegating.holdersBelow(state, Set.of(Delegating.boundTo(state.inodes, top))));
             } else if (request.hasRename()
-                    && state.inodes.hasHadQuotas()
+                    && (state.inodes.hasHadQuotas() || state.inodes.hasHadPolicies())
                     && !named.get(0).equals(named.get(1))) {
                 holders.addAll(Delegating.holdersBelow(state, new HashSet<>(named.subList(2, 4))));
             }

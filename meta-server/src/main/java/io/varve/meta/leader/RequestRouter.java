@@ -4,8 +4,10 @@ import com.codahale.metrics.Meter;
 import com.google.common.collect.Lists;
 import io.varve.meta.audit.Auditor;
 import io.varve.meta.audit.PathNames;
+import io.varve.meta.namespace.InheritedPolicies;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.Questions;
+import io.varve.meta.namespace.Usage;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.HeldLock;
 import io.varve.meta.trust.Registrar;
@@ -25,6 +27,7 @@ import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.PolicyReport;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -62,7 +65,7 @@ final class RequestRouter {
         this.hostServer = hostServer;
         upkeep = new Upkeep(context, hostServer);
         clients = new Clients(context);
-        answers = new Answers(new ReadLeases(context.locked()), context.state().delegations, context.state().signer);
+        answers = new Answers(new ReadLeases(context.locked()), context.state());
         recalls = new DelegationRecalls(context, clients);
         changes = new ChangeFlow(context, batcher, clients, answers, recalls, upkeep, hostServer);
         orphans = new Orphans(context, clients);
@@ -232,7 +235,25 @@ final class RequestRouter {
                 }
                 yield Locking.test(context.state(), request.getSession(), request.getTestLock());
             }
-            case SPACE -> MetaReply.newBuilder().setSpace(upkeep.space());
+            case SPACE ->
+                MetaReply.newBuilder()
+                        .setSpace(Usage.within(
+                                context.state(),
+                                request.getSpace().getInode(),
+                                upkeep.space(),
+                                context.settings().replication()));
+            case POLICY -> {
+                FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "A storage policy");
+                PolicyReport.Builder report =
+                        InheritedPolicies.report(context.state(), request.getCaller(), request.getPolicy());
+                if (InheritedPolicies.maySeeProgress(
+                        context.state(),
+                        request.getCaller(),
+                        request.getPolicy().getInode())) {
+                    upkeep.reportProgress(request.getPolicy(), report);
+                }
+                yield MetaReply.newBuilder().setPolicy(report);
+            }
             case STATUS -> MetaReply.newBuilder().setStatus(status());
             default -> throw FsException.of(Code.MALFORMED, "This meta server does not know that request.");
         };

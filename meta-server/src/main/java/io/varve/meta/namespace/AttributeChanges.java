@@ -9,10 +9,11 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Event;
+import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.SetAttributes;
 import java.util.List;
 
-/** chmod, chown, truncate, utimens, replication and quotas, in any combination. */
+/** chmod, chown, truncate, utimens, replication, policies and quotas, in any combination. */
 public final class AttributeChanges {
     private AttributeChanges() {}
 
@@ -42,6 +43,10 @@ public final class AttributeChanges {
         }
         if (request.hasReplication()) {
             changeReplication(context, request.getReplication(), inode, changed);
+            PolicyChanges.chooseCopies(context, id, changed);
+        }
+        if (request.hasPolicy() || request.hasClearPolicy()) {
+            PolicyChanges.set(context, request, inode, changed);
         }
         if (request.hasNameQuota() || request.hasByteQuota()) {
             changeQuotas(context, request, changed);
@@ -57,6 +62,7 @@ public final class AttributeChanges {
                         context.state(), inode, inode.getReplication() - changed.getReplication());
             }
             ContentChanges.noteIfRaised(context, inode, changed);
+            Policy before = InheritedPolicies.of(context.inodes(), inode);
             if (request.hasSize()) {
                 ContentChanges.replace(context, changed, request.getSize(), inode.getSize(), List.of());
                 ContentChanges.markWritten(context, changed.setSize(request.getSize()), context.nowNanos());
@@ -68,6 +74,7 @@ public final class AttributeChanges {
                 changed.setMtimeNanos(request.getMtimeNow() ? context.nowNanos() : request.getMtimeNanos());
             }
             context.inodes().store(id, changed);
+            PolicyChanges.noteSet(context, before, inode, changed);
             Usage.restate(context.inodes(), inode, changed);
             Watching.changed(context, request.hasSize() ? Event.Kind.MODIFY : Event.Kind.ATTRIBUTES, id, inode);
             if (request.hasReplication()) {

@@ -51,6 +51,7 @@ public final class ChunkChanges {
                             .setReplication(placement.getReplication())
                             .setEpoch(context.isAt(FeatureLevel.SECOND) ? state.snapshots.epoch() : 0)
                             .addAllCopies(placement.getCopiesList())
+                            .setTier(placement.getTier())
                             .setOwner(ChunkOwner.newBuilder()
                                     .setSession(context.session())
                                     .setUid(context.caller().getUid())
@@ -58,7 +59,8 @@ public final class ChunkChanges {
                             .build());
             long expires = TimeUnit.NANOSECONDS.toMillis(context.nowNanos()) + WRITE_TOKEN_LIFE.toMillis();
             return MetaReply.newBuilder()
-                    .setChunk(state.signer.writeToken(id, placement.getCapacity(), pipeline, expires));
+                    .setChunk(state.signer.writeToken(id, placement.getCapacity(), pipeline, expires).toBuilder()
+                            .setTier(placement.getTier()));
         });
     }
 
@@ -159,21 +161,25 @@ public final class ChunkChanges {
                         .clearDamaged()
                         .setReplication(replication)
                         .setConversion(change.getConversion())
+                        .setTier(change.getConversion().getPolicy().getTier())
                         .setIncompressible(chunk.getIncompressible() || change.getIncompressible())
                         .build());
         chunk.getConversion().getPartsList().forEach(old -> chunks.store(old.getChunk(), null));
     }
 
     /**
-     * Whether the extent's bytes are as safe as a write to the file would make them.
+     * Whether the extent's bytes are as safe as a write to the file would make them, or as its policy would.
      *
      * @param countDamaged for a change that cannot copy instead: another file's lost block leaves every copy of a chunk
      *     damaged for as long as that file is kept
      */
-    static boolean hasCopiesFor(ChunkTable chunks, Extent extent, Inode file, boolean countDamaged) {
+    static boolean hasCopiesFor(MetaState state, Extent extent, Inode file, boolean countDamaged) {
+        ChunkTable chunks = state.chunks;
         Chunk chunk = Objects.requireNonNull(chunks.find(extent.getChunk()), "A chunk is missing.");
-        return chunk.getReplication() >= file.getReplication()
-                && copies(chunks, chunk, countDamaged) >= Math.min(2, file.getReplication());
+        int wanted = Conversions.isCoded(chunk)
+                ? Math.min(file.getReplication(), InheritedPolicies.lossesBorne(state.inodes, file) + 1)
+                : file.getReplication();
+        return chunk.getReplication() >= wanted && copies(chunks, chunk, countDamaged) >= Math.min(2, wanted);
     }
 
     /** For a coded chunk, the number of copies that would bear as many losses. */

@@ -69,7 +69,7 @@ public final class Concatenation {
         OpenFiles.requireRange(end, part.getSize());
         int room = Limits.CONCAT_EXTENTS - extents.size();
         for (Extent extent : ExtentMap.within(context.inodes(), part.getContent(), 0, part.getSize(), room + 1)) {
-            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target, /* countDamaged= */ true)) {
+            if (!ChunkChanges.hasCopiesFor(context.state(), extent, target, /* countDamaged= */ true)) {
                 throw FsException.of(
                         Code.EXDEV,
                         "It has fewer copies than the target's %d; give it those with 'varve fs -setrep -w' first.",
@@ -106,7 +106,7 @@ public final class Concatenation {
 
     private MetaReply.Builder apply() {
         parts.forEach((id, name) -> {
-            ContentChanges.noteSharing(context, context.inodes().existing(id), target);
+            ContentChanges.noteSharing(context, id, context.inodes().existing(id), target);
             Watching.named(context, Event.Kind.DELETE, name, id);
             NameChanges.unlink(context, name);
             // Whatever a writer still added would be lost with the part, so it gets an error instead.

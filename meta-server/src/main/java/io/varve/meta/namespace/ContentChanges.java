@@ -6,7 +6,6 @@ import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.InodeOrBuilder;
-import io.varve.meta.stored.Relocate;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
@@ -19,10 +18,10 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Fallocate;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaReply;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 
 /** Changes to which bytes a file holds. None of them moves data. */
 public final class ContentChanges {
@@ -125,7 +124,7 @@ public final class ContentChanges {
         return new Plan(List.of(id), id, () -> {
             Inode.Builder changed = target.toBuilder().setSize(Math.max(target.getSize(), to + length));
             replace(context, changed, to, to + length, shared);
-            noteSharing(context, source, target);
+            noteSharing(context, request.getSource().getInode(), source, target);
             return finish(context, id, target, changed, context.nowNanos(), context.nowNanos())
                     .setNumber(length);
         });
@@ -143,44 +142,15 @@ public final class ContentChanges {
         return new Plan(List.of(id), 0, () -> Replies.about(id, fence(context, id)));
     }
 
-    /** The content stays the same, so no attribute changes and no lease is recalled. */
-    public static void relocate(MetaState state, Relocate request) {
-        Chunk chunk = state.chunks.find(request.getChunk());
-        if (chunk == null || !chunk.hasOwner()) {
-            return;
-        }
-        Inode file = state.inodes.find(request.getInode());
-        List<Extent> old = request.getExtentsList();
-        long start = old.get(0).getFileOffset();
-        long end = ExtentMap.end(old.get(old.size() - 1));
-        if (file != null
-                && ExtentMap.within(state.inodes, file.getContent(), start, end, old.size() + 1)
-                        .equals(old)) {
-            List<Extent> moved = new ArrayList<>();
-            long length = 0;
-            for (Extent extent : old) {
-                moved.add(extent.toBuilder()
-                        .setChunk(request.getChunk())
-                        .setChunkOffset(length)
-                        .build());
-                length += extent.getLength();
-            }
-            Inode.Builder changed = file.toBuilder();
-            ExtentMap.replace(state.inodes, changed, start, end, moved);
-            state.inodes.store(request.getInode(), changed);
-            state.chunks.store(
-                    request.getChunk(), chunk.toBuilder().setLength(length).build());
-        }
-        state.chunks.seal(request.getChunk());
-        state.hintReclaim();
-    }
-
     static void replace(Context context, Inode.Builder file, long start, long end, List<Extent> extents) {
         if (start >= end) {
             return;
         }
         SnapshotCharges.beforeReplacing(context.state(), file, start, end);
-        if (ExtentMap.replace(context.inodes(), file, start, end, extents) > 0) {
+        long allocated = file.getAllocated();
+        long replaced = ExtentMap.replace(context.inodes(), file, start, end, extents);
+        if (replaced > 0) {
+            Usage.keepShareOfConverted(file, allocated - replaced, allocated);
             context.state().hintReclaim();
         }
     }
@@ -194,7 +164,8 @@ public final class ContentChanges {
     }
 
     /** The target has taken on some of the source's extents. */
-    static void noteSharing(Context context, Inode source, Inode target) {
+    static void noteSharing(Context context, long sourceId, Inode source, Inode target) {
+        PolicyChanges.noteSharing(context, sourceId, target);
         noteIfRaised(context, source, target);
         if (source.getReplication() != target.getReplication()) {
             context.state().hintReclaim();
@@ -214,7 +185,7 @@ public final class ContentChanges {
     private static long lengthWithCopiesFor(
             Context context, Inode target, List<Extent> extents, long start, long length) throws FsException {
         for (Extent extent : extents) {
-            if (!ChunkChanges.hasCopiesFor(context.state().chunks, extent, target, /* countDamaged= */ false)) {
+            if (!ChunkChanges.hasCopiesFor(context.state(), extent, target, /* countDamaged= */ false)) {
                 if (extent.getFileOffset() == start) {
                     throw FsException.of(
                             Code.EXDEV, "The source has fewer copies than the target must; copy its bytes instead.");
@@ -260,7 +231,14 @@ public final class ContentChanges {
             }
             long end = extent.getChunkOffset() + extent.getLength();
             if (end > chunk.getLength()) {
-                grown.put(extent.getChunk(), chunk.toBuilder().setLength(end).build());
+                long written =
+                        context.isAt(FeatureLevel.SECOND) ? TimeUnit.NANOSECONDS.toSeconds(context.nowNanos()) : 0;
+                grown.put(
+                        extent.getChunk(),
+                        chunk.toBuilder()
+                                .setLength(end)
+                                .setWrittenSeconds(Math.max(written, chunk.getWrittenSeconds()))
+                                .build());
             }
         }
         return grown;

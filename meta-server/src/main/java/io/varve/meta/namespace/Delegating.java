@@ -8,11 +8,13 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Delegation;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Name;
+import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Range;
 import io.varve.protocol.wire.Summary;
 import java.util.ArrayList;
@@ -53,7 +55,9 @@ public final class Delegating {
                     && Permissions.allows(directory, context.caller(), Permissions.WRITE | Permissions.EXECUTE)
                     && !state.delegations.isHeldAgainst(id, context.session())) {
                 state.delegations.grant(id, context.session());
-                reply.addDelegations(Delegation.newBuilder()
+                Policy policy = InheritedPolicies.in(state.inodes, id);
+                Delegation.Builder terms = Delegation.newBuilder();
+                reply.addDelegations((policy.equals(Policies.NONE) ? terms : terms.setPolicy(policy))
                         .setDirectory(id)
                         .setReplication(
                                 directory.getReplication() == 0 ? defaultReplication : directory.getReplication())

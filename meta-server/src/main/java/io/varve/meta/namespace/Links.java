@@ -11,7 +11,10 @@ import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.meta.stored.Snapshot;
 import io.varve.protocol.meta.InodeNumbers;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
+import java.util.function.LongConsumer;
 import java.util.function.LongPredicate;
 
 /** Keeps an inode's record of its own names. The first of them carries its bytes, and gives its path to watchers. */
@@ -56,6 +59,23 @@ public final class Links {
             return false;
         });
         return first[0];
+    }
+
+    public static void forEachChild(Records pages, long id, Inode directory, LongConsumer action) {
+        PagedMap.scan(pages, directory.getContent(), new byte[0], entry -> {
+            action.accept(DirectoryName.binding(id, entry).getInode());
+            return true;
+        });
+    }
+
+    /** The directories that hold a name of it, that of the first name first. */
+    public static Set<Long> directories(Records pages, InodeOrBuilder inode) {
+        Set<Long> directories = new LinkedHashSet<>(List.of(inode.getParent()));
+        PagedMap.scan(pages, inode.getOtherLinks(), new byte[0], link -> {
+            directories.add(Longs.fromByteArray(link.key()));
+            return true;
+        });
+        return directories;
     }
 
     /** Whether the inode lay in the snapshot's directory when that was taken. */

@@ -35,8 +35,9 @@ public final class NameChanges {
         DirectoryName name = DirectoryName.find(inodes, request.getName(), context.caller());
         name.requireCreatable(context);
         Inode.Builder inode = newInode(context, name.directory(), request);
-        if (Modes.isRegular(inode.getMode()) && inode.getReplication() == 0) {
-            inode.setReplication(defaultReplication);
+        if (Modes.isRegular(inode.getMode())) {
+            inode.setReplication(inode.getReplication() != 0 ? inode.getReplication() : defaultReplication);
+            PolicyChanges.adopt(inodes, name.directoryId(), inode, 0);
         }
         Usage.requireDepth(inodes, name.directoryId(), inode);
         Usage.requireRoom(inodes, name.directoryId(), Usage.of(inode, false), 0);
@@ -75,6 +76,7 @@ public final class NameChanges {
         Usage.requireRoom(inodes, name.directoryId(), Usage.of(inode, false), 0);
         List<Long> touched = List.of(id, name.directoryId());
         return new Plan(touched, 0, () -> {
+            PolicyChanges.noteArrival(context, inode, inode.getParent(), name.directoryId());
             inodes.store(id, inode.toBuilder().setLinks(inode.getLinks() + 1));
             name.attach(context, id);
             Watching.named(context, Event.Kind.CREATE, name, id);
@@ -132,8 +134,10 @@ public final class NameChanges {
         return new Plan(touched, 0, () -> {
             Watching.renamed(context, from, to);
             SnapshotCharges.beforeLeaving(context.state(), from, to.directoryId());
+            PolicyChanges.noteArrival(context, moved, from.directoryId(), to.directoryId());
             if (exchange) {
                 SnapshotCharges.beforeLeaving(context.state(), to, from.directoryId());
+                PolicyChanges.noteArrival(context, inodes.existing(to.id()), to.directoryId(), from.directoryId());
             }
             from.detach(context);
             if (exchange) {
@@ -238,6 +242,8 @@ public final class NameChanges {
         context.inodes().store(name.id(), inode.toBuilder().setLinks(links));
         if (links == 0) {
             context.inodes().addOrphan(name.id());
+        } else if (context.inodes().hasHadPolicies()) {
+            context.state().hintReclaim();
         }
     }
 }

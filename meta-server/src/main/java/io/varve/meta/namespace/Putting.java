@@ -37,7 +37,7 @@ public final class Putting {
         } else {
             name.requireCreatable(context);
         }
-        Inode.Builder file = newFile(context, name.directory(), request.getOptions(), defaultReplication);
+        Inode.Builder file = newFile(context, name, request.getOptions(), defaultReplication);
         List<Extent> extents = request.getExtentsList();
         Map<Long, Chunk> grown = ContentChanges.grownChunks(context, extents);
         long size = sizeOf(extents);
@@ -74,8 +74,8 @@ public final class Putting {
         });
     }
 
-    private static Inode.Builder newFile(Context context, Inode directory, PutOptions options, int defaultReplication)
-            throws FsException {
+    private static Inode.Builder newFile(
+            Context context, DirectoryName name, PutOptions options, int defaultReplication) throws FsException {
         if (((options.getPermissions() | options.getMode()) & ~(0777 | Modes.STICKY)) != 0) {
             throw FsException.of(Code.EINVAL, "A file that is made with its content cannot be set-uid or set-gid.");
         }
@@ -86,12 +86,11 @@ public final class Putting {
                 .setMode(Modes.REGULAR | options.getPermissions())
                 .setUmask(options.getUmask())
                 .build();
-        Inode.Builder file = NameChanges.newInode(context, directory, make);
-        if (options.getReplication() != 0) {
-            file.setReplication(options.getReplication());
-        } else if (file.getReplication() == 0) {
+        Inode.Builder file = NameChanges.newInode(context, name.directory(), make);
+        if (file.getReplication() == 0) {
             file.setReplication(defaultReplication);
         }
+        PolicyChanges.adopt(context.inodes(), name.directoryId(), file, options.getReplication());
 
         Caller caller = context.caller();
         if (options.hasMode()) {

@@ -36,12 +36,19 @@ import org.roaringbitmap.longlong.Roaring64NavigableMap;
 public final class SnapshotHoldings {
     private final FrozenState state;
     private final Past present;
+    private final Expansion expansion;
     private final NavigableMap<Long, Snapshot> charged = new TreeMap<>();
     private final Map<Long, SnapshotCharge.Builder> byDirectory = new TreeMap<>();
     private final Roaring64NavigableMap visited = new Roaring64NavigableMap();
     private final Deque<Long> movedOut = new ArrayDeque<>();
 
-    private SnapshotHoldings(FrozenState state) {
+    /** What the disks hold for each byte of a chunk, on behalf of a file with so many copies. */
+    public interface Expansion {
+        double of(long chunk, int copies);
+    }
+
+    private SnapshotHoldings(FrozenState state, Expansion expansion) {
+        this.expansion = expansion;
         this.state = state;
         present = state.past(Long.MAX_VALUE, number -> {});
         for (Snapshot snapshot : state.block().getSnapshotsList()) {
@@ -53,8 +60,8 @@ public final class SnapshotHoldings {
     }
 
     /** A correction for each directory whose charge is off. */
-    public static List<Recount> survey(FrozenState state) throws IOException {
-        return new SnapshotHoldings(state).recounts();
+    public static List<Recount> survey(FrozenState state, Expansion expansion) throws IOException {
+        return new SnapshotHoldings(state, expansion).recounts();
     }
 
     private List<Recount> recounts() throws IOException {
@@ -139,21 +146,23 @@ public final class SnapshotHoldings {
         mostCopiesFirst.sort(Comparator.comparingInt(view -> -Usage.copies(view.existing(id))));
         long stored = 0;
         for (Past view : mostCopiesFirst) {
-            stored += addNew(view, id, counted) * Usage.copies(view.existing(id));
+            stored += addNew(view, id, counted);
         }
-        return stored - (stillThere ? addNew(present, id, new HashMap<>()) * Usage.copies(present.existing(id)) : 0);
+        return stored - (stillThere ? addNew(present, id, new HashMap<>()) : 0);
     }
 
-    /** Adds the file's ranges to those of each chunk, and returns how many bytes were not among them. */
-    private static long addNew(Past view, long id, Map<Long, RangeSet<Long>> counted) {
+    /** Adds the file's ranges to those of each chunk, and returns what those that were not among them take on the disks. */
+    private long addNew(Past view, long id, Map<Long, RangeSet<Long>> counted) {
         long[] added = {0};
+        int copies = Usage.copies(view.existing(id));
         ExtentMap.scan(view, view.existing(id).getContent(), 0, extent -> {
             Range<Long> range = Range.closedOpen(extent.getChunkOffset(), extent.getChunkOffset() + extent.getLength());
             RangeSet<Long> ofChunk = counted.computeIfAbsent(extent.getChunk(), none -> TreeRangeSet.create());
             ofChunk.complement()
                     .subRangeSet(range)
                     .asRanges()
-                    .forEach(fresh -> added[0] += fresh.upperEndpoint() - fresh.lowerEndpoint());
+                    .forEach(fresh -> added[0] += Math.round(
+                            (fresh.upperEndpoint() - fresh.lowerEndpoint()) * expansion.of(extent.getChunk(), copies)));
             ofChunk.add(range);
             return true;
         });

@@ -5,6 +5,7 @@ import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
 import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
+import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.protocol.config.Units;
@@ -12,10 +13,15 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
+import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.Space;
 import io.varve.protocol.wire.Summary;
+import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -24,7 +30,7 @@ import java.util.OptionalLong;
 import java.util.function.BiPredicate;
 
 /** Keeps every directory's totals up to date, and holds changes to its quotas and to the limit on depth. */
-final class Usage {
+public final class Usage {
     /** A change that adds nothing, and so is allowed even in a directory that is past its quota. */
     private static final long NO_GROWTH = Long.MIN_VALUE;
 
@@ -43,9 +49,52 @@ final class Usage {
         return Modes.isRegular(inode.getMode())
                 ? Summary.newBuilder()
                         .setLength(inode.getSize())
-                        .setConsumed(inode.getAllocated() * copies(inode))
+                        .setConsumed(consumed(inode))
                         .build()
                 : Summary.getDefaultInstance();
+    }
+
+    /** What a file takes on the disks. Bytes count as plain copies until the survey has found them converted. */
+    public static long consumed(InodeOrBuilder file) {
+        return (file.getAllocated() - file.getConvertedBytes()) * copies(file) + file.getConvertedStoredBytes();
+    }
+
+    /** Which of a file's bytes are converted is not recorded, so those that go are taken to be a fair sample. */
+    static void keepShareOfConverted(Inode.Builder file, long kept, long of) {
+        double share = (double) kept / of;
+        file.setConvertedBytes(Math.min(kept, (long) (file.getConvertedBytes() * share)))
+                .setConvertedStoredBytes((long) (file.getConvertedStoredBytes() * share));
+    }
+
+    /** Narrows the cluster's space to what the quotas at and above the inode leave. */
+    public static Space within(MetaState state, Handle handle, Space cluster, int defaultReplication) {
+        InodeTable inodes = state.inodes;
+        if (!inodes.hasHadQuotas()) {
+            return cluster;
+        }
+        Inode inode = InheritedPolicies.governing(state, handle.getInode());
+        Map<Long, Summary> quotas = quotasAbove(inodes, inode.getParent());
+        List<Summary> limits = new ArrayList<>(List.of(inode.getBelow()));
+        limits.addAll(quotas.values());
+        int copies = Policies.copies(
+                InheritedPolicies.of(inodes, inode),
+                inode.getReplication() != 0 ? inode.getReplication() : defaultReplication);
+        Space.Builder space = cluster.toBuilder();
+        limits.stream()
+                .filter(limited -> limited.getByteQuota() != 0)
+                .min(Comparator.comparingLong(Usage::bytesLeft))
+                .ifPresent(limited -> space.setTotalBytes(limited.getByteQuota())
+                        .setQuotaBytesLeft(bytesLeft(limited))
+                        .setAvailableBytes(Math.min(cluster.getAvailableBytes(), bytesLeft(limited) / copies)));
+        limits.stream()
+                .filter(limited -> limited.getNameQuota() != 0)
+                .min(Comparator.comparingLong(Usage::namesLeft))
+                .ifPresent(limited -> space.setInodes(names(limited) + 1).setQuotaNamesLeft(namesLeft(limited)));
+        return space.build();
+    }
+
+    private static long namesLeft(Summary limited) {
+        return Math.max(0, limited.getNameQuota() - names(limited) - 1);
     }
 
     /** Adds or subtracts two totals. The result keeps the quotas of the first. */
@@ -185,10 +234,20 @@ final class Usage {
         return total.getConsumed() + total.getSnapshotBytes();
     }
 
-    /** Only what fills a hole or extends the file counts; overwriting is always allowed. */
+    /**
+     * Only what fills a hole or extends the file counts. Overwriting is allowed, though it turns converted bytes into
+     * plain copies, until that has taken a directory to twice its quota.
+     */
     static void requireRoomToWrite(InodeTable inodes, Inode file, List<Extent> extents) throws FsException {
         if (roomFor(inodes, file).isEmpty()) {
             return;
+        }
+        if (file.getConvertedBytes() > 0) {
+            for (Summary limited : quotasAbove(inodes, file.getParent()).values()) {
+                if (limited.getByteQuota() != 0 && bytes(limited) / 2 > limited.getByteQuota()) {
+                    throw usedUp(Units.describe(limited.getByteQuota()), limited.getSnapshotBytes());
+                }
+            }
         }
         RangeSet<Long> written = TreeRangeSet.create();
         extents.forEach(extent -> written.add(Range.closedOpen(extent.getFileOffset(), ExtentMap.end(extent))));
@@ -249,7 +308,7 @@ final class Usage {
         return limited.values();
     }
 
-    static long bytesLeft(Summary limited) {
+    public static long bytesLeft(Summary limited) {
         return limited.getByteQuota() == 0 ? Long.MAX_VALUE : Math.max(0, limited.getByteQuota() - bytes(limited));
     }
 

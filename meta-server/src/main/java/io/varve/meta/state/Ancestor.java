@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Step;
 import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Summary;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -18,6 +19,7 @@ public final class Ancestor {
     private long parentId;
     private ByteString name = ByteString.EMPTY;
     private @Nullable Inode gate;
+    private @Nullable Policy policy;
     private long nameQuota;
     private long byteQuota;
 
@@ -63,6 +65,11 @@ public final class Ancestor {
     /** The mode, owners and ACL, unless they let everyone list and search the directory. */
     public @Nullable Inode gate() {
         return gate;
+    }
+
+    /** The directory's own. */
+    public @Nullable Policy policy() {
+        return policy;
     }
 
     public boolean hasQuota() {
@@ -145,6 +152,7 @@ public final class Ancestor {
                         .setGid(inode.getGid())
                         .setAccessAcl(inode.getAccessAcl())
                         .build();
+        policy = inode.hasPolicy() ? inode.getPolicy() : null;
         height = inode.getHeight();
         Summary below = inode.getBelow();
         nameQuota = below.getNameQuota();

@@ -7,10 +7,10 @@ import io.varve.protocol.wire.Policy;
 
 /** What a chunk's record says about the form in which it is stored. */
 public final class Conversions {
-    /** Dead space is freed by converting again, once it is a tenth of what the parts hold. */
-    private static final int DEAD_SHARE_DIVISOR = 10;
+    /** Dead space is freed by converting again, once it is a twentieth of what the parts hold, so 4+2 stays within 1.6 times the data. */
+    private static final int DEAD_SHARE_DIVISOR = 20;
 
-    private static final long MIN_DEAD_BYTES = 64 << 10;
+    private static final long MIN_DEAD_BYTES = 16 << 10;
 
     private Conversions() {}
 

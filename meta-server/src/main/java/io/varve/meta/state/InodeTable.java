@@ -30,6 +30,7 @@ public final class InodeTable implements Pages, InodeView {
 
     private final long[] recentIds = new long[RECENT];
     private boolean hasHadQuotas;
+    private boolean hasHadPolicies;
     private boolean neverLabelled;
     private long lastInode;
     private long lastPage;
@@ -39,6 +40,7 @@ public final class InodeTable implements Pages, InodeView {
         this.featureLevel = featureLevel;
         this.snapshots = snapshots;
         hasHadQuotas = block.getHasHadQuotas();
+        hasHadPolicies = block.getHasHadPolicies();
         neverLabelled = block.getNeverLabelled();
         records = new Table(shards, 80, snapshots::epoch);
         pageRecords = new Table(shards, 512, snapshots::epoch);
@@ -82,6 +84,11 @@ public final class InodeTable implements Pages, InodeView {
         return hasHadQuotas;
     }
 
+    /** Until some inode has had a policy, nothing needs to look for one. */
+    public boolean hasHadPolicies() {
+        return hasHadPolicies;
+    }
+
     /** Whether it is certain that no inode, in a snapshot or not, has an SELinux label. */
     public boolean isNeverLabelled() {
         return neverLabelled;
@@ -93,6 +100,7 @@ public final class InodeTable implements Pages, InodeView {
 
     public void store(long id, Inode.Builder inode) {
         hasHadQuotas |= inode.getBelow().getNameQuota() != 0 || inode.getBelow().getByteQuota() != 0;
+        hasHadPolicies |= inode.hasPolicy();
         snapshots.keepOld(Past.inodeKey(id), records, id);
         Inode built = inode.build();
         records.put(id, built.toByteString());
@@ -185,6 +193,7 @@ public final class InodeTable implements Pages, InodeView {
                 .setLastPage(lastPage)
                 .setOrphans(orphans)
                 .setHasHadQuotas(hasHadQuotas)
+                .setHasHadPolicies(hasHadPolicies)
                 .setNeverLabelled(neverLabelled);
     }
 }

@@ -60,14 +60,16 @@ final class Balancer {
                 || moves.isBusy(id, copies)
                 || !CopyMoves.canReceive(to)
                 || !CopyMoves.canSend(copies.sources().get(0))
-                || !to.hasRoomFor(chunk.getLength())) {
+                || !to.hasRoomFor(chunk.getLength())
+                || !(to.tiers.hasRoomFor(chunk.getLength(), chunk.getTier())
+                        || from.tiers.isOff(id, chunk.getTier()))) {
             return;
         }
         // Judged as it will be afterwards, so that a chunk is never sent only to be dropped or sent back.
         to.account(chunk.getLength());
         ServerDescriptor loser = Spread.of(id, copies, registry, placement)
                 .leastNeeded(
-                        Stream.concat(copies.staying().stream(), Stream.of(to)).toList());
+                        Stream.concat(copies.staying().stream(), Stream.of(to)).toList(), id, chunk.getTier());
         boolean worthwhile = loser.id != to.id && to.fullness() < Math.min(from.fullness(), loser.fullness());
         to.account(-chunk.getLength());
         if (worthwhile) {

@@ -109,8 +109,9 @@ final class ConversionPlanner {
                     ? placement.choose(
                             List.of(),
                             new PartSpread(registry, chosen, count, policy.getParityParts())
-                                    .best(List.of(), candidates))
-                    : placement.choose(chosen, candidates);
+                                    .best(List.of(), candidates),
+                            policy.getTier())
+                    : placement.choose(chosen, candidates, policy.getTier());
             if (next == null) {
                 break;
             }

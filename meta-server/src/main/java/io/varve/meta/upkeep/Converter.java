@@ -175,8 +175,10 @@ final class Converter {
 
         /** Commands are applied in the order in which they were submitted, so the tokens are in the order of the parts. */
         private CompletableFuture<Void> allocate(List<ServerDescriptor> servers) {
-            NewChunk.Builder part =
-                    NewChunk.newBuilder().setReplication(plan.replication()).setCapacity(Integer.MAX_VALUE);
+            NewChunk.Builder part = NewChunk.newBuilder()
+                    .setReplication(plan.replication())
+                    .setTier(wanted.policy().getTier())
+                    .setCapacity(Integer.MAX_VALUE);
             servers.forEach(server -> part.addCopies(server.id));
             CompletableFuture<Void> allocated = new CompletableFuture<>();
             context.log().submit(Command.newBuilder().setAllocate(part), outcome -> {

@@ -95,6 +95,7 @@ final class CopyMoves {
         target.account(chunk.getLength());
         FetchCopy.Builder fetch = FetchCopy.newBuilder()
                 .setSource(copies.asSource(context.readToken(id, 0, chunk.getLength())))
+                .setTier(chunk.getTier())
                 .addAllLost(Ranges.toWire(copies.spared()));
         Parts parts = copies.parts();
         if (parts != null) {
@@ -110,6 +111,7 @@ final class CopyMoves {
             target.incomingCopies--;
             if (failure == null) {
                 copiesMade++;
+                target.tiers.forget(id);
                 record(id, target, Finding.of(done.getDamage()), () -> result.complete(true));
             } else {
                 LOG.warn(

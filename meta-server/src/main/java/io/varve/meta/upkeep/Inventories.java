@@ -27,10 +27,12 @@ final class Inventories {
     private final LeaderContext context;
     private final ServerRegistry registry;
     private final CopyMoves moves;
+    private final TierMover tierMover;
     /** For each server that is being asked: the chunks that have changed since, of which its answer says nothing. */
     private final Map<ServerDescriptor, Set<Long>> changedMeanwhile = new LinkedHashMap<>();
 
-    Inventories(LeaderContext context, ServerRegistry registry, CopyMoves moves) {
+    Inventories(LeaderContext context, ServerRegistry registry, CopyMoves moves, TierMover tierMover) {
+        this.tierMover = tierMover;
         this.context = context;
         this.registry = registry;
         this.moves = moves;
@@ -95,6 +97,9 @@ final class Inventories {
             } else if (!unsettled.test(id)) {
                 boolean listed = chunk.getCopiesList().contains(server.id);
                 boolean whole = !copy.getDamaged() && copy.getLength() >= chunk.getLength();
+                if (listed) {
+                    tierMover.found(server, copy, chunk);
+                }
                 if (!whole && chunk.getLength() > 0 && !chunk.getDamagedList().contains(server.id)) {
                     damaged.add(id);
                 } else if (whole && !listed && !chunk.hasOwner()) {

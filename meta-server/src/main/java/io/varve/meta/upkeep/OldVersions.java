@@ -5,7 +5,6 @@ import io.varve.meta.namespace.Links;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.Past;
 import io.varve.meta.store.PagedMap;
-import io.varve.meta.store.Records;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Prune;
@@ -18,7 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.TreeMap;
-import java.util.function.BiConsumer;
+import java.util.function.ObjLongConsumer;
 import org.roaringbitmap.longlong.Roaring64NavigableMap;
 
 /**
@@ -30,8 +29,8 @@ final class OldVersions {
 
     private OldVersions() {}
 
-    /** Gives the consumer each old inode that is needed, with its pages. */
-    static List<Prune> survey(FrozenState state, BiConsumer<Records, Inode> needed) throws IOException {
+    /** Gives the consumer the number of each old inode that is needed, and a snapshot that shows it. */
+    static List<Prune> survey(FrozenState state, ObjLongConsumer<Snapshot> needed) throws IOException {
         NavigableMap<Long, Snapshot> snapshots = new TreeMap<>();
         state.block().getSnapshotsList().forEach(snapshot -> snapshots.put(snapshot.getEpoch(), snapshot));
         Roaring64NavigableMap used = new Roaring64NavigableMap();
@@ -44,7 +43,10 @@ final class OldVersions {
                         .filter(snapshot ->
                                 Links.isShownBy(state.past(snapshot.getEpoch(), number -> {}), snapshot, id))
                         .findFirst()
-                        .ifPresent(snapshot -> readWhole(state.past(snapshot.getEpoch(), used::addLong), id, needed));
+                        .ifPresent(snapshot -> {
+                            readWhole(state.past(snapshot.getEpoch(), used::addLong), id);
+                            needed.accept(snapshot, id);
+                        });
             }
         });
         // Inodes first: one that is left must never lack its pages.
@@ -64,12 +66,11 @@ final class OldVersions {
         return prunes.stream().map(Prune.Builder::build).toList();
     }
 
-    private static void readWhole(Past past, long id, BiConsumer<Records, Inode> needed) {
+    private static void readWhole(Past past, long id) {
         Inode inode = past.existing(id);
-        ByteString entries = Modes.isDirectory(inode.getMode()) ? inode.getContent() : ByteString.EMPTY;
-        for (ByteString root : List.of(entries, inode.getXattrs(), inode.getOtherLinks())) {
+        ByteString content = Modes.isSymlink(inode.getMode()) ? ByteString.EMPTY : inode.getContent();
+        for (ByteString root : List.of(content, inode.getXattrs(), inode.getOtherLinks())) {
             PagedMap.scan(past, root, new byte[0], entry -> true);
         }
-        needed.accept(past, inode);
     }
 }

@@ -1,9 +1,11 @@
 package io.varve.meta.upkeep;
 
 import io.varve.meta.stored.NewChunk;
+import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Space;
+import io.varve.protocol.wire.Tier;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -15,7 +17,7 @@ import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** Where copies go: on different hosts, on two racks where there are two, and otherwise in step with free space. */
+/** Where copies go: on different hosts, on two racks where there are two, then on the wanted tier, and otherwise in step with free space. */
 final class Placement {
     /** After an election the servers take a moment to find the leader; a write waits rather than make too few copies. */
     private static final Duration GATHERING = Duration.ofSeconds(3);
@@ -30,7 +32,7 @@ final class Placement {
         startedNanos = context.now();
     }
 
-    NewChunk place(int replication, long capacity, String writerHost, List<Long> avoid) throws FsException {
+    NewChunk place(int replication, long capacity, Tier tier, String writerHost, List<Long> avoid) throws FsException {
         List<ServerDescriptor> live =
                 registry.all().stream().filter(ServerDescriptor::takesCopies).toList();
         int least = Math.min(2, replication);
@@ -56,16 +58,18 @@ final class Placement {
         List<ServerDescriptor> chosen = new ArrayList<>();
         ServerDescriptor next = choose(
                 chosen,
-                candidates.stream()
+                inTier(candidates, tier).stream()
                         .filter(server -> server.info.getHost().equals(writerHost))
-                        .toList());
-        for (next = next != null ? next : choose(chosen, candidates); next != null; ) {
+                        .toList(),
+                tier);
+        for (next = next != null ? next : choose(chosen, candidates, tier); next != null; ) {
             chosen.add(next);
-            next = chosen.size() < replication ? choose(chosen, candidates) : null;
+            next = chosen.size() < replication ? choose(chosen, candidates, tier) : null;
         }
         return NewChunk.newBuilder()
                 .setReplication(replication)
                 .setCapacity(capacity)
+                .setTier(tier)
                 .addAllCopies(chosen.stream().map(server -> server.id).toList())
                 .build();
     }
@@ -103,9 +107,22 @@ final class Placement {
         return Math.min(copies, registry.hosts()) + Math.min(Math.min(2, copies), registry.racks());
     }
 
+    /** Those with room on the tier, or else on the next that any has room on. */
+    static List<ServerDescriptor> inTier(List<ServerDescriptor> candidates, Tier tier) {
+        for (Tier next : Tiers.spillOrder(tier)) {
+            List<ServerDescriptor> roomy = candidates.stream()
+                    .filter(server -> server.tiers.hasRoomFor(0, next))
+                    .toList();
+            if (!roomy.isEmpty()) {
+                return roomy;
+            }
+        }
+        return candidates;
+    }
+
     @Nullable
-    ServerDescriptor choose(List<ServerDescriptor> copies, Collection<ServerDescriptor> candidates) {
-        List<ServerDescriptor> best = best(copies, candidates);
+    ServerDescriptor choose(List<ServerDescriptor> copies, Collection<ServerDescriptor> candidates, Tier tier) {
+        List<ServerDescriptor> best = inTier(best(copies, candidates), tier);
         double ticket = context.random().nextDouble()
                 * best.stream().mapToDouble(server -> (double) server.freeBytes).sum();
         for (ServerDescriptor server : best) {
@@ -117,8 +134,11 @@ final class Placement {
         return best.isEmpty() ? null : best.get(0);
     }
 
-    /** How much file content the servers hold, and could still take, at the cluster's replication. */
-    Space space() {
+    /**
+     * How much file content the servers hold, and could still take at the cluster's replication. What they hold beyond the
+     * bytes that the last survey found is taken to have that replication too.
+     */
+    Space space(PolicyFindings.LiveBytes surveyed) {
         List<ServerDescriptor> live =
                 registry.all().stream().filter(ServerDescriptor::takesCopies).toList();
         Map<String, Long> sharing =
@@ -127,7 +147,10 @@ final class Placement {
         long available = fits(
                 live,
                 server -> Math.max(0, server.freeBytes - ServerDescriptor.MIN_FREE_BYTES) / share.applyAsLong(server));
-        long stored = live.stream().mapToLong(server -> server.storedBytes).sum() / copies(live);
+        long onDisks = live.stream().mapToLong(server -> server.storedBytes).sum();
+        long known = context.state().inodes.hasHadPolicies() ? Math.min(onDisks, surveyed.stored()) : 0;
+        long stored = (onDisks - known) / copies(live)
+                + (long) ((double) known / Math.max(1, surveyed.stored()) * surveyed.logical());
         return Space.newBuilder()
                 .setTotalBytes(stored + available)
                 .setAvailableBytes(available)

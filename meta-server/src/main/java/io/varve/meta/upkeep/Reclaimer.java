@@ -1,11 +1,10 @@
 package io.varve.meta.upkeep;
 
+import com.google.common.collect.Comparators;
 import com.google.common.collect.Lists;
-import com.google.common.collect.RangeSet;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.ChunkIds;
 import io.varve.meta.stored.Command;
-import io.varve.meta.stored.Replicate;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.TrimCopy;
 import java.time.Duration;
@@ -22,6 +21,10 @@ final class Reclaimer {
     private static final Duration SHORTEST_PAUSE = Duration.ofSeconds(3);
     /** Surveys take at most a twentieth of one core. */
     private static final int PAUSE_PER_SURVEY = 20;
+    /** While somebody waits for a policy, they take up to a fifth. */
+    private static final int PAUSE_PER_AWAITED_SURVEY = 4;
+
+    private static final Duration SHORTEST_AWAITED_PAUSE = Duration.ofMillis(500);
 
     private static final int CHUNKS_PER_COMMAND = 4096;
 
@@ -29,20 +32,28 @@ final class Reclaimer {
     private final ServerRegistry registry;
     private final Surveyor surveyor;
     private final Defragmenter defragmenter;
+    private final PolicyEnforcer policies;
     private final Map<Long, Long> trimmedTo = new ConcurrentHashMap<>();
     private final Set<Long> failedTrims = new HashSet<>();
     private final Retry trimRetry;
     private long hintsSeen = -1;
-    private long notBeforeNanos;
+    private long surveyedNanos;
+    private Duration lastSurvey = Duration.ZERO;
     private boolean surveying;
 
-    Reclaimer(LeaderContext context, ServerRegistry registry, Surveyor surveyor, Defragmenter defragmenter) {
+    Reclaimer(
+            LeaderContext context,
+            ServerRegistry registry,
+            Surveyor surveyor,
+            Defragmenter defragmenter,
+            PolicyEnforcer policies) {
+        this.policies = policies;
         this.context = context;
         this.registry = registry;
         this.surveyor = surveyor;
         this.defragmenter = defragmenter;
         trimRetry = new Retry(context, SHORTEST_PAUSE);
-        notBeforeNanos = context.now() + SHORTEST_PAUSE.toNanos();
+        surveyedNanos = context.now();
     }
 
     /** A copy that is new, or was away, may have missed a trim. */
@@ -62,24 +73,24 @@ final class Reclaimer {
             failedTrims.clear();
         }
         long started = context.now();
+        Duration pause = policies.isAwaited()
+                ? Comparators.max(SHORTEST_AWAITED_PAUSE, lastSurvey.multipliedBy(PAUSE_PER_AWAITED_SURVEY))
+                : Comparators.max(SHORTEST_PAUSE, lastSurvey.multipliedBy(PAUSE_PER_SURVEY));
         if (surveying
                 || registry.isHeld()
-                || hintsSeen == context.state().reclaimHints()
-                || started - notBeforeNanos < 0) {
+                || (hintsSeen == context.state().reclaimHints() && !policies.wantsSurvey())
+                || !context.hasPassed(pause, surveyedNanos)) {
             return;
         }
         surveying = true;
         hintsSeen = context.state().reclaimHints();
-        long wallMillis = context.wallMillis().getAsLong();
-        Map<Long, RangeSet<Long>> damage = registry.damage.badAnywhere();
-        surveyor.withFrozenState(state ->
-                        Survey.of(state, trimmedTo, damage, context.settings().blockSize(), wallMillis))
+        Survey.Conditions conditions = policies.surveyBegins(trimmedTo);
+        surveyor.withFrozenState(state -> Survey.of(state, conditions))
                 .whenCompleteAsync(
                         (survey, failure) -> {
                             surveying = false;
-                            long took = context.now() - started;
-                            notBeforeNanos =
-                                    context.now() + Math.max(SHORTEST_PAUSE.toNanos(), PAUSE_PER_SURVEY * took);
+                            surveyedNanos = context.now();
+                            lastSurvey = Duration.ofNanos(surveyedNanos - started);
                             if (failure != null) {
                                 LOG.error("Could not look for dead space", failure);
                             } else if (!registry.isHeld()) {
@@ -98,16 +109,10 @@ final class Reclaimer {
                 .forEach(prune -> context.log().submit(Command.newBuilder().setPrune(prune)));
         survey.recounts()
                 .forEach(recount -> context.log().submit(Command.newBuilder().setRecount(recount)));
-        survey.replicate()
-                .forEach((copies, chunks) -> Lists.partition(chunks, CHUNKS_PER_COMMAND)
-                        .forEach(ids -> context.log()
-                                .submit(Command.newBuilder()
-                                        .setReplicate(Replicate.newBuilder()
-                                                .setReplication(copies)
-                                                .setReplicationRaises(survey.replicationRaises())
-                                                .addAllChunks(ids)))));
         survey.thinned().forEach(this::trim);
-        defragmenter.offer(survey.scattered());
+        defragmenter.offer(survey.scattered(), survey.policies().repack());
+        surveying = true;
+        policies.enforce(survey.policies(), () -> surveying = false);
         if (survey.partial()) {
             hintsSeen = -1;
         }

@@ -340,7 +340,11 @@ final class Repairs {
             return Attempt.IMPOSSIBLE;
         }
         ServerDescriptor target = placement.choose(
-                copies.staying(), best.stream().filter(CopyMoves::canReceive).toList());
+                copies.staying(),
+                Placement.inTier(best, chunk.getTier()).stream()
+                        .filter(CopyMoves::canReceive)
+                        .toList(),
+                chunk.getTier());
         if (target == null) {
             return Attempt.SERVERS_BUSY;
         }
@@ -353,7 +357,7 @@ final class Repairs {
             return Attempt.IMPOSSIBLE;
         }
         ServerDescriptor victim = copies.useless().isEmpty()
-                ? spread.leastNeeded(copies.staying())
+                ? spread.leastNeeded(copies.staying(), id, chunk.getTier())
                 : copies.useless().get(0);
         List<ServerDescriptor> keepers = Spread.without(copies.staying(), victim);
         if (!keepers.stream().allMatch(CopyMoves::canSend)) {

@@ -23,6 +23,7 @@ final class ServerDescriptor {
     private static final int MAX_POSTED = 100_000;
 
     final long id;
+    final ServerTiers tiers = new ServerTiers();
     Server info;
     boolean draining;
     /** Down, and another server has taken its address: its disks were emptied. */

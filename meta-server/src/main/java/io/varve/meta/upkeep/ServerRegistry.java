@@ -119,6 +119,7 @@ final class ServerRegistry {
             server.inventoryDueNanos = context.now();
         }
         server.report = beat;
+        server.tiers.report(beat);
         server.freeBytes = beat.getFreeBytes();
         server.storedBytes = beat.getStoredBytes();
         server.heardNanos = context.now();

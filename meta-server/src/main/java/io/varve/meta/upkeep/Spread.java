@@ -1,5 +1,6 @@
 package io.varve.meta.upkeep;
 
+import io.varve.protocol.wire.Tier;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -28,18 +29,19 @@ interface Spread {
     /** Whether the servers that take copies allow a safer placing that is worth a move. */
     boolean isPoor(List<ServerDescriptor> copies);
 
-    /** Of the copies whose loss would leave the widest spread, the one on the fullest server. */
-    default ServerDescriptor leastNeeded(List<ServerDescriptor> copies) {
+    /** Of the copies whose loss would leave the widest spread, one that is off the chunk's tier, on the fullest server. */
+    default ServerDescriptor leastNeeded(List<ServerDescriptor> copies, long chunk, Tier tier) {
         return Collections.max(
                 copies,
                 Comparator.<ServerDescriptor>comparingInt(server -> score(without(copies, server)))
+                        .thenComparing(server -> server.tiers.isOff(chunk, tier))
                         .thenComparingDouble(ServerDescriptor::fullness));
     }
 
     default boolean isImprovedBy(List<ServerDescriptor> copies, ServerDescriptor added) {
         List<ServerDescriptor> more =
                 Stream.concat(copies.stream(), Stream.of(added)).toList();
-        return score(without(more, leastNeeded(more))) > score(copies);
+        return more.stream().anyMatch(dropped -> score(without(more, dropped)) > score(copies));
     }
 
     static List<ServerDescriptor> without(List<ServerDescriptor> servers, ServerDescriptor left) {

@@ -5,7 +5,9 @@ import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.NewChunk;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Allocate;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
@@ -17,6 +19,9 @@ import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Order;
 import io.varve.protocol.wire.PlanMaintenance;
+import io.varve.protocol.wire.Policy;
+import io.varve.protocol.wire.PolicyQuery;
+import io.varve.protocol.wire.PolicyReport;
 import io.varve.protocol.wire.Space;
 import java.time.Duration;
 import java.util.List;
@@ -36,6 +41,8 @@ public final class Upkeep {
     private final Balancer balancer;
     private final Defragmenter defragmenter;
     private final Converter converter;
+    private final TierMover tierMover;
+    private final PolicyEnforcer policies;
     private final Reclaimer reclaimer;
     private long roundNanos;
 
@@ -44,12 +51,15 @@ public final class Upkeep {
         registry = new ServerRegistry(context, new KnownDamage(this::damageChanged), this::serverChanged);
         placement = new Placement(context, registry);
         repairs = new Repairs(context, registry, placement);
-        inventories = new Inventories(context, registry, repairs.moves);
+        tierMover = new TierMover(
+                context, registry, placement, repairs.moves, () -> repairs.isIdle() && !registry.isHeld());
+        inventories = new Inventories(context, registry, repairs.moves, tierMover);
         sealer = new Sealer(context, registry);
         balancer = new Balancer(context, registry, placement, repairs.moves);
         converter = new Converter(context, registry, placement);
         defragmenter = new Defragmenter(context, registry, placement);
-        reclaimer = new Reclaimer(context, registry, surveyor, defragmenter);
+        policies = new PolicyEnforcer(context, registry, defragmenter, converter, tierMover);
+        reclaimer = new Reclaimer(context, registry, surveyor, defragmenter, policies);
         roundNanos = context.now();
         context.state().chunks.watch(this::chunkChanged);
     }
@@ -69,6 +79,7 @@ public final class Upkeep {
             reclaimer.round();
             defragmenter.round();
             converter.round();
+            tierMover.round();
             if (repairs.isIdle() && !registry.isHeld()) {
                 balancer.round();
             }
@@ -80,10 +91,20 @@ public final class Upkeep {
             throw FsException.of(Code.EINVAL, "A chunk has at most %d copies.", Limits.REPLICATION);
         }
         registry.tick();
+        if (request.getTierValue() != 0) {
+            FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "A tier");
+            Policies.requireValid(
+                    Policy.newBuilder().setTierValue(request.getTierValue()).build());
+        }
         int replication = request.getReplication() != 0
                 ? request.getReplication()
                 : context.settings().replication();
-        return placement.place(replication, context.settings().blockSize(), request.getHost(), request.getAvoidList());
+        return placement.place(
+                replication,
+                context.settings().blockSize(),
+                request.getTier(),
+                request.getHost(),
+                request.getAvoidList());
     }
 
     /** Says where the extents' copies are, with a token for each. The replication is their file's. */
@@ -96,7 +117,16 @@ public final class Upkeep {
     }
 
     public Space space() {
-        return placement.space();
+        return placement.space(policies.live());
+    }
+
+    /** Refuses a policy that the cluster's servers could never meet. */
+    public void requireAttainable(Policy policy) throws FsException {
+        policies.requireAttainable(policy);
+    }
+
+    public void reportProgress(PolicyQuery query, PolicyReport.Builder report) {
+        policies.report(query, report);
     }
 
     public void report(ClusterStatus.Builder status) {
@@ -109,7 +139,14 @@ public final class Upkeep {
         } catch (FsException e) {
             status.addProblems(e.getMessage());
         }
-        status.setSpace(space());
+        tierMover.report(status);
+        status.setSpace(space())
+                .setLogicalBytes(policies.live().logical())
+                .setStoredBytes(registry.all().stream()
+                        .filter(ServerDescriptor::isUp)
+                        .mapToLong(server -> server.storedBytes)
+                        .sum())
+                .setPolicyProgress(policies.progressBelow(Limits.ROOT_INODE));
     }
 
     public long copiesMade() {
@@ -189,6 +226,7 @@ public final class Upkeep {
         registry.damage.chunkChanged(id, after);
         inventories.chunkChanged(id);
         repairs.chunkChanged(id);
+        tierMover.chunkChanged(id, before, after);
         if (after == null || !after.hasOwner()) {
             reclaimer.reconsider(id);
         }

@@ -255,7 +255,7 @@ class SnapshotChargesTest {
 
     private List<Recount> survey() throws IOException {
         try (FrozenState frozen = machine.state.freeze(this)) {
-            return SnapshotHoldings.survey(frozen);
+            return SnapshotHoldings.survey(frozen, (chunk, copies) -> copies);
         }
     }
 

@@ -117,7 +117,7 @@ public final class Config {
     }
 
     public List<Path> dataFolders() throws FsException {
-        return get(Setting.DATA).stream().map(this::resolve).toList();
+        return get(Setting.DATA).stream().map(folder -> resolve(folder.path())).toList();
     }
 
     /** The label that says which servers are on this machine. */

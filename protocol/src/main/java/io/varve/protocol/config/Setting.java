@@ -44,7 +44,8 @@ public final class Setting<T> {
 
     public static final Setting<String> HTTP_KEY = text("http-key", "");
     public static final Setting<Integer> RAFT_PORT = count("raft-port", null, 1, 65535);
-    public static final Setting<List<String>> DATA = new Setting<>("data", null, Setting::list);
+    public static final Setting<List<LabelledFolder>> DATA = new Setting<>(
+            "data", null, text -> list(text).stream().map(LabelledFolder::parse).toList());
     /** Empty stands for the machine's name; see {@link Config#host}. */
     public static final Setting<String> HOST = text("host", "");
 

@@ -46,6 +46,15 @@ public final class Units {
         throw new IllegalArgumentException("a time such as 30s, 5m or 7d, of at most ten years");
     }
 
+    /** In whole seconds, and in the largest unit that is exact, such as "36h". */
+    public static String describe(Duration time) {
+        long seconds = time.toSeconds();
+        if (seconds % 3600 == 0) {
+            return time.toHours() % 24 == 0 ? time.toDays() + "d" : time.toHours() + "h";
+        }
+        return seconds % 60 == 0 ? time.toMinutes() + "m" : seconds + "s";
+    }
+
     public static String describe(BigInteger bytes) {
         return bytes.bitLength() < Long.SIZE
                 ? describe(bytes.longValue())

@@ -29,10 +29,25 @@ public final class Requests {
                 || request.getSetAttributes().hasByteQuota();
     }
 
+    public static boolean setsPolicy(MetaRequestOrBuilder request) {
+        return request.getSetAttributes().hasPolicy()
+                || request.getSetAttributes().hasClearPolicy();
+    }
+
+    /** Whether it may change the terms of every delegation below its inode. */
+    public static boolean setsTerms(MetaRequestOrBuilder request) {
+        return setsQuota(request)
+                || setsPolicy(request)
+                || request.getSetAttributes().hasReplication();
+    }
+
     /** The switch has no default, so that a new call cannot be added without saying what it names. */
     public static List<Handle> handles(MetaRequestOrBuilder request) {
         return switch (request.getOpCase()) {
-            case PROBE, ATTACH, RENEW, DETACH, SPACE, STATUS, ALLOCATE, SEAL, TRUST, OP_NOT_SET -> List.of();
+            case PROBE, ATTACH, RENEW, DETACH, STATUS, ALLOCATE, SEAL, TRUST, OP_NOT_SET -> List.of();
+            case SPACE ->
+                request.getSpace().hasInode() ? List.of(request.getSpace().getInode()) : List.of();
+            case POLICY -> List.of(request.getPolicy().getInode());
             case GET_ATTRIBUTES -> List.of(request.getGetAttributes());
             case LOOKUP -> List.of(request.getLookup().getInode());
             case LIST -> List.of(request.getList().getDirectory());

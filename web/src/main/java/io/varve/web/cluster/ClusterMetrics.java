@@ -4,8 +4,10 @@ import com.google.common.base.Ascii;
 import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
 import io.prometheus.metrics.model.snapshots.Labels;
 import io.prometheus.metrics.model.snapshots.MetricSnapshot;
+import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.TierStatus;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
@@ -36,6 +38,36 @@ public final class ClusterMetrics {
                 "Room for file content, with the copies accounted for.",
                 status.getSpace().getTotalBytes());
         add("available_bytes", "What is left of that room.", status.getSpace().getAvailableBytes());
+        add("logical_bytes", "What files and snapshots hold, each byte counted once.", status.getLogicalBytes());
+        add(
+                "stored_bytes",
+                "What the chunk servers' disks hold: copies, parity and dead space.",
+                status.getStoredBytes());
+        add(
+                "policy_pending_bytes",
+                "Bytes of files that are still to be converted, copied or moved.",
+                status.getPolicyProgress().getPendingBytes());
+        List<TierStatus> tiers = status.getTiersList();
+        Function<TierStatus, Labels> byTier =
+                each -> Labels.of("tier", Tiers.label(each.getSpace().getTier()));
+        add(
+                "tier_free_bytes",
+                "Free space on its disks.",
+                tiers,
+                byTier,
+                each -> each.getSpace().getFreeBytes());
+        add(
+                "tier_stored_bytes",
+                "What its disks hold.",
+                tiers,
+                byTier,
+                each -> each.getSpace().getStoredBytes());
+        add(
+                "tier_spilled_copies",
+                "Copies that belong on it and lie on another.",
+                tiers,
+                byTier,
+                TierStatus::getSpilledCopies);
         add("inodes", "Files and directories.", status.getSpace().getInodes());
         add("chunks", "Chunks.", status.getChunks());
         add("chunks_at_risk", "Chunks with too few sound copies.", status.getChunksAtRisk());

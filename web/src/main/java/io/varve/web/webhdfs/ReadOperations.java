@@ -110,14 +110,14 @@ record ReadOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     }
 
     void space() throws IOException {
-        Space space = user.fs().space();
+        Space space = user.fs().space(existing(user, path).handle());
         exchange.sendJson(
                 200,
                 Map.of(
                         "FsStatus",
                         ImmutableMap.of(
                                 "capacity", space.getTotalBytes(),
-                                "used", space.getTotalBytes() - space.getAvailableBytes(),
+                                "used", space.getTotalBytes() - Totals.unusedBytes(space),
                                 "remaining", space.getAvailableBytes())));
     }
 
