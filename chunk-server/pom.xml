@@ -16,5 +16,9 @@
       <groupId>io.varve</groupId>
       <artifactId>varve-protocol</artifactId>
     </dependency>
+    <dependency>
+      <groupId>com.github.luben</groupId>
+      <artifactId>zstd-jni</artifactId>
+    </dependency>
   </dependencies>
 </project>

@@ -24,7 +24,6 @@
     <dependency>
       <groupId>com.github.luben</groupId>
       <artifactId>zstd-jni</artifactId>
-      <version>1.6.0-1</version>
     </dependency>
     <dependency>
       <groupId>io.airlift</groupId>

@@ -89,7 +89,6 @@
       <!-- For the shell's -text. -->
       <groupId>com.github.luben</groupId>
       <artifactId>zstd-jni</artifactId>
-      <version>1.6.0-1</version>
       <scope>provided</scope>
     </dependency>
   </dependencies>

@@ -14,7 +14,7 @@ make_image() {
   rm -rf --one-file-system "$image.new"
   debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,iproute2,procps bookworm "$image.new" >"$cache/log"
   unshare --mount --pid --fork --mount-proc="$image.new/proc" chroot "$image.new" \
-    env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends default-jre-headless fuse3 sudo \
+    env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends default-jre-headless fuse3 libisal2 sudo \
     >>"$cache/log" 2>&1
   mv "$image.new" "$image"
 }

@@ -157,6 +157,10 @@ public class Disk implements AutoCloseable {
         return usableBytes - claimedBytes.get();
     }
 
+    public long reserveBytes() {
+        return reserveBytes;
+    }
+
     public long storedBytes() {
         return storedBytes.get();
     }

@@ -20,6 +20,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -214,6 +215,11 @@ public final class Disks implements AutoCloseable {
             }
         }
         return chosen;
+    }
+
+    /** The disk with the most room, its reserve included. */
+    public Optional<Disk> roomiest() {
+        return inService().stream().max(Comparator.comparingLong(Disk::freeBytesWithReserve));
     }
 
     public FsException noneLeft() {

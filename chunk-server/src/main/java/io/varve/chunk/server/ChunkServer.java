@@ -2,14 +2,18 @@ package io.varve.chunk.server;
 
 import com.codahale.metrics.MetricRegistry;
 import com.google.common.io.Closer;
+import io.varve.chunk.convert.ChunkConverter;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.disk.Disks;
 import io.varve.chunk.disk.Pools;
 import io.varve.chunk.disk.Step;
+import io.varve.chunk.parts.PartHolders;
+import io.varve.chunk.parts.PartReads;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.DamageReports;
 import io.varve.chunk.upkeep.DiskMonitor;
 import io.varve.chunk.upkeep.SavedHistoryMark;
+import io.varve.chunk.upkeep.SourceReader;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -135,15 +139,24 @@ public final class ChunkServer implements Daemon {
         parts.register(timer::shutdownNow);
         FileChannel nullDevice = parts.register(FileChannel.open(Path.of("/dev/null"), StandardOpenOption.WRITE));
         ExecutorService checkers = SharedPools.of(store.disks(), "varve-check", 2);
-        parts.register(() -> Pools.drain(List.of(checkers)));
+        ExecutorService reconstructors = SharedPools.of(store.disks(), "varve-reconstruct", 16);
+        parts.register(() -> Pools.drain(List.of(checkers, reconstructors)));
 
         ConnectionPool connections = new ConnectionPool(network);
-        Orders orders = new Orders(store, verifier, connections, metrics);
+        TokenGate tokens = new TokenGate(environment, disks.serverId());
+        Forwarder forwarder = new Forwarder(connections);
+        PartReads partReads = new PartReads(new PartHolders(store, connections, tokens::forReading, verifier::check));
+        Orders orders = new Orders(
+                store,
+                verifier,
+                throttle -> new SourceReader(store, connections, partReads, throttle),
+                new ChunkConverter(environment, forwarder::send, metrics),
+                config.get(Setting.BACKGROUND_RATE),
+                metrics);
         parts.register(orders::close);
         parts.register(connections::close);
-        TokenGate tokens = new TokenGate(environment, disks.serverId());
-        Service data =
-                new DataService(store, tokens, new Forwarder(connections), verifier, checkers, nullDevice, metrics);
+        Service data = new DataService(
+                store, tokens, forwarder, verifier, checkers, partReads, reconstructors, nullDevice, metrics);
         Listener listener = network.listen(self.getAddress(), tokens.guard(data), CALLS_PER_CONNECTION);
         parts.register(listener::close);
         // Calls that are stuck in a hung disk would fill their connections for good.

@@ -6,6 +6,7 @@ import com.google.common.collect.Iterables;
 import io.netty.buffer.ByteBuf;
 import io.varve.chunk.format.NewFrame;
 import io.varve.chunk.format.RangeReader;
+import io.varve.chunk.parts.PartReads;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.chunk.Checksums;
@@ -22,6 +23,7 @@ import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.SharedCopy;
+import io.varve.protocol.wire.StripePart;
 import java.nio.channels.FileChannel;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -34,10 +36,13 @@ final class DataService implements Service {
     private final Forwarder forwarder;
     private final Verifier verifier;
     private final Executor checkers;
+    private final PartReads parts;
+    private final Executor reconstructors;
     private final FileChannel nullDevice;
     private final long self;
     private final Meter appendedBytes;
     private final Meter readBytes;
+    private final Meter reconstructedBytes;
 
     DataService(
             ChunkStore store,
@@ -45,6 +50,8 @@ final class DataService implements Service {
             Forwarder forwarder,
             Verifier verifier,
             Executor checkers,
+            PartReads parts,
+            Executor reconstructors,
             FileChannel nullDevice,
             MetricRegistry metrics) {
         this.store = store;
@@ -52,9 +59,12 @@ final class DataService implements Service {
         this.forwarder = forwarder;
         this.verifier = verifier;
         this.checkers = checkers;
+        this.parts = parts;
+        this.reconstructors = reconstructors;
         this.nullDevice = nullDevice;
         self = store.disks().serverId();
         appendedBytes = metrics.meter("chunk.appended_bytes");
+        reconstructedBytes = metrics.meter("chunk.reconstructed_bytes");
         readBytes = metrics.meter("chunk.read_bytes");
     }
 
@@ -95,9 +105,18 @@ final class DataService implements Service {
             // A user who wrote to each server alone could give the copies different bytes.
             call.peer().requireNode();
         }
+        if (append.getFromReserve()) {
+            call.peer().requireNode();
+        }
         List<NewFrame> frames = AppendedFrames.verify(token.getChunk(), append, payload);
-        CompletableFuture<Void> stored =
-                store.append(token.getChunk(), token.getTier(), append.getOffset(), payload, frames, append.getSync());
+        CompletableFuture<Void> stored = store.append(
+                token.getChunk(),
+                token.getTier(),
+                append.getOffset(),
+                payload,
+                frames,
+                append.getSync(),
+                append.getFromReserve());
         appendedBytes.mark(length);
         int serversToGo = token.getPipelineCount() - place - 1;
         CompletableFuture<Void> everywhere = serversToGo == 0
@@ -122,6 +141,10 @@ final class DataService implements Service {
             throw FsException.of(
                     Code.EINVAL, "A read takes at most %d bytes, not %d.", Checksums.MAX_FRAME_BYTES, length);
         }
+        if (read.getToken().getPacked() || read.getToken().hasStripe()) {
+            readPart(call, read);
+            return;
+        }
         long chunk = read.getToken().getChunk();
         Calls.runOn(
                 store.catalog().require(chunk).disk().readers(),
@@ -143,10 +166,27 @@ final class DataService implements Service {
                 })));
     }
 
+    /** A read that waits for other servers has threads of its own, since those servers' reads may be waiting for this one's disk. */
+    private void readPart(Call call, Read read) throws FsException {
+        ChunkToken token = read.getToken();
+        Executor threads = token.hasStripe()
+                ? reconstructors
+                : store.catalog().require(token.getChunk()).disk().readers();
+        Calls.runOn(threads, call, () -> {
+            Reply<ReadReply> reply = parts.read(read, false);
+            readBytes.mark(read.getLength());
+            reconstructedBytes.mark(token.hasStripe() ? read.getLength() : 0);
+            call.reply(reply.header(), List.of(reply.payload()));
+        });
+    }
+
     /** The file shows the whole chunk, with other users' bytes in it. */
     private void share(Call call, ChunkToken token) throws FsException {
         call.peer().requireNode();
         tokens.checkRead(token, token.getStart(), 0);
+        if (token.getPacked()) {
+            throw FsException.of(Code.EINVAL, "A packed part cannot be read in place.");
+        }
         Calls.runOn(
                 store.catalog().require(token.getChunk()).disk().readers(),
                 call,
@@ -161,7 +201,20 @@ final class DataService implements Service {
         long length = check.hasPart() ? check.getPart().getLength() : token.getEnd() - token.getStart();
         tokens.checkRead(token, from, length);
         Calls.runOn(checkers, call, () -> {
-            Damage damage = verifier.check(token.getChunk(), from, from + length);
+            Damage damage;
+            if (check.getStripePart() != 0) {
+                // The stripe must be that of the token's own part.
+                PartReads.find(token, token.getChunk());
+                StripePart part = PartReads.find(token, check.getStripePart());
+                damage = verifier.check(part.getChunk(), 0, part.getLength());
+            } else if (token.getPacked()) {
+                damage = verifier.check(
+                        token.getChunk(),
+                        0,
+                        store.catalog().require(token.getChunk()).sealedLength());
+            } else {
+                damage = verifier.check(token.getChunk(), from, from + length);
+            }
             if (!check.getListDamage()) {
                 Verifier.requireSound(token.getChunk(), damage);
             }

@@ -4,7 +4,9 @@ import io.netty.buffer.ByteBuf;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.ConnectionPool;
+import io.varve.protocol.wire.Append;
 import io.varve.protocol.wire.ChunkRequest;
+import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
@@ -26,6 +28,15 @@ final class Forwarder {
 
     Forwarder(ConnectionPool connections) {
         this.connections = connections;
+    }
+
+    /** For an append that begins here. Takes over the payload. */
+    CompletableFuture<Void> send(ChunkToken token, Append append, ByteBuf payload) {
+        return forward(
+                token.getPipeline(0),
+                token.getPipelineCount(),
+                ChunkRequest.newBuilder().setAppend(append).build(),
+                payload);
     }
 
     /** Takes over the payload. A failure names its culprit. */

@@ -33,6 +33,9 @@ record Heartbeats(
                 .addAllDamaged(reports.pending())
                 .addAllFailedDisks(disks.failures())
                 .setMetrics(MetricValues.of(metrics));
+        disks.roomiest()
+                .ifPresent(disk -> beat.setFreeWithReserveBytes(Math.max(0, disk.freeBytesWithReserve()))
+                        .setReserveBytes(disk.reserveBytes()));
         HistoryMark known = mark.get();
         return (known == null ? beat : beat.setMark(known)).build();
     }

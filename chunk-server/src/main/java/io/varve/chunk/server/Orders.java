@@ -1,6 +1,7 @@
 package io.varve.chunk.server;
 
 import com.codahale.metrics.MetricRegistry;
+import io.varve.chunk.convert.ChunkConverter;
 import io.varve.chunk.disk.Pools;
 import io.varve.chunk.disk.Step;
 import io.varve.chunk.store.ChunkStore;
@@ -8,12 +9,12 @@ import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.LeaderSession;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.chunk.upkeep.Copier;
+import io.varve.chunk.upkeep.SourceReader;
 import io.varve.chunk.upkeep.Throttle;
 import io.varve.chunk.upkeep.Trimmer;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
-import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Copy;
 import io.varve.protocol.wire.CopyList;
@@ -27,17 +28,18 @@ import io.varve.protocol.wire.VerifyCopy;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorService;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
 
 /** Carries out the leader's orders. Each kind has threads of its own, so that a long copy never holds up a drop. */
 final class Orders implements AutoCloseable {
-    private static final double BYTES_PER_SECOND_PER_DISK = 128 << 20;
-
     private final ChunkStore store;
     private final CopyChanges changes;
     private final Verifier verifier;
     private final Trimmer trimmer;
     private final Copier copier;
+    private final Function<Throttle, SourceReader> readers;
+    private final ChunkConverter converter;
     /** Repair has an allowance of its own, which tidying cannot use up. */
     private final IntConsumer repairRate;
 
@@ -45,23 +47,33 @@ final class Orders implements AutoCloseable {
     private final ExecutorService quick;
     private final ExecutorService repairs;
     private final ExecutorService assemblies;
+    private final ExecutorService conversions;
     /** One at a time, because the reserve holds one rewrite. */
     private final ExecutorService trims;
 
-    Orders(ChunkStore store, Verifier verifier, ConnectionPool connections, MetricRegistry metrics) {
+    Orders(
+            ChunkStore store,
+            Verifier verifier,
+            Function<Throttle, SourceReader> readers,
+            ChunkConverter converter,
+            long bytesPerSecondPerDisk,
+            MetricRegistry metrics) {
         this.store = store;
         this.verifier = verifier;
+        this.readers = readers;
+        this.converter = converter;
         quick = SharedPools.of(store.disks(), "varve-order", 8);
         repairs = SharedPools.of(store.disks(), "varve-repair", 4);
         assemblies = SharedPools.of(store.disks(), "varve-assemble", 2);
+        conversions = SharedPools.of(store.disks(), "varve-convert", 2);
         trims = SharedPools.of(store.disks(), "varve-trim", 1);
         changes = new CopyChanges(store);
         trimmer = new Trimmer(store, changes, verifier, metrics);
-        copier = new Copier(store, changes, verifier, connections, metrics);
-        double rate = BYTES_PER_SECOND_PER_DISK
+        copier = new Copier(store, changes, verifier, readers, metrics);
+        double rate = (double) bytesPerSecondPerDisk
                 * Math.max(1, store.disks().inService().size());
-        repairRate = store.disks().environment().rateLimiter(rate);
-        tidyRate = store.disks().environment().rateLimiter(rate);
+        repairRate = rate == 0 ? bytes -> {} : store.disks().environment().rateLimiter(rate);
+        tidyRate = rate == 0 ? bytes -> {} : store.disks().environment().rateLimiter(rate);
     }
 
     void handle(Call call, LeaderSession session) throws FsException {
@@ -85,7 +97,16 @@ final class Orders implements AutoCloseable {
                 Calls.runOn(repairs, call, () -> reply(call, copier.fetch(session, order.getFetch(), repair)));
             case VERIFY -> {
                 requireLength(order.getVerify().getLength());
-                Calls.runOn(repairs, call, () -> reply(call, verify(session, order.getVerify(), repair)));
+                VerifyCopy verify = order.getVerify();
+                if (verify.hasChecksum()) {
+                    run(
+                            assemblies,
+                            call,
+                            () -> verifier.verifyPart(
+                                    verify.getChunk(), verify.getLength(), verify.getChecksum(), tidy));
+                } else {
+                    Calls.runOn(repairs, call, () -> reply(call, verify(session, verify, repair)));
+                }
             }
             case ASSEMBLE -> run(assemblies, call, () -> copier.assemble(session, order.getAssemble(), tidy));
             case MOVE ->
@@ -97,14 +118,18 @@ final class Orders implements AutoCloseable {
                                         .setChunk(order.getMove().getChunk())
                                         .setTier(copier.move(session, order.getMove(), tidy)))
                                 .build()));
-            case CONVERT, OP_NOT_SET ->
-                throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
+            case CONVERT ->
+                Calls.runOn(
+                        conversions,
+                        call,
+                        () -> call.reply(converter.convert(order.getConvert(), readers.apply(tidy))));
+            case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
         }
     }
 
     @Override
     public void close() {
-        Pools.drain(List.of(quick, repairs, assemblies, trims));
+        Pools.drain(List.of(quick, repairs, assemblies, conversions, trims));
     }
 
     private CopyList list(ListCopies order) throws FsException {

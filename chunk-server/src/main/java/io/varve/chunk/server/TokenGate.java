@@ -22,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 /** Checks tokens on the leader's clock, and holds calls back until the leader has sent the secret. */
 final class TokenGate {
     private static final Duration WAIT = Duration.ofSeconds(2);
+    private static final Duration OWN_TOKEN_LIFE = Duration.ofMinutes(10);
     private static final int MAX_VERIFIED = 256;
     private static final int MAX_TOKEN_BYTES = 16 << 10;
 
@@ -72,6 +73,16 @@ final class TokenGate {
         known.signer().check(token, false, offset, length, known.leaderMillisAt(environment.nanoTime()));
     }
 
+    /** For this server's own reads of other parts of a stripe. */
+    ChunkToken forReading(long chunk, long start, long end) throws FsException {
+        Keys known = keys;
+        if (known == null) {
+            throw notYetRegistered();
+        }
+        return known.signer()
+                .token(chunk, start, end, known.leaderMillisAt(environment.nanoTime()) + OWN_TOKEN_LIFE.toMillis());
+    }
+
     ChunkToken checkWrite(ByteString encoded, long offset, long length) throws FsException {
         Keys known = Objects.requireNonNull(keys);
         ChunkToken token = known.verified().get(encoded);
@@ -113,8 +124,12 @@ final class TokenGate {
 
     private synchronized void giveUp(Call call) {
         if (waiting.remove(call) != null) {
-            call.fail(FsException.of(Code.UNREACHABLE, "The chunk server has not yet reached a meta server.")
-                    .blaming(serverId));
+            call.fail(notYetRegistered());
         }
+    }
+
+    private FsException notYetRegistered() {
+        return FsException.of(Code.UNREACHABLE, "The chunk server has not yet reached a meta server.")
+                .blaming(serverId);
     }
 }

@@ -42,6 +42,7 @@ final class Appender {
     private final Disk disk;
     private final DamageReports reports;
     private final Timer syncTimes;
+    private final boolean fromReserve;
     private volatile @Nullable ChunkFile file;
 
     // Each belongs to whichever thread is writing, or syncing.
@@ -60,10 +61,11 @@ final class Appender {
 
     private record Pending(List<NewFrame> frames, ByteBuf payload, boolean sync, CompletableFuture<Void> done) {}
 
-    Appender(StoredCopy copy, DamageReports reports, Timer syncTimes) {
+    Appender(StoredCopy copy, DamageReports reports, Timer syncTimes, boolean fromReserve) {
         this.copy = copy;
         this.reports = reports;
         this.syncTimes = syncTimes;
+        this.fromReserve = fromReserve;
         disk = copy.disk();
         usedNanos = disk.environment().nanoTime();
     }
@@ -213,7 +215,7 @@ final class Appender {
                 smallSyncs + (smallSync ? 1 : -(int) (bytes / SMALL_BYTES)), 0, 2 * SMALL_SYNCS_BEFORE_PADDING);
         boolean pad = smallSync && smallSyncs > SMALL_SYNCS_BEFORE_PADDING && target.endPosition() + bytes > paddedTo;
         long claimed = pad ? PADDING_BYTES : bytes;
-        disk.claim(claimed, false);
+        disk.claim(claimed, fromReserve);
         try {
             if (pad) {
                 target.pad(PADDING_BYTES);

@@ -82,7 +82,21 @@ public final class ChunkStore implements AutoCloseable {
     public CompletableFuture<Void> append(
             long chunk, Tier tier, long offset, ByteBuf payload, List<NewFrame> frames, boolean sync)
             throws FsException {
-        StoredCopy copy = offset == 0 && catalog.find(chunk) == null ? create(chunk, tier) : catalog.require(chunk);
+        return append(chunk, tier, offset, payload, frames, sync, false);
+    }
+
+    /** @param fromReserve a copy that this creates may use its disk's reserve */
+    public CompletableFuture<Void> append(
+            long chunk,
+            Tier tier,
+            long offset,
+            ByteBuf payload,
+            List<NewFrame> frames,
+            boolean sync,
+            boolean fromReserve)
+            throws FsException {
+        StoredCopy copy =
+                offset == 0 && catalog.find(chunk) == null ? create(chunk, tier, fromReserve) : catalog.require(chunk);
         Appender appender = appenders.get(copy);
         if (appender == null) {
             throw Appender.sealed(chunk);
@@ -298,13 +312,14 @@ public final class ChunkStore implements AutoCloseable {
         }
     }
 
-    private StoredCopy create(long chunk, Tier tier) throws FsException {
+    private StoredCopy create(long chunk, Tier tier, boolean fromReserve) throws FsException {
         if (appenders.size() >= MAX_APPENDERS) {
             throw FsException.of(
                     Code.EBUSY, "The chunk server is writing %d chunks, which is its limit.", MAX_APPENDERS);
         }
-        StoredCopy copy = new StoredCopy(chunk, disks.choose(0, tier), ChunkFile.UNSEALED);
-        appenders.put(copy, new Appender(copy, reports, syncTimes));
+        Disk disk = fromReserve ? disks.roomiest().orElseThrow(disks::noneLeft) : disks.choose(0, tier);
+        StoredCopy copy = new StoredCopy(chunk, disk, ChunkFile.UNSEALED);
+        appenders.put(copy, new Appender(copy, reports, syncTimes, fromReserve));
         if (!catalog.addNew(copy)) {
             appenders.remove(copy);
             throw Appender.sealed(chunk);

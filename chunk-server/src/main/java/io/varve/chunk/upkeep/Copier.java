@@ -18,7 +18,6 @@ import io.varve.chunk.store.StoredCopy;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.AssembleCopy;
 import io.varve.protocol.wire.ChunkToken;
@@ -33,14 +32,16 @@ import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Makes sealed copies from what other servers, or this one, already hold. */
 public final class Copier {
     private final ChunkStore store;
     private final CopyChanges changes;
     private final Verifier verifier;
-    private final ConnectionPool connections;
+    private final Function<Throttle, SourceReader> readers;
     private final Meter fetchedBytes;
     private final Meter assembledBytes;
 
@@ -48,12 +49,12 @@ public final class Copier {
             ChunkStore store,
             CopyChanges changes,
             Verifier verifier,
-            ConnectionPool connections,
+            Function<Throttle, SourceReader> readers,
             MetricRegistry metrics) {
         this.store = store;
         this.changes = changes;
         this.verifier = verifier;
-        this.connections = connections;
+        this.readers = readers;
         fetchedBytes = metrics.meter("chunk.fetched_bytes");
         assembledBytes = metrics.meter("chunk.assembled_bytes");
     }
@@ -69,7 +70,8 @@ public final class Copier {
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         RangeSet<Long> lost =
                 lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), throttle);
-        return rewrite(session, source, lost, new SourceReader(store, connections, throttle), order.getTier());
+        Integer checksum = order.hasChecksum() && lost.isEmpty() ? order.getChecksum() : null;
+        return rewrite(session, source, lost, readers.apply(throttle), order.getTier(), checksum);
     }
 
     /** Returns the tier that the copy then lies on. */
@@ -86,7 +88,7 @@ public final class Copier {
                 ChunkToken.newBuilder().setChunk(old.chunk()).setEnd(length).build();
         Server self = Server.newBuilder().setId(store.disks().serverId()).build();
         try (Draft draft = new Draft(old.chunk(), target, false)) {
-            new SourceReader(store, connections, throttle)
+            readers.apply(throttle)
                     .read(
                             token,
                             Range.closedOpen(0L, length),
@@ -114,7 +116,7 @@ public final class Copier {
             long length = served.sealedLength();
             RangeSet<Long> lacked = lackedHereToo(chunk, Ranges.between(0, length), throttle);
             ImmutableRangeSet<Long> lost = ImmutableRangeSet.copyOf(lacked);
-            SourceReader reader = new SourceReader(store, connections, throttle);
+            SourceReader reader = readers.apply(throttle);
             Source.Builder source = Source.newBuilder()
                     .setToken(ChunkToken.newBuilder().setChunk(chunk).setEnd(length))
                     .addServers(Server.newBuilder().setId(store.disks().serverId()));
@@ -124,30 +126,44 @@ public final class Copier {
                 source.addServers(reader.serve(spare));
             }
             if (!lost.enclosesAll(lacked)) {
-                rewrite(session, source.build(), lost, reader, served.disk().tier());
+                rewrite(session, source.build(), lost, reader, served.disk().tier(), null);
             }
         } finally {
             spares.forEach(OpenCopy::close);
         }
     }
 
-    private Damage rewrite(LeaderSession session, Source source, RangeSet<Long> lost, SourceReader reader, Tier tier)
+    private Damage rewrite(
+            LeaderSession session,
+            Source source,
+            RangeSet<Long> lost,
+            SourceReader reader,
+            Tier tier,
+            @Nullable Integer checksum)
             throws FsException {
         ChunkToken token = source.getToken();
         ImmutableRangeSet<Long> whole = Ranges.between(0, token.getEnd());
         List<Range<Long>> ranges = Stream.concat(lost.asRanges().stream(), whole.difference(lost).asRanges().stream())
                 .sorted(Comparator.comparing(Range::lowerEndpoint))
                 .toList();
+        PartChecksum made = new PartChecksum();
         try (Draft draft = draftForFetch(token, tier)) {
             for (Range<Long> range : ranges) {
                 if (lost.encloses(range)) {
                     draft.addLost(range);
                 } else {
                     reader.read(token, range, source.getServersList(), true, (offset, bytes, checksums) -> {
-                        draft.add(offset, List.of(NewFrame.of(bytes, 0, bytes.readableBytes(), checksums)));
+                        List<NewFrame> frame = List.of(NewFrame.of(bytes, 0, bytes.readableBytes(), checksums));
+                        if (checksum != null) {
+                            made.accept(offset, frame);
+                        }
+                        draft.add(offset, frame);
                         fetchedBytes.mark(bytes.readableBytes());
                     });
                 }
+            }
+            if (checksum != null) {
+                made.require(token.getChunk(), checksum);
             }
             changes.install(session, draft, token.getEnd(), null);
             return draft.damage();
@@ -166,7 +182,7 @@ public final class Copier {
         if (made != null && made.sealedLength() == length && !made.isDamaged()) {
             return;
         }
-        SourceReader reader = new SourceReader(store, connections, throttle);
+        SourceReader reader = readers.apply(throttle);
         ByteBuf frame = Transport.BUFFERS.directBuffer(Checksums.MAX_FRAME_BYTES, Checksums.MAX_FRAME_BYTES);
         try (Draft draft = new Draft(order.getChunk(), store.disks().choose(length, order.getTier()), false)) {
             Set<Integer> fileStarts = new HashSet<>(order.getFileStartsList());
@@ -177,7 +193,7 @@ public final class Copier {
                 Source source = order.getSources(i);
                 ChunkToken token = source.getToken();
                 Range<Long> range = Range.closedOpen(token.getStart(), token.getEnd());
-                reader.read(token, range, ownFirst(source), false, (offset, bytes, checksums) -> {
+                reader.read(token, range, reader.ownFirst(source), false, (offset, bytes, checksums) -> {
                     while (bytes.isReadable()) {
                         frame.writeBytes(bytes, Math.min(bytes.readableBytes(), frame.writableBytes()));
                         if (!frame.isWritable()) {
@@ -225,13 +241,6 @@ public final class Copier {
             assembledBytes.mark(length);
             frame.clear();
         }
-    }
-
-    private List<Server> ownFirst(Source source) {
-        return source.getServersList().stream()
-                .sorted(Comparator.comparing(
-                        server -> server.getId() != store.disks().serverId()))
-                .toList();
     }
 
     private static long lengthOf(Source source) {

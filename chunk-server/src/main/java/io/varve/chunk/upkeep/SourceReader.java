@@ -4,6 +4,7 @@ import com.google.common.collect.Range;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.varve.chunk.format.RangeReader;
+import io.varve.chunk.parts.PartReads;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.OpenCopy;
 import io.varve.chunk.store.StoredCopy;
@@ -21,9 +22,11 @@ import io.varve.protocol.wire.Piece;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.Source;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -32,13 +35,14 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /** Reads ranges for one job. It takes each block from whichever server has it sound. */
-final class SourceReader {
+public final class SourceReader {
     private static final int READ_LANE = 0;
     private static final Duration READ_LIMIT = Duration.ofSeconds(20);
     private static final int NARROWING = 16;
 
     private final ChunkStore store;
     private final ConnectionPool connections;
+    private final PartReads parts;
     private final Throttle throttle;
     /** Servers that are not asked again in this job, so that a dead one costs a single wait. */
     private final Map<Long, FsException> unreachable = new HashMap<>();
@@ -48,14 +52,22 @@ final class SourceReader {
 
     /** Takes verified bytes in rising order. Any that it is not given have been reclaimed. */
     @FunctionalInterface
-    interface Sink {
+    public interface Sink {
         void accept(long offset, ByteBuf bytes, List<Integer> checksums) throws FsException;
     }
 
-    SourceReader(ChunkStore store, ConnectionPool connections, Throttle throttle) {
+    public SourceReader(ChunkStore store, ConnectionPool connections, PartReads parts, Throttle throttle) {
         this.store = store;
         this.connections = connections;
+        this.parts = parts;
         this.throttle = throttle;
+    }
+
+    public List<Server> ownFirst(Source source) {
+        return source.getServersList().stream()
+                .sorted(Comparator.comparing(
+                        server -> server.getId() != store.disks().serverId()))
+                .toList();
     }
 
     /** Returns a made-up server, from which {@link #read} takes the bytes of this spare local file. */
@@ -65,11 +77,11 @@ final class SourceReader {
         return standIn;
     }
 
-    /** Reads the range, which lies within the token's. */
-    void read(ChunkToken token, Range<Long> range, List<Server> bestFirst, boolean skipGone, Sink sink)
+    /** Reads the range, which lies within the token's. A token with a stripe is read from the servers that that names. */
+    public void read(ChunkToken token, Range<Long> range, List<Server> bestFirst, boolean skipGone, Sink sink)
             throws FsException {
         long end = range.upperEndpoint();
-        List<Server> servers = new ArrayList<>(bestFirst);
+        List<Server> servers = new ArrayList<>(token.hasStripe() ? List.of(Server.getDefaultInstance()) : bestFirst);
         int window = Checksums.MAX_FRAME_BYTES;
         for (long at = range.lowerEndpoint(); at < end; ) {
             Read read = Read.newBuilder()
@@ -107,7 +119,9 @@ final class SourceReader {
                 reply = request(server, read);
             } catch (FsException e) {
                 failures.add(e);
-                if (e.code() == Code.UNREACHABLE) {
+                if (e.code() == Code.UNREACHABLE && read.getToken().hasStripe()) {
+                    throw e;
+                } else if (e.code() == Code.UNREACHABLE) {
                     unreachable.put(server.getId(), e);
                 }
                 continue;
@@ -166,6 +180,9 @@ final class SourceReader {
     }
 
     private Reply<ReadReply> request(Server server, Read read) throws FsException {
+        if (read.getToken().hasStripe()) {
+            return parts.read(read, true);
+        }
         OpenCopy spare = spares.get(server);
         if (spare != null) {
             return new RangeReader(spare.file(), read.getOffset(), read.getLength(), read.getSkipGone()).toBuffer();

@@ -85,8 +85,19 @@ public final class Verifier {
         requireSound(chunk, examine(chunk, length, throttle));
     }
 
+    /** As {@link #verify}, for a part that must have this checksum. */
+    public void verifyPart(long chunk, long length, int checksum, Throttle throttle) throws FsException {
+        PartChecksum found = new PartChecksum();
+        requireSound(chunk, examine(chunk, length, throttle, found));
+        found.require(chunk, checksum);
+    }
+
     /** Checks a whole copy, past the caches. In one that is not sealed, what follows the length may be torn. */
     public Damage examine(long chunk, long length, Throttle throttle) throws FsException {
+        return examine(chunk, length, throttle, DISCARD);
+    }
+
+    private Damage examine(long chunk, long length, Throttle throttle, Sink sink) throws FsException {
         StoredCopy current = store.catalog().require(chunk);
         PageCache.evict(current.path());
         store.reload(current);
@@ -94,7 +105,7 @@ public final class Verifier {
         return store.read(chunk, open -> {
             ChunkFile file = open.file();
             StoredCopy copy = open.copy();
-            Damage found = scan(open, 0, sealed ? Math.max(length, file.length()) : length, throttle);
+            Damage found = scan(open, 0, sealed ? Math.max(length, file.length()) : length, throttle, sink);
             boolean unsound =
                     copy.isPoisoned() || (file.isFlawed() && length > 0) || (sealed && !file.headersMatchIndex());
             // Sealing and trimming leave a damaged copy as it is, so only a new one gets it to the right length.
@@ -113,9 +124,13 @@ public final class Verifier {
 
     /** Finds the damage in the range [from, to), and reports nothing. */
     Damage scan(OpenCopy open, long from, long to, Throttle throttle) throws FsException {
+        return scan(open, from, to, throttle, DISCARD);
+    }
+
+    private Damage scan(OpenCopy open, long from, long to, Throttle throttle, Sink sink) throws FsException {
         RangeSet<Long> bad = open.file().missing(from, to);
         boolean framesLost = !bad.isEmpty();
-        Damage inBlocks = read(open, held(open.file(), from, to), throttle, DISCARD);
+        Damage inBlocks = read(open, held(open.file(), from, to), throttle, sink);
         bad.addAll(Ranges.fromWire(inBlocks.getBadList()).intersection(Ranges.between(from, to)));
         return Damage.newBuilder()
                 .addAllBad(Ranges.toWire(bad))

@@ -15,6 +15,7 @@ import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
@@ -25,16 +26,18 @@ final class FileCheck {
      * Errors that a healthy server returns if the file was rewritten, or the copy moved, after its location was
      * fetched.
      */
-    private static final Set<Code> MAYBE_OUTDATED = Set.of(Code.RANGE_GONE, Code.CHUNK_ABSENT, Code.TOKEN_EXPIRED);
+    static final Set<Code> MAYBE_OUTDATED = Set.of(Code.RANGE_GONE, Code.CHUNK_ABSENT, Code.TOKEN_EXPIRED);
 
     private final VarveClient client;
     private final VarveFs fs;
     private final boolean verify;
+    private final StripeCheck stripes;
 
     FileCheck(VarveClient client, VarveFs fs, boolean verify) {
         this.client = client;
         this.fs = fs;
         this.verify = verify;
+        stripes = new StripeCheck(client, verify);
     }
 
     Finding of(Stat stat) throws FsException {
@@ -67,6 +70,13 @@ final class FileCheck {
 
     /** A copy marked as damaged is always verified, since the damage may be in another file's part of the chunk. */
     private Finding ofExtent(VarveFile file, Layout layout, LocatedExtent extent, int looksLeft) throws FsException {
+        long end = extent.getFileOffset()
+                + extent.getToken().getEnd()
+                - extent.getToken().getStart();
+        if (extent.hasStripe()) {
+            Optional<Finding> finding = stripes.of(file, layout.getStripes(extent.getStripe()), extent, looksLeft > 0);
+            return finding.isPresent() ? finding.get() : ofRange(file, extent.getFileOffset(), end, looksLeft - 1);
+        }
         int trusted = verify ? 0 : extent.getSoundCopies();
         if (trusted >= extent.getWantedCopies()) {
             return Finding.ofCopies(trusted, extent.getWantedCopies());
@@ -88,13 +98,12 @@ final class FileCheck {
             }
         }
         if (looksLeft > 0 && maybeOutdated) {
-            long length = extent.getToken().getEnd() - extent.getToken().getStart();
-            return ofRange(file, extent.getFileOffset(), extent.getFileOffset() + length, looksLeft - 1);
+            return ofRange(file, extent.getFileOffset(), end, looksLeft - 1);
         }
         return Finding.ofCopies(trusted + badByCopy.size() - mostBadAtOneByte(badByCopy), extent.getWantedCopies());
     }
 
-    private static int mostBadAtOneByte(List<RangeSet<Long>> badByCopy) {
+    static int mostBadAtOneByte(List<RangeSet<Long>> badByCopy) {
         return badByCopy.stream()
                 .flatMap(bad -> bad.asRanges().stream())
                 .mapToInt(range -> (int) badByCopy.stream()

@@ -38,7 +38,7 @@ import picocli.CommandLine.Parameters;
 @Command(
         description = {
             "Name the files that are at risk or lost.",
-            "Exits 0 only if every chunk of every file has all its copies."
+            "Exits 0 only if every chunk of every file has all its copies or parts."
         })
 public final class FsckCommand implements Callable<Integer> {
     private static final int THREADS = 8;

@@ -20,6 +20,8 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.Stripe;
+import io.varve.protocol.wire.StripePart;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 
@@ -110,6 +112,16 @@ public final class VarveClient implements AutoCloseable {
      */
     public CompletableFuture<Damage> verify(Server server, LocatedExtent extent) {
         return core.chunks().check(server, Check.newBuilder().setToken(extent.getToken()));
+    }
+
+    /** As {@link #verify(Server, LocatedExtent)}, for all of one part of the extent's stripe. */
+    public CompletableFuture<Damage> verify(Server server, LocatedExtent extent, Stripe stripe, StripePart part) {
+        return core.chunks()
+                .check(
+                        server,
+                        Check.newBuilder()
+                                .setToken(extent.getToken().toBuilder().setStripe(stripe))
+                                .setStripePart(part.getChunk()));
     }
 
     /** For a caching client: whether the leader has answered lately enough for the cache to be trusted. */

@@ -18,13 +18,18 @@ import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Damage;
+import io.varve.protocol.wire.Holder;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Piece;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.Stripe;
+import io.varve.protocol.wire.StripePart;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
@@ -32,6 +37,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Fetches verified bytes of a chunk from the nearest copy that has them, and hedges when one is slow. */
@@ -39,6 +45,9 @@ public final class ChunkReader {
     private static final int READ_LANE = 0;
     private static final Duration READ_LIMIT = Duration.ofSeconds(20);
     private static final int MAX_CHECKS = 32;
+    /** How many servers are asked to reconstruct. Each asks all the others, so more would only repeat its failure. */
+    private static final int MAX_RECONSTRUCTORS = 3;
+
     private static final Duration HEDGE_AFTER = Duration.ofMillis(500);
 
     final Environment environment;
@@ -55,6 +64,9 @@ public final class ChunkReader {
     private final Meter remoteBytes;
     private final Meter inPlaceBytes;
     private final Meter damagedReads;
+
+    /** @param stripe set if the server is to reconstruct what it does not have */
+    private record Route(Server server, @Nullable Stripe stripe) {}
 
     private record Suspicion(long server, long chunk) {}
 
@@ -126,7 +138,7 @@ public final class ChunkReader {
         List<Integer> sound = extent.getCopiesList().subList(0, extent.getSoundCopies());
         // Lost bytes are still asked for, since a disk can recover, but only from servers that are up.
         boolean lost = touchesLost(extent, chunkOffset, length);
-        List<Server> order = extent.getCopiesList().stream()
+        List<Route> order = extent.getCopiesList().stream()
                 .limit(lost ? extent.getSoundCopies() + extent.getDamagedCopies() : extent.getCopiesCount())
                 .sorted(Comparator.<Integer, Boolean>comparing(copy -> !sound.contains(copy))
                         .thenComparing(
@@ -135,11 +147,39 @@ public final class ChunkReader {
                                 || inPlace.server.getId()
                                         != layout.getServers(copy).getId())
                         .thenComparing(copy -> distance(layout.getServers(copy))))
-                .map(layout::getServers)
-                .toList();
+                .map(copy -> new Route(layout.getServers(copy), null))
+                .collect(Collectors.toCollection(ArrayList::new));
+        if (extent.hasStripe()) {
+            long promising = sound.stream()
+                    .filter(copy -> !slow.contains(layout.getServers(copy).getId()))
+                    .count();
+            order.addAll(
+                    (int) promising, reconstructors(layout.getStripes(extent.getStripe()), extent, chunkOffset, slow));
+        }
         Fetch fetch = new Fetch(extent.getToken(), chunkOffset, length, lost, order, local);
         fetch.tryNext();
         return fetch.result;
+    }
+
+    /** The nearest servers that hold other parts. Those that are equally near take turns, frame by frame. */
+    private List<Route> reconstructors(Stripe stripe, LocatedExtent extent, long chunkOffset, Set<Long> slow) {
+        List<Server> servers = new ArrayList<>();
+        for (StripePart part : stripe.getPartsList()) {
+            for (Holder holder : part.getHoldersList()) {
+                // The copies of a part that has no parity can still make up for each other's damage.
+                if (holder.getState() != Holder.State.DOWN
+                        && (part.getChunk() != extent.getToken().getChunk() || stripe.getPartsCount() == 1)) {
+                    servers.add(holder.getServer());
+                }
+            }
+        }
+        Collections.rotate(servers, (int) (chunkOffset / Checksums.MAX_FRAME_BYTES));
+        return servers.stream()
+                .sorted(Comparator.<Server, Boolean>comparing(server -> slow.contains(server.getId()))
+                        .thenComparing(this::distance))
+                .limit(MAX_RECONSTRUCTORS)
+                .map(server -> new Route(server, stripe))
+                .toList();
     }
 
     private int distance(Server server) {
@@ -162,18 +202,18 @@ public final class ChunkReader {
         private final long offset;
         private final int length;
         private final boolean lost;
-        private final Iterator<Server> untried;
+        private final Iterator<Route> untried;
         private final AtomicLong local;
         private int running;
         private @Nullable FsException failure;
 
-        Fetch(ChunkToken token, long offset, int length, boolean lost, List<Server> servers, AtomicLong local) {
+        Fetch(ChunkToken token, long offset, int length, boolean lost, List<Route> routes, AtomicLong local) {
             this.token = token;
             this.offset = offset;
             this.length = length;
             this.lost = lost;
             this.local = local;
-            untried = servers.iterator();
+            untried = routes.iterator();
         }
 
         synchronized void tryNext() {
@@ -183,14 +223,26 @@ public final class ChunkReader {
                 }
                 return;
             }
-            Server server = untried.next();
+            Route route = untried.next();
+            Server server = route.server();
+            Stripe stripe = route.stripe();
             running++;
             ChunkRequest request = ChunkRequest.newBuilder()
-                    .setRead(Read.newBuilder().setToken(token).setOffset(offset).setLength(length))
+                    .setRead(Read.newBuilder()
+                            .setToken(
+                                    stripe == null
+                                            ? token
+                                            : token.toBuilder()
+                                                    .setStripe(stripe)
+                                                    .build())
+                            .setOffset(offset)
+                            .setLength(length))
                     .build();
             CompletableFuture<Connection> connecting = connections.get(server.getAddress(), READ_LANE);
             CompletableFuture<Reply<ReadReply>> attempt = connecting.thenCompose(connection -> {
-                localCopies.reading(server, connection, token);
+                if (stripe == null && !token.getPacked()) {
+                    localCopies.reading(server, connection, token);
+                }
                 return connection.exchange(request, Unpooled.EMPTY_BUFFER, ReadReply.parser(), READ_LIMIT);
             });
             attempt.whenComplete((reply, thrown) -> {
@@ -198,7 +250,7 @@ public final class ChunkReader {
                     if (thrown != null) {
                         failed(server, FsException.from(thrown));
                     } else {
-                        received(server, reply);
+                        received(server, stripe == null, reply);
                     }
                 } catch (RuntimeException | Error e) {
                     // The future would swallow it, and the reader would wait for ever.
@@ -232,12 +284,12 @@ public final class ChunkReader {
             attempt.whenComplete((reply, failure) -> hedges.remove(hedge));
         }
 
-        private void received(Server server, Reply<ReadReply> reply) {
+        private void received(Server server, boolean fromItsCopy, Reply<ReadReply> reply) {
             ByteBuf payload = reply.payload();
             if (!isSound(reply.header().getPiecesList(), payload)) {
                 payload.release();
                 damagedReads.mark();
-                if (!lost) {
+                if (!lost && fromItsCopy) {
                     askToCheck(server);
                 }
                 failed(
@@ -245,10 +297,14 @@ public final class ChunkReader {
                         FsException.of(Code.CHUNK_DAMAGED, "A copy of chunk %016x is damaged.", token.getChunk()));
                 return;
             }
-            if (lost) {
+            if (lost && fromItsCopy) {
                 askToCheck(server);
             }
-            count(length, server, local);
+            if (fromItsCopy) {
+                count(length, server, local);
+            } else {
+                remoteBytes.mark(length);
+            }
             if (!result.complete(
                     payload.slice((int) (offset - reply.header().getPieces(0).getOffset()), length))) {
                 payload.release();

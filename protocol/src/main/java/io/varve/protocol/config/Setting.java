@@ -25,6 +25,12 @@ public final class Setting<T> {
     public static final Setting<Duration> CLUSTER_WAIT = new Setting<>("cluster-wait", "60s", Units::duration);
     public static final Setting<Duration> REPAIR_GRACE = new Setting<>("repair-grace", "30s", Units::duration);
     public static final Setting<Duration> SCRUB_PERIOD = new Setting<>("scrub-period", "7d", Units::duration);
+    /** In bytes a second for each disk; zero sets no limit. At less than the least, a large chunk's order would time out. */
+    public static final Setting<Long> BACKGROUND_RATE = new Setting<>("background-rate", "128M", text -> {
+        long rate = Units.bytes(text);
+        return rate == 0 ? 0 : within(rate, 8 << 20, Long.MAX_VALUE, "8M or more, or 0 for no limit");
+    });
+
     /** Zero turns the trash off. */
     public static final Setting<Duration> TRASH_KEEP = new Setting<>("trash-keep", "1d", Units::duration);
 
@@ -66,6 +72,7 @@ public final class Setting<T> {
             CLUSTER_WAIT,
             REPAIR_GRACE,
             SCRUB_PERIOD,
+            BACKGROUND_RATE,
             TRASH_KEEP,
             CERTIFICATE_LIFE,
             AUDIT_KEEP,
