@@ -74,7 +74,7 @@ public final class Copier {
         return rewrite(session, source, lost, readers.apply(throttle), order.getTier(), checksum);
     }
 
-    /** Returns the tier that the copy then lies on. */
+    /** Returns the tier that the copy then lies on. Damage that it comes upon is reported, and repair takes over. */
     public Tier move(LeaderSession session, MoveCopy order, Throttle throttle) throws FsException {
         StoredCopy old = store.catalog().require(order.getChunk());
         Disk target = old.disk().tier() == order.getTier() || old.isDamaged() || !old.isSealed()
@@ -86,16 +86,18 @@ public final class Copier {
         long length = old.sealedLength();
         ChunkToken token =
                 ChunkToken.newBuilder().setChunk(old.chunk()).setEnd(length).build();
-        Server self = Server.newBuilder().setId(store.disks().serverId()).build();
+        SourceReader reader = readers.apply(throttle);
         try (Draft draft = new Draft(old.chunk(), target, false)) {
-            readers.apply(throttle)
-                    .read(
-                            token,
-                            Range.closedOpen(0L, length),
-                            List.of(self),
-                            true,
-                            (offset, bytes, checksums) -> draft.add(
-                                    offset, List.of(NewFrame.of(bytes, 0, bytes.readableBytes(), checksums))));
+            store.read(old.chunk(), open -> {
+                reader.read(
+                        token,
+                        Range.closedOpen(0L, length),
+                        List.of(reader.serve(open)),
+                        true,
+                        (offset, bytes, checksums) ->
+                                draft.add(offset, List.of(NewFrame.of(bytes, 0, bytes.readableBytes(), checksums))));
+                return open;
+            });
             changes.install(session, draft, length, old);
         }
         return target.tier();

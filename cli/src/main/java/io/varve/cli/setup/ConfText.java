@@ -1,8 +1,8 @@
 package io.varve.cli.setup;
 
 import io.varve.cli.daemon.Role;
+import io.varve.protocol.config.LabelledFolder;
 import io.varve.protocol.config.Setting;
-import java.nio.file.Path;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -33,7 +33,9 @@ final class ConfText {
                 text.append("system-tasks = false  # true lets root on any host run anything as root here\n");
             }
             text.append("data = ")
-                    .append(host.folders(role).stream().map(Path::toString).collect(Collectors.joining(", ")))
+                    .append(host.labelledFolders(role).stream()
+                            .map(LabelledFolder::toString)
+                            .collect(Collectors.joining(", ")))
                     .append(role == Role.CHUNK ? "  # one folder for each disk, with commas between them\n" : "\n");
         }
         return text + (host.roles().contains(Role.WEB) ? "" : elsewhere(webDaemons));

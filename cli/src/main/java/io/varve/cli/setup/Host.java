@@ -4,9 +4,11 @@ import com.google.common.base.Ascii;
 import com.google.common.collect.Sets;
 import com.google.common.net.HostAndPort;
 import io.varve.cli.daemon.Role;
+import io.varve.protocol.config.LabelledFolder;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Tier;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetAddress;
@@ -22,7 +24,14 @@ import java.util.stream.Stream;
 
 /** A machine that is being set up: its servers, and where each listens and keeps its data. */
 record Host(
-        Path conf, String name, String address, int port, String rack, Set<Role> roles, Path data, List<Path> disks) {
+        Path conf,
+        String name,
+        String address,
+        int port,
+        String rack,
+        Set<Role> roles,
+        Path data,
+        List<LabelledFolder> disks) {
     static final int DEFAULT_PORT = 7000;
     static final int PORTS = 32;
 
@@ -47,7 +56,15 @@ record Host(
     }
 
     List<Path> folders(Role role) {
-        return role == Role.CHUNK && !disks.isEmpty() ? disks : List.of(data.resolve(word(role)));
+        return labelledFolders(role).stream()
+                .map(folder -> Path.of(folder.path()))
+                .toList();
+    }
+
+    List<LabelledFolder> labelledFolders(Role role) {
+        return role == Role.CHUNK && !disks.isEmpty()
+                ? disks
+                : List.of(new LabelledFolder(Tier.DISK, data.resolve(word(role)).toString()));
     }
 
     /** Checks folders and ports before the join token is used up. It changes nothing. */

@@ -4,6 +4,7 @@ import com.google.common.base.Splitter;
 import io.varve.cli.common.Loopback;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.config.LabelledFolder;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.HostNames;
 import io.varve.protocol.identity.LocalUsers;
@@ -31,8 +32,9 @@ final class HostOptions {
     @Option(
             names = "--disk",
             paramLabel = "DIR",
-            description = "An empty folder for chunks; give one for each disk (default: one in the data folder).")
-    private List<Path> disks = new ArrayList<>();
+            description =
+                    "An empty folder for chunks; give one for each disk, after [ssd] or [archive] if it is one (default: one in the data folder).")
+    private List<String> disks = new ArrayList<>();
 
     @Option(
             names = "--data",
@@ -106,6 +108,17 @@ final class HostOptions {
         if (!rack.matches("[\\w./-]{1,64}")) {
             throw FsException.of(Code.EINVAL, "A rack's name is letters, digits, dots and dashes, not '%s'.", rack);
         }
+        List<LabelledFolder> labelled = new ArrayList<>();
+        for (String disk : disks) {
+            try {
+                LabelledFolder given = LabelledFolder.parse(disk);
+                labelled.add(new LabelledFolder(
+                        given.tier(),
+                        Path.of(given.path()).toAbsolutePath().normalize().toString()));
+            } catch (IllegalArgumentException e) {
+                throw FsException.of(Code.EINVAL, "--disk takes %s, not '%s'.", e.getMessage(), disk);
+            }
+        }
         Path top = data != null ? data : file.equals(Config.SYSTEM_FILE) ? SYSTEM_DATA : file.resolveSibling("");
         return new Host(
                 file,
@@ -115,7 +128,7 @@ final class HostOptions {
                 rack,
                 roles == null ? defaultRoles : parseRoles(roles),
                 top.toAbsolutePath().normalize(),
-                disks.stream().map(disk -> disk.toAbsolutePath().normalize()).toList());
+                labelled);
     }
 
     /**

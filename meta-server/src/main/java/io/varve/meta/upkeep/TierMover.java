@@ -144,13 +144,15 @@ final class TierMover {
         }
     }
 
-    /** The servers whose copies are not known to be on the tier. With no plain disk at all, data for those stays anywhere. */
+    /** The servers whose sound copies are not known to be on the tier. With no plain disk at all, data for those stays anywhere. */
     private List<ServerDescriptor> strays(long id, Chunk chunk) {
         if (chunk.hasOwner() || context.state().level() < FeatureLevel.SECOND) {
             return List.of();
         }
         List<ServerDescriptor> strays = registry.holders(chunk).stream()
-                .filter(server -> server.takesCopies() && server.tiers.of(id) != chunk.getTier())
+                .filter(server -> server.takesCopies()
+                        && server.tiers.of(id) != chunk.getTier()
+                        && !chunk.getDamagedList().contains(server.id))
                 .toList();
         return strays.isEmpty()
                         || chunk.getTier() != Tier.DISK
@@ -185,9 +187,9 @@ final class TierMover {
             return true;
         }
         for (ServerDescriptor holder : strays) {
-            boolean mayFit = holder.tiers.hasRoomFor(chunk.getLength(), chunk.getTier()) || holder.tiers.of(id) == null;
-            if (mayFit && retryOf(holder).isDue()) {
-                if (CopyMoves.canReceive(holder)) {
+            boolean due = retryOf(holder).isDue();
+            if (holder.tiers.of(id) == null || (due && holder.tiers.hasRoomFor(chunk.getLength(), chunk.getTier()))) {
+                if (due && CopyMoves.canReceive(holder)) {
                     moveWithin(holder, id, chunk.getTier());
                 }
                 return true;

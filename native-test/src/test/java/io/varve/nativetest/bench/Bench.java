@@ -32,6 +32,7 @@ import picocli.CommandLine.Option;
 public final class Bench implements Callable<Integer> {
     private static final String START = "start";
     private static final String CLIENTS = "clients";
+    private static final String STORED = "stored";
 
     static final Path RESOURCES = Project.root().resolve("native-test/src/test/resources/bench");
 
@@ -76,7 +77,9 @@ public final class Bench implements Callable<Integer> {
         Preconditions.checkArgument(rounds > 0 && mebibytes > 0, "--rounds and --mib must be at least 1");
         Preconditions.checkArgument(files >= 8, "--files must be at least 8");
         Workloads workloads = new Workloads(files, mebibytes);
-        List<String> names = new ArrayList<>(List.of(CLIENTS, START));
+        List<String> names = new ArrayList<>(List.of(CLIENTS, START, STORED));
+        // The default scale gives 100,000 small files.
+        StoredBytes stored = new StoredBytes(Math.max(2, files / 3) * 100, mebibytes);
         workloads.all().forEach(workload -> names.add(workload.name()));
         Preconditions.checkArgument(names.containsAll(only), "The workloads are %s", names);
         try {
@@ -94,8 +97,12 @@ public final class Bench implements Callable<Integer> {
             if (isChosen(START)) {
                 measureStart();
             }
+            if (isChosen(STORED)) {
+                stored.measure();
+            }
         } finally {
             System.out.print(report);
+            System.out.print(stored);
         }
         return 0;
     }

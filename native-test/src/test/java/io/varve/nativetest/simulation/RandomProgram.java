@@ -83,6 +83,8 @@ final class RandomProgram {
             return workload.doomedTrees.meddle(client, workload.newName());
         } else if (dice < 53) {
             return new PutCalls(client, tree).burst();
+        } else if (dice < 57) {
+            return new PolicyCalls(client, tree).change();
         }
         long session = client.core.session().id();
         return names.lookUp(name)

@@ -91,6 +91,7 @@ final class Run {
             checkThatALostBlockCostsOnlyItself();
         }
         await("Dead space is not trimmed", () -> untrimmed().or(this::missingCopies));
+        await("Policies are not met", new PolicyCheck(sim, cluster, data)::unmet);
         awaitClient("verifier", workload::verify);
         awaitClient("cleaner", workload::deleteAll);
         keepAClientDying();

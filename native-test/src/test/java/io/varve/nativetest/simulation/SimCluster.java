@@ -12,7 +12,9 @@ import io.varve.meta.state.MetaState;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.nativetest.simulation.disk.SimDisk;
 import io.varve.nativetest.simulation.disk.SimFileSystem;
+import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.config.LabelledFolder;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.error.FsException;
@@ -21,6 +23,7 @@ import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Tier;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -54,6 +57,9 @@ final class SimCluster {
     final List<Machine> clients = new ArrayList<>();
     final List<SimRaft.Member> members = new ArrayList<>();
 
+    /** The label of each chunk server's disk. Only looked up, since its order is arbitrary. */
+    final Map<SimDisk, Tier> tiers = new HashMap<>();
+
     private final Simulation sim;
     private final Map<Machine, MetaService> services = new HashMap<>();
     private final Map<Long, Long> digestsByIndex = new HashMap<>();
@@ -77,6 +83,9 @@ final class SimCluster {
             String rack = "rack-" + sim.random().nextInt(2);
             add(chunkServers, "chunk-" + i, sim.chance(0.3) ? 2 : 1, process -> startChunkServer(process, rack));
         }
+        boolean labelled = sim.chance(0.4);
+        chunkServers.forEach(machine ->
+                machine.disks.forEach(disk -> tiers.put(disk, labelled ? sim.pick(Tiers.ALL) : Tier.DISK)));
         for (int i = 1; i <= CLIENTS; i++) {
             add(clients, "client-" + i, 0, workload::start);
         }
@@ -181,7 +190,10 @@ final class SimCluster {
                 .with(Setting.HOST, process.name())
                 .with(
                         Setting.DATA,
-                        process.machine.disks.stream().map(SimDisk::mountPoint).collect(Collectors.joining(",")));
+                        process.machine.disks.stream()
+                                .map(disk -> new LabelledFolder(tiers.getOrDefault(disk, Tier.DISK), disk.mountPoint())
+                                        .toString())
+                                .collect(Collectors.joining(",")));
         for (Map.Entry<Setting<?>, String> setting : settings.entrySet()) {
             config = config.with(setting.getKey(), setting.getValue());
         }

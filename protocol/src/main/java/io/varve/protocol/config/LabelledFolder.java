@@ -10,7 +10,14 @@ import java.util.regex.Pattern;
 public record LabelledFolder(Tier tier, String path) {
     private static final Pattern LABELLED = Pattern.compile("\\[([^\\]/]*)] *(.*)");
 
-    static LabelledFolder parse(String text) {
+    /** As it is written in the setting. */
+    @Override
+    public String toString() {
+        return tier == Tier.DISK ? path : "[" + Tiers.label(tier) + "]" + path;
+    }
+
+    /** Throws IllegalArgumentException with what was expected. */
+    public static LabelledFolder parse(String text) {
         Matcher match = LABELLED.matcher(text);
         if (!match.matches()) {
             return new LabelledFolder(Tier.DISK, text);
