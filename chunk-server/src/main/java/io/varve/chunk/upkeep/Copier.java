@@ -9,6 +9,7 @@ import com.google.common.collect.TreeRangeSet;
 import io.netty.buffer.ByteBuf;
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.format.NewFrame;
+import io.varve.chunk.parts.PartReads;
 import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.Draft;
@@ -24,6 +25,7 @@ import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.FetchCopy;
+import io.varve.protocol.wire.Holder;
 import io.varve.protocol.wire.MoveCopy;
 import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.Source;
@@ -43,6 +45,7 @@ public final class Copier {
     private final Verifier verifier;
     private final Function<Throttle, SourceReader> readers;
     private final Meter fetchedBytes;
+    private final Meter rebuiltBytes;
     private final Meter assembledBytes;
 
     public Copier(
@@ -56,6 +59,7 @@ public final class Copier {
         this.verifier = verifier;
         this.readers = readers;
         fetchedBytes = metrics.meter("chunk.fetched_bytes");
+        rebuiltBytes = metrics.meter("chunk.rebuilt_bytes");
         assembledBytes = metrics.meter("chunk.assembled_bytes");
     }
 
@@ -71,7 +75,13 @@ public final class Copier {
         RangeSet<Long> lost =
                 lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), throttle);
         Integer checksum = order.hasChecksum() && lost.isEmpty() ? order.getChecksum() : null;
-        return rewrite(session, source, lost, readers.apply(throttle), order.getTier(), checksum);
+        Damage damage = rewrite(session, source, lost, readers.apply(throttle), order.getTier(), checksum);
+        if (token.hasStripe()
+                && PartReads.find(token, token.getChunk()).getHoldersList().stream()
+                        .noneMatch(holder -> holder.getState() == Holder.State.SOUND)) {
+            rebuiltBytes.mark(token.getEnd());
+        }
+        return damage;
     }
 
     /** Returns the tier that the copy then lies on. Damage that it comes upon is reported, and repair takes over. */

@@ -62,8 +62,12 @@ final class PolicyCalls {
     }
 
     private Policy randomPolicy() {
-        return Policy.newBuilder()
-                .setCopies(sim.pick(List.of(0, 0, 2, 3, 4)))
+        Policy.Builder policy = sim.chance(0.6)
+                ? Policy.newBuilder()
+                        .setDataParts(sim.pick(List.of(2, 2, 3)))
+                        .setParityParts(sim.pick(List.of(1, 2, 2)))
+                : Policy.newBuilder().setCopies(sim.pick(List.of(0, 0, 2, 3, 4)));
+        return policy.setCompression(sim.chance(0.4) ? Policy.Compression.ZSTD : Policy.Compression.NONE)
                 .setTier(sim.chance(0.6) ? Tier.DISK : sim.pick(Tiers.ALL))
                 .setAfterSeconds(sim.pick(List.of(0, 0, 5, 40)))
                 .build();

@@ -19,6 +19,7 @@ import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attach;
+import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Order;
 import java.io.IOException;
@@ -31,6 +32,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.function.Function;
@@ -55,6 +57,9 @@ final class Run {
 
     /** For each chunk, and number of copies wanted, the bytes that files have in it. */
     private record Use(long chunk, int copies) {}
+
+    private record View(
+            Map<Use, RangeSet<Long>> uses, Map<Long, List<StoredData.Copy>> copies, ConversionCheck conversions) {}
 
     Run(Simulation sim, Workload workload) {
         this.sim = sim;
@@ -92,7 +97,7 @@ final class Run {
         }
         await("Dead space is not trimmed", () -> untrimmed().or(this::missingCopies));
         await("Policies are not met", new PolicyCheck(sim, cluster, data)::unmet);
-        awaitClient("verifier", workload::verify);
+        verify();
         awaitClient("cleaner", workload::deleteAll);
         keepAClientDying();
         await("Dead space does not return", this::leftovers);
@@ -102,11 +107,27 @@ final class Run {
         sim.runFor(Duration.ofNanos(1));
     }
 
+    /** All data bears the loss of one server, so where nothing has been lost, one is often down meanwhile. */
+    private void verify() {
+        Machine down = !data.mayLose && sim.chance(0.5) ? sim.pick(cluster.chunkServers) : null;
+        if (down != null) {
+            down.kill();
+        }
+        awaitClient("verifier", workload::verify);
+        if (down != null) {
+            down.start();
+        }
+    }
+
     private void observe(MessageLite call) {
+        if (call instanceof ChunkRequest request && request.getRead().getToken().hasStripe()) {
+            sim.count("reads that reconstruct");
+        }
         if (call instanceof Order order && !order.hasList()) {
             sim.count("orders to " + order.getOpCase().name().toLowerCase(Locale.ROOT));
             lastOrderNanos = sim.now();
             lastOrder = order;
+            data.stripes.observe(order);
         }
     }
 
@@ -181,12 +202,19 @@ final class Run {
 
     /** Every byte of every file and snapshot must be sound on as many servers as the file asks for, unless the faults took it. */
     private Optional<String> missingCopies() {
-        Map<Long, List<StoredData.Copy>> copies = data.copies();
-        for (Map.Entry<Use, RangeSet<Long>> used :
-                cluster.readState(cluster.leader(), Run::uses).entrySet()) {
+        View view = view();
+        Map<Long, List<StoredData.Copy>> copies = view.copies();
+        for (Map.Entry<Use, RangeSet<Long>> used : view.uses().entrySet()) {
             long chunk = used.getKey().chunk();
             // One server may have been decommissioned.
             int wanted = Math.min(used.getKey().copies(), cluster.chunkServers.size() - 1);
+            if (view.conversions().isConverted(chunk)) {
+                Optional<String> missing = view.conversions().missing(chunk, used.getValue(), wanted);
+                if (missing.isPresent()) {
+                    return missing;
+                }
+                continue;
+            }
             List<StoredData.Copy> files = copies.getOrDefault(chunk, List.of());
             RangeSet<Long> lacking = used.getValue();
             lacking.removeAll(sim.mayBeLost(chunk));
@@ -197,6 +225,15 @@ final class Run {
             }
         }
         return Optional.empty();
+    }
+
+    private View view() {
+        Map<Long, List<StoredData.Copy>> copies = new TreeMap<>();
+        View view = cluster.readState(
+                cluster.leader(), state -> new View(uses(state), copies, new ConversionCheck(sim, state, copies)));
+        // Reading the state lets time pass, so the disks are listed after it.
+        copies.putAll(data.copies());
+        return view;
     }
 
     private static Map<Use, RangeSet<Long>> uses(FrozenState state) throws IOException {
@@ -228,7 +265,8 @@ final class Run {
     private Optional<String> untrimmed() {
 
         Map<Long, RangeSet<Long>> kept = new HashMap<>();
-        cluster.readState(cluster.leader(), Run::uses)
+        View view = view();
+        view.uses()
                 .forEach((use, live) -> live.asRanges()
                         .forEach(range ->
                                 // Live ranges are rounded to blocks twice: by the survey, and within each frame.
@@ -236,7 +274,10 @@ final class Run {
                                         .addAll(Ranges.between(
                                                 Math.max(0, range.lowerEndpoint() - 2L * Checksums.BLOCK_BYTES),
                                                 range.upperEndpoint() + 2L * Checksums.BLOCK_BYTES))));
-        for (StoredData.Copy copy : Iterables.concat(data.copies().values())) {
+        for (StoredData.Copy copy : Iterables.concat(view.copies().values())) {
+            if (data.stripes.isPart(copy.chunk())) {
+                continue;
+            }
             RangeSet<Long> bytes = copy.soundBytes();
             long held = Ranges.bytes(bytes);
             bytes.removeAll(kept.getOrDefault(copy.chunk(), ImmutableRangeSet.of()));
@@ -244,7 +285,10 @@ final class Run {
                 return Optional.of("%s holds %d dead bytes in %d".formatted(copy, Ranges.bytes(bytes), held));
             }
         }
-        return Optional.empty();
+        return kept.keySet().stream()
+                .filter(view.conversions()::isConverted)
+                .flatMap(chunk -> view.conversions().thin(chunk, Ranges.bytes(kept.get(chunk))).stream())
+                .findFirst();
     }
 
     /** There is then always a session that cannot say which files it has open, and space must return all the same. */

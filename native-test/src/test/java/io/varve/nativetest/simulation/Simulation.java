@@ -7,6 +7,7 @@ import com.google.common.collect.TreeRangeSet;
 import com.google.errorprone.annotations.FormatMethod;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.protocol.wire.Policy;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -148,6 +149,13 @@ final class Simulation {
             if (command.hasRevokeDelegations()) {
                 count("delegations revoked");
                 revocations.add(command.getRevokeDelegations());
+            } else if (command.hasConvert()) {
+                Policy form = command.getConvert().getConversion().getPolicy();
+                count(
+                        !command.getConvert().hasConversion()
+                                ? "chunks found incompressible"
+                                : "conversions to " + (form.getParityParts() > 0 ? "coded parts" : "copies")
+                                        + (form.getCompression() == Policy.Compression.ZSTD ? ", compressed" : ""));
             } else if (command.getChange().getRequest().hasDeferred()) {
                 command.getChange()
                         .getRequest()

@@ -38,6 +38,8 @@ final class StoredData {
     /** Whether a fault may take bytes that fewer than two other servers hold. */
     final boolean mayLose;
 
+    final Stripes stripes;
+
     /** A copy's file. Its name is the chunk's id, and then "open", or its length and "sealed". */
     record Copy(Machine machine, SimDisk disk, Path path, long chunk) {
         @Override
@@ -96,6 +98,7 @@ final class StoredData {
         this.sim = sim;
         this.cluster = cluster;
         mayLose = sim.chance(0.3);
+        stripes = new Stripes(sim);
     }
 
     /** By chunk. */
@@ -155,7 +158,7 @@ final class StoredData {
             victim.disk().flipBit(victim.path(), position);
 
             before.removeAll(victim.soundBytes());
-            if (permit(Map.of(victim, atRisk(victim, before, copies)))) {
+            if (permit(Map.of(victim, before))) {
                 sim.countFault("rot", victim + " at " + position);
             } else {
                 victim.disk().flipBit(victim.path(), position);
@@ -179,6 +182,9 @@ final class StoredData {
             if (before.contains(offset)) {
                 copy.disk().flipBit(copy.path(), positionOf(copy, offset));
                 before.removeAll(copy.soundBytes());
+                if (!stripes.isCoded(copy.chunk())) {
+                    sim.mayBeLost(copy.chunk()).addAll(before);
+                }
                 permit(Map.of(copy, before));
             }
         }
@@ -188,36 +194,43 @@ final class StoredData {
 
     /** Whether the disk may be swapped for an empty one now. If so, it must be. */
     boolean permitWipe(SimDisk disk) {
-        Map<Copy, RangeSet<Long>> risks = new LinkedHashMap<>();
-        for (List<Copy> copies : copies().values()) {
-            for (Copy copy : copies) {
-                if (copy.disk() == disk) {
-                    risks.put(copy, atRisk(copy, copy.soundBytes(), copies));
-                    if (!mayLose && !risks.get(copy).isEmpty()) {
-                        return false;
-                    }
-                }
+        Map<Copy, RangeSet<Long>> taken = new LinkedHashMap<>();
+        for (Copy copy : Iterables.concat(copies().values())) {
+            if (copy.disk() == disk) {
+                taken.put(copy, copy.soundBytes());
             }
         }
-        return !risks.isEmpty() && permit(risks);
+        return !taken.isEmpty() && permit(taken);
     }
 
-    /** Two others must hold them, since the leader may already have decided to drop one. */
-    private static RangeSet<Long> atRisk(Copy victim, RangeSet<Long> taken, List<Copy> copies) {
-        List<Copy> others = copies.stream()
+    /** By chunk. Of a copy's bytes two others must be held, since the leader may already have decided to drop one. */
+    private Map<Long, RangeSet<Long>> atRisk(Copy victim, RangeSet<Long> taken, Map<Long, List<Copy>> copies) {
+        if (stripes.isPart(victim.chunk()) && victim.path().toString().endsWith(".open")) {
+            // It has yet to be read back.
+            return Map.of();
+        }
+        if (stripes.isCoded(victim.chunk())) {
+            return stripes.atRisk(victim, taken, copies);
+        }
+        List<Copy> others = copies.get(victim.chunk()).stream()
                 .filter(copy -> copy.machine() != victim.machine())
                 .toList();
-        return ImmutableRangeSet.copyOf(taken).difference(heldBy(2, others));
+        return Map.of(victim.chunk(), ImmutableRangeSet.copyOf(taken).difference(heldBy(2, others)));
     }
 
-    private boolean permit(Map<Copy, RangeSet<Long>> risks) {
-        if (risks.values().stream().allMatch(RangeSet::isEmpty)) {
-            return true;
+    /** Whether a fault may take these bytes from these copies. If so, it must. */
+    private boolean permit(Map<Copy, RangeSet<Long>> taken) {
+        Map<Long, List<Copy>> copies = copies();
+        for (Map.Entry<Copy, RangeSet<Long>> each : taken.entrySet()) {
+            Map<Long, RangeSet<Long>> risks = atRisk(each.getKey(), each.getValue(), copies);
+            if (mayLose) {
+                risks.forEach((chunk, bytes) -> sim.mayBeLost(chunk).addAll(bytes));
+            } else if (!risks.values().stream().allMatch(RangeSet::isEmpty)) {
+                return false;
+            }
         }
-        if (mayLose) {
-            risks.forEach((copy, bytes) -> sim.mayBeLost(copy.chunk()).addAll(bytes));
-        }
-        return mayLose;
+        taken.forEach((copy, bytes) -> stripes.noteLoss(copy, bytes, copies));
+        return true;
     }
 
     private List<Copy> pickChunk() {

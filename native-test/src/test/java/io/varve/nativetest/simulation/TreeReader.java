@@ -117,8 +117,10 @@ final class TreeReader {
     static boolean mayBeLost(Simulation sim, Layout layout) {
         return layout.getExtentsList().stream()
                 .map(LocatedExtent::getToken)
-                .anyMatch(bytes ->
-                        sim.mayBeLost(bytes.getChunk()).intersects(Range.closedOpen(bytes.getStart(), bytes.getEnd())));
+                // Any bytes of a packed part may be the ones that a range needs.
+                .anyMatch(bytes -> sim.mayBeLost(bytes.getChunk())
+                        .intersects(
+                                bytes.getPacked() ? Range.all() : Range.closedOpen(bytes.getStart(), bytes.getEnd())));
     }
 
     private CompletableFuture<Handle> find(Handle directory, ByteString name) {

@@ -66,7 +66,8 @@ public final class Cells {
         return run.get(0) == HOLE ? run.length() + " holes" : "cells " + run.get(0) + "-" + run.get(run.length() - 1);
     }
 
+    /** Runs of cells that compress well alternate with runs that hardly do. */
     private static long word(int cell, int index) {
-        return cell * (1 + index * 0x9E3779B97F4A7C15L);
+        return cell * (1 + (cell % 1024 < 512 ? index % 8 : index) * 0x9E3779B97F4A7C15L);
     }
 }
