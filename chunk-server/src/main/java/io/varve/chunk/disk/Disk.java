@@ -1,6 +1,7 @@
 package io.varve.chunk.disk;
 
 import io.varve.chunk.format.ChunkFile;
+import io.varve.chunk.format.ChunkKeys;
 import io.varve.chunk.format.FileKey;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.daemon.DurableFiles;
@@ -50,6 +51,7 @@ public class Disk implements AutoCloseable {
     private final FileStore store;
     private final Object device;
     private final long marker;
+    private final ChunkKeys keys;
     private final long capacityBytes;
     private final long reserveBytes;
     /** Stays open and is overwritten in place, so that probing needs neither a descriptor nor space. */
@@ -87,6 +89,7 @@ public class Disk implements AutoCloseable {
         // told.
         DurableFiles.sync(chunks);
         marker = loadMarker(environment, folder);
+        keys = new ChunkKeys(environment);
         store = Files.getFileStore(chunks);
         device = Files.getAttribute(chunks, "unix:dev");
         capacityBytes = store.getTotalSpace();
@@ -126,8 +129,12 @@ public class Disk implements AutoCloseable {
         return drafts.resolve(Long.toString(draftNumber.incrementAndGet()));
     }
 
-    public FileKey key(long chunk) {
-        return new FileKey(cluster, chunk, marker);
+    public FileKey key(long chunk, long encryptionKey) {
+        return keys.under(encryptionKey, new FileKey(cluster, chunk, marker));
+    }
+
+    public ChunkKeys keys() {
+        return keys;
     }
 
     public Executor readers() {

@@ -3,12 +3,14 @@ package io.varve.chunk.format;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
+import io.netty.buffer.ByteBuf;
 import io.netty.util.AbstractReferenceCounted;
 import io.netty.util.IllegalReferenceCountException;
 import io.netty.util.ReferenceCounted;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.SharedCopy;
 import java.io.IOException;
@@ -54,7 +56,7 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
                 path, StandardOpenOption.CREATE_NEW, StandardOpenOption.READ, StandardOpenOption.WRITE);
         try {
             FileBytes.write(channel, 0, key.fileHeader());
-            return new ChunkFile(channel, key, new FrameIndex(), UNSEALED, false);
+            return new ChunkFile(channel, key, new FrameIndex(key), UNSEALED, false);
         } catch (IOException e) {
             channel.close();
             throw e;
@@ -68,7 +70,7 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
                 ? FileChannel.open(path, StandardOpenOption.READ)
                 : FileChannel.open(path, StandardOpenOption.READ, StandardOpenOption.WRITE);
         try {
-            FileKey found = FileKey.parse(FileBytes.readOrZeros(channel, 0, FileKey.FILE_HEADER_BYTES), path);
+            FileKey found = expected.parse(FileBytes.readOrZeros(channel, 0, FileKey.FILE_HEADER_BYTES), path);
             FileKey key = found != null ? found : expected;
             if (key.chunk() != expected.chunk() || !key.cluster().equals(expected.cluster())) {
                 throw FsException.of(
@@ -108,12 +110,17 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
 
     /** Adds the frames in one gathering write. If it fails, none of them counts. */
     public void append(List<NewFrame> added) throws IOException {
+        BlockCipher cipher = key.cipher();
+        if (cipher != null) {
+            appendEncrypted(added, cipher.begin());
+            return;
+        }
         List<ByteBuffer> parts = new ArrayList<>();
         List<Frame> frames = new ArrayList<>();
         long offset = index.end();
         long position = index.endPosition();
         for (NewFrame next : added) {
-            Frame frame = new Frame(offset, next.length(), position);
+            Frame frame = new Frame(offset, next.length(), position, false);
             frames.add(frame);
             parts.add(key.frameHead(frame, next.checksums()));
             parts.addAll(next.data());
@@ -124,6 +131,46 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
         frames.forEach(index::add);
     }
 
+    private void appendEncrypted(List<NewFrame> added, BlockCipher.Pass pass) throws IOException {
+        List<Frame> frames = new ArrayList<>();
+        ByteBuf stored = Transport.BUFFERS.directBuffer(Math.toIntExact(fileBytes(added)));
+        try {
+            long offset = index.end();
+            for (NewFrame next : added) {
+                Frame frame = new Frame(offset, next.length(), index.endPosition() + stored.writerIndex(), true);
+                frames.add(frame);
+                stored.writeBytes(key.frameHead(frame, List.of()));
+                pass.encrypt(offset, next, stored);
+                offset = frame.end();
+            }
+            FileBytes.write(channel, index.endPosition(), stored.nioBuffer());
+        } finally {
+            stored.release();
+        }
+        frames.forEach(index::add);
+    }
+
+    /** What these frames would add to the file. */
+    public long fileBytes(List<NewFrame> added) {
+        long bytes = 0;
+        for (NewFrame frame : added) {
+            bytes += frameBytes(frame.length());
+        }
+        return bytes;
+    }
+
+    /** About how much larger the file would be if it were encrypted. */
+    public long growthIfEncrypted() {
+        return key.isEncrypted()
+                ? 0
+                : (endPosition() / Checksums.BLOCK_BYTES + frameCount()) * (BlockCipher.OVERHEAD_BYTES - Integer.BYTES);
+    }
+
+    /** Where in the file the stored block that holds this byte begins. */
+    public long positionOfBlock(long offset) throws FsException {
+        return frames(offset, offset + 1).get(0).blocks(offset, offset + 1).dataPosition();
+    }
+
     /** Writes zeros after the last frame, for later frames to replace. */
     public void pad(int length) throws IOException {
         FileBytes.write(channel, index.endPosition(), ByteBuffer.allocate(length));
@@ -131,7 +178,7 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
 
     /** Records that the next bytes of the chunk have been reclaimed. */
     public void appendGone(int length) throws IOException {
-        Frame frame = new Frame(index.end(), -length, index.endPosition());
+        Frame frame = new Frame(index.end(), -length, index.endPosition(), key.isEncrypted());
         FileBytes.write(channel, frame.position(), key.frameHead(frame, List.of()));
         index.add(frame);
     }
@@ -186,7 +233,7 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
             for (Frame frame : frames(range.lowerEndpoint(), range.upperEndpoint())) {
                 long length =
                         Math.min(frame.end(), range.upperEndpoint()) - Math.max(frame.offset(), range.lowerEndpoint());
-                bytes += FileKey.FRAME_HEADER_BYTES + Integer.BYTES * (1L + Checksums.blocks((int) length)) + length;
+                bytes += frameBytes((int) length) + Integer.BYTES;
             }
         }
         return bytes;
@@ -200,12 +247,15 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
                         .allMatch(i -> scanned.get(i).equals(index.get(i)));
     }
 
-    /** Only the frames around the offset in a chunk of very many, since a client keeps the lists of many chunks. */
+    /**
+     * Only the frames around the offset in a chunk of very many, since a client keeps the lists of many chunks. None of an
+     * encrypted file, so that the client asks the server.
+     */
     public SharedCopy describeFrames(Path path, long offset) {
         SharedCopy.Builder shared =
                 SharedCopy.newBuilder().setPath(path.toAbsolutePath().toString());
         index.around(offset, MAX_SHARED_FRAMES).stream()
-                .filter(frame -> !frame.isGone())
+                .filter(frame -> !frame.isGone() && !frame.encrypted())
                 .forEach(frame -> shared.addOffsets(frame.offset())
                         .addLengths(frame.length())
                         .addPositions(frame.checksumPosition()));
@@ -240,6 +290,10 @@ public final class ChunkFile extends AbstractReferenceCounted implements AutoClo
         } catch (IOException e) {
             LOG.warn("Cannot close the file of chunk {}: {}", HexFormat.of().toHexDigits(key.chunk()), e.toString());
         }
+    }
+
+    private long frameBytes(int length) {
+        return new Frame(0, length, 0, key.isEncrypted()).endPosition();
     }
 
     FileChannel channel() {

@@ -15,9 +15,15 @@ import org.jspecify.annotations.Nullable;
  * docs/chunk-format.md describes them.
  *
  * @param marker starts every frame. It is random and never leaves the server, so users' bytes cannot pose as a frame.
+ * @param cipher null for a plain file
  */
-public record FileKey(UUID cluster, long chunk, long marker) {
+public record FileKey(
+        UUID cluster, long chunk, long marker, @Nullable BlockCipher cipher) {
+    /** Of a plain file, and of the data folder. */
     public static final int VERSION = 1;
+
+    private static final int ENCRYPTED_VERSION = 2;
+
     public static final int FILE_HEADER_BYTES = 48;
 
     static final int FRAME_HEADER_BYTES = 24;
@@ -25,10 +31,18 @@ public record FileKey(UUID cluster, long chunk, long marker) {
     /** "VARVECHK" */
     private static final long MAGIC = 0x5641_5256_4543_484bL;
 
+    public FileKey(UUID cluster, long chunk, long marker) {
+        this(cluster, chunk, marker, null);
+    }
+
+    boolean isEncrypted() {
+        return cipher != null;
+    }
+
     ByteBuffer fileHeader() {
         ByteBuffer header = ByteBuffer.allocate(FILE_HEADER_BYTES)
                 .putLong(MAGIC)
-                .putInt(VERSION)
+                .putInt(version())
                 .putLong(cluster.getMostSignificantBits())
                 .putLong(cluster.getLeastSignificantBits())
                 .putLong(chunk)
@@ -37,18 +51,20 @@ public record FileKey(UUID cluster, long chunk, long marker) {
     }
 
     /** The key that a file's header holds, or null if the header is torn or damaged. */
-    static @Nullable FileKey parse(ByteBuffer header, Path file) throws FsException {
+    @Nullable
+    FileKey parse(ByteBuffer header, Path file) throws FsException {
         int covered = FILE_HEADER_BYTES - Integer.BYTES;
         if (header.remaining() < FILE_HEADER_BYTES
                 || header.getLong(0) != MAGIC
                 || header.getInt(covered) != crc(header.slice(0, covered))) {
             return null;
         }
-        if (header.getInt(8) != VERSION) {
+        if (header.getInt(8) != version()) {
             throw FsException.of(
-                    Code.CHUNK_DAMAGED, "%s has format %d, and this Varve reads %d.", file, header.getInt(8), VERSION);
+                    Code.CHUNK_DAMAGED, "%s has format %d, and its name says %d.", file, header.getInt(8), version());
         }
-        return new FileKey(new UUID(header.getLong(12), header.getLong(20)), header.getLong(28), header.getLong(36));
+        return new FileKey(
+                new UUID(header.getLong(12), header.getLong(20)), header.getLong(28), header.getLong(36), cipher);
     }
 
     /** The header of the frame, followed by its checksums. */
@@ -74,7 +90,7 @@ public record FileKey(UUID cluster, long chunk, long marker) {
                 || bytes.getInt(index + covered) != placedCrc(position, bytes.slice(index, covered))) {
             return null;
         }
-        return new Frame(bytes.getLong(index + 8), bytes.getInt(index + 16), position);
+        return new Frame(bytes.getLong(index + 8), bytes.getInt(index + 16), position, isEncrypted());
     }
 
     /** Its own inverse. It keeps a block that the disk returns from the wrong place, checksum and all, from passing. */
@@ -91,6 +107,10 @@ public record FileKey(UUID cluster, long chunk, long marker) {
                         .putLong(position)
                         .flip(),
                 bytes);
+    }
+
+    private int version() {
+        return isEncrypted() ? ENCRYPTED_VERSION : VERSION;
     }
 
     private static int crc(ByteBuffer... parts) {

@@ -18,6 +18,11 @@ final class FrameIndex {
     private long[] positions = new long[8];
     private int[] sizes = new int[8];
     private int count;
+    private final boolean encrypted;
+
+    FrameIndex(FileKey key) {
+        encrypted = key.isEncrypted();
+    }
 
     synchronized void add(Frame frame) {
         if (count == sizes.length) {
@@ -40,7 +45,7 @@ final class FrameIndex {
     }
 
     synchronized Frame get(int number) {
-        return new Frame(offsets[number], sizes[number], positions[number]);
+        return new Frame(offsets[number], sizes[number], positions[number], encrypted);
     }
 
     synchronized long end() {

@@ -11,7 +11,7 @@ final class FrameScanner {
     private FrameScanner() {}
 
     static FrameIndex scan(FileKey key, FileChannel channel) throws IOException {
-        FrameIndex index = new FrameIndex();
+        FrameIndex index = new FrameIndex(key);
         long size = channel.size();
         ByteBuffer window = ByteBuffer.allocate(0);
         long windowPosition = 0;

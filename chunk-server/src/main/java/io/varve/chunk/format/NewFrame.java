@@ -10,8 +10,4 @@ public record NewFrame(int length, List<Integer> checksums, List<ByteBuffer> dat
     public static NewFrame of(ByteBuf bytes, int index, int length, List<Integer> checksums) {
         return new NewFrame(length, checksums, List.of(bytes.nioBuffers(index, length)));
     }
-
-    public int fileBytes() {
-        return FileKey.FRAME_HEADER_BYTES + checksums.size() * Integer.BYTES + length;
-    }
 }

@@ -18,6 +18,7 @@ import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Reads one range of a chunk file, widened to whole blocks. Checking the bytes is up to whoever receives them. */
 public final class RangeReader {
@@ -27,6 +28,7 @@ public final class RangeReader {
     private static final int NEAR_BYTES = 8 << 10;
 
     private final ChunkFile file;
+    private final BlockCipher.@Nullable Pass decryption;
     private final List<Frame.Blocks> wanted = new ArrayList<>();
     private final ReadReply.Builder reply = ReadReply.newBuilder();
 
@@ -35,6 +37,8 @@ public final class RangeReader {
 
     public RangeReader(ChunkFile file, long offset, int length, boolean skipGone) throws FsException {
         this.file = file;
+        BlockCipher cipher = file.key().cipher();
+        decryption = cipher == null ? null : cipher.begin();
         for (Frame frame : file.frames(offset, offset + length)) {
             if (!frame.isGone()) {
                 wanted.add(frame.blocks(offset, offset + length));
@@ -49,8 +53,9 @@ public final class RangeReader {
         }
     }
 
+    /** Whether {@link #toRegions} is possible, and pays. */
     public boolean hasLargePieces() {
-        return !wanted.isEmpty() && bytes() / wanted.size() >= LARGE_BYTES;
+        return decryption == null && !wanted.isEmpty() && bytes() / wanted.size() >= LARGE_BYTES;
     }
 
     public int bytes() {
@@ -62,6 +67,10 @@ public final class RangeReader {
         ByteBuf payload = Transport.BUFFERS.directBuffer(bytes());
         try {
             for (int first = 0; first < wanted.size(); ) {
+                if (decryption != null) {
+                    first = decryptRun(decryption, first, payload);
+                    continue;
+                }
                 int end = endOfRun(first);
                 if (end > first) {
                     readRun(wanted.subList(first, end), payload);
@@ -103,6 +112,26 @@ public final class RangeReader {
                 wanted.stream()
                         .<ReferenceCounted>map(blocks -> new SharedRegion(file, blocks))
                         .toList());
+    }
+
+    /** Reads as many pieces at once as lie within a frame's length of the first. Returns the number of the next. */
+    private int decryptRun(BlockCipher.Pass pass, int first, ByteBuf payload) throws IOException {
+        long start = wanted.get(first).dataPosition();
+        int end = first + 1;
+        while (end < wanted.size() && wanted.get(end).endPosition() - start <= Checksums.MAX_FRAME_BYTES) {
+            end++;
+        }
+        int length = (int) (wanted.get(end - 1).endPosition() - start);
+        ByteBuf span = Transport.BUFFERS.directBuffer(length);
+        try {
+            fill(span, start, length);
+            for (Frame.Blocks blocks : wanted.subList(first, end)) {
+                reply.addPieces(pass.decrypt(blocks, span, (int) (blocks.dataPosition() - start), payload));
+            }
+        } finally {
+            span.release();
+        }
+        return end;
     }
 
     private int endOfRun(int first) {

@@ -36,9 +36,9 @@ final class StoredIndex {
         if (key.placedCrc(position, sizes.duplicate()) != trailer.getInt(Integer.BYTES)) {
             return null;
         }
-        FrameIndex index = new FrameIndex();
+        FrameIndex index = new FrameIndex(key);
         for (int i = 0; i < count; i++) {
-            index.add(new Frame(index.end(), sizes.getInt(), index.endPosition()));
+            index.add(new Frame(index.end(), sizes.getInt(), index.endPosition(), key.isEncrypted()));
         }
         return index.endPosition() == position ? index : null;
     }

@@ -178,7 +178,8 @@ public final class ChunkServer implements Daemon {
                 }
             });
         }
-        Heartbeats heartbeats = new Heartbeats(self.build(), disks, reports, mark, tokens, metrics);
+        Heartbeats heartbeats =
+                new Heartbeats(self.build(), disks, reports, mark, tokens, new KeyReports(disks), metrics);
         LeaderLink link = new LeaderLink(environment, finder, heartbeats, orders);
         parts.register(link::close);
         leader = link;

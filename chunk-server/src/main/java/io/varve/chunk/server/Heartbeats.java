@@ -19,6 +19,7 @@ record Heartbeats(
         DamageReports reports,
         SavedHistoryMark mark,
         TokenGate tokens,
+        KeyReports keys,
         MetricRegistry metrics) {
     Heartbeat next() {
         Heartbeat.Builder beat = Heartbeat.newBuilder()
@@ -36,6 +37,7 @@ record Heartbeats(
         disks.roomiest()
                 .ifPresent(disk -> beat.setFreeWithReserveBytes(Math.max(0, disk.freeBytesWithReserve()))
                         .setReserveBytes(disk.reserveBytes()));
+        keys.addTo(beat);
         HistoryMark known = mark.get();
         return (known == null ? beat : beat.setMark(known)).build();
     }
@@ -45,6 +47,8 @@ record Heartbeats(
         if (reply.hasMark()) {
             mark.set(reply.getMark());
         }
+        // First, since appends are taken as soon as tokens can be checked.
+        keys.learn(reply);
         tokens.learn(reply);
     }
 }

@@ -49,6 +49,9 @@ final class LeaderLink implements AutoCloseable {
     private volatile @Nullable Link current;
     private volatile boolean registered;
 
+    /** Until the first reply it is not known whether new files are to be encrypted, so orders wait for that. */
+    private final CompletableFuture<Void> firstReply = new CompletableFuture<>();
+
     // These belong to the thread.
     private final Backoff reconnects = new Backoff(Duration.ofMillis(5), Duration.ofSeconds(2));
     private String lastWarning = "";
@@ -131,6 +134,8 @@ final class LeaderLink implements AutoCloseable {
             MetaReply reply = Waits.await(answer);
             finder.learn(reply.getLeadership());
             heartbeats.answered(beat, reply.getHeartbeat());
+            firstReply.complete(null);
+            orders.heartbeatAnswered(Objects.requireNonNull(current).session());
             if (registered) {
                 reconnects.reset();
             } else {
@@ -192,6 +197,20 @@ final class LeaderLink implements AutoCloseable {
             throw FsException.of(
                     Code.NOT_LEADER, "Orders are taken only on the connection that carries the heartbeats.");
         }
-        orders.handle(call, link.session());
+        if (firstReply.isDone()) {
+            orders.handle(call, link.session());
+            return;
+        }
+        CompletableFuture.anyOf(firstReply, call.connection().closed()).thenRun(() -> {
+            try {
+                link.session().requireOpen();
+                if (!firstReply.isDone()) {
+                    throw FsException.of(Code.NOT_LEADER, "The leader has answered no heartbeat.");
+                }
+                orders.handle(call, link.session());
+            } catch (FsException | RuntimeException e) {
+                call.fail(e);
+            }
+        });
     }
 }

@@ -9,6 +9,7 @@ import io.varve.chunk.store.CopyChanges;
 import io.varve.chunk.store.LeaderSession;
 import io.varve.chunk.store.StoredCopy;
 import io.varve.chunk.upkeep.Copier;
+import io.varve.chunk.upkeep.Reencrypter;
 import io.varve.chunk.upkeep.SourceReader;
 import io.varve.chunk.upkeep.Throttle;
 import io.varve.chunk.upkeep.Trimmer;
@@ -40,6 +41,7 @@ final class Orders implements AutoCloseable {
     private final Copier copier;
     private final Function<Throttle, SourceReader> readers;
     private final ChunkConverter converter;
+    private final Reencrypter reencrypter;
     /** Repair has an allowance of its own, which tidying cannot use up. */
     private final IntConsumer repairRate;
 
@@ -70,6 +72,8 @@ final class Orders implements AutoCloseable {
         changes = new CopyChanges(store);
         trimmer = new Trimmer(store, changes, verifier, metrics);
         copier = new Copier(store, changes, verifier, readers, metrics);
+
+        reencrypter = new Reencrypter(store, verifier, copier, trims, metrics);
         double rate = (double) bytesPerSecondPerDisk
                 * Math.max(1, store.disks().inService().size());
         repairRate = rate == 0 ? bytes -> {} : store.disks().environment().rateLimiter(rate);
@@ -125,6 +129,11 @@ final class Orders implements AutoCloseable {
                         () -> call.reply(converter.convert(order.getConvert(), readers.apply(tidy))));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
         }
+    }
+
+    /** The leader's reply names the encryption key, which is a standing order to rewrite what is under another. */
+    void heartbeatAnswered(LeaderSession session) {
+        reencrypter.wake(session, Throttle.of(tidyRate, session::requireOpen));
     }
 
     @Override

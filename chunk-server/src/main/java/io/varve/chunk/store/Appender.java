@@ -77,7 +77,8 @@ final class Appender {
     /** Does not block. The payload is retained for as long as it is needed. */
     synchronized CompletableFuture<Void> append(long offset, ByteBuf payload, List<NewFrame> added, boolean sync)
             throws FsException {
-        if (refusal == null && frames + added.size() > MAX_FRAMES) {
+        // After a change of key the writer goes on in a fresh chunk, and this one is rewritten once it is sealed.
+        if (refusal == null && (frames + added.size() > MAX_FRAMES || copy.hasOutdatedKey())) {
             refusal = sealed(copy.chunk());
         }
         if (refusal != null) {
@@ -195,17 +196,12 @@ final class Appender {
     private void writeOut(List<Pending> batch) throws IOException {
         ChunkFile target = file;
         if (target == null) {
-            target = ChunkFile.create(copy.path(), disk.key(copy.chunk()));
+            target = ChunkFile.create(copy.path(), copy.fileKey());
             file = target;
         }
         List<NewFrame> added = new ArrayList<>(batch.size());
-        long bytes = 0;
-        for (Pending pending : batch) {
-            for (NewFrame frame : pending.frames()) {
-                added.add(frame);
-                bytes += frame.fileBytes();
-            }
-        }
+        batch.forEach(pending -> added.addAll(pending.frames()));
+        long bytes = target.fileBytes(added);
         if (bytes == 0) {
             return;
         }

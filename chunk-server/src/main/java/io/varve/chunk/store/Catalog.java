@@ -69,6 +69,11 @@ public final class Catalog {
                 copies.tailMap(chunk, false).values(), copy -> copy.disk().isInService());
     }
 
+    /** Whether any of the chunk's files, served or spare, is plain or under an older key. */
+    public boolean hasOutdatedKey(long chunk) {
+        return filesOf(chunk).stream().anyMatch(StoredCopy::hasOutdatedKey);
+    }
+
     public long highestChunk() {
         Map.Entry<Long, StoredCopy> last = copies.lastEntry();
         return last == null ? 0 : last.getKey();

@@ -127,8 +127,7 @@ public final class ChunkStore implements AutoCloseable {
         List<OpenCopy> opened = new ArrayList<>();
         for (StoredCopy spare : catalog.sparesOf(chunk)) {
             try {
-                opened.add(new OpenCopy(
-                        spare, ChunkFile.open(spare.path(), spare.disk().key(chunk), spare.sealedLength())));
+                opened.add(new OpenCopy(spare, ChunkFile.open(spare.path(), spare.fileKey(), spare.sealedLength())));
             } catch (IOException e) {
                 LOG.warn("{} cannot be read: {}", spare.path(), e.toString());
             }
@@ -270,7 +269,7 @@ public final class ChunkStore implements AutoCloseable {
         }
         ChunkFile file;
         try {
-            file = ChunkFile.open(copy.path(), copy.disk().key(copy.chunk()), copy.sealedLength());
+            file = ChunkFile.open(copy.path(), copy.fileKey(), copy.sealedLength());
         } catch (NoSuchFileException e) {
             vanished(copy);
             throw Catalog.absent(copy.chunk());
@@ -318,10 +317,13 @@ public final class ChunkStore implements AutoCloseable {
                     Code.EBUSY, "The chunk server is writing %d chunks, which is its limit.", MAX_APPENDERS);
         }
         Disk disk = fromReserve ? disks.roomiest().orElseThrow(disks::noneLeft) : disks.choose(0, tier);
-        StoredCopy copy = new StoredCopy(chunk, disk, ChunkFile.UNSEALED);
+
+        long key = disk.keys().addNewFile();
+        StoredCopy copy = new StoredCopy(chunk, disk, ChunkFile.UNSEALED, key);
         appenders.put(copy, new Appender(copy, reports, syncTimes, fromReserve));
         if (!catalog.addNew(copy)) {
             appenders.remove(copy);
+            disk.keys().removeFile(key);
             throw Appender.sealed(chunk);
         }
         return copy;

@@ -71,7 +71,7 @@ public final class CopyChanges {
             if (!disk.isInService()) {
                 throw FsException.of(Code.EIO, "%s", disk.failure().join());
             }
-            StoredCopy made = new StoredCopy(chunk, disk, length);
+            StoredCopy made = new StoredCopy(chunk, disk, length, draft.key());
             session.change(disk, () -> replace(draft, made, fileBytes));
             return made;
         });
@@ -85,6 +85,7 @@ public final class CopyChanges {
         Files.move(draft.path(), made.path(), StandardCopyOption.ATOMIC_MOVE);
         syncNamesOrFail(made.disk());
         made.resize(fileBytes);
+        made.disk().keys().addFile(draft.key());
         catalog.put(made);
         for (StoredCopy copy : old) {
             catalog.remove(copy);

@@ -26,6 +26,7 @@ public final class Draft implements AutoCloseable {
     private final long chunk;
     private final Disk disk;
     private final boolean fromReserve;
+    private final long key;
     private final Path path;
     private final ChunkFile file;
     private final RangeSet<Long> bad = TreeRangeSet.create();
@@ -37,16 +38,18 @@ public final class Draft implements AutoCloseable {
         this.disk = disk;
         this.fromReserve = fromReserve;
         path = disk.newDraftPath();
+        key = disk.keys().addNewFile();
         try {
-            file = ChunkFile.create(path, disk.key(chunk));
+            file = ChunkFile.create(path, disk.key(chunk, key));
         } catch (IOException e) {
+            disk.keys().removeFile(key);
             throw disk.explain(e);
         }
     }
 
     /** Adds frames from the offset on. What lies between the draft's end and there is recorded as reclaimed. */
     public void add(long offset, List<NewFrame> frames) throws FsException {
-        long bytes = frames.stream().mapToLong(NewFrame::fileBytes).sum();
+        long bytes = file.fileBytes(frames);
         try {
             disk.claim(bytes, fromReserve);
             try {
@@ -94,6 +97,7 @@ public final class Draft implements AutoCloseable {
         file.release();
         try {
             Files.deleteIfExists(path);
+            disk.keys().removeFile(key);
         } catch (IOException e) {
             throw disk.explain(e);
         }
@@ -105,6 +109,10 @@ public final class Draft implements AutoCloseable {
 
     Disk disk() {
         return disk;
+    }
+
+    long key() {
+        return key;
     }
 
     Path path() {

@@ -2,7 +2,9 @@ package io.varve.chunk.store;
 
 import io.varve.chunk.disk.Disk;
 import io.varve.chunk.format.ChunkFile;
+import io.varve.chunk.format.FileKey;
 import io.varve.protocol.chunk.Ranges;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.wire.Damage;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -25,7 +27,9 @@ import org.slf4j.LoggerFactory;
 /** One file that holds a copy. Its name tells its state, so that nothing need be read to list it. */
 public final class StoredCopy {
     private static final Logger LOG = LoggerFactory.getLogger(StoredCopy.class);
-    private static final Pattern NAME = Pattern.compile("([0-7][0-9a-f]{15})\\.(?:open|(0|[1-9][0-9]{0,17})\\.sealed)");
+    private static final Pattern NAME =
+            Pattern.compile("(?<chunk>[0-7][0-9a-f]{15})(?:\\.(?<length>0|[1-9][0-9]{0,17}))?"
+                    + "(?:\\.k(?<key>(?!0{16})[0-9a-f]{16}))?\\.(?<state>open|sealed)");
 
     private static final Pattern FLAG = Pattern.compile("[0-9a-f]{16}\\.(?:damaged|poisoned)");
 
@@ -40,6 +44,7 @@ public final class StoredCopy {
 
     private final long chunk;
     private final Disk disk;
+    private final long key;
     private volatile long sealedLength;
     private volatile Health health = Health.SOUND;
     private volatile long fileBytes;
@@ -47,7 +52,9 @@ public final class StoredCopy {
     /** What the latest full check found, unless more has shown since. */
     private volatile @Nullable Damage knownDamage;
 
-    StoredCopy(long chunk, Disk disk, long sealedLength) {
+    /** The disk's keys must have counted the file. They forget it when it is retired. */
+    StoredCopy(long chunk, Disk disk, long sealedLength, long key) {
+        this.key = key;
         this.chunk = chunk;
         this.disk = disk;
         this.sealedLength = sealedLength;
@@ -66,9 +73,12 @@ public final class StoredCopy {
         List<StoredCopy> copies = new ArrayList<>();
         for (String name : names) {
             Matcher parts = NAME.matcher(name);
-            if (parts.matches()) {
-                long length = parts.group(2) == null ? ChunkFile.UNSEALED : Long.parseLong(parts.group(2));
-                StoredCopy copy = new StoredCopy(Long.parseLong(parts.group(1), 16), disk, length);
+            if (parts.matches() && parts.group("state").equals(parts.group("length") == null ? "open" : "sealed")) {
+                long length =
+                        parts.group("length") == null ? ChunkFile.UNSEALED : Long.parseLong(parts.group("length"));
+                long key = parts.group("key") == null ? Keys.PLAIN : HexFormat.fromHexDigitsToLong(parts.group("key"));
+                disk.keys().addFile(key);
+                StoredCopy copy = new StoredCopy(Long.parseLong(parts.group("chunk"), 16), disk, length, key);
                 for (Health health : List.of(Health.DAMAGED, Health.POISONED)) {
                     if (flags.contains(copy.flagName(health))) {
                         copy.health = health;
@@ -101,6 +111,15 @@ public final class StoredCopy {
 
     public Disk disk() {
         return disk;
+    }
+
+    /** Whether it is plain, or under an older key than the disk's new files. */
+    public boolean hasOutdatedKey() {
+        return key != disk.keys().current();
+    }
+
+    FileKey fileKey() {
+        return disk.key(chunk, key);
     }
 
     public boolean isSealed() {
@@ -144,7 +163,9 @@ public final class StoredCopy {
     }
 
     Path pathIfSealedAt(long length) {
-        return disk.chunks().resolve(id() + (length == ChunkFile.UNSEALED ? ".open" : "." + length + ".sealed"));
+        String under = key == Keys.PLAIN ? "" : ".k" + Keys.spell(key);
+        return disk.chunks()
+                .resolve(id() + (length == ChunkFile.UNSEALED ? under + ".open" : "." + length + under + ".sealed"));
     }
 
     void sealedAt(long length) {
@@ -181,6 +202,9 @@ public final class StoredCopy {
 
     /** Forgets a copy whose file has gone. */
     synchronized void retire() throws IOException {
+        if (!retired) {
+            disk.keys().removeFile(key);
+        }
         retired = true;
         resize(0);
         if (isDamaged()) {

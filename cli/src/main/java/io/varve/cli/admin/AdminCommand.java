@@ -23,11 +23,15 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
-        description = "Invite and revoke, back up and restore the metadata, upgrade, and take servers out of service.",
+        description =
+                "Invite and revoke, back up and restore the metadata, encrypt, upgrade, and take servers out of service.",
         subcommands = {
             IdentityCommands.Invite.class,
             IdentityCommands.Identities.class,
             IdentityCommands.Revoke.class,
+            EncryptionCommands.Encrypt.class,
+            EncryptionCommands.RotateKey.class,
+            EncryptionCommands.Audit.class,
             UpgradeCommand.class,
             WaitHealthyCommand.class
         })

@@ -1,9 +1,13 @@
 package io.varve.cli.cluster;
 
+import io.varve.cli.common.EncryptionText;
+import io.varve.meta.encryption.Keyring;
+import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -34,14 +38,21 @@ public final class ClusterCommand {
                             description = "The largest chunk, from 64K to 1G (default: 128M).")
                     @Nullable
                     String blockSize,
+            @Option(names = "--encrypt", description = "Encrypt all that the servers store, from now on.")
+                    boolean encrypt,
             @Option(names = "--no-web", description = "Do not start the dashboard and WebHDFS.") boolean noWeb)
             throws IOException {
-        ClusterOptions shape = ClusterOptions.checked(metaServers, chunkServers, blockSize);
+        ClusterOptions shape = ClusterOptions.checked(metaServers, chunkServers, blockSize, encrypt);
         DurableFiles.createFolders(folder);
         ClusterFolder cluster = new ClusterFolder(folder.toRealPath());
-        cluster.whileLocked(() -> new ClusterUp(cluster, new ClusterSetup(cluster).prepare(shape, !noWeb)).run(!noWeb));
+        boolean hadKeys = Files.exists(cluster.conf()) && Files.exists(Keyring.folderOf(Config.load(cluster.conf())));
+        cluster.whileLocked(
+                () -> new ClusterUp(cluster, new ClusterSetup(cluster).prepare(shape, !noWeb)).run(!noWeb, encrypt));
         System.out.println("The cluster is up and mounted at " + cluster.mountPoint());
         System.out.println("Its configuration is " + cluster.conf());
+        if (encrypt && !hadKeys) {
+            EncryptionText.printAdvice(Config.load(cluster.conf()));
+        }
         if (!noWeb) {
             System.out.println("For its dashboard, open the link from: varve web login --conf " + cluster.conf());
         }

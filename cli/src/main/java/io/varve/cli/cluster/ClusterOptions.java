@@ -10,11 +10,12 @@ import org.jspecify.annotations.Nullable;
 record ClusterOptions(
         @Nullable Integer metaServers,
         @Nullable Integer chunkServers,
-        @Nullable String blockSize) {
+        @Nullable String blockSize,
+        boolean encrypt) {
     private static final int MAX_CHUNK_SERVERS = 64;
 
     static ClusterOptions checked(
-            @Nullable Integer metaServers, @Nullable Integer chunkServers, @Nullable String blockSize)
+            @Nullable Integer metaServers, @Nullable Integer chunkServers, @Nullable String blockSize, boolean encrypt)
             throws FsException {
         if (metaServers != null && !List.of(1, 3, 5).contains(metaServers)) {
             throw FsException.of(Code.EINVAL, "--meta-servers must be 1, 3 or 5, not %d.", metaServers);
@@ -30,6 +31,6 @@ record ClusterOptions(
                 throw FsException.of(Code.EINVAL, "--block-size must be %s, not '%s'.", e.getMessage(), blockSize);
             }
         }
-        return new ClusterOptions(metaServers, chunkServers, blockSize);
+        return new ClusterOptions(metaServers, chunkServers, blockSize, encrypt);
     }
 }

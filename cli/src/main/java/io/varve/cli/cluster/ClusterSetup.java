@@ -88,6 +88,9 @@ final class ClusterSetup {
         CertificateAuthority.create(folder.keys(), id)
                 .issueNode("local", folder.keys().resolve("node.p12"));
         Files.setPosixFilePermissions(folder.keys(), PosixFilePermissions.fromString("rwxr-xr-x"));
+        if (shape.encrypt()) {
+            MetaServer.makeFirstKey(Config.load(draft));
+        }
         MetaServer.found(Config.load(draft).section(FIRST_META));
         DurableFiles.publish(draft, folder.conf());
     }

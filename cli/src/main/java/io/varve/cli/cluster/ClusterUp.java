@@ -9,6 +9,7 @@ import io.varve.client.api.ClusterAdmin;
 import io.varve.fuse.mount.Mount;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ChunkServerStatus;
@@ -45,13 +46,16 @@ final class ClusterUp {
         this.config = config;
     }
 
-    void run(boolean web) throws IOException {
+    void run(boolean web, boolean encrypt) throws IOException {
         requireMetadata();
         start(Role.META);
         start(Role.CHUNK);
         start(Role.COMPUTE);
         try (ClusterAdmin admin = new ClusterAdmin(config, LEADER_PATIENCE)) {
             await(() -> allStartedAreReady() && holds(admin, this::allHaveJoined));
+            if (encrypt) {
+                await(() -> holds(admin, status -> encrypts(admin)));
+            }
             // Mount even if the cluster is not writable, so that a user can delete files to make room.
             startMount();
             if (web) {
@@ -203,6 +207,19 @@ final class ClusterUp {
             admin.forgetDaemon(address);
         }
         return true;
+    }
+
+    private boolean encrypts(ClusterAdmin admin) throws FsException {
+        try {
+            admin.replaceKey(Keys.PLAIN);
+            return true;
+        } catch (FsException e) {
+            // A meta server is listed a moment before it has finished joining.
+            if (e.code() != Code.EBUSY) {
+                throw e;
+            }
+            return waitsFor(e.getMessage());
+        }
     }
 
     /** A full cluster counts as up, since waiting would not make it writable. */

@@ -1,6 +1,7 @@
 package io.varve.cli.doctor;
 
 import io.varve.cli.common.ConfOption;
+import io.varve.cli.common.EncryptionText;
 import io.varve.cli.common.Messages;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -32,10 +33,17 @@ public final class DoctorCommand implements Callable<Integer> {
         return 0;
     }
 
+    private static void checkKeys(Findings findings, Config config) throws IOException {
+        EncryptionText.sharedDisk(config)
+                .ifPresent(sentence ->
+                        findings.warn(sentence, "move the folder of keys to another disk, and link to it."));
+    }
+
     private void checkCluster(Findings findings) throws IOException {
         Config config = conf.load();
         findings.ok("%s is for cluster %s.".formatted(config.file(), config.get(Setting.CLUSTER_ID)));
         findings.check("disks", new DiskChecks(config));
+        findings.check("encryption", found -> checkKeys(found, config));
         findings.check("certificates", new CertificateChecks(config));
         ClusterChecks cluster = new ClusterChecks(config);
         findings.check("reachability", cluster::reachability);

@@ -5,10 +5,12 @@ import com.google.gson.GsonBuilder;
 import com.google.gson.JsonArray;
 import com.google.gson.JsonObject;
 import io.varve.protocol.chunk.Tiers;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.DaemonStatus;
+import io.varve.protocol.wire.EncryptionStatus;
 import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
 import io.varve.protocol.wire.PolicyProgress;
@@ -43,6 +45,9 @@ final class StatusJson {
         JsonArray tiers = new JsonArray();
         status.getTiersList().forEach(tier -> tiers.add(of(tier)));
         json.add("tiers", tiers);
+        if (status.hasEncryption()) {
+            json.add("encryption", of(status.getEncryption()));
+        }
         JsonArray metaServers = new JsonArray();
         status.getMetaServersList().forEach(member -> metaServers.add(of(member)));
         json.add("meta_servers", metaServers);
@@ -80,6 +85,16 @@ final class StatusJson {
         json.addProperty("free_bytes", tier.getSpace().getFreeBytes());
         json.addProperty("stored_bytes", tier.getSpace().getStoredBytes());
         json.addProperty("spilled_copies", tier.getSpilledCopies());
+        return json;
+    }
+
+    private static JsonObject of(EncryptionStatus status) {
+        JsonObject json = new JsonObject();
+        json.addProperty("key", Keys.spell(status.getKey()));
+        json.addProperty("key_number", status.getKeyNumber());
+        json.addProperty("finished", status.getUnfinishedCount() == 0);
+        json.addProperty("copies", status.getCopies());
+        json.addProperty("copies_left", status.getCopiesLeft());
         return json;
     }
 

@@ -1,5 +1,6 @@
 package io.varve.cli.inspect;
 
+import io.varve.cli.common.EncryptionText;
 import io.varve.cli.common.Messages;
 import io.varve.cli.common.PolicyProgressText;
 import io.varve.cli.common.Tables;
@@ -36,6 +37,9 @@ final class StatusText {
         }
         if (status.getFeatureLevel() < status.getHighestLevel()) {
             text.append("An upgrade is not finished; see 'varve admin upgrade status'.\n");
+        }
+        if (status.hasEncryption()) {
+            text.append(EncryptionText.progress(status.getEncryption())).append('\n');
         }
         Space space = status.getSpace();
         text.append("%s free of %s; %s, %s, %s.\n"

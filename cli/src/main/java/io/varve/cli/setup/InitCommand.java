@@ -1,6 +1,7 @@
 package io.varve.cli.setup;
 
 import com.google.common.net.InetAddresses;
+import io.varve.cli.common.EncryptionText;
 import io.varve.cli.daemon.Role;
 import io.varve.meta.server.MetaServer;
 import io.varve.protocol.config.Config;
@@ -54,6 +55,9 @@ public final class InitCommand implements Callable<Integer> {
             description = "How long a certificate lasts; it renews itself after a third of that (default: 365d).")
     private @Nullable String certificateLife;
 
+    @Option(names = "--encrypt", description = "Encrypt all that the servers store.")
+    private boolean encrypt;
+
     @Override
     public Integer call() throws IOException {
         Path file = options.conf(true);
@@ -86,11 +90,17 @@ public final class InitCommand implements Callable<Integer> {
         Host.makeOpenFolder(keys);
         host.makeFolders();
         DurableFiles.replaceReadable(draft, ConfText.ofHost(host, shared, Map.of()));
+        if (encrypt) {
+            MetaServer.makeFirstKey(Config.load(draft));
+        }
         List<JoinToken> tokens = found(host, Config.load(draft), keys);
         services.handOver(keys);
         DurableFiles.publish(draft, file);
 
         System.out.printf("%s is the first host of a new cluster; its configuration is %s.%n", host.name(), file);
+        if (encrypt) {
+            EncryptionText.printAdvice(Config.load(file));
+        }
         services.start(options.starts());
         System.out.printf(
                 "%nWithin %d minutes, run one of these on each further host ('varve admin invite' makes more):%n",

@@ -3,6 +3,7 @@ package io.varve.client.api;
 import com.google.protobuf.ByteString;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.ClusterStatus;
@@ -73,6 +74,12 @@ public final class ClusterAdmin implements AutoCloseable {
         return leader.call(
                         MetaRequest.newBuilder().setUpgrade(Upgrade.newBuilder().setFinish(finish)))
                 .getUpgrade();
+    }
+
+    /** Makes a new encryption key, unless the one with this id has been replaced already. Zero turns encryption on. */
+    public void replaceKey(long id) throws FsException {
+        FeatureLevel.require(FeatureLevel.of(status().getFeatureLevel()), FeatureLevel.SECOND, "Encryption");
+        leader.call(MetaRequest.newBuilder().setReplaceKey(id));
     }
 
     /** Invites, lists or revokes identities. */

@@ -79,6 +79,7 @@ public final class JvmProgram implements TaskProgram {
                 job.getOwner(),
                 job.getHadoop().getFolder(),
                 reduce ? job.getHadoop().getReduceJvm() : job.getHadoop().getMapJvm(),
-                Math.min(host.slotMemoryBytes(), asked == 0 ? JobLimits.DEFAULT_MEMORY_BYTES : asked));
+                Math.min(host.slotMemoryBytes(), asked == 0 ? JobLimits.DEFAULT_MEMORY_BYTES : asked),
+                task.scratch().encrypted());
     }
 }

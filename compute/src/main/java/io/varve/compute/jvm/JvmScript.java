@@ -54,6 +54,10 @@ final class JvmScript {
                 Pipes.EVENTS_FD);
     }
 
+    static String spillingTo(Path folder, String script) {
+        return "export %s=%s\n%s".formatted(Pipes.SPILLS_VARIABLE, quoted(folder.toString()), script);
+    }
+
     private static String quoted(String text) {
         return "'" + text.replace("'", "'\\''") + "'";
     }

@@ -21,6 +21,9 @@ public final class Pipes {
     public static final int EVENTS_FD = 4;
     public static final int MAX_READ_BYTES = 1 << 20;
 
+    /** Set in an encrypted cluster, where the task's own folder is in memory: a folder on disk, for encrypted spills. */
+    public static final String SPILLS_VARIABLE = "VARVE_SPILLS";
+
     private static final int MAX_MESSAGE_BYTES = 2 << 20;
     private static final int BUFFER_BYTES = 64 << 10;
 

@@ -15,9 +15,11 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,14 +51,14 @@ final class TaskJvm {
     /** The task that is using the JVM. Interrupting its thread cancels it. */
     record Use(Thread thread, OutputStream stderr, Duration silence) {}
 
-    TaskJvm(Sandbox sandbox, Caller owner, String script, long memoryBytes, Use first) throws IOException {
+    TaskJvm(Sandbox sandbox, TaskJvms.Kind kind, String script, Use first) throws IOException {
         this.sandbox = sandbox;
-        this.memoryBytes = memoryBytes;
+        memoryBytes = kind.memoryBytes();
         use = first;
         Threads.named("varve-jvm")
                 .newThread(() -> {
                     try {
-                        supervise(owner, script);
+                        supervise(kind.owner(), kind.encrypted(), script);
                     } finally {
                         gone.complete(null);
                     }
@@ -161,12 +163,14 @@ final class TaskJvm {
      * The supervising thread. It also starts the process, because the parent-death signal kills that when its starting
      * thread ends.
      */
-    private void supervise(Caller owner, String script) {
+    private void supervise(Caller owner, boolean encrypted, String script) {
         Path folder = null;
+        Path spills = null;
         try {
-            folder = sandbox.newFolder();
+            folder = sandbox.newFolder(encrypted);
+            spills = encrypted ? sandbox.newFolderOf(owner) : null;
             Files.createDirectory(folder.resolve(SCRIPT).getParent());
-            Files.writeString(folder.resolve(SCRIPT), script);
+            Files.writeString(folder.resolve(SCRIPT), spills == null ? script : JvmScript.spillingTo(spills, script));
             Process child = sandbox.start(folder, owner, SCRIPT);
             started.complete(child);
             try {
@@ -189,9 +193,7 @@ final class TaskJvm {
                 killReason = "The daemon failed while it watched the task's JVM: " + e;
             }
         } finally {
-            if (folder != null) {
-                Sandbox.delete(folder);
-            }
+            Stream.of(folder, spills).filter(Objects::nonNull).forEach(Sandbox::delete);
         }
     }
 

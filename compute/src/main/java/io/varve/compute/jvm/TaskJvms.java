@@ -21,7 +21,7 @@ public final class TaskJvms implements AutoCloseable {
     private int busy;
 
     /** What tasks must have in common to share a JVM. */
-    record Kind(Caller owner, ByteString jobFolder, JvmSettings settings, long memoryBytes) {}
+    record Kind(Caller owner, ByteString jobFolder, JvmSettings settings, long memoryBytes, boolean encrypted) {}
 
     public TaskJvms(Config config, Sandbox sandbox, int slots) {
         this.config = config;
@@ -38,7 +38,7 @@ public final class TaskJvms implements AutoCloseable {
         TaskJvm jvm = takeIdle(kind, use);
         if (jvm == null) {
             String script = JvmScript.of(JvmCommand.find().arguments(), config, kind.settings(), kind.memoryBytes());
-            jvm = new TaskJvm(sandbox, kind.owner(), script, kind.memoryBytes(), use);
+            jvm = new TaskJvm(sandbox, kind, script, use);
         }
         synchronized (this) {
             // An idle JVM uses a slot's worth of memory, so evict idle ones until the total fits.

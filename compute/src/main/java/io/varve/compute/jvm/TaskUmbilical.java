@@ -6,6 +6,7 @@ import com.google.protobuf.MessageLite;
 import io.varve.compute.job.Counters;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.job.NonRetryableException;
+import io.varve.compute.scratch.ScratchFile;
 import io.varve.compute.shuffle.ShuffleFetcher;
 import io.varve.compute.sort.OpaqueRun;
 import io.varve.compute.sort.RunFile;
@@ -25,8 +26,6 @@ import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.io.EOFException;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -121,13 +120,12 @@ final class TaskUmbilical implements Closeable {
 
     private void fetch() throws IOException {
         jvm.serving();
-        FileChannel file = files.register(FileChannel.open(
-                task.scratch().resolve("fetched"),
-                StandardOpenOption.CREATE_NEW,
-                StandardOpenOption.READ,
-                StandardOpenOption.WRITE));
+        ScratchFile file = files.register(task.scratch().resolve("fetched").create());
         ShuffleFetcher fetcher = new ShuffleFetcher(
-                host.connections(), launch.getMapOutputsList(), launch.getTask().getIndex(), task.scratch());
+                host.connections(),
+                launch.getMapOutputsList(),
+                launch.getTask().getIndex(),
+                task.scratch().path());
         // Hadoop counts copying as a third of a reduce.
         for (Segment segment : fetcher.fetchInto(file, share -> task.advance(share / 3, Map.of()))) {
             parts.add(OpaqueRun.open(segment));

@@ -1,8 +1,10 @@
 package io.varve.compute.process;
 
+import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.compute.job.ScratchSpace;
+import io.varve.protocol.daemon.NativeLibraries;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.identity.SystemAccounts;
 import io.varve.protocol.wire.Caller;
@@ -37,6 +39,11 @@ public final class Sandbox {
     private static final Duration HELPER_LIMIT = Duration.ofSeconds(30);
     private static final boolean ROOT = LocalUsers.self().getUid() == 0;
 
+    /** The first is the one that the daemon's unit mounts. */
+    private static final List<Path> MEMORY_FOLDERS =
+            Stream.of("/run/varve-tasks", "/dev/shm", "/tmp").map(Path::of).toList();
+
+    private volatile @Nullable Path memoryParent;
     private final boolean systemTasks;
     private final Path parent;
     private final String prefix;
@@ -68,8 +75,10 @@ public final class Sandbox {
         // Programs use absolute paths, which other users cannot follow through a private folder such as /root.
         parent = !ROOT || anyoneCanReach(data) ? data : Path.of("/var/tmp");
         prefix = "varve-task-" + UUID.nameUUIDFromBytes(data.toString().getBytes(StandardCharsets.UTF_8)) + "-";
-        try (DirectoryStream<Path> stale = Files.newDirectoryStream(parent, prefix + "*")) {
-            stale.forEach(Sandbox::delete);
+        for (Path place : Iterables.concat(List.of(parent), Iterables.filter(MEMORY_FOLDERS, Files::isReadable))) {
+            try (DirectoryStream<Path> stale = Files.newDirectoryStream(place, prefix + "*")) {
+                stale.forEach(Sandbox::delete);
+            }
         }
         List<String> unshare = new ArrayList<>(
                 List.of("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--propagation=slave"));
@@ -89,9 +98,20 @@ public final class Sandbox {
     /**
      * The folder belongs to the daemon until {@link #start}, so no user can put a symlink in it while it is being
      * filled.
+     *
+     * @param inMemory for an encrypted cluster, since users' programs read and write the files in it as plain text
      */
-    public Path newFolder() throws IOException {
-        return Files.createTempDirectory(parent, prefix);
+    public Path newFolder(boolean inMemory) throws IOException {
+        return Files.createTempDirectory(inMemory ? memoryParent() : parent, prefix);
+    }
+
+    /** An empty folder on the disk, which belongs to the job's owner. */
+    public Path newFolderOf(Caller owner) throws IOException {
+        Path folder = newFolder(false);
+        if (ROOT) {
+            Files.setAttribute(folder, "unix:uid", owner.getUid());
+        }
+        return folder;
     }
 
     /** The process is killed if the calling thread ends. */
@@ -173,6 +193,28 @@ public final class Sandbox {
 
     public void requireRoom() throws IOException {
         ScratchSpace.require(parent);
+        Path memory = memoryParent;
+        if (memory != null) {
+            ScratchSpace.require(memory);
+        }
+    }
+
+    private Path memoryParent() throws IOException {
+        Path found = memoryParent;
+        if (found != null) {
+            return found;
+        }
+        for (Path place : MEMORY_FOLDERS) {
+            if (Files.isDirectory(place)
+                    && Files.getFileStore(place).type().equals("tmpfs")
+                    && NativeLibraries.runsPrograms(place.toString())) {
+                memoryParent = place;
+                return place;
+            }
+        }
+        throw new IOException(
+                "In an encrypted cluster a task's folder must be in memory; mount a tmpfs without noexec at one of %s."
+                        .formatted(MEMORY_FOLDERS));
     }
 
     private static void handOver(Path folder, Caller owner) throws IOException {

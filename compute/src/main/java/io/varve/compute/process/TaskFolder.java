@@ -37,9 +37,9 @@ public final class TaskFolder implements AutoCloseable {
     private final StringBuilder script = new StringBuilder();
 
     @SuppressWarnings("StreamResourceLeak") // They are closed with the folder.
-    public TaskFolder(Sandbox sandbox) throws IOException {
+    public TaskFolder(Sandbox sandbox, boolean inMemory) throws IOException {
         this.sandbox = sandbox;
-        path = sandbox.newFolder();
+        path = sandbox.newFolder(inMemory);
         try {
             for (Path folder : List.of(path, Files.createDirectory(path.resolve(".varve")))) {
                 folders.push(Files.newDirectoryStream(folder));

@@ -5,6 +5,8 @@ import com.codahale.metrics.Meter;
 import com.codahale.metrics.MetricRegistry;
 import com.google.protobuf.ByteString;
 import io.netty.buffer.ByteBuf;
+import io.varve.compute.scratch.ScratchFile;
+import io.varve.compute.scratch.ScratchPath;
 import io.varve.compute.sort.RunFile;
 import io.varve.compute.sort.Segment;
 import io.varve.compute.wire.Fetch;
@@ -15,7 +17,6 @@ import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -64,7 +65,7 @@ public final class MapOutputs implements AutoCloseable {
     }
 
     private void keep(long attempt, RunFile run, OptionalInt printer, ByteString stderr) throws IOException {
-        Path kept = Files.move(run.path(), folder.resolve("output-" + Long.toHexString(attempt)));
+        ScratchPath kept = run.file().moveTo(folder.resolve("output-" + Long.toHexString(attempt)));
         outputs.put(attempt, new Kept(new RunFile(kept, run.partitions()), printer, stderr));
     }
 
@@ -89,7 +90,7 @@ public final class MapOutputs implements AutoCloseable {
         }
         RunFile run = kept.run();
         readers.execute(() -> {
-            try (FileChannel file = run.open()) {
+            try (ScratchFile file = run.open()) {
                 reply(
                         call,
                         run.segment(file, Objects.checkIndex(fetch.getPartition(), run.partitions())),

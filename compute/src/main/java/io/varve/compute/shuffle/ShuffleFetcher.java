@@ -1,6 +1,7 @@
 package io.varve.compute.shuffle;
 
 import io.varve.compute.job.ScratchSpace;
+import io.varve.compute.scratch.ScratchFile;
 import io.varve.compute.sort.Segment;
 import io.varve.compute.wire.MapOutput;
 import io.varve.protocol.error.FsException;
@@ -8,7 +9,6 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -34,7 +34,7 @@ public final class ShuffleFetcher {
     }
 
     /** Returns the segments that are not empty, verified, in the order of the maps. */
-    public List<Segment> fetchInto(FileChannel file, DoubleConsumer progress) throws IOException {
+    public List<Segment> fetchInto(ScratchFile file, DoubleConsumer progress) throws IOException {
         Segment[] segments = new Segment[maps.size()];
         Deque<CompletableFuture<Piece>> firstPieces = new ArrayDeque<>();
         for (int done = 0; done < maps.size(); done++) {
@@ -52,8 +52,8 @@ public final class ShuffleFetcher {
         return (turn + partition) % maps.size();
     }
 
-    private Segment copy(int map, CompletableFuture<Piece> first, FileChannel file) throws IOException {
-        long start = file.position();
+    private Segment copy(int map, CompletableFuture<Piece> first, ScratchFile file) throws IOException {
+        long start = file.size();
         try {
             Piece piece = Waits.await(first);
             Segment segment = new Segment(file, start, piece.segmentBytes());
@@ -71,11 +71,9 @@ public final class ShuffleFetcher {
         }
     }
 
-    private void append(Piece piece, FileChannel file) throws IOException {
+    private void append(Piece piece, ScratchFile file) throws IOException {
         ScratchSpace.require(scratch);
-        while (piece.bytes().hasRemaining()) {
-            file.write(piece.bytes());
-        }
+        file.append(piece.bytes().array(), 0, piece.bytes().limit());
     }
 
     private CompletableFuture<Piece> request(int map, long offset) {

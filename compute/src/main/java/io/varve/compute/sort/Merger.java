@@ -1,10 +1,11 @@
 package io.varve.compute.sort;
 
 import com.google.common.collect.Lists;
+import com.google.common.io.Closer;
+import io.varve.compute.scratch.ScratchFile;
+import io.varve.compute.scratch.ScratchFolder;
 import java.io.IOException;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -21,7 +22,7 @@ public final class Merger {
     private Merger() {}
 
     /** Merges any number of segments, through a file in the scratch folder for each pass but the last. */
-    public static void merge(List<Segment> segments, int fanIn, Path scratch, Sink sink) throws IOException {
+    public static void merge(List<Segment> segments, int fanIn, ScratchFolder scratch, Sink sink) throws IOException {
         if (segments.size() <= fanIn) {
             drain(segments, sink);
             return;
@@ -31,13 +32,13 @@ public final class Merger {
         int groups = (segments.size() - 2) / (fanIn - 1);
         int merged = (int) Math.min(segments.size(), (long) groups * fanIn);
         List<List<Segment>> batches = Lists.partition(segments.subList(0, merged), fanIn);
-        RunFile pass = new RunFile(Files.createTempFile(scratch, "pass", ""), batches.size());
+        RunFile pass = new RunFile(scratch.resolveUnique("pass"), batches.size());
         try (RunWriter out = new RunWriter(pass);
-                FileChannel file = pass.open()) {
+                Closer opened = Closer.create()) {
             for (int i = 0; i < batches.size(); i++) {
                 mergeInto(out, i, batches.get(i));
             }
-            out.finish();
+            ScratchFile file = opened.register(out.finish().open());
             List<Segment> fewer = new ArrayList<>();
             for (int i = 0; i < batches.size(); i++) {
                 fewer.add(pass.segment(file, i));
@@ -45,7 +46,7 @@ public final class Merger {
             fewer.addAll(segments.subList(merged, segments.size()));
             merge(fewer, fanIn, scratch, sink);
         } finally {
-            Files.delete(pass.path());
+            Files.deleteIfExists(pass.path());
         }
     }
 

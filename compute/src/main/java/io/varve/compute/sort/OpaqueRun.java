@@ -1,11 +1,11 @@
 package io.varve.compute.sort;
 
 import com.google.common.io.ByteStreams;
+import io.varve.compute.scratch.ScratchPath;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.file.Path;
 import java.util.List;
 
 /**
@@ -23,7 +23,7 @@ public final class OpaqueRun {
     }
 
     /** Reads the partitions one after another from the stream, with the given lengths. */
-    public static RunFile write(Path file, List<Long> lengths, InputStream partitions) throws IOException {
+    public static RunFile write(ScratchPath file, List<Long> lengths, InputStream partitions) throws IOException {
         try (RunWriter out = new RunWriter(new RunFile(file, lengths.size()))) {
             for (int partition = 0; partition < lengths.size(); partition++) {
                 long length = lengths.get(partition);

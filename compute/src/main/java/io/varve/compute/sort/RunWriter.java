@@ -1,15 +1,17 @@
 package io.varve.compute.sort;
 
 import io.varve.compute.job.ScratchSpace;
+import io.varve.compute.scratch.ScratchFile;
+import io.varve.compute.scratch.ScratchStreams;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
 
 /** Writes a {@link RunFile}. A record is two varints, the lengths of its key and its value, and then their bytes. */
 final class RunWriter extends OutputStream {
     private final RunFile run;
+    private final ScratchFile file;
     private final OutputStream out;
     private final byte[] block = new byte[Segment.STORED_BLOCK_BYTES];
     private final long[] starts;
@@ -21,7 +23,8 @@ final class RunWriter extends OutputStream {
     RunWriter(RunFile run) throws IOException {
         this.run = run;
         starts = new long[run.partitions() + 1];
-        out = new BufferedOutputStream(Files.newOutputStream(run.path()));
+        file = run.file().create();
+        out = new BufferedOutputStream(ScratchStreams.appendingTo(file));
     }
 
     /** Partitions come in order. The caller goes on to write the key and the value. */
@@ -40,6 +43,7 @@ final class RunWriter extends OutputStream {
                     .array());
         }
         out.flush();
+        file.finish();
         return run;
     }
 
@@ -66,7 +70,7 @@ final class RunWriter extends OutputStream {
 
     @Override
     public void close() throws IOException {
-        out.close();
+        file.close();
     }
 
     private void advanceTo(int wanted) throws IOException {

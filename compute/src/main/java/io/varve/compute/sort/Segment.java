@@ -1,17 +1,18 @@
 package io.varve.compute.sort;
 
+import io.varve.compute.scratch.ScratchFile;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
 import java.util.zip.CRC32C;
 
 /**
  * A range of a file that holds sorted records in checksummed blocks. It has no absolute offsets, so it can be copied
  * anywhere.
  */
-public record Segment(FileChannel file, long offset, long length) {
+public record Segment(ScratchFile file, long offset, long length) {
     /** Every block but a segment's last holds this much, followed by its CRC32C. */
     static final int BLOCK_BYTES = 64 << 10;
 
@@ -19,12 +20,10 @@ public record Segment(FileChannel file, long offset, long length) {
 
     /** Fills the target with stored bytes, without verifying checksums. */
     public void read(long position, ByteBuffer target) throws IOException {
-        for (long at = offset + position; target.hasRemaining(); ) {
-            int count = file.read(target, at);
-            if (count < 0) {
-                throw damaged();
-            }
-            at += count;
+        try {
+            file.read(offset + position, target);
+        } catch (EOFException e) {
+            throw damaged();
         }
     }
 

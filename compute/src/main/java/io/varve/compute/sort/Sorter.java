@@ -3,18 +3,18 @@ package io.varve.compute.sort;
 import com.google.common.base.Preconditions;
 import com.google.common.collect.Lists;
 import com.google.common.io.Closer;
+import io.varve.compute.scratch.ScratchFile;
+import io.varve.compute.scratch.ScratchFolder;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
 /** Sorts any amount of records in bounded memory, stably, by partition and then by the unsigned bytes of their keys. */
 public final class Sorter {
-    private final Path scratch;
+    private final ScratchFolder scratch;
     private final int partitions;
     private final int fanIn;
     private final SortBuffer buffer;
@@ -23,7 +23,7 @@ public final class Sorter {
     private long records;
 
     /** The caller deletes the scratch folder. */
-    public Sorter(Path scratch, int partitions, int budgetBytes, int fanIn) {
+    public Sorter(ScratchFolder scratch, int partitions, int budgetBytes, int fanIn) {
         this.scratch = scratch;
         this.partitions = partitions;
         this.fanIn = fanIn;
@@ -87,7 +87,7 @@ public final class Sorter {
     private RunFile merge(List<RunFile> runs) throws IOException {
         try (Closer opened = Closer.create();
                 RunWriter out = newRun()) {
-            List<FileChannel> channels = new ArrayList<>();
+            List<ScratchFile> channels = new ArrayList<>();
             for (RunFile run : runs) {
                 channels.add(opened.register(run.open()));
                 Files.delete(run.path());

@@ -1,17 +1,17 @@
 package io.varve.compute.sort;
 
 import io.varve.compute.job.JobFolder;
+import io.varve.compute.scratch.ScratchPath;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-import java.nio.file.Path;
 
 /** A command's output in its original order: one partition of checksummed blocks, not divided into records. */
 public final class UnsortedRun {
     private UnsortedRun() {}
 
-    public static RunFile write(Path file, JobFolder.Content content) throws IOException {
+    public static RunFile write(ScratchPath file, JobFolder.Content content) throws IOException {
         try (RunWriter out = new RunWriter(new RunFile(file, 1))) {
             content.writeTo(out);
             return out.finish();

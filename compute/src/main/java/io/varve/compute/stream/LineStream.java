@@ -1,6 +1,10 @@
 package io.varve.compute.stream;
 
 import io.varve.compute.job.ScratchSpace;
+import io.varve.compute.scratch.ScratchFile;
+import io.varve.compute.scratch.ScratchFolder;
+import io.varve.compute.scratch.ScratchPath;
+import io.varve.compute.scratch.ScratchStreams;
 import io.varve.compute.sort.ByteSearch;
 import java.io.IOException;
 import java.io.InputStream;
@@ -14,7 +18,7 @@ final class LineStream extends OutputStream {
     static final int HEAD_BYTES = 1 << 20;
 
     private final Sink sink;
-    private final Path scratch;
+    private final ScratchFolder scratch;
     /** The start of a line that the last write left unfinished. */
     private final LineBuffer head = new LineBuffer();
 
@@ -27,13 +31,13 @@ final class LineStream extends OutputStream {
 
     /** The rest of a long line. */
     static final class Tail {
-        private final Path file;
-        private final OutputStream out;
+        private final Path path;
+        private final ScratchFile file;
         private long length;
 
-        private Tail(Path file) throws IOException {
-            this.file = file;
-            out = Files.newOutputStream(file);
+        private Tail(ScratchPath place) throws IOException {
+            path = place.path();
+            file = place.create();
         }
 
         long length() {
@@ -41,15 +45,15 @@ final class LineStream extends OutputStream {
         }
 
         InputStream open() throws IOException {
-            return Files.newInputStream(file);
+            return ScratchStreams.reading(file);
         }
 
         void copyTo(OutputStream target) throws IOException {
-            Files.copy(file, target);
+            open().transferTo(target);
         }
     }
 
-    LineStream(Sink sink, Path scratch) {
+    LineStream(Sink sink, ScratchFolder scratch) {
         this.sink = sink;
         this.scratch = scratch;
     }
@@ -83,8 +87,8 @@ final class LineStream extends OutputStream {
         Tail unfinished = tail;
         tail = null;
         if (unfinished != null) {
-            unfinished.out.close();
-            Files.delete(unfinished.file);
+            unfinished.file.close();
+            Files.delete(unfinished.path);
         }
     }
 
@@ -92,9 +96,9 @@ final class LineStream extends OutputStream {
         int kept = Math.min(to - from, HEAD_BYTES - head.size());
         head.add(bytes, from, from + kept);
         if (from + kept < to) {
-            ScratchSpace.require(scratch);
-            tail = tail != null ? tail : new Tail(Files.createTempFile(scratch, "line", ""));
-            tail.out.write(bytes, from + kept, to - from - kept);
+            ScratchSpace.require(scratch.path());
+            tail = tail != null ? tail : new Tail(scratch.resolveUnique("line"));
+            tail.file.append(bytes, from + kept, to - from - kept);
             tail.length += to - from - kept;
         }
     }

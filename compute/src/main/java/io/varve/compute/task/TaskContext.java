@@ -12,6 +12,8 @@ import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.process.StderrTail;
 import io.varve.compute.process.TaskFolder;
 import io.varve.compute.process.TaskProcess;
+import io.varve.compute.scratch.ScratchFile;
+import io.varve.compute.scratch.ScratchFolder;
 import io.varve.compute.shuffle.MapOutputLost;
 import io.varve.compute.shuffle.ShuffleFetcher;
 import io.varve.compute.sort.Merger;
@@ -27,10 +29,7 @@ import io.varve.protocol.error.FsException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -50,7 +49,7 @@ public final class TaskContext {
     private final TaskHost host;
     private final Launch launch;
     private final JobFolder jobFolder;
-    private final Path scratch;
+    private ScratchFolder scratch;
     private final StderrTail stderr = new StderrTail();
     private final Map<String, Long> counters = new ConcurrentHashMap<>();
     private volatile DoubleSupplier progress = () -> 0;
@@ -89,14 +88,14 @@ public final class TaskContext {
         this.host = host;
         this.launch = launch;
         jobFolder = new JobFolder(host.client(), launch.getJob());
-        scratch = host.scratch().resolve("attempt-" + Long.toHexString(launch.getAttempt()));
+        scratch = new ScratchFolder(host.scratch().resolve("attempt-" + Long.toHexString(launch.getAttempt())), true);
     }
 
     public Launch launch() {
         return launch;
     }
 
-    public Path scratch() {
+    public ScratchFolder scratch() {
         return scratch;
     }
 
@@ -113,7 +112,7 @@ public final class TaskContext {
     /** Runs the attempt, and says how it ended. */
     public AttemptReport run(TaskProgram program) {
         try {
-            Files.createDirectory(scratch);
+            Files.createDirectory(scratch.path());
             if (launch.getTask().getScan()) {
                 int transition =
                         QuoteScan.transitionOf(host.client().as(launch.getJob().getOwner()), launch.getSplit());
@@ -121,6 +120,7 @@ public final class TaskContext {
                         .setQuoteTransition(transition)
                         .build();
             }
+            scratch = new ScratchFolder(scratch.path(), host.encryption().isOn());
             if (launch.getTask().getReduce()) {
                 program.reduce(this);
             } else {
@@ -186,7 +186,7 @@ public final class TaskContext {
     public void sortHere(Use<Sorter> fill, Use<SortedRecords> use) throws IOException {
         RunFile run = sortIntoOne(fill);
         combining = true;
-        try (FileChannel file = run.open()) {
+        try (ScratchFile file = run.open()) {
             Files.delete(run.path());
             Segment segment = run.segment(file, 0);
             use.accept(new SortedRecords(segment.length() == 0 ? List.of() : List.of(segment), record -> {}));
@@ -250,7 +250,7 @@ public final class TaskContext {
         TaskProcess.Allowance allowance = new TaskProcess.Allowance(
                 Math.min(host.slotMemoryBytes(), memoryBytes == 0 ? JobLimits.DEFAULT_MEMORY_BYTES : memoryBytes),
                 job.getSilenceMillis() == 0 ? JobLimits.DEFAULT_SILENCE : Duration.ofMillis(job.getSilenceMillis()));
-        try (TaskFolder folder = new TaskFolder(host.sandbox())) {
+        try (TaskFolder folder = new TaskFolder(host.sandbox(), scratch.encrypted())) {
             for (ByteString name : job.getFilesList()) {
                 try (InputStream content = jobFolder.openShipped(name)) {
                     folder.add(name, content);
@@ -272,16 +272,12 @@ public final class TaskContext {
     }
 
     private void fetch(Use<List<Segment>> use) throws IOException {
-        try (FileChannel file = FileChannel.open(
-                scratch.resolve("fetched"),
-                StandardOpenOption.CREATE_NEW,
-                StandardOpenOption.READ,
-                StandardOpenOption.WRITE)) {
+        try (ScratchFile file = scratch.resolve("fetched").create()) {
             List<Segment> segments = new ShuffleFetcher(
                             host.connections(),
                             launch.getMapOutputsList(),
                             launch.getTask().getIndex(),
-                            scratch)
+                            scratch.path())
                     .fetchInto(file, share -> progress = () -> SHUFFLE_SHARE * share);
             counters.put(Counters.SHUFFLE_BYTES, file.size());
             use.accept(segments);
@@ -301,9 +297,9 @@ public final class TaskContext {
     /** ALLOW_INSECURE is safe here: tasks cannot write to this folder, so it holds no symlinks. */
     private void deleteScratch() {
         try {
-            MoreFiles.deleteRecursively(scratch, RecursiveDeleteOption.ALLOW_INSECURE);
+            MoreFiles.deleteRecursively(scratch.path(), RecursiveDeleteOption.ALLOW_INSECURE);
         } catch (IOException e) {
-            LOG.warn("Cannot delete {}: {}", scratch, e.toString());
+            LOG.warn("Cannot delete {}: {}", scratch.path(), e.toString());
         }
     }
 

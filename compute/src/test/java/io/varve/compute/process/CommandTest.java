@@ -161,7 +161,7 @@ class CommandTest {
                 CommandTest.<RuntimeException>throwUnchecked(new Throwable("lost"));
             }
         };
-        try (TaskFolder folder = new TaskFolder(sandbox)) {
+        try (TaskFolder folder = new TaskFolder(sandbox, false)) {
             TaskProcess process = folder.start(LocalUsers.self(), ByteString.copyFromUtf8("echo a"), Map.of());
 
             assertThatThrownBy(() -> process.run(TWO_LINES, broken, stderr, allowance))
@@ -177,7 +177,7 @@ class CommandTest {
     }
 
     private int run(String command, TaskProcess.Feed feed) throws IOException {
-        try (TaskFolder folder = new TaskFolder(sandbox)) {
+        try (TaskFolder folder = new TaskFolder(sandbox, false)) {
             for (Map.Entry<String, String> file : shipped.entrySet()) {
                 folder.add(
                         ByteString.copyFromUtf8(file.getKey()),

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.io.Closer;
 import com.google.common.io.MoreFiles;
+import io.varve.compute.scratch.ScratchFolder;
 import io.varve.compute.sort.Merger;
 import io.varve.compute.sort.RunFile;
 import io.varve.compute.sort.Segment;
@@ -29,6 +30,8 @@ import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** From mappers' lines to a reducer's: collecting, spilling, merging. A character here stands for one byte. */
 class SortTest {
@@ -66,15 +69,16 @@ class SortTest {
     void aKeyLandsInThePartWhereHadoopPutsIt(@TempDir Path scratch) throws IOException {
         // Hadoop's hash of "a" is 31 * 1 + 'a' = 128. That of 0x80 is 31 * 1 - 128 = -97, which is masked to
         // 2147483551.
-        RunFile run = map(List.of("a\tx", "\u0080"), scratch, 1000, 1000, 2, new Random(5));
+        RunFile run = map(List.of("a\tx", "\u0080"), new ScratchFolder(scratch, false), 1000, 1000, 2, new Random(5));
 
         assertThat(reduce(List.of(run), 128, 2, scratch)).containsExactly("a\tx");
         assertThat(reduce(List.of(run), 551, 2, scratch)).containsExactly("\u0080");
     }
 
-    @Test
-    void damageToAnyByteOfARunIsFound(@TempDir Path scratch) throws IOException {
-        RunFile run = map(List.of("b\t1", "a\t2"), scratch, 1, 1000, 2, new Random(6));
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void damageToAnyByteOfARunIsFound(boolean encrypted, @TempDir Path scratch) throws IOException {
+        RunFile run = map(List.of("b\t1", "a\t2"), new ScratchFolder(scratch, encrypted), 1, 1000, 2, new Random(6));
         byte[] sound = Files.readAllBytes(run.path());
         for (int i = 0; i < sound.length; i++) {
             byte[] damaged = sound.clone();
@@ -91,7 +95,13 @@ class SortTest {
         try {
             List<RunFile> runs = new ArrayList<>();
             for (List<String> lines : maps) {
-                runs.add(map(lines, Files.createTempDirectory(scratch, "map"), partitions, budgetBytes, fanIn, random));
+                runs.add(map(
+                        lines,
+                        new ScratchFolder(Files.createTempDirectory(scratch, "map"), random.nextBoolean()),
+                        partitions,
+                        budgetBytes,
+                        fanIn,
+                        random));
             }
             for (int partition : IntStream.range(0, partitions).toArray()) {
                 assertThat(reduce(runs, partition, fanIn, scratch))
@@ -109,16 +119,17 @@ class SortTest {
     }
 
     private static RunFile map(
-            List<String> lines, Path scratch, int partitions, int budgetBytes, int fanIn, Random random)
+            List<String> lines, ScratchFolder folder, int partitions, int budgetBytes, int fanIn, Random random)
             throws IOException {
-        Sorter sorter = new Sorter(scratch, partitions, budgetBytes, fanIn);
+
+        Sorter sorter = new Sorter(folder, partitions, budgetBytes, fanIn);
         byte[] bytes = lines.stream()
                 .map(line -> line + "\n")
                 .collect(Collectors.joining())
                 .getBytes(ISO_8859_1);
         try (LineStream collector = new LineStream(
                 new LineCollector(sorter, partitions, Streaming.getDefaultInstance(), KeyEnd.getDefaultInstance()),
-                scratch)) {
+                folder)) {
             for (int at = 0; at < bytes.length; ) {
                 int count = Math.min(bytes.length - at, 1 + random.nextInt(1 << random.nextInt(17)));
                 collector.write(bytes, at, count);
@@ -135,7 +146,7 @@ class SortTest {
             for (RunFile run : runs) {
                 segments.add(run.segment(files.register(run.open()), partition));
             }
-            Merger.merge(segments, fanIn, scratch, record -> {
+            Merger.merge(segments, fanIn, new ScratchFolder(scratch, partition % 2 == 0), record -> {
                 ByteArrayOutputStream line = new ByteArrayOutputStream();
                 record.copyTo(line);
                 lines.add(line.toString(ISO_8859_1));

@@ -1,9 +1,13 @@
 package io.varve.hadoop.sort;
 
+import io.varve.compute.jvm.Pipes;
+import io.varve.compute.scratch.EncryptedScratchFile;
+import io.varve.compute.scratch.ScratchFile;
 import java.io.Closeable;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.apache.hadoop.io.DataInputBuffer;
@@ -11,7 +15,7 @@ import org.apache.hadoop.mapred.RawKeyValueIterator;
 
 /** Runs, one after another, in a temporary file of the task. */
 final class SpillFile implements Closeable {
-    private final RandomAccessFile file;
+    private final ScratchFile file;
     private final Bytes pending = new Bytes(2 * Run.PIECE_BYTES);
     private long written;
     private long runStart;
@@ -20,10 +24,13 @@ final class SpillFile implements Closeable {
     private int largestRecord;
 
     SpillFile() throws IOException {
-        Path path = Files.createTempFile("spill", "");
-        // Not a channel, which an interrupt by the job's code would close.
-        file = new RandomAccessFile(path.toFile(), "rw");
+        String encrypted = System.getenv(Pipes.SPILLS_VARIABLE);
+        Path path = encrypted == null
+                ? Files.createTempFile("spill", "")
+                : Files.createTempFile(Path.of(encrypted), "spill", "");
+        ScratchFile plain = new Uninterruptible(new RandomAccessFile(path.toFile(), "rw"));
         Files.delete(path);
+        file = encrypted == null ? plain : new EncryptedScratchFile(plain, EncryptedScratchFile.newKey());
     }
 
     /** Takes a key after {@link #beginKey}, and a value after {@link #beginValue}. */
@@ -82,14 +89,38 @@ final class SpillFile implements Closeable {
     }
 
     private void flush() throws IOException {
-        file.seek(written);
-        file.write(pending.array, 0, recordStart);
+        file.append(pending.array, 0, recordStart);
         written += recordStart;
         recordStart = 0;
     }
 
     private void read(long offset, byte[] target, int at, int length) throws IOException {
-        file.seek(offset);
-        file.readFully(target, at, length);
+        file.read(offset, ByteBuffer.wrap(target, at, length));
+    }
+
+    /** Not a channel, which an interrupt by the job's code would close. It reads only into buffers on the heap. */
+    private record Uninterruptible(RandomAccessFile file) implements ScratchFile {
+        @Override
+        public long size() throws IOException {
+            return file.length();
+        }
+
+        @Override
+        public void append(byte[] bytes, int offset, int length) throws IOException {
+            file.seek(file.length());
+            file.write(bytes, offset, length);
+        }
+
+        @Override
+        public void read(long position, ByteBuffer target) throws IOException {
+            file.seek(position);
+            file.readFully(target.array(), target.arrayOffset() + target.position(), target.remaining());
+            target.position(target.limit());
+        }
+
+        @Override
+        public void close() throws IOException {
+            file.close();
+        }
     }
 }

@@ -123,6 +123,8 @@ public final class Commands {
                     // The replica takes it, once the whole entry is applied.
                 }
                 case MAINTENANCE -> state.chunks.planMaintenance(command.getMaintenance(), nowNanos / 1_000_000);
+                case USE_KEY -> state.useKey(command.getUseKey());
+                case PADDING -> {}
                 case PRUNE -> state.snapshots.prune(command.getPrune());
                 case REPLICATE -> ChunkChanges.replicate(state.chunks, command.getReplicate());
                 case TRUST -> state.trust.apply(command.getTrust(), nowNanos / 1_000_000);

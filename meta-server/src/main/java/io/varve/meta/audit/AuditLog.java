@@ -1,13 +1,19 @@
 package io.varve.meta.audit;
 
+import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
+import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.daemon.Threads;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -34,6 +40,10 @@ public final class AuditLog implements AutoCloseable {
     private static final long PAUSE_MILLIS = 100;
     private static final int STRANGERS_PER_MINUTE = 30;
 
+    static final String MAIN = "audit.log";
+    static final String BUSY = "busy.log";
+
+    private final AuditCipher cipher;
     private final RotatingFile main;
     private final RotatingFile busy;
     private final long allowance;
@@ -45,9 +55,10 @@ public final class AuditLog implements AutoCloseable {
     private final ScheduledExecutorService timer = Threads.timer("varve-audit");
 
     /** Nothing is written while the disk is low on space, which the metadata needs more. */
-    public AuditLog(Path folder, long keepBytes, BooleanSupplier lowOnSpace) {
-        main = new RotatingFile(folder, "audit.log", keepBytes / 2);
-        busy = new RotatingFile(folder, "busy.log", keepBytes / 2);
+    public AuditLog(Path folder, long keepBytes, BooleanSupplier lowOnSpace, AuditCipher cipher) {
+        this.cipher = cipher;
+        main = new RotatingFile(folder, MAIN, keepBytes / 2);
+        busy = new RotatingFile(folder, BUSY, keepBytes / 2);
         allowance = keepBytes / SHARES;
         this.lowOnSpace = lowOnSpace;
         if (isOn()) {
@@ -71,6 +82,25 @@ public final class AuditLog implements AutoCloseable {
                 ByteString.EMPTY,
                 "",
                 FsException.of(Code.EACCES, "%s", reason).failure()));
+    }
+
+    /** Rewrites the files under the key, which new lines are under already, unless that has been done. */
+    public void reencrypt(long key) throws IOException {
+        Path done = main.folder().resolve("key");
+        byte[] id = Keys.spell(key).getBytes(StandardCharsets.UTF_8);
+        synchronized (this) {
+            if (!Files.isDirectory(main.folder())
+                    || (Files.exists(done) && Arrays.equals(Files.readAllBytes(done), id))) {
+                return;
+            }
+        }
+        // Newest first, so that a rotation in between moves no file to a name that has been passed.
+        for (Path file : Iterables.concat(main.files(), busy.files())) {
+            synchronized (this) {
+                cipher.reencrypt(file);
+            }
+        }
+        DurableFiles.replace(done, id);
     }
 
     @Override
@@ -128,8 +158,8 @@ public final class AuditLog implements AutoCloseable {
             }
         }
         try {
-            main.append(lines);
-            busy.append(surplus);
+            main.append(cipher.encrypt(lines));
+            busy.append(cipher.encrypt(surplus));
             return true;
         } catch (IOException e) {
             LOG.warn("Cannot write the audit log: {}", e.toString());

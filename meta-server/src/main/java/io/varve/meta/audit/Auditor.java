@@ -185,6 +185,7 @@ public final class Auditor {
         return CHANGES.contains(request.getOpCase())
                 || request.getUpgrade().getFinish()
                 || request.hasForgetDaemon()
+                || request.hasReplaceKey()
                 || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
                 || (request.hasTrust() && !request.getTrust().hasList());
     }

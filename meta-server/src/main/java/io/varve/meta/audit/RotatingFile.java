@@ -6,6 +6,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /** A log of a few files, NAME, NAME.1 and so on, of which the oldest is dropped. */
 record RotatingFile(Path folder, String name, long keepBytes) {
@@ -23,6 +25,11 @@ record RotatingFile(Path folder, String name, long keepBytes) {
             rotate();
         }
         Files.write(file(0), bytes, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+    }
+
+    /** Newest first, whether they exist or not. */
+    List<Path> files() {
+        return IntStream.range(0, FILES).mapToObj(this::file).toList();
     }
 
     private void rotate() throws IOException {

@@ -2,11 +2,15 @@ package io.varve.meta.leader;
 
 import com.codahale.metrics.MetricRegistry;
 import io.varve.meta.audit.AuditLog;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.wire.EncryptionKey;
 import io.varve.protocol.wire.Leadership;
+import io.varve.protocol.wire.MemberEncryption;
 import java.nio.channels.FileChannel;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
@@ -29,6 +33,16 @@ public interface HostServer extends Surveyor {
 
     /** Asks the meta server at this address about itself. */
     CompletableFuture<Leadership> probe(String address);
+
+    /** Has the meta server at this address store the keys. */
+    CompletableFuture<?> sendKeys(String address, List<EncryptionKey> keys);
+
+    Keyring keys();
+
+    MemberEncryption encryption();
+
+    /** So much must be logged before the log's open file can be dropped. */
+    int logFileBytes();
 
     boolean isCheckpointDue();
 

@@ -95,7 +95,9 @@ public final class Leader {
     /** Adds the digests, which members compare by probing each other. */
     public static MetaReply answerProbe(Leadership.Builder leadership, HostServer hostServer, Peer asker) {
         return MetaReply.newBuilder()
-                .setLeadership(leadership.putAllDigests(asker.node() ? hostServer.digests() : Map.of()))
+                .setLeadership(leadership
+                        .setEncryption(hostServer.encryption())
+                        .putAllDigests(asker.node() ? hostServer.digests() : Map.of()))
                 .build();
     }
 

@@ -24,6 +24,7 @@ import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Heartbeat;
+import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
@@ -51,6 +52,8 @@ final class RequestRouter {
     private final Orphans orphans;
     private final Backups backups;
     private final Upgrades upgrades;
+    private final KeyRotation keys;
+    private final EncryptionProgress encryption;
     private final DaemonWatch daemons;
     private final Watchers watchers;
     private final Registrar registrar;
@@ -71,6 +74,8 @@ final class RequestRouter {
         orphans = new Orphans(context, clients);
         backups = new Backups(context, hostServer);
         upgrades = new Upgrades(context, group, hostServer, upkeep, clients);
+        keys = new KeyRotation(context, group, hostServer);
+        encryption = new EncryptionProgress(context, group, hostServer);
         watchers = new Watchers(context);
         daemons = new DaemonWatch(context);
         registrar = new Registrar(context, group, hostServer.config());
@@ -131,6 +136,7 @@ final class RequestRouter {
         recalls.tick();
         upkeep.tick();
         backups.tick();
+        encryption.tick();
         if (changes.isAdmitting()) {
             orphans.tick();
         }
@@ -174,7 +180,11 @@ final class RequestRouter {
                 call.reply(MetaReply.newBuilder().setLeadership(leadership()).build());
             }
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
-            case ADD_MEMBER -> replyWhenDone(call, upgrades.add(request.getAddMember()));
+            case ADD_MEMBER -> {
+                encryption.forget(request.getAddMember().getAddress());
+                replyWhenDone(call, keys.admit(request.getAddMember(), () -> upgrades.add(request.getAddMember())));
+            }
+            case REPLACE_KEY -> replyWhenDone(call, keys.replace(request.getReplaceKey()));
             case UPGRADE -> upgrades.handle(call, request.getUpgrade());
             case REMOVE_MEMBER -> replyWhenDone(call, group.remove(request.getRemoveMember()));
             case DECOMMISSION -> upkeep.decommission(request.getDecommission(), call::reply);
@@ -264,12 +274,20 @@ final class RequestRouter {
             throw FsException.of(Code.MALFORMED, "The heartbeat names no server.");
         }
         upgrades.admit(beat);
+        HeartbeatReply chunkKeys;
+        try {
+            chunkKeys = keys.keysFor(beat);
+        } catch (FsException e) {
+            encryption.refused(beat, e);
+            throw e;
+        }
+        encryption.heard(beat);
         upkeep.heartbeat(
                 beat,
                 new ConnectionOrderLink(hostServer.environment(), call.connection()),
                 reply -> call.reply(MetaReply.newBuilder()
                         .setLeadership(leadership())
-                        .setHeartbeat(reply)
+                        .setHeartbeat(reply.toBuilder().mergeFrom(chunkKeys))
                         .build()));
     }
 
@@ -299,6 +317,7 @@ final class RequestRouter {
                         + " is down. Start it, or start one with an empty data folder at its address."));
         hostServer.disagreement().ifPresent(status::addProblems);
         upkeep.report(status);
+        encryption.report(status);
         if (hostServer.isLowOnSpace()) {
             status.addProblems("The leading meta server's disk is full; only deleting is possible until it has room.");
         }

@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
+import java.util.OptionalLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -53,13 +54,19 @@ public final class CheckpointStorage implements StateMachineStorage {
         dropOlder();
     }
 
-    private synchronized void dropOlder() throws IOException {
+    public synchronized void dropOlder() throws IOException {
         SingleFileSnapshotInfo newest = latest;
         for (SingleFileSnapshotInfo checkpoint : list()) {
             if (newest != null && checkpoint.getIndex() < newest.getIndex()) {
                 Files.deleteIfExists(checkpoint.getFile().getPath());
             }
         }
+    }
+
+    /** The index in the log of the checkpoint with this file's name, if it is a checkpoint's. */
+    public static OptionalLong indexOf(Path file) {
+        Matcher name = NAME.matcher(String.valueOf(file.getFileName()));
+        return name.matches() ? OptionalLong.of(Long.parseLong(name.group(2))) : OptionalLong.empty();
     }
 
     public void publish(Path draft, TermIndex position) throws IOException {

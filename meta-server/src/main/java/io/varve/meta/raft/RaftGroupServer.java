@@ -52,6 +52,9 @@ public final class RaftGroupServer implements Membership {
     private static final TimeDuration NEVER = millis(TimeUnit.DAYS.toMillis(3650));
     private static final long UP_WITHIN_MILLIS = 2000;
 
+    private static final int SEGMENT_BYTES = 8 << 20;
+
+    private final Path groupFolder;
     private final RaftGroupId groupId;
     private final RaftPeer self;
     private final RaftServer server;
@@ -88,6 +91,7 @@ public final class RaftGroupServer implements Membership {
             throws IOException {
         this.identity = identity;
         groupId = RaftGroupId.valueOf(config.get(Setting.CLUSTER_ID));
+        groupFolder = folder.resolve(groupId.getUuid().toString());
         self = peer(member);
         submitter = MoreExecutors.newSequentialExecutor(transport::execute);
         RaftProperties properties = properties(usable(folder));
@@ -152,6 +156,19 @@ public final class RaftGroupServer implements Membership {
     public void purgeLog() {
         send(() -> server.snapshotManagementAsync(SnapshotManagementRequest.newCreate(
                 clientId, self.getId(), groupId, callIds.incrementAndGet(), 30_000, 1)));
+    }
+
+    @Override
+    public long firstStoredIndex() throws IOException {
+        return Segment.list(groupFolder).stream()
+                .mapToLong(Segment::first)
+                .min()
+                .orElse(Long.MAX_VALUE);
+    }
+
+    @Override
+    public int logFileBytes() {
+        return SEGMENT_BYTES;
     }
 
     @Override
@@ -297,7 +314,7 @@ public final class RaftGroupServer implements Membership {
         // Ratis's retry cache is not needed: sessions' slots in the replicated state detect retries.
         RaftServerConfigKeys.RetryCache.setExpiryTime(properties, millis(1000));
         RaftServerConfigKeys.Log.setLogMetadataEnabled(properties, false);
-        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf("8MB"));
+        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf(SEGMENT_BYTES));
         // Entries replace zeros that were laid ahead of them, so that a sync need not record a new file size.
         RaftServerConfigKeys.Log.setPreallocatedSize(properties, SizeInBytes.valueOf("256KB"));
         RaftServerConfigKeys.Log.setWriteBufferSize(properties, SizeInBytes.valueOf("4MB"));

@@ -117,7 +117,7 @@ final class Checkpoints implements AutoCloseable {
     /** Returns the digest. Holding the view keeps any other write out. */
     private long write(Replica.View view) throws IOException {
         try (Timer.Context ignored = metrics.timer("meta.checkpoints").time()) {
-            long digest = CheckpointFile.write(view.state, replica.cluster, draft);
+            long digest = CheckpointFile.write(view.state, replica.keys, environment.secureRandom(), draft);
             sizeBytes = Files.size(draft);
             replica.checkpoints.publish(draft, view.position);
             loggedAtLast = view.loggedBytes;

@@ -1,12 +1,14 @@
 package io.varve.meta.server;
 
 import com.google.common.net.HostAndPort;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.raft.CheckpointStorage;
 import io.varve.meta.raft.LogCheck;
 import io.varve.meta.raft.RaftGroupServer;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
+import io.varve.meta.stored.KeyInUse;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.DataFolder;
@@ -14,10 +16,12 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.EncryptionKey;
 import io.varve.protocol.wire.Member;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.SecureRandom;
 import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
@@ -41,6 +45,7 @@ final class MetaFolder implements AutoCloseable {
     }
 
     final UUID cluster;
+    final Keyring keys;
     final CheckpointStorage checkpoints;
 
     private final Config config;
@@ -53,6 +58,7 @@ final class MetaFolder implements AutoCloseable {
             throw FsException.of(
                     Code.EINVAL, "A meta server has one data folder, but [%s] names several.", config.name());
         }
+        keys = Keyring.load(config);
         folder = DataFolder.open(config.dataFolders().get(0), "meta-server", LAYOUT_VERSION, cluster);
         checkpoints = new CheckpointStorage(groupFolder());
         // Random, so that a member that has lost its disk comes back as a stranger and cannot vote twice.
@@ -98,14 +104,25 @@ final class MetaFolder implements AutoCloseable {
                 .build();
     }
 
-    /** Makes this the first member of a group, with the given state. */
+    /**
+     * Makes this the first member of a group, with the given state. If the host has keys, the newest is put in use: a backup
+     * may be older than a rotation, or than encryption itself.
+     */
     void found(MetaState state) throws IOException {
         if (standing() != Standing.NEW) {
             throw FsException.of(
                     Code.EEXIST, "The data folder %s already holds metadata; choose an empty one.", path());
         }
+        EncryptionKey newest = keys.newest();
+        if (newest != null) {
+            state.raiseLevel(FeatureLevel.SECOND);
+            state.useKey(KeyInUse.newBuilder()
+                    .setId(newest.getId())
+                    .setNumber(newest.getNumber())
+                    .build());
+        }
         try (FrozenState frozen = state.freeze(new Object())) {
-            CheckpointFile.write(frozen, cluster, draft());
+            CheckpointFile.write(frozen, keys, new SecureRandom(), draft());
         }
         RaftGroupServer.format(groupFolder());
         checkpoints.publish(draft(), CheckpointStorage.FOUNDING);

@@ -4,6 +4,7 @@ import com.codahale.metrics.MetricRegistry;
 import com.google.common.base.Throwables;
 import com.google.common.io.Closer;
 import com.google.protobuf.ByteString;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.raft.RaftGroupServer;
 import io.varve.meta.raft.RaftWire;
 import io.varve.meta.state.CheckpointFile;
@@ -64,7 +65,7 @@ public final class MetaServer implements Daemon {
         folder = new MetaFolder(config);
         resources.register(folder::close);
         folder.check();
-        replica = new Replica(Environment.SYSTEM, folder.cluster, folder.checkpoints, Shard.OFF_HEAP, this::fail);
+        replica = new Replica(Environment.SYSTEM, folder.keys, folder.checkpoints, Shard.OFF_HEAP, this::fail);
         replica.load();
         identity = TlsIdentity.load(config);
         followTrust(replica, identity, folder.cluster);
@@ -88,6 +89,12 @@ public final class MetaServer implements Daemon {
         found(config, List.of());
     }
 
+    /** Makes the first encryption key. A cluster that is then founded on this host is encrypted from the start. */
+    public static void makeFirstKey(Config config) throws IOException {
+        Keyring keys = Keyring.load(config);
+        keys.store(List.of(keys.generate(new SecureRandom())));
+    }
+
     /** The CA's key, if it lies beside its certificate, becomes part of the metadata, and so do the invitations. */
     public static void found(Config config, List<Invitation> invitations) throws IOException {
         byte[] secret = new byte[SECRET_BYTES];
@@ -105,7 +112,7 @@ public final class MetaServer implements Daemon {
             throw FsException.of(Code.ENOENT, "There is no backup at %s.", backup);
         }
         try (MetaFolder folder = new MetaFolder(config);
-                MetaState state = CheckpointFile.read(backup, folder.cluster)) {
+                MetaState state = CheckpointFile.read(backup, folder.keys, Shard.OFF_HEAP)) {
             state.sessions.all().forEach(session -> state.endSession(session.getId()));
             state.acknowledgeRollback(nowNanos());
             Founding.replaceLostKeys(config, state.trust);

@@ -1,7 +1,9 @@
 package io.varve.meta.server;
 
 import com.codahale.metrics.MetricRegistry;
+import io.varve.meta.audit.AuditCipher;
 import io.varve.meta.audit.AuditLog;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.leader.Admission;
 import io.varve.meta.leader.HostServer;
 import io.varve.meta.leader.Leader;
@@ -17,7 +19,10 @@ import io.varve.protocol.rpc.Dialer;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.EncryptionKey;
+import io.varve.protocol.wire.EncryptionKeys;
 import io.varve.protocol.wire.Leadership;
+import io.varve.protocol.wire.MemberEncryption;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MetaServerStatus;
@@ -25,6 +30,7 @@ import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
@@ -37,6 +43,7 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
     public static final Duration TICK = Duration.ofMillis(100);
 
     private static final Duration PROBE_LIMIT = Duration.ofSeconds(3);
+    private static final Duration STORE_LIMIT = Duration.ofSeconds(15);
 
     private final Config config;
     private final Settings settings;
@@ -49,6 +56,7 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
     private final AuditLog audit;
     private final DigestCheck digests;
     private final Checkpoints checkpoints;
+    private final MemberKeys memberKeys;
 
     /** The replica is told of any failure after which the server must stop, except for a digest that differs. */
     public MetaService(
@@ -74,13 +82,22 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
                 this::probe,
                 onDiverged);
         checkpoints = new Checkpoints(folder, replica, group, digests, metrics);
-        audit = new AuditLog(folder.resolve("audit"), config.get(Setting.AUDIT_KEEP), reserve::isLowOnSpace);
+        audit = new AuditLog(
+                folder.resolve("audit"),
+                config.get(Setting.AUDIT_KEEP),
+                reserve::isLowOnSpace,
+                new AuditCipher(replica.keys, () -> replica.key().getId()));
+        memberKeys = new MemberKeys(replica, group, audit);
         reserve.watch(checkpoints.sizeBytes());
     }
 
     @Override
     public void handle(Call call) throws FsException {
         MetaRequest request = Admission.read(call);
+        if (request.hasStoreKeys()) {
+            memberKeys.store(call, request.getStoreKeys());
+            return;
+        }
         if (replica.handle(call, request)) {
             return;
         }
@@ -151,26 +168,62 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
 
     @Override
     public CompletableFuture<Leadership> probe(String address) {
-        MetaRequest probe =
-                MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()).build();
-        return dialer.connect(address, Service.NONE)
-                .thenCompose(member -> member.call(probe, MetaReply.parser(), PROBE_LIMIT)
-                        .whenComplete((reply, failure) -> member.close()))
+        return ask(address, MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()), PROBE_LIMIT)
                 .thenApply(MetaReply::getLeadership);
+    }
+
+    @Override
+    public CompletableFuture<?> sendKeys(String address, List<EncryptionKey> keys) {
+        return ask(
+                address,
+                MetaRequest.newBuilder()
+                        .setStoreKeys(EncryptionKeys.newBuilder().addAllKeys(keys)),
+                STORE_LIMIT);
+    }
+
+    @Override
+    public Keyring keys() {
+        return replica.keys;
+    }
+
+    @Override
+    public MemberEncryption encryption() {
+        return memberKeys.progress();
+    }
+
+    @Override
+    public int logFileBytes() {
+        return group.logFileBytes();
+    }
+
+    private CompletableFuture<MetaReply> ask(String address, MetaRequest.Builder request, Duration limit) {
+        return dialer.connect(address, Service.NONE)
+                .thenCompose(member -> member.call(request.build(), MetaReply.parser(), limit)
+                        .whenComplete((reply, failure) -> member.close()));
     }
 
     /** To be called every {@link #TICK}. */
     public void tick() {
-        replica.tick(group, state -> new Leader(replica.lock, state, group, this, settings, replica.onFatal));
+        replica.tick(
+                group,
+                state -> new Leader(
+                        replica.lock,
+                        state,
+                        new EncryptingGroup(group, replica, state),
+                        this,
+                        settings,
+                        replica.onFatal));
         reserve.watch(checkpoints.sizeBytes());
         checkpoints.tick();
         digests.tick();
+        memberKeys.tick();
     }
 
     @Override
     public void close() {
         surveys.shutdownNow();
         checkpoints.close();
+        memberKeys.close();
         audit.close();
     }
 }

@@ -2,7 +2,10 @@ package io.varve.meta.server;
 
 import com.google.common.base.Preconditions;
 import com.google.common.base.Throwables;
+import com.google.protobuf.UnsafeByteOperations;
 import io.varve.meta.apply.Commands;
+import io.varve.meta.encryption.Envelope;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.leader.Group;
 import io.varve.meta.leader.Leader;
 import io.varve.meta.raft.CheckpointStorage;
@@ -14,7 +17,9 @@ import io.varve.meta.state.TrustTable;
 import io.varve.meta.store.Shard;
 import io.varve.meta.stored.Batch;
 import io.varve.meta.stored.Command;
+import io.varve.meta.stored.KeyInUse;
 import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
@@ -27,6 +32,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.random.RandomGenerator;
 import org.apache.ratis.proto.RaftProtos.LogEntryProto;
 import org.apache.ratis.proto.RaftProtos.RoleInfoProto;
 import org.apache.ratis.protocol.Message;
@@ -50,6 +56,7 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
 
     final Environment environment;
     final UUID cluster;
+    final Keyring keys;
     final CheckpointStorage checkpoints;
     private final Shard.Factory shards;
     final Consumer<Throwable> onFatal;
@@ -62,6 +69,8 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
     private volatile @Nullable Leader leader;
     private volatile long loggedBytes;
     private volatile boolean broken;
+    private volatile KeyInUse key = KeyInUse.getDefaultInstance();
+    private final RandomGenerator secureRandom;
     /** On the leader, Ratis is behind the state: see {@link Proposer}. */
     private volatile long reachedByRatis = RaftLog.INVALID_LOG_INDEX;
 
@@ -84,13 +93,15 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
 
     public Replica(
             Environment environment,
-            UUID cluster,
+            Keyring keys,
             CheckpointStorage checkpoints,
             Shard.Factory shards,
             Consumer<Throwable> onFatal) {
         this.environment = environment;
         this.shards = shards;
-        this.cluster = cluster;
+        this.keys = keys;
+        cluster = keys.cluster();
+        secureRandom = environment.secureRandom();
         this.checkpoints = checkpoints;
         this.onFatal = onFatal;
     }
@@ -113,9 +124,10 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
                     state = null;
                 }
             }
-            MetaState loaded = CheckpointFile.read(checkpoint.getFile().getPath(), cluster, shards);
+            MetaState loaded = CheckpointFile.read(checkpoint.getFile().getPath(), keys, shards);
             synchronized (lock) {
                 state = loaded;
+                key = loaded.key();
             }
         } finally {
             viewing.release();
@@ -168,6 +180,46 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
         synchronized (lock) {
             return state == null ? null : state.trust;
         }
+    }
+
+    /** The state's, without its lock. */
+    KeyInUse key() {
+        return key;
+    }
+
+    /** The batch as the log is to hold it. */
+    Batch encrypt(Batch batch, long id) throws FsException {
+        if (id == Keys.PLAIN) {
+            return batch;
+        }
+        byte[] envelope =
+                Envelope.encrypt(keys.require(id, "The log"), Keys.Purpose.LOG, batch.toByteArray(), secureRandom);
+        return Batch.newBuilder()
+                .setFeatureLevel(batch.getFeatureLevel())
+                .setEncrypted(UnsafeByteOperations.unsafeWrap(envelope))
+                .build();
+    }
+
+    /** The batch that an entry of the log holds. */
+    public Batch decrypt(Batch logged) throws IOException {
+        if (logged.getEncrypted().isEmpty()) {
+            return logged;
+        }
+        byte[] plain = Envelope.decrypt(
+                keys.require(keyOf(logged), "The log"),
+                Keys.Purpose.LOG,
+                logged.getEncrypted().toByteArray());
+        if (plain == null) {
+            throw FsException.of(
+                    Code.EIO, "An entry of the log has been altered; replace this meta server with an empty one.");
+        }
+        return Batch.parseFrom(plain);
+    }
+
+    private static long keyOf(Batch logged) {
+        return logged.getEncrypted().isEmpty()
+                ? Keys.PLAIN
+                : logged.getEncrypted().asReadOnlyByteBuffer().getLong();
     }
 
     /** Bytes of log applied since this process started. */
@@ -246,27 +298,40 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
     }
 
     @Override
-    public void apply(Batch batch, TermIndex position, int entryBytes) {
+    public void apply(Batch logged, TermIndex position, int entryBytes) {
         synchronized (lock) {
             if (position.getIndex() <= appliedIndex()) {
                 return;
             }
             try {
                 Preconditions.checkState(!broken, "The server is stopping.");
+                Batch batch = decrypt(logged);
                 if (leader == null || !leader.apply(batch)) {
                     Commands.apply(Objects.requireNonNull(state), batch, (outcome, index) -> {});
                 }
+                noteKeyOf(logged, position.getIndex());
                 loggedBytes += entryBytes;
                 updateLastAppliedTermIndex(position);
                 // A member that has another view open skips this checkpoint.
                 if (batch.getCommandsList().stream().anyMatch(Command::hasCheckpoint) && viewing.tryAcquire()) {
                     onCheckpointEntry.accept(new View(Objects.requireNonNull(state)));
                 }
+            } catch (IOException e) {
+                stopApplying(e);
+                throw new UncheckedIOException(e);
             } catch (RuntimeException | Error e) {
                 // Half an entry may have been applied, and going on would serve or save that.
                 stopApplying(e);
                 throw e;
             }
+        }
+    }
+
+    private void noteKeyOf(Batch logged, long index) {
+        MetaState applied = Objects.requireNonNull(state);
+        if (keyOf(logged) != applied.key().getId()) {
+            applied.useKey(applied.key().toBuilder().setLastOlderEntry(index).build());
+            key = applied.key();
         }
     }
 

@@ -1,23 +1,30 @@
 package io.varve.meta.state;
 
 import com.google.common.io.ByteStreams;
+import io.varve.meta.encryption.EncryptedCheckpoint;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.store.FrozenTable;
 import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Superblock;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.EncryptionKey;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.UUID;
+import java.util.random.RandomGenerator;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedInputStream;
 import java.util.zip.CheckedOutputStream;
@@ -25,7 +32,8 @@ import java.util.zip.CheckedOutputStream;
 /**
  * A whole state in one file, which is also the form of a backup: a magic number, the feature level, the cluster's id, the
  * superblock, the tables, and a CRC32C of all that. A table is its name, its depth, each record's length, key and bytes,
- * and a length of zero; an empty name follows the last. At level 1 the tables have no names, and a fixed order.
+ * and a length of zero; an empty name follows the last. At level 1 the tables have no names, and a fixed order. In
+ * an encrypted cluster all of that lies within an {@link EncryptedCheckpoint}.
  */
 public final class CheckpointFile {
     private static final long MAGIC = 0x56415256_454D4554L;
@@ -33,11 +41,27 @@ public final class CheckpointFile {
 
     private CheckpointFile() {}
 
-    /** Returns the state's digest. The caller syncs the file. */
+    /** Encrypts it if the state names a key. Returns the state's digest. The caller syncs the file. */
+    public static long write(FrozenState state, Keyring keys, RandomGenerator secureRandom, Path file)
+            throws IOException {
+        if (!state.block().hasKey()) {
+            return write(state, keys.cluster(), file);
+        }
+        EncryptionKey key = keys.require(state.block().getKey().getId(), "The metadata");
+        try (OutputStream out = Files.newOutputStream(file)) {
+            return write(state, keys.cluster(), EncryptedCheckpoint.encrypting(out, key, secureRandom));
+        }
+    }
+
+    /** Writes it as plain text. */
     public static long write(FrozenState state, UUID cluster, Path file) throws IOException {
+        return write(state, cluster, Files.newOutputStream(file));
+    }
+
+    private static long write(FrozenState state, UUID cluster, OutputStream target) throws IOException {
         int level = FeatureLevel.of(state.block().getFeatureLevel());
         StateDigest digest = new StateDigest();
-        try (CheckedOutputStream checked = new CheckedOutputStream(Files.newOutputStream(file), new CRC32C());
+        try (CheckedOutputStream checked = new CheckedOutputStream(target, new CRC32C());
                 DataOutputStream out = new DataOutputStream(new BufferedOutputStream(checked, BUFFER_BYTES))) {
             out.writeLong(MAGIC);
             out.writeInt(level);
@@ -69,14 +93,27 @@ public final class CheckpointFile {
         return digest.value();
     }
 
+    /** Reads a plain one. */
     public static MetaState read(Path file, UUID cluster) throws IOException {
-        return read(file, cluster, Shard.OFF_HEAP);
+        requireWhole(file);
+        return read(Files.newInputStream(file), file, cluster, Shard.OFF_HEAP);
     }
 
-    public static MetaState read(Path file, UUID cluster, Shard.Factory shards) throws IOException {
-        requireWhole(file);
-        try (DataInputStream in =
-                new DataInputStream(new BufferedInputStream(Files.newInputStream(file), BUFFER_BYTES))) {
+    public static MetaState read(Path file, Keyring keys, Shard.Factory shards) throws IOException {
+        long id = EncryptedCheckpoint.keyOf(file);
+        if (id == Keys.PLAIN) {
+            requireWhole(file);
+            return read(Files.newInputStream(file), file, keys.cluster(), shards);
+        }
+        EncryptionKey key = keys.require(id, file);
+        try (InputStream in = Files.newInputStream(file)) {
+            return read(EncryptedCheckpoint.decrypting(in, key, () -> damaged(file)), file, keys.cluster(), shards);
+        }
+    }
+
+    private static MetaState read(InputStream source, Path file, UUID cluster, Shard.Factory shards)
+            throws IOException {
+        try (DataInputStream in = new DataInputStream(new BufferedInputStream(source, BUFFER_BYTES))) {
             if (in.readLong() != MAGIC || Integer.compareUnsigned(in.readInt(), FeatureLevel.HIGHEST) > 0) {
                 throw FsException.of(Code.EINVAL, "%s is not a checkpoint that this version of Varve can read.", file);
             }
@@ -94,6 +131,8 @@ public final class CheckpointFile {
                     readTable(in, state, Section.named(name, file));
                 }
             }
+            // The last segment of an encrypted file is verified only when it is read.
+            ByteStreams.exhaust(in);
             return state;
         }
     }
@@ -119,11 +158,15 @@ public final class CheckpointFile {
             ByteStreams.exhaust(ByteStreams.limit(in, Math.max(0, contentBytes)));
             int computed = (int) in.getChecksum().getValue();
             if (contentBytes <= 0 || new DataInputStream(in).readInt() != computed) {
-                throw FsException.of(
-                        Code.EIO,
-                        "The checkpoint %s is damaged; use another copy of it, or replace this meta server with an empty one.",
-                        file);
+                throw damaged(file);
             }
         }
+    }
+
+    private static FsException damaged(Path file) {
+        return FsException.of(
+                Code.EIO,
+                "The checkpoint %s is damaged; use another copy of it, or replace this meta server with an empty one.",
+                file);
     }
 }

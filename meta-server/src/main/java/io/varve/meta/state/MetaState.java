@@ -5,8 +5,10 @@ import com.google.protobuf.ByteString;
 import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
+import io.varve.meta.stored.KeyInUse;
 import io.varve.meta.stored.Snapshot;
 import io.varve.meta.stored.Superblock;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.identity.Signer;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
@@ -33,10 +35,12 @@ public final class MetaState implements AutoCloseable {
     public final Signer signer;
 
     private int level;
+    private KeyInUse key;
     private long reclaimHints;
 
     MetaState(Shard.Factory shards, Superblock block) {
         level = FeatureLevel.of(block.getFeatureLevel());
+        key = block.getKey();
         snapshots = new SnapshotTable(shards, block, this::hintReclaim, this::writeBack);
         feed = new Feed(shards, block);
         inodes = new InodeTable(shards, block, snapshots, this::level);
@@ -90,6 +94,15 @@ public final class MetaState implements AutoCloseable {
         level = Math.max(level, next);
     }
 
+    /** Its id is zero unless the cluster is encrypted. */
+    public KeyInUse key() {
+        return key;
+    }
+
+    public void useKey(KeyInUse next) {
+        key = next;
+    }
+
     /** Frees the session's leases, locks and delegations, and seals its chunks. */
     public void endSession(long session) {
         sessions.end(session);
@@ -119,6 +132,9 @@ public final class MetaState implements AutoCloseable {
         chunks.save(block);
         if (level > FeatureLevel.FIRST) {
             block.setFeatureLevel(level);
+        }
+        if (key.getId() != Keys.PLAIN) {
+            block.setKey(key);
         }
         inodes.save(block);
         sessions.save(block);

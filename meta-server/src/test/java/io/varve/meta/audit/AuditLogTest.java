@@ -3,9 +3,12 @@ package io.varve.meta.audit;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.protobuf.ByteString;
+import io.varve.meta.encryption.Keyring;
+import io.varve.protocol.encryption.Keys;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -18,7 +21,7 @@ class AuditLogTest {
 
     @Test
     void aBusyUserStaysWithinTheLimitAndPushesOutOnlyTheirOwnSurplus() {
-        try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false)) {
+        try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false, plain())) {
             for (int i = 0; i < 30_000; i++) {
                 log.add(new AuditEntry(
                         0, "remove", 1, "peer " + i, 0, ByteString.copyFromUtf8("/f"), ByteString.EMPTY, "", null));
@@ -38,7 +41,7 @@ class AuditLogTest {
 
     @Test
     void strangersCannotPushTheHistoryOut() {
-        try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false)) {
+        try (AuditLog log = new AuditLog(folder, KEEP_BYTES, () -> false, plain())) {
             for (int i = 0; i < 30_000; i++) {
                 log.turnedAway("peer", "No.");
             }
@@ -50,7 +53,7 @@ class AuditLogTest {
     @Test
     void whatFindsNoRoomIsCounted() {
         AtomicBoolean full = new AtomicBoolean(true);
-        AuditLog log = new AuditLog(folder, KEEP_BYTES, full::get);
+        AuditLog log = new AuditLog(folder, KEEP_BYTES, full::get, plain());
         log.turnedAway("peer", "No.");
         log.close();
         assertThat(folder).isEmptyDirectory();
@@ -59,5 +62,9 @@ class AuditLogTest {
         log.close();
 
         assertThat(folder.resolve("audit.log")).content().endsWith(" op=lost entries=1\n");
+    }
+
+    private AuditCipher plain() {
+        return new AuditCipher(new Keyring(folder, new UUID(1, 2)), () -> Keys.PLAIN);
     }
 }

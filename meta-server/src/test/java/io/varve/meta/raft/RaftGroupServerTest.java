@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.google.common.io.Closer;
 import com.google.common.net.HostAndPort;
 import io.varve.meta.apply.Machine;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.raft.grpc.GrpcLink;
 import io.varve.meta.server.Replica;
 import io.varve.meta.state.CheckpointFile;
@@ -92,7 +93,11 @@ class RaftGroupServerTest {
                 checkpoints.publish(folder.resolve("draft"), CheckpointStorage.FOUNDING);
             }
             replica = new Replica(
-                    Environment.SYSTEM, cluster, checkpoints, RaftGroupServerTest.this::newShard, failure -> {});
+                    Environment.SYSTEM,
+                    new Keyring(folder.resolve("encryption"), cluster),
+                    checkpoints,
+                    RaftGroupServerTest.this::newShard,
+                    failure -> {});
             replica.load();
             Transport transport = new Transport(own);
             resources.register(transport::close);

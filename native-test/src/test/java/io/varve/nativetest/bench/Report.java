@@ -57,7 +57,22 @@ final class Report {
                 label = "";
             }
         });
-        return table.toString();
+        return table + costOfEncryption();
+    }
+
+    private String costOfEncryption() {
+        StringBuilder rows = new StringBuilder();
+        seconds.forEach((row, systems) -> {
+            Map<Integer, Double> plain = systems.get(Contender.nameOf(Shape.DEPLOYED));
+            Map<Integer, Double> encrypted = systems.get(Contender.nameOf(Shape.ENCRYPTED));
+            if (plain != null && encrypted != null) {
+                NavigableMap<Integer, Double> speeds = new TreeMap<>();
+                Sets.intersection(plain.keySet(), encrypted.keySet())
+                        .forEach(round -> speeds.put(round, plain.get(round) / encrypted.get(round)));
+                rows.append("| %s | %s |\n".formatted(row, spread(speeds)));
+            }
+        });
+        return rows.isEmpty() ? "" : "\n| Work | Speed when encrypted, against deployed |\n| --- | --- |\n" + rows;
     }
 
     private String rate(String row, NavigableMap<Integer, Double> times) {

@@ -10,6 +10,7 @@ enum Shape {
     WRITEBACK(Servers.DEPLOYED, true),
     SLOW(Servers.SLOW, false),
     SLOW_WRITEBACK(Servers.SLOW, true),
+    ENCRYPTED(Servers.ENCRYPTED, false),
     DEMO(Servers.DEMO, false);
 
     final Servers servers;
@@ -32,6 +33,8 @@ enum Shape {
         DEPLOYED,
         /** The same, on disks whose syncs take 2 ms longer. */
         SLOW,
+        /** As deployed, and encrypted at rest. */
+        ENCRYPTED,
         /** One meta server, and Unix sockets. */
         DEMO;
 
@@ -41,7 +44,7 @@ enum Shape {
                 return;
             }
             // The first start only writes the configuration.
-            cluster.up("--meta-servers 3");
+            cluster.up("--meta-servers 3" + (this == ENCRYPTED ? " --encrypt" : ""));
             cluster.down();
             cluster.addSetting("local-sockets = false");
             cluster.shell()

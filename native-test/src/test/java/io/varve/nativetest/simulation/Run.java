@@ -75,9 +75,11 @@ final class Run {
         sim.runFor(Duration.ofSeconds(2));
         Faults faults = new Faults(sim, cluster, data, workload);
         faults.start();
+        cluster.encryption.start();
         sim.runFor(FAULTY_TIME);
         workload.stop();
         faults.stop();
+        cluster.encryption.stop();
         sim.runFor(POLL);
 
         await(
@@ -95,6 +97,7 @@ final class Run {
         if (data.mayLose) {
             checkThatALostBlockCostsOnlyItself();
         }
+        await("Encryption does not finish", () -> cluster.encryption.unfinished(data));
         await("Dead space is not trimmed", () -> untrimmed().or(this::missingCopies));
         await("Policies are not met", new PolicyCheck(sim, cluster, data)::unmet);
         verify();

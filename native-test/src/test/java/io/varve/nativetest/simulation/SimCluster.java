@@ -1,14 +1,11 @@
 package io.varve.nativetest.simulation;
 
 import com.codahale.metrics.NoopMetricRegistry;
-import com.google.protobuf.ByteString;
 import io.varve.chunk.server.ChunkServer;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.raft.CheckpointStorage;
 import io.varve.meta.server.MetaService;
 import io.varve.meta.server.Replica;
-import io.varve.meta.state.CheckpointFile;
-import io.varve.meta.state.FrozenState;
-import io.varve.meta.state.MetaState;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.nativetest.simulation.disk.SimDisk;
 import io.varve.nativetest.simulation.disk.SimFileSystem;
@@ -20,12 +17,10 @@ import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.Service;
-import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Tier;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -48,10 +43,10 @@ final class SimCluster {
     static final int REPLICATION = 3;
     static final Duration LONGEST_REPAIR_GRACE = Duration.ofSeconds(30);
 
-    private static final byte[] FIRST_CHECKPOINT = firstCheckpoint();
     private static final int CLIENTS = 3;
 
     final SimNetwork network;
+    final SimEncryption encryption;
     final List<Machine> metaServers = new ArrayList<>();
     final List<Machine> chunkServers = new ArrayList<>();
     final List<Machine> clients = new ArrayList<>();
@@ -68,6 +63,7 @@ final class SimCluster {
     SimCluster(Simulation sim, Workload workload) {
         this.sim = sim;
         network = new SimNetwork(sim);
+        encryption = new SimEncryption(sim, this);
         settings.put(Setting.CLUSTER_ID, ID.toString());
         settings.put(Setting.META_SERVERS, String.join(",", sim.metaAddresses()));
         settings.put(Setting.BLOCK_SIZE, sim.pick(List.of("64K", "256K", "512K")));
@@ -151,9 +147,11 @@ final class SimCluster {
             Files.deleteIfExists(draft);
         }
         if (member.running == null) {
-            checkpoints.publish(Files.write(folder.resolve("first"), FIRST_CHECKPOINT), CheckpointStorage.FOUNDING);
+            checkpoints.publish(
+                    Files.write(folder.resolve("first"), encryption.firstCheckpoint()), CheckpointStorage.FOUNDING);
         }
-        Replica replica = new Replica(process, ID, checkpoints, HeapShard.FACTORY, process::exit);
+        Keyring keys = encryption.openKeyring(process, member.running == null);
+        Replica replica = new Replica(process, keys, checkpoints, HeapShard.FACTORY, process::exit);
         SimRaft raft = new SimRaft(sim, network, process, member, members, replica, checkpoints);
         raft.start();
         MetaService service =
@@ -203,16 +201,5 @@ final class SimCluster {
     /** A path on a disk of its own. */
     static Path scratchFile() {
         return new SimFileSystem(List.of(new SimDisk("/disk-0", null)), false).getPath("/disk-0/checkpoint");
-    }
-
-    private static byte[] firstCheckpoint() {
-        Path file = scratchFile();
-        try (MetaState state = MetaState.empty(ByteString.copyFromUtf8("secret"), Caller.getDefaultInstance(), 0);
-                FrozenState frozen = state.freeze(new Object())) {
-            CheckpointFile.write(frozen, ID, file);
-            return Files.readAllBytes(file);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
     }
 }

@@ -4,6 +4,7 @@ import io.varve.meta.raft.CheckpointStorage;
 import io.varve.meta.raft.Membership;
 import io.varve.meta.server.Replica;
 import io.varve.meta.stored.Batch;
+import io.varve.nativetest.harness.Unchecked;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaServerStatus;
@@ -15,11 +16,13 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.apache.ratis.server.protocol.TermIndex;
 
 /**
@@ -50,6 +53,10 @@ final class SimRaft implements Membership {
 
         long lastIndex() {
             return start.getIndex() + log.size();
+        }
+
+        Stream<Batch> batches() {
+            return log.stream().map(Entry::batch).filter(Objects::nonNull);
         }
 
         private long termAt(long index) {
@@ -138,7 +145,7 @@ final class SimRaft implements Membership {
 
     @Override
     public CompletableFuture<?> append(Batch batch) {
-        sim.noteProposed(batch);
+        sim.noteProposed(Unchecked.get(() -> replica.decrypt(batch)));
         CompletableFuture<Void> done = new CompletableFuture<>();
         submitter.execute(() -> {
             if (isLeading()) {
@@ -189,6 +196,16 @@ final class SimRaft implements Membership {
     @Override
     public void purgeLog() {
         applier.execute(() -> self.startAt(checkpoints.getLatestSnapshot().getTermIndex()));
+    }
+
+    @Override
+    public long firstStoredIndex() {
+        return self.start.getIndex() + 1;
+    }
+
+    @Override
+    public int logFileBytes() {
+        return 1;
     }
 
     @Override

@@ -28,6 +28,7 @@ class SimulateTest {
                         "orders to fetch",
                         "orders to trim",
                         "histories checked",
+                        "changes of key",
                         "power cut",
                         "rot");
         assertThat(histories(all)).hasSize(RUNS);

@@ -7,7 +7,6 @@ import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
 import io.varve.chunk.format.ChunkFile;
-import io.varve.chunk.format.FileKey;
 import io.varve.chunk.format.RangeReader;
 import io.varve.nativetest.simulation.disk.SimDisk;
 import io.varve.nativetest.simulation.disk.SimFileSystem;
@@ -16,7 +15,6 @@ import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.wire.Piece;
 import io.varve.protocol.wire.ReadReply;
-import io.varve.protocol.wire.SharedCopy;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -40,8 +38,8 @@ final class StoredData {
 
     final Stripes stripes;
 
-    /** A copy's file. Its name is the chunk's id, and then "open", or its length and "sealed". */
-    record Copy(Machine machine, SimDisk disk, Path path, long chunk) {
+    /** A copy's file. Its name is the chunk's id, its length if it is sealed, any key, and "open" or "sealed". */
+    record Copy(Machine machine, SimDisk disk, Path path, long chunk, SimEncryption encryption) {
         @Override
         public String toString() {
             return machine + ":" + path;
@@ -51,8 +49,8 @@ final class StoredData {
             List<String> parts = Splitter.on('.').splitToList(path.getFileName().toString());
             return ChunkFile.open(
                     path,
-                    new FileKey(SimCluster.ID, chunk, 0),
-                    parts.size() == 3 ? Long.parseLong(parts.get(1)) : ChunkFile.UNSEALED);
+                    encryption.fileKey(chunk, path),
+                    parts.contains("sealed") ? Long.parseLong(parts.get(1)) : ChunkFile.UNSEALED);
         }
 
         /** The bytes that pass their checksums. */
@@ -111,7 +109,7 @@ final class StoredData {
                     if (name.endsWith(".open") || name.endsWith(".sealed")) {
                         long chunk = Long.parseLong(name, 0, 16, 16);
                         copies.computeIfAbsent(chunk, none -> new ArrayList<>())
-                                .add(new Copy(machine, disk, file, chunk));
+                                .add(new Copy(machine, disk, file, chunk, cluster.encryption));
                     }
                 }
             }
@@ -240,11 +238,10 @@ final class StoredData {
 
     private static int positionOf(Copy copy, long offset) {
         try (ChunkFile file = copy.open()) {
-            SharedCopy frames = file.describeFrames(copy.path(), offset);
-            int frame = Iterables.indexOf(frames.getOffsetsList(), start -> start > offset);
-            frame = (frame < 0 ? frames.getOffsetsCount() : frame) - 1;
-            long data = frames.getPositions(frame) + (long) Integer.BYTES * Checksums.blocks(frames.getLengths(frame));
-            return (int) (data + offset - frames.getOffsets(frame));
+            long blockStart = file.blocksHolding(Ranges.between(offset, offset + 1))
+                    .span()
+                    .lowerEndpoint();
+            return (int) (file.positionOfBlock(offset) + offset - blockStart);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -62,7 +62,7 @@ public final class NativeLibraries {
     }
 
     /** The kernel denies the right to execute any file on a noexec mount, whatever its mode. */
-    private static boolean runsPrograms(String folder) {
+    public static boolean runsPrograms(String folder) {
         try {
             Path probe = Files.createTempFile(Path.of(folder), "varve-", null);
             try {

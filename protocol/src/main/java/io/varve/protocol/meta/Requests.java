@@ -104,6 +104,8 @@ public final class Requests {
                     UPGRADE,
                     DEFERRED,
                     RETURN_DELEGATIONS,
+                    REPLACE_KEY,
+                    STORE_KEYS,
                     DAEMON_HEARTBEAT,
                     FORGET_DAEMON -> List.of();
         };
