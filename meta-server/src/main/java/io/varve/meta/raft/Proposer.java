@@ -14,7 +14,6 @@ import org.apache.ratis.protocol.ClientId;
 import org.apache.ratis.protocol.RaftPeerId;
 import org.apache.ratis.server.RaftConfiguration;
 import org.apache.ratis.server.RaftServer;
-import org.apache.ratis.server.leader.LogAppender;
 import org.apache.ratis.server.protocol.TermIndex;
 import org.apache.ratis.server.raftlog.RaftLog;
 import org.apache.ratis.thirdparty.com.google.protobuf.UnsafeByteOperations;
@@ -30,7 +29,7 @@ public final class Proposer {
 
     private final ClientId clientId = ClientId.randomId();
     private final Applier applier;
-    private final List<LogAppender> replicators = new CopyOnWriteArrayList<>();
+    private final List<Replicator> replicators = new CopyOnWriteArrayList<>();
     /**
      * Only the newest is followed. An earlier one is applied, or was proposed by a leader in this process that has
      * resigned since.
@@ -106,7 +105,7 @@ public final class Proposer {
             synced = proposal.log.appendEntry(proposal.entry);
             newest = proposal;
         }
-        replicators.forEach(LogAppender::notifyLogAppender);
+        replicators.forEach(Replicator::appended);
         // Ratis tells the state machine of a failure, which stops the server.
         synced.thenRun(() -> synced(self.getId(), proposal.entry.getTerm(), proposal.entry.getIndex()));
         return proposal.outcome;
@@ -126,11 +125,11 @@ public final class Proposer {
         }
     }
 
-    void add(LogAppender replicator) {
+    void add(Replicator replicator) {
         replicators.add(replicator);
     }
 
-    void remove(LogAppender replicator) {
+    void remove(Replicator replicator) {
         replicators.remove(replicator);
     }
 

@@ -30,6 +30,7 @@ final class RaftReceiver implements RaftCalls, AutoCloseable {
      */
     private final Semaphore writing = new Semaphore(1);
 
+    private final DirectAppends direct = new DirectAppends();
     private volatile RaftServer.@Nullable Division started;
 
     private interface Step<T> {
@@ -67,7 +68,10 @@ final class RaftReceiver implements RaftCalls, AutoCloseable {
         RaftServer.Division own = started;
         boolean following =
                 own != null && own.getInfo().isFollower() && own.getInfo().getCurrentTerm() == request.getLeaderTerm();
-        return write(request.getServerRequest(), following ? Runnable::run : threads, append);
+        return write(request.getServerRequest(), following ? Runnable::run : threads, self -> {
+            CompletableFuture<AppendEntriesReplyProto> answer = direct.tryAppend(self, request);
+            return answer != null ? answer : append.run(self);
+        });
     }
 
     @Override

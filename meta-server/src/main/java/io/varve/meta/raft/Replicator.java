@@ -38,11 +38,12 @@ import org.slf4j.LoggerFactory;
 final class Replicator extends LogAppenderBase {
     private static final Logger LOG = LoggerFactory.getLogger(Replicator.class);
     /**
-     * What no client is waiting for is done at most this often, and so in batches: a follower applying entries, and
-     * sending them to one that the majority has just done without.
+     * A follower that the majority has just done without is spare. It gets its entries in a batch once none has come for
+     * this long, so that is the longest extra wait when another follower stalls. Entries further apart go to all at once.
      */
-    private static final long BATCH_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+    private static final long SPARE_QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
 
+    private static final long SPARE_BATCH_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
     private static final int MAX_CALL_BYTES = 1 << 20;
     /** Fewer than the follower's log can queue without blocking. */
     private static final int MAX_CALL_ENTRIES = 1024;
@@ -65,8 +66,7 @@ final class Replicator extends LogAppenderBase {
 
     private long notBeforeNanos = System.nanoTime();
     private long wakesAtNanos = notBeforeNanos;
-    private long toldCommitNanos = notBeforeNanos;
-    private long toldCommit;
+    private long notAfterNanos = notBeforeNanos;
 
     Replicator(
             RaftServer.Division self,
@@ -109,6 +109,17 @@ final class Replicator extends LogAppenderBase {
     @Override
     public Comparator<Long> getCallIdComparator() {
         return Comparator.naturalOrder();
+    }
+
+    /** The leader has added an entry to its log. */
+    void appended() {
+        synchronized (lock) {
+            long now = System.nanoTime();
+            if (now - notBeforeNanos < 0) {
+                notBeforeNanos = now + Math.min(SPARE_QUIET_NANOS, notAfterNanos - now);
+            }
+        }
+        notifyLogAppender();
     }
 
     @Override
@@ -180,7 +191,8 @@ final class Replicator extends LogAppenderBase {
         long sentNanos = System.nanoTime();
         try {
             long first = getFollower().getNextIndex();
-            AppendEntriesRequestProto.Builder request = request(getPrevious(first), commitToTell(sentNanos));
+            AppendEntriesRequestProto.Builder request =
+                    request(getPrevious(first), getRaftLog().getLastCommittedIndex());
             addEntries(request, first);
             // Checked last: while the term stands, the log has not been overwritten.
             if (!request.hasPreviousLog() || getServer().getInfo().getCurrentTerm() != term) {
@@ -211,16 +223,6 @@ final class Replicator extends LogAppenderBase {
         }
     }
 
-    private long commitToTell(long nowNanos) {
-        synchronized (lock) {
-            if (nowNanos - toldCommitNanos >= BATCH_NANOS) {
-                toldCommitNanos = nowNanos;
-                toldCommit = getRaftLog().getLastCommittedIndex();
-            }
-            return toldCommit;
-        }
-    }
-
     private void entriesAnswered(AppendEntriesReplyProto reply, long first, long sentNanos) {
         if (reply.getResult() != AppendEntriesReplyProto.AppendResult.SUCCESS) {
             getFollower().setNextIndex(getNextIndexForInconsistency(first, reply.getNextIndex()));
@@ -232,7 +234,8 @@ final class Replicator extends LogAppenderBase {
                 && !isJoining()
                 && Arrays.stream(matches).filter(other -> other >= match).count() >= (matches.length + 1) / 2;
         synchronized (lock) {
-            notBeforeNanos = spare ? sentNanos + BATCH_NANOS : sentNanos;
+            notBeforeNanos = spare ? sentNanos + SPARE_QUIET_NANOS : sentNanos;
+            notAfterNanos = spare ? sentNanos + SPARE_BATCH_NANOS : sentNanos;
         }
         getFollower().updateMatchIndex(match);
         proposer.synced(getFollowerId(), term, match);
