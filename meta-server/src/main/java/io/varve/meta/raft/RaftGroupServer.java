@@ -97,7 +97,7 @@ public final class RaftGroupServer implements Membership {
         RaftProperties properties = properties(usable(folder));
         Parameters parameters = new Parameters();
         proposer = new Proposer(machine);
-        new RaftRpc(config, transport, identity, proposer).configure(properties, parameters);
+        new RaftRpc(config, transport, identity, proposer, properties).configure(parameters);
         server = RaftServer.newBuilder()
                 .setServerId(self.getId())
                 .setGroup(RaftGroup.valueOf(groupId, founder ? List.of(self) : List.of()))

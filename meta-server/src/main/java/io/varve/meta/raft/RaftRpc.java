@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.Collection;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import org.apache.ratis.RaftConfigKeys;
@@ -32,6 +33,7 @@ import org.apache.ratis.protocol.RaftPeerId;
 import org.apache.ratis.rpc.RpcFactory;
 import org.apache.ratis.rpc.RpcType;
 import org.apache.ratis.server.RaftServer;
+import org.apache.ratis.server.RaftServerConfigKeys;
 import org.apache.ratis.server.RaftServerRpc;
 import org.apache.ratis.server.ServerFactory;
 import org.apache.ratis.server.leader.FollowerInfo;
@@ -46,6 +48,7 @@ final class RaftRpc implements ServerFactory, RaftServerRpc {
     private final InetSocketAddress address;
     private final RaftGroupId group;
     private final Proposer proposer;
+    private final RaftProperties properties;
     /** On the event loops that serve clients, which saves a change two hand-offs. */
     private final PeerLinks forEntries;
     /** On event loops of their own, so that neither busy clients nor a long entry can cause an election. */
@@ -68,7 +71,9 @@ final class RaftRpc implements ServerFactory, RaftServerRpc {
         }
     }
 
-    RaftRpc(Config config, Transport shared, TlsIdentity identity, Proposer proposer) throws FsException {
+    RaftRpc(Config config, Transport shared, TlsIdentity identity, Proposer proposer, RaftProperties properties)
+            throws FsException {
+        this.properties = properties;
         this.proposer = proposer;
         HostAndPort listen = HostAndPort.fromString(config.get(Setting.LISTEN));
         address = new InetSocketAddress(listen.getHost(), listen.getPort());
@@ -78,7 +83,7 @@ final class RaftRpc implements ServerFactory, RaftServerRpc {
         forHeartbeats = new PeerLinks(ownTransport, identity);
     }
 
-    void configure(RaftProperties properties, Parameters parameters) {
+    void configure(Parameters parameters) {
         RaftConfigKeys.Rpc.setType(properties, getRpcType());
         parameters.put(getRpcType().name(), this, RaftRpc.class);
     }
@@ -135,10 +140,18 @@ final class RaftRpc implements ServerFactory, RaftServerRpc {
         if (peer == null) {
             throw FsException.of(Code.ENOENT, "%s is no longer a member.", id);
         }
+        // The short timeouts of a first election let a lone member start quickly, but leave voters no time to sync.
+        RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMax(
+                properties, RaftServerConfigKeys.Rpc.timeoutMax(properties));
+        RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMin(
+                properties, RaftServerConfigKeys.Rpc.timeoutMin(properties));
+        CompletableFuture<RequestVoteReplyProto> vote =
+                forHeartbeats.to(peer).thenCompose(link -> link.requestVote(request));
+        // The candidate's vote for itself must be on the disk before any other counts.
         if (!request.getPreVote()) {
             RaftReceiver.syncVote(self);
         }
-        return Waits.await(forHeartbeats.to(peer).thenCompose(link -> link.requestVote(request)));
+        return Waits.await(vote);
     }
 
     @Override

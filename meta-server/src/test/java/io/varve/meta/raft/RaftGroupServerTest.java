@@ -33,6 +33,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -40,15 +41,21 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import org.apache.ratis.proto.RaftProtos.AppendEntriesReplyProto;
 import org.apache.ratis.proto.RaftProtos.AppendEntriesRequestProto;
 import org.apache.ratis.proto.RaftProtos.InstallSnapshotReplyProto;
 import org.apache.ratis.proto.RaftProtos.InstallSnapshotRequestProto;
+import org.apache.ratis.proto.RaftProtos.LogEntryProto;
+import org.apache.ratis.proto.RaftProtos.RaftGroupIdProto;
 import org.apache.ratis.proto.RaftProtos.RaftRpcRequestProto;
 import org.apache.ratis.proto.RaftProtos.RequestVoteReplyProto;
 import org.apache.ratis.proto.RaftProtos.RequestVoteRequestProto;
+import org.apache.ratis.proto.RaftProtos.StateMachineLogEntryProto;
+import org.apache.ratis.protocol.RaftGroupId;
 import org.apache.ratis.protocol.RaftPeerId;
+import org.apache.ratis.server.protocol.TermIndex;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -63,6 +70,7 @@ class RaftGroupServerTest {
     private final Closer resources = Closer.create();
     private final List<Shard> shards = new CopyOnWriteArrayList<>();
     private Config config;
+    private volatile long voteMillis;
 
     @TempDir
     Path folder;
@@ -76,15 +84,21 @@ class RaftGroupServerTest {
         volatile CompletableFuture<Void> disk = CompletableFuture.completedFuture(null);
 
         Node(boolean ofLastRelease) throws IOException {
-            member = Member.newBuilder()
-                    .setId("member-" + nodes.size())
-                    .setAddress(freeAddress())
-                    .setRaftAddress(freeAddress())
-                    .build();
+            this(
+                    Member.newBuilder()
+                            .setId("member-" + nodes.size())
+                            .setAddress(freeAddress())
+                            .setRaftAddress(freeAddress())
+                            .build(),
+                    ofLastRelease);
+        }
+
+        Node(Member member, boolean ofLastRelease) throws IOException {
+            this.member = member;
             Config own = config.with(Setting.LISTEN, member.getAddress());
             Path raft = folder.resolve(member.getId());
             CheckpointStorage checkpoints = new CheckpointStorage(raft.resolve(cluster.toString()));
-            if (nodes.isEmpty()) {
+            if (nodes.isEmpty() && !Files.exists(raft)) {
                 RaftGroupServer.format(raft.resolve(cluster.toString()));
                 try (MetaState state = Machine.emptyState();
                         FrozenState frozen = state.freeze(new Object())) {
@@ -112,7 +126,12 @@ class RaftGroupServerTest {
 
         @Override
         public CompletableFuture<RequestVoteReplyProto> requestVote(RequestVoteRequestProto request) {
-            return group.receiver().requestVote(request);
+            return group.receiver()
+                    .requestVote(request)
+                    .thenApplyAsync(
+                            reply -> reply,
+                            CompletableFuture.delayedExecutor(
+                                    request.getPreVote() ? 0 : voteMillis, TimeUnit.MILLISECONDS));
         }
 
         @Override
@@ -189,6 +208,42 @@ class RaftGroupServerTest {
     }
 
     @Test
+    void aGroupStartsThoughSlowDisksTakeHalfASecondOverEachVote() throws IOException {
+        grow(2, false);
+        List<Member> members = nodes.stream().map(node -> node.member).toList();
+        resources.close();
+        nodes.clear();
+        voteMillis = 500;
+
+        for (Member member : members) {
+            nodes.add(new Node(member, false));
+        }
+
+        assertThat(commit()).isPositive();
+    }
+
+    @Test
+    void aBusyFollowerRefusesEntriesOfAnEarlierTermAndThoseThatDoNotFollowItsLog() throws IOException {
+        grow(2, false);
+        commit();
+        Node follower = nodes.get(nodes.get(0) == leader() ? 1 : 0);
+        for (int i = 0; i < 20; i++) {
+            long last = commit();
+            long term = leader().replica.getLastAppliedTermIndex().getTerm();
+            for (AppendEntriesRequestProto call : List.of(
+                    oneEntry(follower, term - 1, TermIndex.valueOf(term, last)),
+                    oneEntry(follower, term, TermIndex.valueOf(term - 1, last)),
+                    oneEntry(follower, term, TermIndex.valueOf(term, last + 1000)))) {
+                assertThat(follower.appendEntries(call)
+                                .handle((reply, failure) -> failure == null
+                                        && reply.getResult() == AppendEntriesReplyProto.AppendResult.SUCCESS)
+                                .join())
+                        .isFalse();
+            }
+        }
+    }
+
+    @Test
     void membersOfTheLastReleaseAreReachedOverGrpcWhosePortClosesAtTheNextLevel() throws IOException {
         grow(2, true);
         long last = commit();
@@ -260,6 +315,23 @@ class RaftGroupServerTest {
                 return leader.replica.appliedIndex();
             }
         }
+    }
+
+    private AppendEntriesRequestProto oneEntry(Node to, long term, TermIndex previous) {
+        return AppendEntriesRequestProto.newBuilder()
+                .setServerRequest(RaftRpcRequestProto.newBuilder()
+                        .setRequestorId(
+                                RaftPeerId.valueOf(leader().member.getId()).toByteString())
+                        .setReplyId(RaftPeerId.valueOf(to.member.getId()).toByteString())
+                        .setRaftGroupId(RaftGroupIdProto.newBuilder()
+                                .setId(RaftGroupId.valueOf(cluster).toByteString())))
+                .setLeaderTerm(term)
+                .setPreviousLog(previous.toProto())
+                .addEntries(LogEntryProto.newBuilder()
+                        .setTerm(term)
+                        .setIndex(previous.getIndex() + 1)
+                        .setStateMachineLogEntry(StateMachineLogEntryProto.getDefaultInstance()))
+                .build();
     }
 
     private static String refusal(CompletableFuture<?> call) {
