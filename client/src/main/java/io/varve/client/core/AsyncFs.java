@@ -89,11 +89,16 @@ public final class AsyncFs {
 
     public CompletableFuture<DirectoryPage> list(
             Waiter waiter, Handle directory, ByteString after, boolean withAttributes) {
-        ListDirectory.Builder list = ListDirectory.newBuilder()
+        ListDirectory list = ListDirectory.newBuilder()
                 .setDirectory(directory)
                 .setAfter(after)
-                .setWithAttributes(withAttributes);
-        return session.ask(waiter, request().setList(list)).thenApply(AsyncFs::page);
+                .setWithAttributes(withAttributes)
+                .build();
+        MetaRequest.Builder request = request().setList(list);
+        DirectoryPage cached = checked ? null : session.cache().list(request.getCaller(), list);
+        return cached != null
+                ? CompletableFuture.completedFuture(cached)
+                : session.ask(waiter, request).thenApply(AsyncFs::page);
     }
 
     public CompletableFuture<Stat> make(

@@ -1,6 +1,8 @@
 package io.varve.client.session;
 
 import com.google.protobuf.ByteString;
+import io.varve.client.model.DirectoryEntry;
+import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.meta.Expiry;
@@ -9,10 +11,13 @@ import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Binding;
+import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.ListDirectory;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Name;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -55,10 +60,18 @@ public final class MetaCache {
     /** A cached look-up; the stat is null where the name is known to be absent. */
     public record Found(@Nullable Stat stat) {}
 
+    /** With the caller, whose permission the leader has checked. */
+    private record PageKey(Caller caller, ListDirectory request) {}
+
+    private record Page(List<Binding> entries, boolean hasAttributes, boolean last) {}
+
     private static final class Leased {
         final long number;
         Attributes attributes;
         Map<ByteString, Long> bindings = Map.of();
+        /** The leader's answers to listings, until the directory changes. */
+        Map<PageKey, Page> pages = Map.of();
+
         /** Every name in the directory is among the bindings. */
         boolean complete;
 
@@ -91,6 +104,31 @@ public final class MetaCache {
         }
         Leased child = inode == null ? null : leased.get(inode);
         return child == null ? null : new Found(handOut(child.attributes, directory));
+    }
+
+    /** Null unless this caller has asked the same before, and all in the answer is still leased. */
+    public synchronized @Nullable DirectoryPage list(Caller caller, ListDirectory request) {
+        long id = request.getDirectory().getInode();
+        Leased directory = valid(id);
+        Page page =
+                directory == null || predictions.covers(id) ? null : directory.pages.get(new PageKey(caller, request));
+        if (page == null) {
+            return null;
+        }
+        Pins pinned = new Pins(id);
+        List<DirectoryEntry> entries = new ArrayList<>(page.entries().size());
+        for (Binding entry : page.entries()) {
+            Leased child = page.hasAttributes() ? leased.get(entry.getInode()) : null;
+            if (page.hasAttributes() && child == null) {
+                return null;
+            }
+            entries.add(new DirectoryEntry(
+                    entry.getName(),
+                    entry.getInode(),
+                    entry.getType(),
+                    child == null ? null : pinned.handOut(child.attributes)));
+        }
+        return new DirectoryPage(entries, page.last());
     }
 
     public synchronized void setUnsaved(long inode, @Nullable Unsaved writes) {
@@ -150,6 +188,14 @@ public final class MetaCache {
                 bind(binding.getDirectory(), binding.getName(), binding.getInode());
             }
         }
+        // Only changes have a sequence number.
+        if (request.getSequence() != 0) {
+            reply.getInodesList()
+                    .forEach(changed -> dropPages(changed.getHandle().getInode()));
+            reply.getBindingsList().forEach(changed -> dropPages(changed.getDirectory()));
+        } else if (request.hasList()) {
+            keepPage(request, reply);
+        }
         if (request.hasDeferred()) {
             return new Answer(reply, List.of(), request.getSession());
         }
@@ -157,9 +203,7 @@ public final class MetaCache {
                 reply.getBindingsCount() == 0 ? 0 : reply.getBindings(0).getDirectory();
         return new Answer(
                 reply,
-                reply.getInodesList().stream()
-                        .map(attributes -> handOut(attributes, directory))
-                        .toList(),
+                reply.getInodesList().stream().map(new Pins(directory)::handOut).toList(),
                 request.getSession());
     }
 
@@ -200,10 +244,32 @@ public final class MetaCache {
                 Modes.isDirectory(attributes.getMode()) && attributes.getSize() == 0 && !predictions.covers(inode);
     }
 
+    private void keepPage(MetaRequest request, MetaReply reply) {
+        Leased directory = leased.get(request.getList().getDirectory().getInode());
+        if (directory != null && reply.getBindingsCount() > 0) {
+            if (directory.pages.isEmpty()) {
+                directory.pages = new HashMap<>();
+            }
+            Page old = directory.pages.put(
+                    new PageKey(request.getCaller(), request.getList()),
+                    new Page(reply.getBindingsList(), reply.getInodesCount() > 1, reply.getLastPage()));
+            names += reply.getBindingsCount() - (old == null ? 0 : old.entries().size());
+        }
+    }
+
+    private void dropPages(long directory) {
+        Leased known = leased.get(directory);
+        if (known != null && !known.pages.isEmpty()) {
+            known.pages.values().forEach(page -> names -= page.entries().size());
+            known.pages = Map.of();
+        }
+    }
+
     private void bind(long directoryId, ByteString name, long inode) {
         if (names >= MAX_NAMES) {
             leased.values().forEach(known -> {
                 known.bindings = Map.of();
+                known.pages = Map.of();
                 known.complete = false;
             });
             names = 0;
@@ -218,31 +284,44 @@ public final class MetaCache {
     }
 
     private void forget(long inode) {
+        dropPages(inode);
         Leased old = leased.remove(inode);
         names -= old == null ? 0 : old.bindings.size();
     }
 
     private Stat handOut(Attributes attributes, long directory) {
-        long inode = attributes.getHandle().getInode();
-        long now = environment.nanoTime();
-        Unsaved writes = unsaved.get(inode);
-        Leased lease = leased.get(inode);
-        Attributes predicted = predictions.applyTo(attributes);
-        return new Stat(
-                writes == null ? predicted : overlay(predicted, writes),
-                pin(inode, now),
-                pin(directory, now),
-                lease == null ? Stat.NO_LEASE : lease.number);
+        return new Pins(directory).handOut(attributes);
     }
 
-    private long pin(long inode, long now) {
-        if (!leased.containsKey(inode)
-                || contended.nanosLeft(inode, now) > 0
-                || validUntil.nanosLeft() < PIN_NANOS + PIN_SLACK_NANOS) {
-            return now;
+    /** Pins what is handed out at one moment from one directory. The clocks are read once, which counts in a listing. */
+    private final class Pins {
+        private final long now = environment.nanoTime();
+        private final boolean leaseLasts = validUntil.nanosLeft() >= PIN_NANOS + PIN_SLACK_NANOS;
+        private final long namesUntilNanos;
+
+        Pins(long directory) {
+            namesUntilNanos = pin(directory, leased.get(directory));
         }
-        pins.set(inode, now + PIN_NANOS + PIN_SLACK_NANOS, now);
-        return now + PIN_NANOS;
+
+        Stat handOut(Attributes attributes) {
+            long inode = attributes.getHandle().getInode();
+            Unsaved writes = unsaved.get(inode);
+            Leased lease = leased.get(inode);
+            Attributes predicted = predictions.applyTo(attributes);
+            return new Stat(
+                    writes == null ? predicted : overlay(predicted, writes),
+                    pin(inode, lease),
+                    namesUntilNanos,
+                    lease == null ? Stat.NO_LEASE : lease.number);
+        }
+
+        private long pin(long inode, @Nullable Leased lease) {
+            if (lease == null || !leaseLasts || contended.nanosLeft(inode, now) > 0) {
+                return now;
+            }
+            pins.set(inode, now + PIN_NANOS + PIN_SLACK_NANOS, now);
+            return now + PIN_NANOS;
+        }
     }
 
     private static Attributes overlay(Attributes committed, Unsaved writes) {
