@@ -57,8 +57,7 @@ public final class Commands {
             case PUT -> Putting.decide(context, request.getPut(), change.getReplication());
             case LINK -> NameChanges.link(context, request.getLink());
             case REMOVE -> NameChanges.remove(context, request.getRemove());
-            case REMOVE_TREE ->
-                TreeRemoval.decide(context, request.getRemoveTree().getPlanned());
+            case REMOVE_TREE -> TreeRemoval.decide(context, request.getRemoveTree());
             case RENAME -> NameChanges.rename(context, request.getRename());
             case SET_ATTRIBUTES -> AttributeChanges.set(context, request.getSetAttributes());
             case SET_XATTR -> Xattrs.set(context, request.getSetXattr());

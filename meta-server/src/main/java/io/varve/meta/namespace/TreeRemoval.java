@@ -11,6 +11,7 @@ import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Remove;
+import io.varve.protocol.wire.RemoveTree;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.TreeChange;
 import io.varve.protocol.wire.TreeProgress;
@@ -28,7 +29,8 @@ public final class TreeRemoval {
 
     private TreeRemoval() {}
 
-    public static Plan decide(Context context, TreeStep step) throws FsException {
+    public static Plan decide(Context context, RemoveTree request) throws FsException {
+        TreeStep step = request.getPlanned();
         FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Removing a tree in the leader");
         List<Long> touched = step.getChangesList().stream()
                 .flatMap(change -> Stream.of(change.getInode(), change.getDirectory()))
@@ -36,10 +38,15 @@ public final class TreeRemoval {
                 .toList();
         return new Plan(touched, 0, () -> {
             TreeProgress.Builder progress = step.getProgress().toBuilder();
+            long top = progress.getTopDirectory();
+            boolean topStays = top == 0 || Delegating.boundTo(context.inodes(), request.getTop()) == top;
             for (int i = 0; i < step.getChangesCount(); i++) {
                 TreeChange change = step.getChanges(i);
                 try {
-                    requireStillInTree(context, change, progress.getTopDirectory());
+                    // A step can wait seconds for a lease, and what has been moved to safety meanwhile must stay whole.
+                    if (!topStays || !isStillBelow(context, change, top)) {
+                        throw DirectoryName.noSuchFile();
+                    }
                     var unused = decideOne(context, change).effect().get();
                     progress.setRemoved(progress.getRemoved() + (change.getUnlock() ? 0 : 1));
                 } catch (FsException overtaken) {
@@ -74,19 +81,16 @@ public final class TreeRemoval {
                 .build();
     }
 
-    /** A step can wait seconds for a lease, and a directory that has been moved to safety meanwhile must stay whole. */
-    private static void requireStillInTree(Context context, TreeChange change, long top) throws FsException {
+    private static boolean isStillBelow(Context context, TreeChange change, long top) throws FsException {
         if (top == 0 || change.getInode() == top) {
-            return;
+            return true;
         }
         DirectoryName.requireDirectory(context.inodes(), change.getDirectory());
         Ancestor above = context.inodes().ancestor(change.getDirectory());
         while (above != null && above.id() != top) {
             above = above.parent();
         }
-        if (above == null) {
-            throw DirectoryName.noSuchFile();
-        }
+        return above != null;
     }
 
     private static Plan decideOne(Context context, TreeChange change) throws FsException {

@@ -174,6 +174,17 @@ class TreeRemovalTest {
     }
 
     @Test
+    void soDoesATopThatIsRenamedAfterThePlan() throws FsException {
+        machine.make(top, "f", FILE);
+        TreeStep step = plan(request());
+        machine.change(MetaRequest.newBuilder()
+                .setRename(Rename.newBuilder().setFrom(request().getTop()).setTo(name(home, "safe"))));
+
+        assertThat(apply(step).getRemoved()).isZero();
+        assertThat(machine.state.inodes.existing(top).getSize()).isEqualTo(1);
+    }
+
+    @Test
     void aNewTreeOfTheSameNameIsLeftAlone() throws FsException {
         machine.change(MetaRequest.newBuilder()
                 .setRename(Rename.newBuilder().setFrom(name(home, "top")).setTo(name(home, "old"))));
