@@ -6,6 +6,7 @@ import java.util.concurrent.TimeUnit;
 import org.apache.ratis.proto.RaftProtos.AppendEntriesReplyProto;
 import org.apache.ratis.proto.RaftProtos.AppendEntriesRequestProto;
 import org.apache.ratis.proto.RaftProtos.LogEntryProto;
+import org.apache.ratis.proto.RaftProtos.RaftRpcReplyProto;
 import org.apache.ratis.server.DivisionInfo;
 import org.apache.ratis.server.RaftServer;
 import org.apache.ratis.server.protocol.TermIndex;
@@ -36,6 +37,10 @@ final class DirectAppends {
         }
         long last = request.getEntries(request.getEntriesCount() - 1).getIndex();
         return synced.thenApply(done -> AppendEntriesReplyProto.newBuilder()
+                // A leader of the last release matches answers to its calls by their ids.
+                .setServerReply(RaftRpcReplyProto.newBuilder()
+                        .setCallId(request.getServerRequest().getCallId())
+                        .setSuccess(true))
                 .setResult(AppendEntriesReplyProto.AppendResult.SUCCESS)
                 .setTerm(request.getLeaderTerm())
                 .setMatchIndex(last)

@@ -151,7 +151,7 @@ final class Replicator extends LogAppenderBase {
             synchronized (lock) {
                 long now = System.nanoTime();
                 long untilBeat = TimeUnit.MILLISECONDS.toNanos(
-                        beating ? getServer().properties().minRpcTimeoutMs() / 4 : getHeartbeatWaitTimeMs());
+                        beating ? getServer().properties().minRpcTimeoutMs() / 4 : millisUntilHeartbeat());
                 long untilSend = hasWork() ? notBeforeNanos - now : Long.MAX_VALUE;
                 beat = untilBeat <= 0;
                 send = untilSend <= 0;
@@ -174,6 +174,12 @@ final class Replicator extends LogAppenderBase {
                 }
             }
         }
+    }
+
+    /** From the last call, not its answer: {@link DirectAppends} does not reset the follower's timer after a slow sync. */
+    private long millisUntilHeartbeat() {
+        long silence = getFollower().getLastRpcSendTime().elapsedTimeMs();
+        return Math.min(getHeartbeatWaitTimeMs(), getServer().properties().minRpcTimeoutMs() / 2 - silence);
     }
 
     private boolean hasWork() {
