@@ -1,12 +1,14 @@
 package io.varve.client.session;
 
+import com.google.common.collect.Iterables;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
-import java.util.HashSet;
-import java.util.LinkedHashSet;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Deferred changes that were lost, until the fsync(2) of a directory has reported that. Under writeback no change is made
@@ -16,51 +18,52 @@ import java.util.Set;
 public final class LostChanges {
     private static final int MAX_DIRECTORIES = 10_000;
 
-    /** Those that lost the name of a new file, without writeback. Oldest first. */
-    private final Set<Long> directories = new LinkedHashSet<>();
+    /** Those that lost the name of a new file, without writeback, and why. Oldest first. */
+    private final Map<Long, FsException> directories = new LinkedHashMap<>();
 
-    private final Set<Integer> stoppedUsers = new HashSet<>();
-    private boolean stopsEveryone;
-    private String cause = "";
+    private final Map<Integer, FsException> stoppedUsers = new HashMap<>();
+    private @Nullable FsException stopsEveryone;
 
     public synchronized boolean stop(Caller caller) {
-        return stopsEveryone || stoppedUsers.contains(caller.getUid());
+        return causeFor(caller) != null;
     }
 
     public synchronized void requireNone(Caller caller) throws FsException {
-        failIf(stop(caller));
+        failFor(causeFor(caller));
     }
 
     public synchronized void requireNone() throws FsException {
-        failIf(stopsEveryone || !stoppedUsers.isEmpty());
+        failFor(Iterables.getFirst(stoppedUsers.values(), stopsEveryone));
     }
 
     /** Fails once for each loss that concerns the caller or the directory. */
     public synchronized void report(Caller caller, long directory) throws FsException {
-        boolean concerned = stop(caller) || directories.contains(directory);
-        stopsEveryone = false;
+        FsException cause = directories.getOrDefault(directory, causeFor(caller));
+        stopsEveryone = null;
         stoppedUsers.remove(caller.getUid());
         directories.remove(directory);
-        failIf(concerned);
+        failFor(cause);
     }
 
-    synchronized void recordUnderWriteback(List<Integer> uids, FsException failure) {
-        stopsEveryone = true;
-        stoppedUsers.addAll(uids);
-        cause = failure.getMessage();
+    synchronized void recordUnderWriteback(List<Integer> uids, FsException cause) {
+        stopsEveryone = cause;
+        uids.forEach(uid -> stoppedUsers.putIfAbsent(uid, cause));
     }
 
-    synchronized void recordIn(long directory, FsException failure) {
-        directories.add(directory);
+    synchronized void recordIn(long directory, FsException cause) {
+        directories.putIfAbsent(directory, cause);
         if (directories.size() > MAX_DIRECTORIES) {
-            directories.remove(directories.iterator().next());
+            directories.remove(directories.keySet().iterator().next());
         }
-        cause = failure.getMessage();
     }
 
-    private void failIf(boolean lost) throws FsException {
-        if (lost) {
-            throw FsException.of(Code.EIO, "Changes that had returned could not be saved. %s", cause);
+    private @Nullable FsException causeFor(Caller caller) {
+        return stoppedUsers.getOrDefault(caller.getUid(), stopsEveryone);
+    }
+
+    private static void failFor(@Nullable FsException cause) throws FsException {
+        if (cause != null) {
+            throw FsException.of(Code.EIO, "Changes that had returned could not be saved. %s", cause.getMessage());
         }
     }
 }
