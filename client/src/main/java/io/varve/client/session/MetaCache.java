@@ -245,8 +245,10 @@ public final class MetaCache {
     }
 
     private void keepPage(MetaRequest request, MetaReply reply) {
-        Leased directory = leased.get(request.getList().getDirectory().getInode());
-        if (directory != null && reply.getBindingsCount() > 0) {
+        long id = request.getList().getDirectory().getInode();
+        Leased directory = leased.get(id);
+        // Deleting a snapshot recalls nothing inside it.
+        if (directory != null && InodeNumbers.snapshotOf(id) == 0 && reply.getBindingsCount() > 0) {
             if (directory.pages.isEmpty()) {
                 directory.pages = new HashMap<>();
             }
