@@ -247,7 +247,7 @@ public final class MetaCache {
     private void keepPage(MetaRequest request, MetaReply reply) {
         long id = request.getList().getDirectory().getInode();
         Leased directory = leased.get(id);
-        // Deleting a snapshot recalls nothing inside it.
+        // Below feature level 2, deleting a snapshot recalls nothing inside it.
         if (directory != null && InodeNumbers.snapshotOf(id) == 0 && reply.getBindingsCount() > 0) {
             if (directory.pages.isEmpty()) {
                 directory.pages = new HashMap<>();

@@ -6,6 +6,7 @@ import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Inodes;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -56,6 +57,9 @@ final class ReadLeases {
         if (inode.getGeneration() != 0 && link.software.getHighestLevel() < FeatureLevel.SECOND) {
             return false;
         }
+        if (isInSnapshotAmong(id, changers.keySet())) {
+            return false;
+        }
         for (ClientLink changer : changers.getOrDefault(id, List.of())) {
             if (!changer.equals(link)) {
                 return false;
@@ -89,6 +93,15 @@ final class ReadLeases {
                 }
             }
         }
+        // No reply could tell the changer of all that goes with a snapshot, so its leases are recalled too.
+        if (inodes.stream().anyMatch(id -> InodeNumbers.snapshotOf(id) != 0)) {
+            holdersByInode.forEach((id, held) -> {
+                if (isInSnapshotAmong(id, inodes)) {
+                    held.forEach(holder -> affected.computeIfAbsent(holder, none -> new ArrayList<>())
+                            .add(id));
+                }
+            });
+        }
         List<CompletableFuture<Void>> waits = new ArrayList<>();
         affected.forEach((holder, ids) -> {
             recall(holder, ids.stream().filter(holder.leased::contains).toList());
@@ -107,6 +120,11 @@ final class ReadLeases {
 
     int count() {
         return holdersByInode.size();
+    }
+
+    private static boolean isInSnapshotAmong(long inode, Collection<Long> changed) {
+        int snapshot = InodeNumbers.snapshotOf(inode);
+        return snapshot != 0 && changed.contains(InodeNumbers.wholeSnapshot(snapshot));
     }
 
     private Holder newHolder(ClientLink link) {

@@ -43,7 +43,10 @@ public final class SnapshotChanges {
         if (snapshots.of(id).containsKey(newName)) {
             throw FsException.of(Code.EEXIST, "The directory already has a snapshot of that name.");
         }
-        return new Plan(List.of(id), 0, () -> {
+        List<Long> touched = old != null && newName.isEmpty() && context.isAt(FeatureLevel.SECOND)
+                ? List.of(id, InodeNumbers.wholeSnapshot(old.getNumber()))
+                : List.of(id);
+        return new Plan(touched, 0, () -> {
             if (old == null) {
                 Snapshot.Builder taken = Snapshot.newBuilder().setDirectory(id).setName(newName);
                 snapshots.take(

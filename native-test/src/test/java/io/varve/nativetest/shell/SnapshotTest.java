@@ -55,8 +55,13 @@ class SnapshotTest {
 
             shell.ok("varve snapshot rename . s t");
             both.forEach(on -> on.ok("test ! -e .snapshot/s; test -f .snapshot/t/g"));
-            assertThat(shell.ok("varve snapshot list .; varve snapshot delete . t"))
-                    .isEqualTo("t\n");
+            // What the mount has cached goes with the snapshot, even for a program that is inside it.
+            assertThat(shell.ok("""
+                    varve snapshot list .
+                    cd .snapshot/t/sub; test -f f
+                    (cd /; varve snapshot delete $D t)
+                    test ! -e f
+                    """)).isEqualTo("t\n");
             both.forEach(on -> on.ok("test ! -e .snapshot"));
         }
     }

@@ -27,6 +27,11 @@ public final class InodeNumbers {
         return (long) snapshot << LIVE_BITS | live(inode);
     }
 
+    /** No inode has this number. Among the inodes that a change touches, it stands for all those of the snapshot. */
+    public static long wholeSnapshot(int snapshot) {
+        return inSnapshot(snapshot, 0);
+    }
+
     public static boolean isSnapshotList(long inode) {
         return snapshotOf(inode) == SNAPSHOT_LIST;
     }
