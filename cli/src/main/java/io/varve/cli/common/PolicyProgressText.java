@@ -17,7 +17,7 @@ public final class PolicyProgressText {
             sentences.add(progress.getObstacle());
         }
         add(sentences, progress.getTooYoungBytes(), "not old enough yet.");
-        add(sentences, progress.getSharedBytes(), "kept as a clone or a snapshot under another policy asks.");
+        add(sentences, progress.getSharedBytes(), "kept as a clone or a snapshot asks.");
         add(sentences, progress.getOverQuotaBytes(), "left unchanged, since the policy would exceed a quota.");
         add(sentences, progress.getSpilledBytes(), "spilled to another tier for want of room.");
         return sentences;

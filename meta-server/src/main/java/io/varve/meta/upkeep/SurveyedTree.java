@@ -36,24 +36,34 @@ final class SurveyedTree {
     /** Each comes after its parent. */
     private final Map<Long, Directory> directories = new LinkedHashMap<>();
     /** By their numbers in a snapshot. */
-    private final Map<Long, Optional<Policy>> inSnapshots = new HashMap<>();
+    private final Map<Long, Rule> inSnapshots = new HashMap<>();
 
-    private final Directory nowhere = new Directory(null, Optional.of(Policies.NONE), -1, null);
+    private final Directory nowhere = new Directory(null, new Rule(Policies.NONE, false), -1, null);
+
+    /** What holds in a directory. */
+    private record Rule(Policy policy, boolean inTrash) {
+        /** For a directory in this one. The records differ for one in a snapshot, whose policy is the present one. */
+        Rule below(Inode named, Inode setting) {
+            if (setting.hasPolicy()) {
+                return new Rule(setting.getPolicy(), false);
+            }
+            return named.getName().equals(TRASH) ? new Rule(policy, true) : this;
+        }
+    }
 
     static final class Directory {
-        /** Empty where data is to stay as it is. */
-        final Optional<Policy> policy;
         /** A record that was written in this epoch or before is in a snapshot, unless it has been moved here since. */
         final long snapshotEpoch;
 
+        private final Rule rule;
         private final @Nullable Directory parent;
         private final @Nullable Quota quota;
         private PolicyProgress.@Nullable Builder progress;
 
         private Directory(
-                @Nullable Directory parent, Optional<Policy> policy, long snapshotEpoch, @Nullable Quota quota) {
+                @Nullable Directory parent, Rule rule, long snapshotEpoch, @Nullable Quota quota) {
             this.parent = parent;
-            this.policy = policy;
+            this.rule = rule;
             this.snapshotEpoch = snapshotEpoch;
             this.quota = quota;
         }
@@ -110,7 +120,7 @@ final class SurveyedTree {
             Inode inode = next.getValue();
             reached = new Directory(
                     reached,
-                    below(reached.policy, inode, inode),
+                    reached.rule.below(inode, inode),
                     Math.max(reached.snapshotEpoch, newestSnapshotEpochs.getOrDefault(next.getKey(), -1L)),
                     inode.getBelow().getByteQuota() == 0
                             ? reached.quota
@@ -120,7 +130,7 @@ final class SurveyedTree {
         return reached;
     }
 
-    /** The policies that a file has by its names. An orphan, or a file in the trash, has none. */
+    /** The policies that a file has by its names. An orphan, or a file with all its names in the trash, has none. */
     List<Policy> policiesOf(Inode file) {
         if (file.getLinks() == 0) {
             return List.of();
@@ -128,10 +138,7 @@ final class SurveyedTree {
         if (file.hasPolicy() || !hasHadPolicies) {
             return List.of(file.getPolicy());
         }
-        return Links.directories(present, file).stream()
-                .flatMap(id -> directory(id).policy.stream())
-                .distinct()
-                .toList();
+        return policiesBy(Links.directories(present, file).stream().map(id -> directory(id).rule).toList());
     }
 
     /** The same for a file as a snapshot shows it. It lies where it lay then, under the policies that are set there now. */
@@ -140,16 +147,13 @@ final class SurveyedTree {
         if (setting.hasPolicy() || !hasHadPolicies) {
             return List.of(setting.getPolicy());
         }
-        return Links.directories(past, file).stream()
-                .flatMap(directory -> policyIn(snapshot, past, directory).stream())
-                .distinct()
-                .toList();
+        return policiesBy(Links.directories(past, file).stream().flatMap(directory -> ruleIn(snapshot, past, directory).stream()).toList());
     }
 
     /** Whether a directory that the snapshot shows has been moved, with all below it, to where another policy holds. */
     boolean hasLeftItsPolicy(Snapshot snapshot, Past past, long id) {
         Inode now = hasHadPolicies ? present.find(id) : null;
-        return now != null && now.getLinks() > 0 && !directory(id).policy.equals(policyIn(snapshot, past, id));
+        return now != null && now.getLinks() > 0 && !Optional.of(directory(id).rule).equals(ruleIn(snapshot, past, id));
     }
 
     /** For each directory with anything to report, the sums of all below it. To be called once. */
@@ -171,7 +175,7 @@ final class SurveyedTree {
         return sums;
     }
 
-    private Optional<Policy> policyIn(Snapshot snapshot, Past past, long directory) {
+    private Optional<Rule> ruleIn(Snapshot snapshot, Past past, long directory) {
         Deque<Map.Entry<Long, Inode>> unread = new ArrayDeque<>();
         long at = directory;
         while (at != snapshot.getDirectory() && !inSnapshots.containsKey(numberIn(snapshot, at))) {
@@ -183,24 +187,21 @@ final class SurveyedTree {
             unread.push(Map.entry(at, inode));
             at = inode.getParent();
         }
-        Optional<Policy> reached =
-                inSnapshots.getOrDefault(numberIn(snapshot, at), directory(snapshot.getDirectory()).policy);
+        Rule reached =
+                inSnapshots.getOrDefault(numberIn(snapshot, at), directory(snapshot.getDirectory()).rule);
         for (Map.Entry<Long, Inode> next : unread) {
-            reached = below(reached, next.getValue(), latest(next.getKey(), next.getValue()));
+            reached = reached.below(next.getValue(), latest(next.getKey(), next.getValue()));
             inSnapshots.put(numberIn(snapshot, next.getKey()), reached);
         }
-        return reached;
+        return Optional.of(reached);
     }
 
     private Inode latest(long id, Inode old) {
         return Objects.requireNonNullElse(present.find(id), old);
     }
 
-    private static Optional<Policy> below(Optional<Policy> inherited, Inode named, Inode setting) {
-        if (setting.hasPolicy()) {
-            return Optional.of(setting.getPolicy());
-        }
-        return named.getName().equals(TRASH) ? Optional.empty() : inherited;
+    private static List<Policy> policiesBy(List<Rule> rules) {
+        return rules.stream().allMatch(Rule::inTrash) ? List.of() : rules.stream().map(Rule::policy).distinct().toList();
     }
 
     private static long numberIn(Snapshot snapshot, long directory) {

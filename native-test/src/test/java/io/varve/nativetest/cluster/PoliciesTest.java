@@ -105,14 +105,14 @@ class PoliciesTest {
         }
     }
 
-    /** The recorded cluster has one chunk server, and is given five more. */
+    /** The recorded cluster has one chunk server, and is given five more. Then it loses the first, and another. */
     @Test
     void aClusterThatTheLastReleaseWroteIsConvertedInPlaceAndComparesEqual() {
         try (LocalCluster cluster = LocalCluster.prepare()) {
             Shell shell = cluster.shell()
                     .within(Duration.ofMinutes(6))
                     .with("RELEASED", Project.root().resolve("native-test/src/test/resources/released"));
-            shell.ok("tar -C \"$DIR\" -xzf \"$RELEASED/release-0.1.0.tar.gz\"");
+            shell.ok("mkdir cold-cache; tar -C \"$DIR\" -xzf \"$RELEASED/release-0.1.0.tar.gz\"");
             cluster.addSetting("trash-keep = 3650d");
             cluster.addSetting("local-sockets = false");
             // In a network of its own, where the ports that it was recorded with are free.
@@ -126,12 +126,14 @@ class PoliciesTest {
                       varve policy set / --erasure 4+2 --compress zstd
                       varve policy wait / >&2
                       varve fsck --verify >&2
+                      bash "$RELEASED/describe.sh" | diff -a "$DIR/description" - || true
                       kill -9 $(cat "$DIR"/run/chunk-[12].pid)
                       rm -r "$DIR"/chunk-[12]
-                      bash "$RELEASED/describe.sh" | diff -a "$DIR/description" - || true'
+                      varve mount "$SCRATCH"/cold-cache >&2
+                      cd "$SCRATCH"/cold-cache
+                      LC_ALL=C grep -aE "^[0-9a-f]{64}  " "$DIR/description" | sha256sum --check --quiet'
                     """);
             assertThat(differences)
-                    .as("with the server that had the only copies gone, and another")
                     .isEqualTo("needs feature level 2\n");
         }
     }
