@@ -60,8 +60,7 @@ final class SurveyedTree {
         private final @Nullable Quota quota;
         private PolicyProgress.@Nullable Builder progress;
 
-        private Directory(
-                @Nullable Directory parent, Rule rule, long snapshotEpoch, @Nullable Quota quota) {
+        private Directory(@Nullable Directory parent, Rule rule, long snapshotEpoch, @Nullable Quota quota) {
             this.parent = parent;
             this.rule = rule;
             this.snapshotEpoch = snapshotEpoch;
@@ -138,7 +137,9 @@ final class SurveyedTree {
         if (file.hasPolicy() || !hasHadPolicies) {
             return List.of(file.getPolicy());
         }
-        return policiesBy(Links.directories(present, file).stream().map(id -> directory(id).rule).toList());
+        return policiesBy(Links.directories(present, file).stream()
+                .map(id -> directory(id).rule)
+                .toList());
     }
 
     /** The same for a file as a snapshot shows it. It lies where it lay then, under the policies that are set there now. */
@@ -147,13 +148,17 @@ final class SurveyedTree {
         if (setting.hasPolicy() || !hasHadPolicies) {
             return List.of(setting.getPolicy());
         }
-        return policiesBy(Links.directories(past, file).stream().flatMap(directory -> ruleIn(snapshot, past, directory).stream()).toList());
+        return policiesBy(Links.directories(past, file).stream()
+                .flatMap(directory -> ruleIn(snapshot, past, directory).stream())
+                .toList());
     }
 
     /** Whether a directory that the snapshot shows has been moved, with all below it, to where another policy holds. */
     boolean hasLeftItsPolicy(Snapshot snapshot, Past past, long id) {
         Inode now = hasHadPolicies ? present.find(id) : null;
-        return now != null && now.getLinks() > 0 && !Optional.of(directory(id).rule).equals(ruleIn(snapshot, past, id));
+        return now != null
+                && now.getLinks() > 0
+                && !Optional.of(directory(id).rule).equals(ruleIn(snapshot, past, id));
     }
 
     /** For each directory with anything to report, the sums of all below it. To be called once. */
@@ -187,8 +192,7 @@ final class SurveyedTree {
             unread.push(Map.entry(at, inode));
             at = inode.getParent();
         }
-        Rule reached =
-                inSnapshots.getOrDefault(numberIn(snapshot, at), directory(snapshot.getDirectory()).rule);
+        Rule reached = inSnapshots.getOrDefault(numberIn(snapshot, at), directory(snapshot.getDirectory()).rule);
         for (Map.Entry<Long, Inode> next : unread) {
             reached = reached.below(next.getValue(), latest(next.getKey(), next.getValue()));
             inSnapshots.put(numberIn(snapshot, next.getKey()), reached);
@@ -201,7 +205,9 @@ final class SurveyedTree {
     }
 
     private static List<Policy> policiesBy(List<Rule> rules) {
-        return rules.stream().allMatch(Rule::inTrash) ? List.of() : rules.stream().map(Rule::policy).distinct().toList();
+        return rules.stream().allMatch(Rule::inTrash)
+                ? List.of()
+                : rules.stream().map(Rule::policy).distinct().toList();
     }
 
     private static long numberIn(Snapshot snapshot, long directory) {

@@ -153,7 +153,8 @@ class PolicySurveyTest {
         assertThat(fs.formOf(file)).isEqualTo(CODED);
 
         fs.setPolicy(cold, copies(1));
-        fs.machine.change(MetaRequest.newBuilder().setLink(Link.newBuilder().setTarget(handle(file)).setName(name(cold, "link"))));
+        fs.machine.change(MetaRequest.newBuilder()
+                .setLink(Link.newBuilder().setTarget(handle(file)).setName(name(cold, "link"))));
         assertThat(fs.settle()).isEqualTo(DONE);
         assertThat(fs.formOf(file)).as("with a name elsewhere, both count").isEqualTo(PLAIN);
     }

@@ -133,8 +133,7 @@ class PoliciesTest {
                       cd "$SCRATCH"/cold-cache
                       LC_ALL=C grep -aE "^[0-9a-f]{64}  " "$DIR/description" | sha256sum --check --quiet'
                     """);
-            assertThat(differences)
-                    .isEqualTo("needs feature level 2\n");
+            assertThat(differences).isEqualTo("needs feature level 2\n");
         }
     }
 
