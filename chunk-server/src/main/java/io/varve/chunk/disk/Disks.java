@@ -155,6 +155,8 @@ public final class Disks implements AutoCloseable {
                         .setTier(tier)
                         .setCapacityBytes(total(disks, Disk::capacityBytes))
                         .setFreeBytes(total(disks, Disk::freeBytes))
+                        .setMostFreeBytes(
+                                disks.stream().mapToLong(Disk::freeBytes).max().orElseThrow())
                         .setStoredBytes(
                                 disks.stream().mapToLong(Disk::storedBytes).sum())
                         .build());

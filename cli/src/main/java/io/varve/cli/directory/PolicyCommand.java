@@ -44,6 +44,10 @@ public final class PolicyCommand {
             if (report.hasPolicy()) {
                 System.out.println("set on: " + above(files, path, report.getLevelsUp()));
             }
+            int copies = files.stat(path).attributes().getReplication();
+            if (report.getPolicy().getCopies() == 0 && copies != 0) {
+                System.out.println("copies: " + copies + ", its own number, which 'varve fs -setrep' changes");
+            }
             System.out.println("bytes: " + Units.describe(Totals.length(total)) + ", stored in "
                     + Units.describe(total.getConsumed()));
             PolicyProgressText.of(report.getProgress())
@@ -105,7 +109,7 @@ public final class PolicyCommand {
             if (last.getObstacle().isEmpty() && !progress.getObstacle().isEmpty()) {
                 ErrorLine.print("Waiting: " + progress.getObstacle());
             }
-            if (progress.getPendingBytes() != last.getPendingBytes()) {
+            if (progress.getPendingBytes() < last.getPendingBytes()) {
                 movedNanos = System.nanoTime();
             } else if (System.nanoTime() - movedNanos > longest.toNanos()) {
                 throw FsException.of(

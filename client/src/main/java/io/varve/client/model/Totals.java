@@ -15,7 +15,7 @@ public final class Totals {
                 .add(UnsignedLong.fromLongBits(tree.getLength()).bigIntegerValue());
     }
 
-    /** The total less what is used. Within a quota, which counts every copy, that is more than can be written. */
+    /** The total less what is used. Within a quota, the cluster may have less than that available. */
     public static long unusedBytes(Space space) {
         return space.hasQuotaBytesLeft() ? space.getQuotaBytesLeft() : space.getAvailableBytes();
     }

@@ -144,7 +144,7 @@ public final class Delegations {
                 || (question.hasSpace() && isWriteback())) {
             return settleAll();
         }
-        List<Handle> subjects = Requests.handles(question);
+        List<Handle> subjects = question.hasSpace() ? List.of() : Requests.handles(question);
         if (question.hasLookup()) {
             synchronized (cache) {
                 if (!cache.predictions.affectLookup(

@@ -119,7 +119,10 @@ final class BatchSave {
                     .setCaller(batch.lease.author.caller)
                     .setCommit(commit);
             CompletableFuture<?> logged = batch.place == null
-                    ? writeBack.session.change(background, request.setSession(batch.lease.session), batch.deadlineNanos)
+                    ? writeBack
+                            .session
+                            .change(background, request.setSession(batch.lease.session), batch.deadlineNanos)
+                            .thenAccept(batch.lease::committed)
                     : background.await(batch.place.fill(request.build()));
             batch.stored.complete(null);
             return logged.thenRun(() -> {

@@ -25,6 +25,9 @@ final class WriteLease {
     /** This client has changed the file's replication, policy or generation since. */
     boolean outdated;
 
+    /** A commit's reply has shown that the file now has another replication or policy. */
+    private volatile boolean storedOtherwise;
+
     WriteLease(Author author, Answer grant, long fileEnd, LostWrites.@Nullable Loss lossAtGrant) {
         this.author = author;
         this.fileEnd = fileEnd;
@@ -38,6 +41,7 @@ final class WriteLease {
     /** Commits name the lease's own user and handle, so a writer that has been fenced off must not use a newer one. */
     boolean serves(Author writer, long currentSession) {
         return !outdated
+                && !storedOtherwise
                 && session == currentSession
                 && author.caller.equals(writer.caller)
                 && author.handle.getGeneration() == writer.handle.getGeneration();
@@ -50,6 +54,16 @@ final class WriteLease {
             throw FsException.of(Code.EFBIG, "A file holds at most %s.", Units.describe(Limits.FILE_BYTES));
         }
         return start;
+    }
+
+    /** For any thread. */
+    void committed(Answer answer) {
+        for (Attributes file : answer.reply().getInodesList()) {
+            if (file.getReplication() != streamKey.replication()
+                    || !file.getPolicy().equals(streamKey.policy())) {
+                storedOtherwise = true;
+            }
+        }
     }
 
     void wroteUpTo(long end) {

@@ -6,6 +6,8 @@ import io.varve.client.api.VarveFs;
 import io.varve.client.model.Stat;
 import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Policies;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Tier;
 import java.util.List;
@@ -13,6 +15,7 @@ import java.util.stream.Stream;
 import org.apache.hadoop.HadoopIllegalArgumentException;
 import org.apache.hadoop.fs.BlockStoragePolicySpi;
 import org.apache.hadoop.fs.StorageType;
+import org.jspecify.annotations.Nullable;
 
 /** Those of HDFS's storage policies that keep every copy on one kind of disk, as a Varve policy's tier does. */
 enum HdfsStoragePolicy implements BlockStoragePolicySpi {
@@ -41,20 +44,27 @@ enum HdfsStoragePolicy implements BlockStoragePolicySpi {
                         "Varve has no storage policy " + name + "; it has ALL_SSD, HOT and COLD."));
     }
 
-    /** Coding and compression stay as they are. An inode that has the tier already goes on inheriting its policy. */
+    /** Coding and compression stay as they are. */
     void setOn(VarveFs fs, Stat stat) throws FsException {
-        Policy now = stat.attributes().getPolicy();
-        if (now.getTier() != tier) {
-            fs.setPolicy(stat.handle(), now.toBuilder().setTier(tier).build());
-        }
+        set(fs, stat, stat.attributes().getPolicy().toBuilder().setTier(tier).build());
     }
 
     /** Takes the tier of the parent's policy again, and all of that policy if nothing else differs. */
     static void unset(VarveFs fs, Stat stat, Policy inherited) throws FsException {
-        Policy now = stat.attributes().getPolicy();
-        Policy wanted = now.toBuilder().setTier(inherited.getTier()).build();
-        if (!wanted.equals(now)) {
-            fs.setPolicy(stat.handle(), wanted.equals(inherited) ? null : wanted);
+        Policy wanted = stat.attributes().getPolicy().toBuilder()
+                .setTier(inherited.getTier())
+                .build();
+        set(fs, stat, wanted.equals(inherited) ? null : wanted);
+    }
+
+    /** Until the upgrade is finished everything is HOT, and a program may say so. */
+    private static void set(VarveFs fs, Stat stat, @Nullable Policy policy) throws FsException {
+        try {
+            fs.setPolicy(stat.handle(), policy);
+        } catch (FsException e) {
+            if (e.code() != Code.EOPNOTSUPP || (policy != null && !policy.equals(Policies.NONE))) {
+                throw e;
+            }
         }
     }
 

@@ -6,6 +6,7 @@ import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.upkeep.LeaderContext;
+import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Empty;
@@ -72,7 +73,10 @@ final class DelegationRecalls {
                 named.add(linked.getParent());
             }
             Set<Long> holders = holdersOf(named);
-            if (request.hasSummarize() || request.hasPolicy() || request.hasSnapshot() || Requests.setsTerms(request)) {
+            if (request.hasSummarize()
+                    || request.hasPolicy()
+                    || request.hasSnapshot()
+                    || (Requests.setsTerms(request) && isDirectory(named.get(0)))) {
                 holders.addAll(Delegating.holdersBelow(state, Set.of(named.get(0))));
             } else if (request.hasRemoveTree() || request.hasCheckTree()) {
                 Name top = (request.hasCheckTree() ? request.getCheckTree() : request.getRemoveTree()).getTop();
@@ -94,6 +98,11 @@ final class DelegationRecalls {
         boolean forChanging(Collection<Long> inodes, Runnable then) {
             waitedFor.clear();
             return forReading(inodes, then);
+        }
+
+        private boolean isDirectory(long id) {
+            Inode inode = context.state().inodes.find(id);
+            return inode != null && Modes.isDirectory(inode.getMode());
         }
 
         private boolean anyOtherHolder() {

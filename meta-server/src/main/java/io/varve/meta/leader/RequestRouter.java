@@ -150,8 +150,8 @@ final class RequestRouter {
             return;
         }
         try {
-            // A watcher hears of deferred changes when they are logged.
-            if (request.hasWatch() || !wait.forRequest(request, again)) {
+            // A watcher hears of deferred changes when they are logged, and the space is only ever an estimate.
+            if (request.hasWatch() || request.hasSpace() || !wait.forRequest(request, again)) {
                 serve(call, request, wait, again);
             }
         } catch (FsException e) {

@@ -55,6 +55,8 @@ public final class AttributeChanges {
         boolean exclusive = request.hasSize()
                 || request.hasMtimeNanos()
                 || request.getMtimeNow()
+                || request.hasPolicy()
+                || request.hasClearPolicy()
                 || (request.hasReplication() && context.isAt(FeatureLevel.SECOND));
         return new Plan(List.of(id), exclusive ? id : 0, () -> {
             if (Modes.isRegular(inode.getMode()) && changed.getReplication() < inode.getReplication()) {

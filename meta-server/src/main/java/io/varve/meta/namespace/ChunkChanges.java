@@ -25,6 +25,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
 /** Opening and sealing chunks, and keeping the record of their copies. */
@@ -168,18 +169,18 @@ public final class ChunkChanges {
     }
 
     /**
-     * Whether the extent's bytes are as safe as a write to the file would make them, or as its policy would.
+     * Whether an extent's bytes are as safe as a write to the file would make them, or as its policy would.
      *
      * @param countDamaged for a change that cannot copy instead: another file's lost block leaves every copy of a chunk
      *     damaged for as long as that file is kept
      */
-    static boolean hasCopiesFor(MetaState state, Extent extent, Inode file, boolean countDamaged) {
-        ChunkTable chunks = state.chunks;
-        Chunk chunk = Objects.requireNonNull(chunks.find(extent.getChunk()), "A chunk is missing.");
-        int wanted = Conversions.isCoded(chunk)
-                ? Math.min(file.getReplication(), InheritedPolicies.lossesBorne(state.inodes, file) + 1)
-                : file.getReplication();
-        return chunk.getReplication() >= wanted && copies(chunks, chunk, countDamaged) >= Math.min(2, wanted);
+    static Predicate<Extent> hasCopiesFor(MetaState state, Inode file, boolean countDamaged) {
+        int ifCoded = Math.min(file.getReplication(), InheritedPolicies.lossesBorne(state.inodes, file) + 1);
+        return extent -> {
+            Chunk chunk = Objects.requireNonNull(state.chunks.find(extent.getChunk()), "A chunk is missing.");
+            int wanted = Conversions.isCoded(chunk) ? ifCoded : file.getReplication();
+            return chunk.getReplication() >= wanted && copies(state.chunks, chunk, countDamaged) >= Math.min(2, wanted);
+        };
     }
 
     /** For a coded chunk, the number of copies that would bear as many losses. */

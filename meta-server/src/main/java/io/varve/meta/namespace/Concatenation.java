@@ -18,12 +18,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 
 /** Moves whole files to the end of another. It is one change, so it happens wholly or not at all, and only once. */
 public final class Concatenation {
     private final Context context;
     private final long targetId;
     private final Inode target;
+    private final Predicate<Extent> hasCopies;
     /** By inode, in order. */
     private final Map<Long, DirectoryName> parts = new LinkedHashMap<>();
 
@@ -37,6 +39,7 @@ public final class Concatenation {
         this.context = context;
         targetId = handle.getInode();
         target = OpenFiles.writable(context.inodes(), handle);
+        hasCopies = ChunkChanges.hasCopiesFor(context.state(), target, /* countDamaged= */ true);
         end = target.getSize();
     }
 
@@ -69,7 +72,7 @@ public final class Concatenation {
         OpenFiles.requireRange(end, part.getSize());
         int room = Limits.CONCAT_EXTENTS - extents.size();
         for (Extent extent : ExtentMap.within(context.inodes(), part.getContent(), 0, part.getSize(), room + 1)) {
-            if (!ChunkChanges.hasCopiesFor(context.state(), extent, target, /* countDamaged= */ true)) {
+            if (!hasCopies.test(extent)) {
                 throw FsException.of(
                         Code.EXDEV,
                         "It has fewer copies than the target's %d; give it those with 'varve fs -setrep -w' first.",

@@ -10,6 +10,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Clone;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Commit;
@@ -22,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
 
 /** Changes to which bytes a file holds. None of them moves data. */
 public final class ContentChanges {
@@ -33,7 +35,7 @@ public final class ContentChanges {
         Inode file = OpenFiles.writable(context.inodes(), handle);
         return new Plan(List.of(), handle.getInode(), () -> {
             context.state().sessions.grantWriteLease(handle.getInode(), context.session());
-            MetaReply.Builder reply = Replies.about(handle.getInode(), file);
+            MetaReply.Builder reply = forWriter(context, file, Replies.about(handle.getInode(), file));
             Usage.roomFor(context.inodes(), file).ifPresent(reply::setRoom);
             return reply;
         });
@@ -70,7 +72,7 @@ public final class ContentChanges {
             // The writer's timestamps are used, since programs there have seen them; but the ctime may not be far in
             // the future.
             long ctime = Math.max(file.getCtimeNanos(), context.plausible(request.getMtimeNanos()));
-            return finish(context, id, file, changed, request.getMtimeNanos(), ctime);
+            return forWriter(context, file, finish(context, id, file, changed, request.getMtimeNanos(), ctime));
         });
     }
 
@@ -184,8 +186,9 @@ public final class ContentChanges {
     /** How much of a range can be shared before the first extent that has too few copies for the target. */
     private static long lengthWithCopiesFor(
             Context context, Inode target, List<Extent> extents, long start, long length) throws FsException {
+        Predicate<Extent> hasCopies = ChunkChanges.hasCopiesFor(context.state(), target, /* countDamaged= */ false);
         for (Extent extent : extents) {
-            if (!ChunkChanges.hasCopiesFor(context.state(), extent, target, /* countDamaged= */ false)) {
+            if (!hasCopies.test(extent)) {
                 if (extent.getFileOffset() == start) {
                     throw FsException.of(
                             Code.EXDEV, "The source has fewer copies than the target must; copy its bytes instead.");
@@ -194,6 +197,15 @@ public final class ContentChanges {
             }
         }
         return length;
+    }
+
+    /** A writer makes the copies that the file's policy asks for, without waiting for a survey to record them in the file. */
+    private static MetaReply.Builder forWriter(Context context, Inode file, MetaReply.Builder reply) {
+        int copies = Policies.copies(InheritedPolicies.of(context.inodes(), file), InheritedPolicies.ownCopies(file));
+        if (copies > file.getReplication()) {
+            reply.getInodesBuilder(0).setReplication(copies);
+        }
+        return reply;
     }
 
     static void markWritten(Context context, Inode.Builder file, long mtimeNanos) {

@@ -14,9 +14,12 @@ import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Policies;
+import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Part;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.SetAttributes;
+import io.varve.protocol.wire.Summary;
+import java.util.List;
 import java.util.Objects;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
@@ -26,6 +29,8 @@ import java.util.stream.IntStream;
  * ask to bear more losses counts as a raise, which keeps an earlier survey from making any chunk less safe.
  */
 public final class PolicyChanges {
+    private static final int EXTENTS_EXAMINED = 64;
+
     private PolicyChanges() {}
 
     /** Makes the change on the builder alone. */
@@ -184,13 +189,34 @@ public final class PolicyChanges {
         file.setReplication(copies).setOwnReplication(copies == own ? 0 : own);
     }
 
-    /** The files below a directory can have any replication of their own. */
     private static void noteChange(Context context, Inode inode, Policy before, Policy after) {
-        IntStream ownCopies = Modes.isDirectory(inode.getMode())
-                ? IntStream.rangeClosed(1, Limits.REPLICATION)
-                : IntStream.of(InheritedPolicies.ownCopies(inode));
-        if (ownCopies.anyMatch(own -> Policies.lossesBorne(after, own) > Policies.lossesBorne(before, own))) {
+        if (Modes.isDirectory(inode.getMode())
+                ? mayEndanger(inode.getBelow(), before, after)
+                : mayEndanger(context, inode, before, after)) {
             context.state().chunks.noteReplicationRaise();
         }
+    }
+
+    /** The files below a directory can have any replication of their own. */
+    private static boolean mayEndanger(Summary below, Policy before, Policy after) {
+        return below.getFiles() > 0
+                && IntStream.rangeClosed(1, Limits.REPLICATION)
+                        .anyMatch(own -> Policies.lossesBorne(after, own) > Policies.lossesBorne(before, own));
+    }
+
+    /** A chunk that bears no more than the file has asked so far is one that no survey wants to make less safe. */
+    private static boolean mayEndanger(Context context, Inode file, Policy before, Policy after) {
+        int own = InheritedPolicies.ownCopies(file);
+        int asked = Policies.lossesBorne(before, own);
+        if (!Modes.isRegular(file.getMode()) || Policies.lossesBorne(after, own) <= asked) {
+            return false;
+        }
+        List<Extent> extents =
+                ExtentMap.within(context.inodes(), file.getContent(), 0, file.getSize(), EXTENTS_EXAMINED);
+        return extents.size() == EXTENTS_EXAMINED
+                || extents.stream()
+                        .map(extent -> context.state().chunks.find(extent.getChunk()))
+                        .anyMatch(chunk -> chunk != null
+                                && chunk.getReplication() - 1 > Math.min(asked, file.getReplication() - 1));
     }
 }

@@ -1,6 +1,7 @@
 package io.varve.meta.namespace;
 
 import com.google.common.collect.Lists;
+import com.google.common.primitives.Ints;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Chunk;
@@ -10,6 +11,7 @@ import io.varve.meta.stored.Repack;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Extent;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -34,7 +36,10 @@ public final class Relocations {
 
     /** The copies that a new chunk needs, to be no less safe than the file asks until it is converted in its turn. */
     public static int copiesFor(InodeTable inodes, Inode file) {
-        return Math.max(file.getReplication(), InheritedPolicies.mostParity(inodes, file) + 1);
+        return Ints.max(
+                file.getReplication(),
+                InheritedPolicies.copies(inodes, file),
+                InheritedPolicies.mostParity(inodes, file) + 1);
     }
 
     /** Whether these, and no others, are the file's extents from the start of the first to the end of the last. */
@@ -53,6 +58,7 @@ public final class Relocations {
         long length = 0;
         long writtenSeconds = 0;
         boolean used = false;
+        Map<Long, Integer> copiesByFile = new HashMap<>();
         for (Map.Entry<Long, List<Extent>> run : runs) {
             List<Extent> old = run.getValue();
             List<Extent> moved = new ArrayList<>();
@@ -66,7 +72,9 @@ public final class Relocations {
             if (file != null
                     && stillHolds(state.inodes, file, old)
                     && (state.level() < FeatureLevel.SECOND
-                            || chunk.getReplication() >= copiesFor(state.inodes, file))) {
+                            || chunk.getReplication()
+                                    >= copiesByFile.computeIfAbsent(
+                                            run.getKey(), inode -> copiesFor(state.inodes, file)))) {
                 Inode.Builder changed = file.toBuilder();
                 ExtentMap.replace(state.inodes, changed, start, end, moved);
                 state.inodes.store(run.getKey(), changed);

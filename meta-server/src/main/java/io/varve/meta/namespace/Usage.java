@@ -13,7 +13,6 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
-import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Handle;
@@ -76,16 +75,14 @@ public final class Usage {
         Map<Long, Summary> quotas = quotasAbove(inodes, inode.getParent());
         List<Summary> limits = new ArrayList<>(List.of(inode.getBelow()));
         limits.addAll(quotas.values());
-        int copies = Policies.copies(
-                InheritedPolicies.of(inodes, inode),
-                inode.getReplication() != 0 ? inode.getReplication() : defaultReplication);
         Space.Builder space = cluster.toBuilder();
         limits.stream()
                 .filter(limited -> limited.getByteQuota() != 0)
                 .min(Comparator.comparingLong(Usage::bytesLeft))
                 .ifPresent(limited -> space.setTotalBytes(limited.getByteQuota())
                         .setQuotaBytesLeft(bytesLeft(limited))
-                        .setAvailableBytes(Math.min(cluster.getAvailableBytes(), bytesLeft(limited) / copies)));
+                        .setAvailableBytes(
+                                Math.min(cluster.getAvailableBytes() * defaultReplication, bytesLeft(limited))));
         limits.stream()
                 .filter(limited -> limited.getNameQuota() != 0)
                 .min(Comparator.comparingLong(Usage::namesLeft))

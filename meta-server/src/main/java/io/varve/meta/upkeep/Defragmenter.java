@@ -40,13 +40,14 @@ final class Defragmenter {
 
     private static final Logger LOG = LoggerFactory.getLogger(Defragmenter.class);
     private static final int MAX_AT_ONCE = 2;
+    private static final Duration FIRST_PAUSE = Duration.ofSeconds(5);
 
     private final LeaderContext context;
     private final ServerRegistry registry;
     private final Placement placement;
     private final Queue<ScatteredRuns.Scattered> runs = new ArrayDeque<>();
     private final Queue<RepackPlanner.Plan> repacks = new ArrayDeque<>();
-    private final Retry retry;
+    private Retry retry;
     private int running;
     private @Nullable String obstacle;
 
@@ -54,7 +55,7 @@ final class Defragmenter {
         this.context = context;
         this.registry = registry;
         this.placement = placement;
-        retry = new Retry(context, Duration.ofSeconds(5));
+        retry = new Retry(context, FIRST_PAUSE);
     }
 
     /** A survey made while moves are under way may be stale, and is ignored; the end of a move asks for another. */
@@ -122,9 +123,9 @@ final class Defragmenter {
             Inode file = inodes.find(move.getInode());
             if (file != null && Relocations.stillHolds(inodes, file, List.of(move.getExtent()))) {
                 moves.add(move);
+                copies = byFile.containsKey(move.getInode()) ? copies : Math.max(copies, copiesFor(file));
                 byFile.computeIfAbsent(move.getInode(), none -> new ArrayList<>())
                         .add(move.getExtent());
-                copies = Math.max(copies, copiesFor(file));
             }
         }
         if (!moves.isEmpty()) {
@@ -185,6 +186,9 @@ final class Defragmenter {
                     if (failure != null) {
                         pause(FsException.from(failure));
                         swap.setSeal(ChunkIds.newBuilder().addChunks(assemble.getChunk()));
+                    } else {
+                        // One move that cannot be done must not slow all the others.
+                        retry = new Retry(context, FIRST_PAUSE);
                     }
                     context.log().submit(swap, outcome -> {
                         running--;

@@ -51,7 +51,8 @@ final class Forms {
         return first == null || SAFETY.compare(first, second) < 0 ? second : first;
     }
 
-    static boolean differOnlyInTier(Policy first, Policy second) {
-        return first.toBuilder().setTier(second.getTier()).build().equals(second);
+    /** The bytes on the disks for each byte of data, before compression. */
+    static double overhead(Policy form) {
+        return Policies.isCoded(form) ? 1 + (double) form.getParityParts() / form.getDataParts() : form.getCopies();
     }
 }

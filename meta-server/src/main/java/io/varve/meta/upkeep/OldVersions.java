@@ -14,8 +14,10 @@ import io.varve.meta.stored.Versions;
 import io.varve.protocol.meta.Modes;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.NavigableMap;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.ObjLongConsumer;
 import org.roaringbitmap.longlong.Roaring64NavigableMap;
@@ -39,11 +41,14 @@ final class OldVersions {
             for (Version version : id == 0
                     ? List.<Version>of()
                     : Versions.parseFrom(Table.unstamp(record)).getVersionsList()) {
+                // One snapshot is enough to keep it, but that of each directory may put it under another policy.
+                Set<Long> directories = new HashSet<>();
                 snapshots.subMap(version.getFirstEpoch(), true, version.getLastEpoch(), true).values().stream()
-                        .filter(snapshot ->
-                                Links.isShownBy(state.past(snapshot.getEpoch(), number -> {}), snapshot, id))
-                        .findFirst()
-                        .ifPresent(snapshot -> {
+                        .filter(snapshot -> !directories.contains(snapshot.getDirectory())
+                                && Links.isShownBy(state.past(snapshot.getEpoch(), number -> {}), snapshot, id))
+                        .limit(state.block().getHasHadPolicies() ? Long.MAX_VALUE : 1)
+                        .forEachOrdered(snapshot -> {
+                            directories.add(snapshot.getDirectory());
                             readWhole(state.past(snapshot.getEpoch(), used::addLong), id);
                             needed.accept(snapshot, id);
                         });

@@ -38,11 +38,11 @@ import org.roaringbitmap.longlong.Roaring64NavigableMap;
 
 /**
  * The part of a survey that concerns policies. Each file marks its ranges in their chunks with the form that it asks for,
- * and a chunk is to have the safest of those. Only if something is amiss are the files read a second time, for the extents
+ * and a chunk is to have the safest of those. Only if something is amiss are the files read again, for the extents
  * to repack and for the progress of each directory.
  */
 final class PolicySurvey {
-    private static final int MAX_CONFORMING_FILES = 1 << 20;
+    private static final int MAX_CONFORMING_FILES = 1 << 19;
     /** Of the live ranges in all the conversions that are handed over at once. */
     private static final int MAX_RANGES = 1 << 20;
     /** Data that comes of age so soon is worth waiting for. */
@@ -62,6 +62,16 @@ final class PolicySurvey {
 
     private long nextDueSeconds = Long.MAX_VALUE;
     private boolean partial;
+
+    private interface ExtentVisitor {
+        void visit(
+                SurveyedFile file,
+                SurveyedTree.Directory directory,
+                Extent extent,
+                SurveyedChunk chunk,
+                Policy form,
+                boolean movable);
+    }
 
     PolicySurvey(FrozenState state, Survey.Conditions conditions) throws IOException {
         this.state = state;
@@ -88,8 +98,8 @@ final class PolicySurvey {
 
     /** @param epoch in which its record was written */
     void markFile(long id, Inode inode, long epoch, Consumer<Extent> also) {
-        SurveyedFile asked = new SurveyedFile(id, inode, tree.policiesOf(inode));
-        long growth = hasHadPolicies ? asked.growth(forms) : 0;
+        SurveyedFile asked = SurveyedFile.of(id, inode, tree.policiesOf(inode));
+        long growth = hasHadPolicies && tree.directory(inode.getParent()).isUnderQuota() ? growth(asked) : 0;
         if (growth > 0 && !tree.directory(inode.getParent()).claim(growth)) {
             overQuota.addLong(id);
         }
@@ -131,7 +141,7 @@ final class PolicySurvey {
             long id = unmarked.pop();
             Inode inode = past.existing(id);
             if (Modes.isRegular(inode.getMode())) {
-                SurveyedFile file = new SurveyedFile(id, inode, tree.policiesIn(snapshot, past, id, inode));
+                SurveyedFile file = SurveyedFile.of(id, inode, tree.policiesIn(snapshot, past, id, inode));
                 scan(past, inode, (extent, chunk) -> mark(file, extent, chunk, true));
             } else if (Modes.isDirectory(inode.getMode())
                     && (id != top || tree.hasLeftItsPolicy(snapshot, past, id))
@@ -168,14 +178,17 @@ final class PolicySurvey {
         Collections.shuffle(sealed, new Random(conditions.wallMillis()));
         boolean mayRepack = state.block().getFeatureLevel() >= FeatureLevel.SECOND;
         RepackPlanner planner = new RepackPlanner(mayRepack ? sealed : List.of(), conditions.blockSize());
-        List<Runnable> oncePlanned = new ArrayList<>();
-        if (planner.hasCandidates() || ((hasHadPolicies || conditions.awaited()) && isAnythingAmiss(live))) {
-            state.inodes()
-                    .forEach((id, record) -> revisit(
-                            id, Inode.parseFrom(Table.unstamp(record)), Table.stamp(record), planner, oncePlanned));
+        if (planner.hasChunksToWeigh()) {
+            revisit((file, directory, extent, chunk, form, movable) -> planner.weigh(chunk, extent, form, movable));
         }
-        List<RepackPlanner.Plan> repack = planner.plan();
-        oncePlanned.forEach(Runnable::run);
+        if (planner.choose() || ((hasHadPolicies || conditions.awaited()) && isAnythingAmiss(live))) {
+            revisit((file, directory, extent, chunk, form, movable) -> {
+                planner.offer(chunk, file.id(), extent, form, movable);
+                count(directory, file.id(), extent.getLength(), chunk, form, file.nextDueSeconds(chunk, nowSeconds));
+            });
+        }
+        List<RepackPlanner.Plan> repack = planner.plans();
+        Collections.shuffle(repack, new Random(conditions.wallMillis()));
         Map<Integer, List<Long>> replicate = new TreeMap<>();
         Map<Tier, List<Long>> retier = new TreeMap<>();
         List<WantedForm> convert = new ArrayList<>();
@@ -226,27 +239,41 @@ final class PolicySurvey {
                                 || (chunk.open && !chunk.wanted().equals(chunk.form)));
     }
 
-    private void revisit(long id, Inode inode, long epoch, RepackPlanner planner, List<Runnable> oncePlanned) {
-        if (!Modes.isRegular(inode.getMode())) {
-            return;
+    /** By how much the file's charge would grow by following its policies, or has yet to for what has been done already. */
+    private long growth(SurveyedFile file) {
+        double[] stored = {0};
+        if (!file.policies().isEmpty()) {
+            scan(
+                    state.pages(),
+                    file.inode(),
+                    (extent, chunk) -> stored[0] += extent.getLength() * file.wantedExpansionIn(chunk, forms));
         }
-        SurveyedFile file = withinQuota(new SurveyedFile(id, inode, tree.policiesOf(inode)));
-        SurveyedTree.Directory directory = tree.directory(inode.getParent());
-        scan(state.pages(), inode, (extent, chunk) -> {
-            Policy form = file.formIn(chunk, nowSeconds, forms);
-            long dueSeconds = file.nextDueSeconds(chunk, nowSeconds);
-            long start = extent.getChunkOffset();
-            long length = extent.getLength();
-            if (planner.considers(chunk)) {
-                boolean movable = epoch > directory.snapshotEpoch
-                        && !chunk.live.isShared(start, start + length)
-                        && !ScatteredRuns.isDamaged(conditions.damage(), extent);
-                planner.add(chunk, new RepackPlanner.Piece(id, extent, form, movable));
-                oncePlanned.add(() -> count(directory, id, length, chunk, form, dueSeconds));
-            } else {
-                count(directory, id, length, chunk, form, dueSeconds);
+        return file.growthTo((long) stored[0]);
+    }
+
+    private void revisit(ExtentVisitor visitor) throws IOException {
+        state.inodes().forEach((id, record) -> {
+            Inode inode = Inode.parseFrom(Table.unstamp(record));
+            if (!Modes.isRegular(inode.getMode())) {
+                return;
             }
+            SurveyedFile file = withinQuota(SurveyedFile.of(id, inode, tree.policiesOf(inode)));
+            SurveyedTree.Directory directory = tree.directory(inode.getParent());
+            boolean inSnapshot = Table.stamp(record) <= directory.snapshotEpoch;
+            scan(state.pages(), inode, (extent, chunk) -> {
+                long start = extent.getChunkOffset();
+                boolean movable = !isFixed(file, extent, chunk, inSnapshot)
+                        && !chunk.live.isShared(start, start + extent.getLength());
+                visitor.visit(file, directory, extent, chunk, file.formIn(chunk, nowSeconds, forms), movable);
+            });
         });
+    }
+
+    /** Moving writes plain copies, so it would not leave converted bytes as they are. */
+    private boolean isFixed(SurveyedFile file, Extent extent, SurveyedChunk chunk, boolean inSnapshot) {
+        return inSnapshot
+                || (file.policies().isEmpty() && chunk.isConverted())
+                || ScatteredRuns.isDamaged(conditions.damage(), extent);
     }
 
     private void count(
@@ -271,13 +298,17 @@ final class PolicySurvey {
     }
 
     private SurveyedFile withinQuota(SurveyedFile file) {
-        return overQuota.contains(file.id()) ? new SurveyedFile(file.id(), file.inode(), List.of()) : file;
+        return overQuota.contains(file.id()) ? SurveyedFile.of(file.id(), file.inode(), List.of()) : file;
     }
 
     private void mark(SurveyedFile file, Extent extent, SurveyedChunk chunk, boolean inSnapshot) {
         Policy form = file.formIn(chunk, nowSeconds, forms);
         chunk.add(extent, form, file.inode().getReplication());
-        chunk.fixedForm = inSnapshot ? Forms.safer(chunk.fixedForm, form) : chunk.fixedForm;
+        if (isFixed(file, extent, chunk, inSnapshot)) {
+            chunk.fixedForm = Forms.safer(chunk.fixedForm, form);
+        } else {
+            chunk.hasLooseExtents = true;
+        }
         nextDueSeconds = Math.min(nextDueSeconds, file.nextDueSeconds(chunk, nowSeconds));
     }
 

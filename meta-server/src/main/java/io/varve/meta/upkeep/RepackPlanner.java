@@ -8,12 +8,11 @@ import io.varve.protocol.wire.Tier;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.TreeMap;
-import java.util.function.BiConsumer;
 
 /**
  * Decides which extents leave their chunks. A mixed chunk keeps the files of one form and gives up the rest; tiny chunks that
@@ -22,53 +21,88 @@ import java.util.function.BiConsumer;
  */
 final class RepackPlanner {
     private static final long TINY_BYTES = 1 << 20;
-    /** One survey holds at least so many extents in memory, and more in step with the number that there are. */
-    private static final long LEAST_BUDGET = 1 << 18;
-
-    private static final int BUDGET_DIVISOR = 16;
+    /** The extents that one survey hands over. */
+    private static final long BUDGET = 1 << 19;
 
     private final long maxBytes;
-    private final Map<SurveyedChunk, List<Piece>> pieces = new LinkedHashMap<>();
+    private final Map<SurveyedChunk, Map<Policy, Share>> mixed = new LinkedHashMap<>();
     private final Map<Policy, List<SurveyedChunk>> tiny = new TreeMap<>(Forms.SAFETY);
-    private boolean partial;
+    /** The chunks that give up extents now, with the form that stays in each. No file asks for NONE. */
+    private final Map<SurveyedChunk, Policy> chosen = new HashMap<>();
 
-    /** An extent of a present file, and the form that the file asks of it. */
-    record Piece(long inode, Extent extent, Policy form, boolean movable) {}
+    private final Map<Policy, List<Repack.Move>> leaving = new TreeMap<>(Forms.SAFETY);
+    private long budget = BUDGET;
+    private boolean partial;
 
     /** What goes into one new chunk. Each file's moves follow one another. */
     record Plan(Tier tier, List<Repack.Move> moves) {}
 
-    /** The chunks come in another order each time, so that those with nothing movable cannot use up every budget. */
+    /** What the present files of one form have in a mixed chunk. */
+    private static final class Share {
+        long bytes;
+        int extents;
+        int movable;
+    }
+
+    /** The files are then read twice: first to {@link #weigh} their extents, and after {@link #choose} to {@link #offer} them. */
     RepackPlanner(List<SurveyedChunk> chunks, long blockSize) {
         maxBytes = Math.min(blockSize, Defragmenter.MAX_MOVE_BYTES);
-        List<SurveyedChunk> candidates = new ArrayList<>();
         for (SurveyedChunk chunk : chunks) {
-            if (chunk.awaitsFiles) {
+            if (chunk.awaitsFiles || !chunk.hasLooseExtents) {
                 continue;
             }
             if (chunk.isMixed()) {
-                candidates.add(chunk);
+                mixed.put(chunk, new TreeMap<>(Forms.SAFETY));
             } else if (isTiny(chunk)) {
                 tiny.computeIfAbsent(chunk.wanted(), none -> new ArrayList<>()).add(chunk);
             }
         }
-        tiny.replaceAll((form, group) -> worthMerging(group));
-        tiny.values().forEach(candidates::addAll);
-        long budget = Math.max(
-                LEAST_BUDGET, chunks.stream().mapToLong(chunk -> chunk.extents).sum() / BUDGET_DIVISOR);
-        for (SurveyedChunk chunk : candidates) {
-            if (budget > 0) {
-                pieces.put(chunk, new ArrayList<>());
-                budget -= chunk.extents;
-            } else {
-                chunk.awaitsFiles = true;
-                partial = true;
-            }
+    }
+
+    boolean hasChunksToWeigh() {
+        return !mixed.isEmpty();
+    }
+
+    void weigh(SurveyedChunk chunk, Extent extent, Policy form, boolean movable) {
+        Map<Policy, Share> shares = mixed.get(chunk);
+        if (shares != null) {
+            Share share = shares.computeIfAbsent(form, none -> new Share());
+            share.bytes += extent.getLength();
+            share.extents++;
+            share.movable += movable ? 1 : 0;
         }
     }
 
-    boolean hasCandidates() {
-        return !pieces.isEmpty();
+    /** Returns whether any extent is to leave. */
+    boolean choose() {
+        mixed.forEach((chunk, shares) -> {
+            Policy staying = stayingForm(chunk, shares);
+            shares.remove(staying);
+            admit(
+                    chunk,
+                    staying,
+                    shares.values().stream().mapToInt(share -> share.movable).sum());
+        });
+        tiny.values()
+                .forEach(group -> worthMerging(group).forEach(chunk -> admit(chunk, Policies.NONE, chunk.extents)));
+        return !chosen.isEmpty();
+    }
+
+    void offer(SurveyedChunk chunk, long inode, Extent extent, Policy form, boolean movable) {
+        Policy staying = chosen.get(chunk);
+        if (movable && staying != null && !staying.equals(form)) {
+            leaving.computeIfAbsent(form, none -> new ArrayList<>())
+                    .add(Repack.Move.newBuilder()
+                            .setInode(inode)
+                            .setExtent(extent)
+                            .build());
+        }
+    }
+
+    List<Plan> plans() {
+        List<Plan> plans = new ArrayList<>();
+        leaving.forEach((form, all) -> divide(form, all, plans));
+        return plans;
     }
 
     /** Some chunks have been left for the next survey. */
@@ -76,43 +110,17 @@ final class RepackPlanner {
         return partial;
     }
 
-    boolean considers(SurveyedChunk chunk) {
-        return pieces.containsKey(chunk);
-    }
-
-    void add(SurveyedChunk chunk, Piece piece) {
-        Objects.requireNonNull(pieces.get(chunk)).add(piece);
-    }
-
-    /** To be called once every extent of the chunks that it considers has been added. */
-    List<Plan> plan() {
-        Map<Policy, List<Piece>> leaving = new TreeMap<>(Forms.SAFETY);
-        BiConsumer<SurveyedChunk, Piece> leave = (chunk, piece) -> {
-            chunk.awaitsFiles = true;
-            leaving.computeIfAbsent(piece.form(), none -> new ArrayList<>()).add(piece);
-        };
-        pieces.forEach((chunk, all) -> {
-            if (chunk.isMixed()) {
-                Policy staying = stayingForm(chunk, all);
-                all.stream()
-                        .filter(piece -> piece.movable() && !piece.form().equals(staying))
-                        .forEach(piece -> leave.accept(chunk, piece));
-            }
-        });
-        for (List<SurveyedChunk> group : tiny.values()) {
-            List<SurveyedChunk> movable = group.stream()
-                    .filter(chunk ->
-                            considers(chunk) && piecesOf(chunk).stream().allMatch(Piece::movable))
-                    .toList();
-            worthMerging(movable).forEach(chunk -> piecesOf(chunk).forEach(piece -> leave.accept(chunk, piece)));
+    private void admit(SurveyedChunk chunk, Policy staying, int extents) {
+        if (extents == 0) {
+            return;
         }
-        List<Plan> plans = new ArrayList<>();
-        leaving.forEach((form, all) -> divide(form, all, plans));
-        return plans;
-    }
-
-    private List<Piece> piecesOf(SurveyedChunk chunk) {
-        return Objects.requireNonNull(pieces.get(chunk));
+        chunk.awaitsFiles = true;
+        if (budget > 0) {
+            budget -= extents;
+            chosen.put(chunk, staying);
+        } else {
+            partial = true;
+        }
     }
 
     /** Any two fit in one new chunk. */
@@ -140,36 +148,31 @@ final class RepackPlanner {
     }
 
     /** The safest form of those that cannot leave, or else the one with the most bytes. */
-    private static Policy stayingForm(SurveyedChunk chunk, List<Piece> all) {
+    private static Policy stayingForm(SurveyedChunk chunk, Map<Policy, Share> shares) {
         Policy fixed = chunk.fixedForm;
-        Map<Policy, Long> bytes = new TreeMap<>(Forms.SAFETY);
-        for (Piece piece : all) {
-            bytes.merge(piece.form(), piece.extent().getLength(), Long::sum);
-            fixed = piece.movable() ? fixed : Forms.safer(fixed, piece.form());
+        for (Map.Entry<Policy, Share> share : shares.entrySet()) {
+            fixed = share.getValue().movable < share.getValue().extents ? Forms.safer(fixed, share.getKey()) : fixed;
         }
         return fixed != null
                 ? fixed
-                : Collections.max(bytes.entrySet(), Map.Entry.comparingByValue())
+                : Collections.max(shares.entrySet(), Comparator.comparingLong(share -> share.getValue().bytes))
                         .getKey();
     }
 
     /** In the order in which the files were made, since those are likely to be read, and deleted, together. */
-    private void divide(Policy form, List<Piece> all, List<Plan> plans) {
-        all.sort(Comparator.comparingLong(Piece::inode)
-                .thenComparingLong(piece -> piece.extent().getFileOffset()));
+    private void divide(Policy form, List<Repack.Move> all, List<Plan> plans) {
+        all.sort(Comparator.comparingLong(Repack.Move::getInode)
+                .thenComparingLong(move -> move.getExtent().getFileOffset()));
         List<Repack.Move> moves = new ArrayList<>();
         long bytes = 0;
-        for (Piece piece : all) {
-            long length = piece.extent().getLength();
+        for (Repack.Move move : all) {
+            long length = move.getExtent().getLength();
             if (moves.isEmpty() || moves.size() == Defragmenter.MAX_EXTENTS_PER_MOVE || bytes + length > maxBytes) {
                 moves = new ArrayList<>();
                 bytes = 0;
                 plans.add(new Plan(form.getTier(), moves));
             }
-            moves.add(Repack.Move.newBuilder()
-                    .setInode(piece.inode())
-                    .setExtent(piece.extent())
-                    .build());
+            moves.add(move);
             bytes += length;
         }
     }

@@ -21,6 +21,7 @@ final class ServerTiers {
                 : List.of(TierSpace.newBuilder()
                         .setCapacityBytes(beat.getCapacityBytes())
                         .setFreeBytes(beat.getFreeBytes())
+                        .setMostFreeBytes(beat.getFreeBytes())
                         .setStoredBytes(beat.getStoredBytes())
                         .build());
     }
@@ -36,7 +37,7 @@ final class ServerTiers {
     boolean hasRoomFor(long bytes, Tier tier) {
         return spaces.stream()
                 .anyMatch(space ->
-                        space.getTier() == tier && space.getFreeBytes() >= ServerDescriptor.MIN_FREE_BYTES + bytes);
+                        space.getTier() == tier && space.getMostFreeBytes() >= ServerDescriptor.MIN_FREE_BYTES + bytes);
     }
 
     /** Null if that is not known. */

@@ -23,7 +23,9 @@ final class SurveyedChunk {
     int extents;
     /** The highest replication among its files. */
     int mostCopies;
-    /** The safest form that a snapshot asks for. */
+    /** Some extent could be moved out of it, unless it turns out to be shared. */
+    boolean hasLooseExtents;
+    /** The safest form that is asked of an extent which cannot. */
     @Nullable
     Policy fixedForm;
 

@@ -12,50 +12,54 @@ import java.util.concurrent.TimeUnit;
  * A file, or an old version of one, and the policies that hold for it.
  *
  * @param policies none if its bytes are to stay as they are
+ * @param wantedCopies the replication that they ask for
  */
-record SurveyedFile(long id, Inode inode, List<Policy> policies) {
-    /** What its converted bytes take is recorded to within a hundredth. */
-    private static final int TOLERANCE_DIVISOR = 100;
+record SurveyedFile(long id, Inode inode, List<Policy> policies, int wantedCopies) {
+    /** What its converted bytes take is recorded to within so small a share. */
+    private static final int TOLERANCE_DIVISOR = 200;
+
+    static SurveyedFile of(long id, Inode inode, List<Policy> policies) {
+        int copies = policies.isEmpty() ? inode.getReplication() : 0;
+        for (Policy policy : policies) {
+            copies = Math.max(copies, Policies.copies(policy, InheritedPolicies.ownCopies(inode)));
+        }
+        return new SurveyedFile(id, inode, policies, copies);
+    }
 
     /** Whether its record differs from what has been found. */
     boolean isOutOfDate(long convertedBytes, long storedBytes) {
-        return inode.getReplication() != wantedCopies()
+        return inode.getReplication() != wantedCopies
                 || inode.getConvertedBytes() != convertedBytes
-                || Math.abs(inode.getConvertedStoredBytes() - storedBytes) > storedBytes / TOLERANCE_DIVISOR / 2;
+                || Math.abs(inode.getConvertedStoredBytes() - storedBytes) > storedBytes / TOLERANCE_DIVISOR;
     }
 
-    /** The replication that its policies ask for. */
-    int wantedCopies() {
-        return policies.stream()
-                .mapToInt(policy -> Policies.copies(policy, InheritedPolicies.ownCopies(inode)))
-                .max()
-                .orElse(inode.getReplication());
+    long growthTo(long storedBytes) {
+        long growth = storedBytes - Usage.consumed(inode);
+        return growth > 2 * inode.getConvertedStoredBytes() / TOLERANCE_DIVISOR ? growth : 0;
     }
 
-    /** By how much it would grow on the disks by following its policies. Compression is taken to pay as it has so far. */
-    long growth(Forms forms) {
-        int copies = wantedCopies();
-        return policies.stream()
-                .map(policy -> forms.of(policy, copies, policy.getTier()))
+    /** The most that the disks would hold for each of its bytes in the chunk, on the way to following its policies.
+     * Compression is taken to pay only as it has so far. */
+    double wantedExpansionIn(SurveyedChunk chunk, Forms forms) {
+        Policy form = policies.stream()
+                .map(policy -> forms.of(policy, wantedCopies, policy.getTier()))
                 .max(Forms.SAFETY)
-                .map(form -> {
-                    double expansion =
-                            Policies.isCoded(form) ? 1 + (double) form.getParityParts() / form.getDataParts() : copies;
-                    long converted = inode.getConvertedBytes();
-                    long convertedAfter = form.getCompression() == Policy.Compression.NONE
-                            ? (long) (converted * expansion)
-                            : inode.getConvertedStoredBytes() * copies / Math.max(1, inode.getReplication());
-                    long growth = (long) ((inode.getAllocated() - converted) * expansion)
-                            + convertedAfter
-                            - Usage.consumed(inode);
-                    return growth > inode.getConvertedStoredBytes() / TOLERANCE_DIVISOR ? growth : 0;
-                })
-                .orElse(0L);
+                .orElse(chunk.form);
+        if (!chunk.isConverted()) {
+            return Math.max(Forms.overhead(form), wantedCopies > inode.getReplication() ? wantedCopies : 0);
+        }
+        boolean keepsCompression = form.getCompression() == chunk.form.getCompression();
+        return Forms.overhead(form) * (keepsCompression ? chunk.expansion / Forms.overhead(chunk.form) : 1);
     }
 
     /** The form that it asks of its bytes in a chunk, at a time. What has been converted is never too young. */
     Policy formIn(SurveyedChunk chunk, long nowSeconds, Forms forms) {
-        int copies = inode.getReplication() != 0 ? inode.getReplication() : chunk.replication;
+        // Its record may be behind its policies, as an old version's stays. Copies that they want are not made before
+        // the
+        // record says so, which is what charges them to the quotas; but none is dropped.
+        int copies = inode.getReplication() == 0
+                ? chunk.replication
+                : Math.max(inode.getReplication(), Math.min(wantedCopies, chunk.replication));
         Policy safest = null;
         for (Policy policy : policies) {
             safest = Forms.safer(

@@ -67,6 +67,10 @@ final class SurveyedTree {
             this.quota = quota;
         }
 
+        boolean isUnderQuota() {
+            return quota != null;
+        }
+
         /** Sets the bytes aside in every quota above, if each has them left. */
         boolean claim(long bytes) {
             for (Quota each = quota; each != null; each = each.above) {

@@ -325,6 +325,67 @@ class PolicySurveyTest {
         }
     }
 
+    @Test
+    void noCopyIsDroppedWhileAFilesRecordIsBehindItsPolicy() throws IOException {
+        long file = fs.file(cold, LARGE);
+        fs.setPolicy(cold, copies(1));
+        fs.carryOut(fs.survey());
+        fs.setPolicy(cold, copies(3));
+        assertThat(fs.survey().policies().replicate()).isEmpty();
+        assertThat(fs.machine
+                        .change(MetaRequest.newBuilder().setAcquireWrite(handle(file)))
+                        .getInodes(0)
+                        .getReplication())
+                .as("the copies that a writer is to make")
+                .isEqualTo(3);
+    }
+
+    @Test
+    void whatOnlyASnapshotHoldsIsDecodedToTheCopiesThatItsPlaceAsksFor() throws IOException {
+        fs.setPolicy(cold, erasure(4, 2).toBuilder().setCopies(1).build());
+        long file = fs.file(cold, LARGE);
+        long chunk = fs.chunkIdOf(file);
+        fs.settle();
+        fs.snapshot(cold);
+        fs.unlink(file);
+        fs.freeOrphans();
+        fs.set(cold, SetAttributes.newBuilder().setClearPolicy(Empty.getDefaultInstance()));
+        fs.settle();
+        assertThat(fs.formOfChunk(chunk)).isEqualTo(PLAIN);
+    }
+
+    @Test
+    void neitherRepackingNorWaitingGetsRoundAQuota() throws IOException {
+        fs.filesInOneChunk(Collections.nCopies(100, cold), Collections.nCopies(100, 100_000L));
+        fs.setPolicy(cold, erasure(4, 2));
+        fs.settle();
+        fs.set(cold, SetAttributes.newBuilder().setByteQuota(25_000_000));
+        fs.set(cold, SetAttributes.newBuilder().setClearPolicy(Empty.getDefaultInstance()));
+        assertThat(fs.settle().getOverQuotaBytes()).isEqualTo(3_400_000);
+        assertThat(fs.survey().policies().live().stored()).isBetween(24_000_000L, 25_000_000L);
+
+        fs.setPolicy(
+                cold,
+                erasure(4, 2).toBuilder()
+                        .setCopies(9)
+                        .setAfterSeconds(1_000_000)
+                        .build());
+        fs.settle();
+        assertThat(fs.inode(cold).getBelow().getConsumed()).isLessThanOrEqualTo(25_000_000);
+    }
+
+    @Test
+    void movingFilesThatNoSurveyCouldHarmHoldsUpNoConversion() throws IOException {
+        fs.setPolicy(cold, erasure(2, 1));
+        long coded = fs.file(cold, LARGE);
+        fs.settle();
+        long raises = fs.machine.state.chunks.replicationRaises();
+        fs.move(coded, hot);
+        fs.move(fs.emptyFile(cold), hot);
+        fs.move(fs.directory(cold, "empty"), hot);
+        assertThat(fs.machine.state.chunks.replicationRaises()).isEqualTo(raises);
+    }
+
     private interface Race {
         void run(long directory, long file) throws FsException;
     }

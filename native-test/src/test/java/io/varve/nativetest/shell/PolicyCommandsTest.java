@@ -29,7 +29,7 @@ class PolicyCommandsTest {
                 mkdir -p q/d
                 varve quota set q --bytes 30M --names 10
                 head -c 1M /dev/zero > q/f
-                df -B1M --output=size,used,avail,itotal,iused q/d | tail -1 | xargs""")).isEqualTo("30 3 9 10 3\n");
+                df -B1M --output=size,used,avail,itotal,iused q/d | tail -1 | xargs""")).isEqualTo("30 3 27 10 3\n");
     }
 
     @Test

@@ -110,7 +110,15 @@ record ReadOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     }
 
     void space() throws IOException {
-        Space space = user.fs().space(existing(user, path).handle());
+        Space space;
+        try {
+            space = user.fs().space(existing(user, path).handle());
+        } catch (FsException e) {
+            if (e.code() != Code.ENOENT && e.code() != Code.EACCES) {
+                throw e;
+            }
+            space = user.fs().space();
+        }
         exchange.sendJson(
                 200,
                 Map.of(
