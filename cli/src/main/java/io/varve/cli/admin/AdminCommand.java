@@ -2,15 +2,19 @@ package io.varve.cli.admin;
 
 import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
+import io.varve.cli.common.EncryptionText;
 import io.varve.cli.daemon.Role;
 import io.varve.cli.daemon.ServerOptions;
 import io.varve.cli.setup.Services;
 import io.varve.client.api.ClusterAdmin;
+import io.varve.meta.encryption.Keyring;
 import io.varve.meta.server.MetaServer;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.DurableFiles;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.EncryptionKey;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -42,7 +46,7 @@ public final class AdminCommand {
             name = "backup",
             description = {
                 "Write a consistent copy of the metadata to FILE while the cluster runs.",
-                "It holds the cluster's keys, so only its owner may read it. File content is not in it."
+                "It holds the CA's key, so only its owner may read it. File content and encryption keys are not in it."
             })
     void backup(
             @Parameters(paramLabel = "FILE", description = "Replaced only by a complete backup.") Path file,
@@ -80,6 +84,13 @@ public final class AdminCommand {
         }
         MetaServer.restore(config, backup);
         Services.handOver(config);
+        EncryptionKey key = Keyring.load(config).newest();
+        if (key != null) {
+            System.out.printf(
+                    "The cluster is encrypted with key %d (%s), this host's newest.%n",
+                    key.getNumber(), Keys.spell(key.getId()));
+            EncryptionText.printAdvice(config);
+        }
         System.out.printf(
                 "Restored %s. Start the cluster and check it with 'varve fsck'; no space is reclaimed until you run"
                         + " 'varve admin resume-reclaiming'.%n",

@@ -41,8 +41,8 @@ final class EncryptionCommands {
                 long key = admin.status().getEncryption().getKey();
                 if (wantsNewKey(key != Keys.PLAIN)) {
                     admin.replaceKey(key);
-                    EncryptionText.printAdvice(conf.load());
                 }
+                EncryptionText.printAdvice(conf.load());
                 EncryptionStatus status = admin.status().getEncryption();
                 System.out.println(EncryptionText.progress(status));
                 if (waits && status.getUnfinishedCount() > 0) {

@@ -1,13 +1,11 @@
 package io.varve.cli.cluster;
 
 import io.varve.cli.common.EncryptionText;
-import io.varve.meta.encryption.Keyring;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -45,12 +43,12 @@ public final class ClusterCommand {
         ClusterOptions shape = ClusterOptions.checked(metaServers, chunkServers, blockSize, encrypt);
         DurableFiles.createFolders(folder);
         ClusterFolder cluster = new ClusterFolder(folder.toRealPath());
-        boolean hadKeys = Files.exists(cluster.conf()) && Files.exists(Keyring.folderOf(Config.load(cluster.conf())));
+
         cluster.whileLocked(
                 () -> new ClusterUp(cluster, new ClusterSetup(cluster).prepare(shape, !noWeb)).run(!noWeb, encrypt));
         System.out.println("The cluster is up and mounted at " + cluster.mountPoint());
         System.out.println("Its configuration is " + cluster.conf());
-        if (encrypt && !hadKeys) {
+        if (encrypt) {
             EncryptionText.printAdvice(Config.load(cluster.conf()));
         }
         if (!noWeb) {

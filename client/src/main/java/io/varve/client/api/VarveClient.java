@@ -101,6 +101,11 @@ public final class VarveClient implements AutoCloseable {
         return new VarveFs(this, core.as(caller));
     }
 
+    /** Whether the cluster is encrypted at rest, as of the session's last renewal. */
+    public boolean isEncrypted() {
+        return core.session().isEncrypted();
+    }
+
     /** The size at which a chunk is sealed. */
     public long blockSize() {
         return core.session().blockSize();

@@ -82,6 +82,11 @@ public final class MetaSession {
         return keeper.featureLevel();
     }
 
+    /** As of the last renewal. */
+    public boolean isEncrypted() {
+        return keeper.isEncrypted();
+    }
+
     public long blockSize() {
         return keeper.blockSize();
     }

@@ -51,6 +51,7 @@ final class SessionKeeper {
     private final Map<Long, CompletableFuture<Void>> awaitingLink = new LinkedHashMap<>();
     private volatile long id;
     private volatile int featureLevel;
+    private volatile boolean encrypted;
     private volatile long blockSize;
     private volatile boolean node;
     private @Nullable SessionEvents events;
@@ -95,6 +96,10 @@ final class SessionKeeper {
 
     int featureLevel() {
         return featureLevel;
+    }
+
+    boolean isEncrypted() {
+        return encrypted;
     }
 
     long blockSize() {
@@ -238,6 +243,7 @@ final class SessionKeeper {
         blockSize = reply.getBlockSize();
         node = reply.getNode();
         featureLevel = FeatureLevel.of(reply.getFeatureLevel());
+        encrypted = reply.getEncrypted();
         registered = true;
         backoff.reset();
         cache.renew(lease);
@@ -303,6 +309,7 @@ final class SessionKeeper {
                 .thenAccept(reply -> {
                     finder.learn(reply.getLeadership());
                     featureLevel = FeatureLevel.of(reply.getLeadership().getFeatureLevel());
+                    encrypted = reply.getLeadership().getEncrypted();
                     if (current.equals(link())) {
                         cache.renew(lease);
                     }

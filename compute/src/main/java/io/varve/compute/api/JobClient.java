@@ -129,7 +129,7 @@ public final class JobClient implements AutoCloseable {
 
     /** Starts a job whose folder its submitter has made and filled. */
     public void submitStaged(JobSpec job) throws IOException {
-        int format = JobStore.planFormatFor(job);
+        int format = store.planFormatFor(job);
         ComputeRequest.Builder request = format == JobStore.LEAST_PLAN_FORMAT
                 ? ComputeRequest.newBuilder().setStart(job)
                 : ComputeRequest.newBuilder()

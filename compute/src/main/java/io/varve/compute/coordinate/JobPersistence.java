@@ -64,7 +64,7 @@ final class JobPersistence {
                 ? JobPlan.newBuilder().addAllSplits(new StagingFolder(client, job).splits())
                 : SplitPlanner.plan(JobFolder.filesOf(client, job), job, splitBytes, slots);
         return plan.setSpec(job)
-                .setFormat(JobStore.planFormatFor(job))
+                .setFormat(store.planFormatFor(job))
                 .setSubmittedMillis(submittedMillis)
                 .build();
     }

@@ -11,7 +11,6 @@ import io.varve.compute.job.JobStore;
 import io.varve.compute.jvm.TaskJvms;
 import io.varve.compute.process.Sandbox;
 import io.varve.compute.shuffle.MapOutputs;
-import io.varve.compute.task.ClusterEncryption;
 import io.varve.compute.task.TaskHost;
 import io.varve.compute.wire.ComputeRequest;
 import io.varve.compute.wire.WorkerInfo;
@@ -24,7 +23,6 @@ import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
-import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
@@ -156,8 +154,6 @@ public final class ComputeDaemon implements Daemon {
                                 mapOutputs,
                                 sandbox,
                                 scratch,
-                                new ClusterEncryption(
-                                        new LeaderLine(transport, config, config.get(Setting.CLUSTER_WAIT))),
                                 capacity.sortBytes(),
                                 capacity.slotMemoryBytes()),
                         jvms,

@@ -26,6 +26,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,17 +59,22 @@ public final class JobStore {
 
     private final VarveFiles files;
     private final String cluster;
+    private final BooleanSupplier encrypted;
 
     public JobStore(VarveClient client, UUID cluster) {
         // Acts as root, so that daemons running as different users share the store. The meta server allows that only to
         // nodes; others keep their own uid.
         files = new VarveFiles(client.as(Caller.getDefaultInstance()), Limits.SYSTEM_ROOT_INODE);
+        encrypted = client::isEncrypted;
         this.cluster = cluster.toString();
     }
 
     /** Jobs that read records need format 3, the first to detect compressed or columnar input by its content. */
-    public static int planFormatFor(JobSpec job) {
-        return job.hasHadoop() || job.getSplitting().getWholeFiles() ? LEAST_PLAN_FORMAT : PLAN_FORMAT;
+    public int planFormatFor(JobSpec job) {
+        // A daemon of the oldest format would spill plain text.
+        return (job.hasHadoop() || job.getSplitting().getWholeFiles()) && !encrypted.getAsBoolean()
+                ? LEAST_PLAN_FORMAT
+                : PLAN_FORMAT;
     }
 
     public static FsException schedulerTooOld() {

@@ -39,7 +39,7 @@ public final class Sandbox {
     private static final Duration HELPER_LIMIT = Duration.ofSeconds(30);
     private static final boolean ROOT = LocalUsers.self().getUid() == 0;
 
-    /** The first is the one that the daemon's unit mounts. */
+    /** An admin can mount the first, to give tasks a tmpfs of their own. */
     private static final List<Path> MEMORY_FOLDERS =
             Stream.of("/run/varve-tasks", "/dev/shm", "/tmp").map(Path::of).toList();
 

@@ -49,7 +49,7 @@ public final class TaskContext {
     private final TaskHost host;
     private final Launch launch;
     private final JobFolder jobFolder;
-    private ScratchFolder scratch;
+    private final ScratchFolder scratch;
     private final StderrTail stderr = new StderrTail();
     private final Map<String, Long> counters = new ConcurrentHashMap<>();
     private volatile DoubleSupplier progress = () -> 0;
@@ -88,7 +88,9 @@ public final class TaskContext {
         this.host = host;
         this.launch = launch;
         jobFolder = new JobFolder(host.client(), launch.getJob());
-        scratch = new ScratchFolder(host.scratch().resolve("attempt-" + Long.toHexString(launch.getAttempt())), true);
+        scratch = new ScratchFolder(
+                host.scratch().resolve("attempt-" + Long.toHexString(launch.getAttempt())),
+                host.client().isEncrypted());
     }
 
     public Launch launch() {
@@ -120,7 +122,7 @@ public final class TaskContext {
                         .setQuoteTransition(transition)
                         .build();
             }
-            scratch = new ScratchFolder(scratch.path(), host.encryption().isOn());
+
             if (launch.getTask().getReduce()) {
                 program.reduce(this);
             } else {

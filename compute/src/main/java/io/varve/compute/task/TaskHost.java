@@ -19,6 +19,6 @@ public record TaskHost(
         MapOutputs mapOutputs,
         Sandbox sandbox,
         Path scratch,
-        ClusterEncryption encryption,
+
         int sortBytes,
         long slotMemoryBytes) {}

@@ -3,6 +3,7 @@ package io.varve.meta.audit;
 import com.google.common.base.Splitter;
 import com.google.common.base.Suppliers;
 import com.google.common.collect.Lists;
+import com.google.protobuf.ByteString;
 import io.varve.meta.encryption.Envelope;
 import io.varve.meta.encryption.Keyring;
 import io.varve.protocol.daemon.DurableFiles;
@@ -104,7 +105,7 @@ public final class AuditCipher {
         } catch (IllegalArgumentException torn) {
             envelope = new byte[0];
         }
-        long id = Envelope.keyOf(envelope);
+        long id = Envelope.keyOf(ByteString.copyFrom(envelope));
         byte[] plain = id == Keys.PLAIN ? null : Envelope.decrypt(keys.require(id, file), Keys.Purpose.AUDIT, envelope);
         return plain == null ? "op=damaged\n" : new String(plain, StandardCharsets.UTF_8);
     }

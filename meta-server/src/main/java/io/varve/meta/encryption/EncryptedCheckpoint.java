@@ -43,7 +43,7 @@ public final class EncryptedCheckpoint {
         }
     }
 
-    /** The file is whole only once the result has been closed. */
+    /** Closing the result writes the last segment, and leaves the given stream open. */
     public static OutputStream encrypting(OutputStream out, EncryptionKey key, RandomGenerator secureRandom)
             throws IOException {
         ByteBuffer header = ByteBuffer.allocate(HEADER_BYTES)
@@ -101,11 +101,9 @@ public final class EncryptedCheckpoint {
 
         @Override
         public void close() throws IOException {
-            try (out) {
-                if (!closed) {
-                    closed = true;
-                    endSegment();
-                }
+            if (!closed) {
+                closed = true;
+                endSegment();
             }
         }
 

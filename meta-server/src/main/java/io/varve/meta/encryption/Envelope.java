@@ -1,6 +1,6 @@
 package io.varve.meta.encryption;
 
-import com.google.common.primitives.Longs;
+import com.google.protobuf.ByteString;
 import io.varve.protocol.encryption.AesGcm;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.wire.EncryptionKey;
@@ -29,8 +29,10 @@ public final class Envelope {
     }
 
     /** {@link Keys#PLAIN} if it is too short to be an envelope. */
-    public static long keyOf(byte[] envelope) {
-        return envelope.length < HEAD_BYTES + AesGcm.TAG_BYTES ? Keys.PLAIN : Longs.fromByteArray(envelope);
+    public static long keyOf(ByteString envelope) {
+        return envelope.size() < HEAD_BYTES + AesGcm.TAG_BYTES
+                ? Keys.PLAIN
+                : envelope.asReadOnlyByteBuffer().getLong();
     }
 
     /** Null if it is damaged. The key is the one that {@link #keyOf} names. */

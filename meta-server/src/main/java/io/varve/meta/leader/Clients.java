@@ -4,6 +4,7 @@ import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Session;
 import io.varve.meta.upkeep.LeaderContext;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.meta.Limits;
@@ -110,6 +111,7 @@ final class Clients {
                 .setAttached(Attached.newBuilder()
                         .setBlockSize(context.settings().blockSize())
                         .setNode(call.peer().node())
+                        .setEncrypted(context.state().key().getId() != Keys.PLAIN)
                         .setFeatureLevel(context.state().level()))
                 .build());
     }

@@ -6,7 +6,6 @@ import io.varve.meta.stored.KeyInUse;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.Backoff;
-import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Empty;
@@ -24,14 +23,14 @@ import java.util.TreeMap;
 /** Follows the servers until all that they store is under the present key, and helps the members to drop their old logs. */
 final class EncryptionProgress {
     private static final Duration ROUND = Duration.ofSeconds(1);
-    private static final Duration REFUSAL_SHOWN = Duration.ofSeconds(10);
+    private static final Duration PROBLEM_SHOWN = Duration.ofSeconds(10);
     private static final int PADDING_BYTES = 512 << 10;
 
     private final LeaderContext context;
     private final Group group;
     private final HostServer hostServer;
     private final Map<Long, Heartbeat> chunkServers = new HashMap<>();
-    private final Map<Long, Refusal> refused = new TreeMap<>();
+    private final Map<Long, Problem> problems = new TreeMap<>();
     private final Set<String> finishedMembers = new HashSet<>();
     private final Set<String> asked = new HashSet<>();
     private final Backoff paddings = new Backoff(Duration.ofSeconds(20), Duration.ofMinutes(10));
@@ -39,7 +38,7 @@ final class EncryptionProgress {
     private long roundNanos;
     private long padAtNanos;
 
-    private record Refusal(String sentence, long nanos) {}
+    private record Problem(String sentence, long nanos) {}
 
     EncryptionProgress(LeaderContext context, Group group, HostServer hostServer) {
         this.context = context;
@@ -48,12 +47,13 @@ final class EncryptionProgress {
     }
 
     void heard(Heartbeat beat) {
-        refused.remove(beat.getServer().getId());
+        problems.remove(beat.getServer().getId());
         chunkServers.put(beat.getServer().getId(), beat);
     }
 
-    void refused(Heartbeat beat, FsException reason) {
-        refused.put(beat.getServer().getId(), new Refusal(reason.getMessage(), context.now()));
+    /** The status shows it until the server's next heartbeat is heard, or for a few seconds. */
+    void noteProblem(Heartbeat beat, String sentence) {
+        problems.put(beat.getServer().getId(), new Problem(sentence, context.now()));
     }
 
     /** For a new member, which may have the address of an old one. */
@@ -92,8 +92,8 @@ final class EncryptionProgress {
 
     /** The servers must be in the status already. */
     void report(ClusterStatus.Builder status) {
-        refused.values().removeIf(refusal -> context.hasPassed(REFUSAL_SHOWN, refusal.nanos()));
-        refused.values().forEach(refusal -> status.addProblems(refusal.sentence()));
+        problems.values().removeIf(problem -> context.hasPassed(PROBLEM_SHOWN, problem.nanos()));
+        problems.values().stream().map(Problem::sentence).distinct().forEach(status::addProblems);
         KeyInUse key = context.state().key();
         if (key.getId() == Keys.PLAIN) {
             return;
@@ -106,8 +106,8 @@ final class EncryptionProgress {
             }
         }
         for (ChunkServerStatus server : status.getChunkServersList()) {
-            if (!server.getUp() && server.getDraining()) {
-                // It has been retired or replaced, and will rewrite nothing.
+            if (!server.getUp() && server.getDraining() && server.getCopies() == 0) {
+                // It has been retired or replaced, and the cluster needs nothing from it.
                 continue;
             }
             Heartbeat beat = chunkServers.getOrDefault(server.getServer().getId(), Heartbeat.getDefaultInstance());
@@ -121,7 +121,8 @@ final class EncryptionProgress {
                 left = copies;
             }
             progress.setCopies(progress.getCopies() + copies).setCopiesLeft(progress.getCopiesLeft() + left);
-            if (left > 0 || beat.getKey() != key.getId()) {
+            // A disk that is out of service may come back with files under an older key.
+            if (left > 0 || beat.getKey() != key.getId() || beat.getFailedDisksCount() > 0) {
                 progress.addUnfinished(server.getServer().getName());
             }
         }

@@ -14,9 +14,11 @@ import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
 import io.varve.protocol.wire.Member;
 import io.varve.protocol.wire.MetaServerStatus;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.stream.Stream;
@@ -51,6 +53,31 @@ final class KeyRotation {
         if (context.state().key().getId() != replaced) {
             return CompletableFuture.completedFuture(null);
         }
+        return putInUse(keys.generate(hostServer.environment().secureRandom()));
+    }
+
+    /**
+     * Puts a key in use that a chunk server has files under, if it is newer than the metadata's. That happens when a backup was
+     * restored on a host that lacked the key, and the key has been put back since. Returns a sentence until it is done.
+     */
+    Optional<String> catchUpWith(HeartbeatReply given) {
+        EncryptionKey newest = given.getChunkKeysList().stream()
+                .max(Comparator.comparingInt(EncryptionKey::getNumber))
+                .orElse(null);
+        if (newest == null || newest.getNumber() <= context.state().key().getNumber()) {
+            return Optional.empty();
+        }
+        String sentence = "Chunks are under a newer encryption key than the metadata, which is to follow.";
+        try {
+            FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Encryption");
+            putInUse(keys.require(newest.getId(), "A chunk"));
+            return Optional.of(sentence);
+        } catch (FsException e) {
+            return Optional.of(sentence + " " + e.getMessage());
+        }
+    }
+
+    private CompletableFuture<?> putInUse(EncryptionKey key) throws FsException {
         if (rotating || membersJoining > 0) {
             throw FsException.of(
                     Code.EBUSY,
@@ -63,9 +90,8 @@ final class KeyRotation {
                 throw notStored(member.getAddress(), "it is down.");
             }
         }
-        EncryptionKey key = keys.generate(hostServer.environment().secureRandom());
         List<EncryptionKey> all =
-                Stream.concat(keys.all().stream(), Stream.of(key)).toList();
+                Stream.concat(keys.all().stream(), Stream.of(key)).distinct().toList();
         CompletableFuture<Void> done = new CompletableFuture<>();
         rotating = true;
         CompletableFuture.allOf(members.stream()
@@ -91,6 +117,8 @@ final class KeyRotation {
 
     /** Gives a meta server the keys, and then lets it join. */
     CompletableFuture<?> admit(Member member, Joining joining) throws FsException {
+        FeatureLevel.requireSupport(
+                member.getSoftware(), context.state().level(), "Meta server " + member.getAddress());
         if (rotating) {
             throw FsException.of(Code.EAGAIN, "A new encryption key is being handed out.");
         }
@@ -124,14 +152,29 @@ final class KeyRotation {
                 .build()) {
             if (id != Keys.PLAIN) {
                 if (!chunkKeys.containsKey(id)) {
-                    EncryptionKey key = keys.require(
-                            id, "The data of chunk server " + beat.getServer().getName());
+                    EncryptionKey key = requireFor(beat, id);
                     chunkKeys.put(id, Keys.derive(key, Keys.Purpose.CHUNKS));
                 }
                 reply.addChunkKeys(chunkKeys.get(id));
             }
         }
         return reply.build();
+    }
+
+    private EncryptionKey requireFor(Heartbeat beat, long id) throws FsException {
+        try {
+            return keys.require(
+                    id, "The data of chunk server " + beat.getServer().getName());
+        } catch (FsException e) {
+            throw e.code() != Code.ENOENT
+                    ? e
+                    : FsException.of(
+                            Code.ENOENT,
+                            "%s If the key is gone for good, stop that server and move away its files chunks/*.k%s.*, of which it has %d.",
+                            e.getMessage(),
+                            Keys.spell(id),
+                            beat.getFilesByKeyOrDefault(id, 0));
+        }
     }
 
     private CompletableFuture<?> send(String address, List<EncryptionKey> all) {

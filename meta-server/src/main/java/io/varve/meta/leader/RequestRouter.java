@@ -14,6 +14,7 @@ import io.varve.meta.trust.Registrar;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Upkeep;
 import io.varve.protocol.daemon.MetricValues;
+import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.meta.FeatureLevel;
@@ -278,10 +279,11 @@ final class RequestRouter {
         try {
             chunkKeys = keys.keysFor(beat);
         } catch (FsException e) {
-            encryption.refused(beat, e);
+            encryption.noteProblem(beat, e.getMessage());
             throw e;
         }
         encryption.heard(beat);
+        keys.catchUpWith(chunkKeys).ifPresent(sentence -> encryption.noteProblem(beat, sentence));
         upkeep.heartbeat(
                 beat,
                 new ConnectionOrderLink(hostServer.environment(), call.connection()),
@@ -294,6 +296,7 @@ final class RequestRouter {
     private Leadership.Builder leadership() {
         return Leader.leadership(group, true)
                 .addAllRevoked(context.state().trust.revoked())
+                .setEncrypted(context.state().key().getId() != Keys.PLAIN)
                 .setFeatureLevel(context.state().level());
     }
 

@@ -217,9 +217,7 @@ public final class Replica extends BaseStateMachine implements Proposer.Applier 
     }
 
     private static long keyOf(Batch logged) {
-        return logged.getEncrypted().isEmpty()
-                ? Keys.PLAIN
-                : logged.getEncrypted().asReadOnlyByteBuffer().getLong();
+        return Envelope.keyOf(logged.getEncrypted());
     }
 
     /** Bytes of log applied since this process started. */

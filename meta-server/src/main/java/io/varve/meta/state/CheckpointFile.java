@@ -1,6 +1,7 @@
 package io.varve.meta.state;
 
 import com.google.common.io.ByteStreams;
+import com.google.common.primitives.Ints;
 import io.varve.meta.encryption.EncryptedCheckpoint;
 import io.varve.meta.encryption.Keyring;
 import io.varve.meta.store.FrozenTable;
@@ -33,7 +34,7 @@ import java.util.zip.CheckedOutputStream;
  * A whole state in one file, which is also the form of a backup: a magic number, the feature level, the cluster's id, the
  * superblock, the tables, and a CRC32C of all that. A table is its name, its depth, each record's length, key and bytes,
  * and a length of zero; an empty name follows the last. At level 1 the tables have no names, and a fixed order. In
- * an encrypted cluster all of that lies within an {@link EncryptedCheckpoint}.
+ * an encrypted cluster all of that lies within an {@link EncryptedCheckpoint}, which a CRC32C of its own follows.
  */
 public final class CheckpointFile {
     private static final long MAGIC = 0x56415256_454D4554L;
@@ -48,8 +49,11 @@ public final class CheckpointFile {
             return write(state, keys.cluster(), file);
         }
         EncryptionKey key = keys.require(state.block().getKey().getId(), "The metadata");
-        try (OutputStream out = Files.newOutputStream(file)) {
-            return write(state, keys.cluster(), EncryptedCheckpoint.encrypting(out, key, secureRandom));
+        try (CheckedOutputStream out = new CheckedOutputStream(Files.newOutputStream(file), new CRC32C())) {
+            long digest = write(state, keys.cluster(), EncryptedCheckpoint.encrypting(out, key, secureRandom));
+            // As at the end of a plain one. Without it an older release would call the file damaged, not too new.
+            out.write(Ints.toByteArray((int) out.getChecksum().getValue()));
+            return digest;
         }
     }
 
@@ -100,13 +104,13 @@ public final class CheckpointFile {
     }
 
     public static MetaState read(Path file, Keyring keys, Shard.Factory shards) throws IOException {
+        requireWhole(file);
         long id = EncryptedCheckpoint.keyOf(file);
         if (id == Keys.PLAIN) {
-            requireWhole(file);
             return read(Files.newInputStream(file), file, keys.cluster(), shards);
         }
         EncryptionKey key = keys.require(id, file);
-        try (InputStream in = Files.newInputStream(file)) {
+        try (InputStream in = ByteStreams.limit(Files.newInputStream(file), Files.size(file) - Integer.BYTES)) {
             return read(EncryptedCheckpoint.decrypting(in, key, () -> damaged(file)), file, keys.cluster(), shards);
         }
     }

@@ -103,8 +103,12 @@ class EncryptionAtRestTest {
                                 problem.startsWith("The data of chunk server chunk-1 is encrypted with the key")));
         assertThat(shell.ok(fingerprint)).isEqualTo(before);
         shell.ok("mv saved $DIR/keys/encryption");
-        cluster.up("--encrypt");
-        shell.ok(CHECK);
+        cluster.up();
+        Await.until(
+                "the metadata follows the chunks",
+                () -> cluster.status().getEncryption().getKeyNumber() > 0);
+        assertThat(shell.ok("varve admin encrypt --wait > /dev/null; " + CHECK + "; " + LEAKS))
+                .isEmpty();
     }
 
     private void start(String options) {

@@ -124,8 +124,7 @@ final class SimEncryption {
             }
         }
         for (SimRaft.Member member : cluster.members) {
-            if (member.batches()
-                    .anyMatch(batch -> Envelope.keyOf(batch.getEncrypted().toByteArray()) != key)) {
+            if (member.batches().anyMatch(batch -> Envelope.keyOf(batch.getEncrypted()) != key)) {
                 sim.fail(
                         "Encryption is said to be done, but the log of %s is not under the key %x.",
                         member.machine, key);
