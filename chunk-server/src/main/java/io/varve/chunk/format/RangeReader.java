@@ -27,6 +27,9 @@ public final class RangeReader {
     /** Blocks that lie this close to their checksums and to each other are read together. */
     private static final int NEAR_BYTES = 8 << 10;
 
+    /** For the headers and short blocks of a few frames, so that an encrypted read's buffer seldom has to grow. */
+    private static final int SPARE_BLOCKS = 32;
+
     private final ChunkFile file;
     private final BlockCipher.@Nullable Pass decryption;
     private final List<Frame.Blocks> wanted = new ArrayList<>();
@@ -64,7 +67,8 @@ public final class RangeReader {
 
     /** Reads into a pooled buffer, which the caller releases. */
     public Reply<ReadReply> toBuffer() throws FsException {
-        ByteBuf payload = Transport.BUFFERS.directBuffer(bytes());
+        int room = decryption == null ? 0 : (Checksums.blocks(bytes()) + SPARE_BLOCKS) * BlockCipher.OVERHEAD_BYTES;
+        ByteBuf payload = Transport.BUFFERS.directBuffer(bytes() + room);
         try {
             for (int first = 0; first < wanted.size(); ) {
                 if (decryption != null) {
@@ -122,14 +126,11 @@ public final class RangeReader {
             end++;
         }
         int length = (int) (wanted.get(end - 1).endPosition() - start);
-        ByteBuf span = Transport.BUFFERS.directBuffer(length);
-        try {
-            fill(span, start, length);
-            for (Frame.Blocks blocks : wanted.subList(first, end)) {
-                reply.addPieces(pass.decrypt(blocks, span, (int) (blocks.dataPosition() - start), payload));
-            }
-        } finally {
-            span.release();
+        // Into the payload itself, which spares a second buffer: each block then moves down to its place.
+        int index = payload.ensureWritable(length).writerIndex();
+        FileBytes.read(file.channel(), start, payload.nioBuffer(index, length));
+        for (Frame.Blocks blocks : wanted.subList(first, end)) {
+            reply.addPieces(pass.decrypt(blocks, payload, index + (int) (blocks.dataPosition() - start), payload));
         }
         return end;
     }

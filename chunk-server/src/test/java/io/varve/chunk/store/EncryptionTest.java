@@ -27,6 +27,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.UUID;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -74,6 +75,15 @@ class EncryptionTest {
             test.seal(content.length);
             restartWith(FIRST);
         }
+    }
+
+    @Test
+    void oneReadTakesThousandsOfSmallFrames() throws IOException {
+        give(FIRST);
+        byte[] content = Frames.random(10, 1_000_000);
+        test.write(CHUNK, content, IntStream.generate(() -> 250).limit(4000).toArray());
+
+        assertThat(test.read(0, content.length)).isEqualTo(content);
     }
 
     @Test
