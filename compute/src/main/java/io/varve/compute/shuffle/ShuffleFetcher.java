@@ -9,6 +9,7 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -73,7 +74,8 @@ public final class ShuffleFetcher {
 
     private void append(Piece piece, ScratchFile file) throws IOException {
         ScratchSpace.require(scratch);
-        file.append(piece.bytes().array(), 0, piece.bytes().limit());
+        ByteBuffer bytes = piece.bytes();
+        file.append(bytes.array(), bytes.arrayOffset(), bytes.limit());
     }
 
     private CompletableFuture<Piece> request(int map, long offset) {

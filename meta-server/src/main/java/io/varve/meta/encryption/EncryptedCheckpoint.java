@@ -66,7 +66,7 @@ public final class EncryptedCheckpoint {
     }
 
     private static int checksum(ByteBuffer header) {
-        return Hashing.crc32c().hashBytes(header.array(), 0, CHECKSUM_AT).asInt();
+        return Hashing.crc32c().hashBytes(header.slice(0, CHECKSUM_AT)).asInt();
     }
 
     private static final class Output extends OutputStream {
