@@ -2,14 +2,18 @@ package io.varve.web.dashboard;
 
 import io.varve.client.api.VarveFile;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Holder.State;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
 import io.varve.protocol.wire.Server;
+import io.varve.protocol.wire.Stripe;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Which servers hold which parts of a file.
@@ -22,13 +26,33 @@ record Copies(long size, long surveyed, List<Holder> servers, List<Range> ranges
 
     record Holder(String name, String host, String rack) {}
 
+    /** How many parts a coded chunk has, how many of those are sound on a server that is up, and how many it needs. */
+    record Coding(int parts, int sound, int needed) {
+        static @Nullable Coding of(Layout layout, LocatedExtent extent) {
+            Stripe stripe = extent.hasStripe() ? layout.getStripes(extent.getStripe()) : Stripe.getDefaultInstance();
+            long sound = stripe.getPartsList().stream()
+                    .filter(part -> part.getHoldersList().stream().anyMatch(holder -> holder.getState() == State.SOUND))
+                    .count();
+            return stripe.getPartsCount() > 1
+                    ? new Coding(stripe.getPartsCount(), (int) sound, stripe.getDataParts())
+                    : null;
+        }
+    }
+
     /** The copies are indexes into the servers. Doubtful ones are damaged, or on a server that is down. */
-    record Range(long start, long end, Set<Integer> sound, Set<Integer> doubtful, int wanted) {
+    record Range(
+            long start,
+            long end,
+            Set<Integer> sound,
+            Set<Integer> doubtful,
+            int wanted,
+            @Nullable Coding coding) {
         boolean goesOnAs(Range next) {
             return end == next.start
                     && sound.equals(next.sound)
                     && doubtful.equals(next.doubtful)
-                    && wanted == next.wanted;
+                    && wanted == next.wanted
+                    && Objects.equals(coding, next.coding);
         }
     }
 
@@ -53,10 +77,16 @@ record Copies(long size, long surveyed, List<Holder> servers, List<Range> ranges
                                 - extent.getToken().getStart(),
                         Set.copyOf(copies.subList(0, extent.getSoundCopies())),
                         Set.copyOf(copies.subList(extent.getSoundCopies(), copies.size())),
-                        extent.getWantedCopies());
+                        extent.getWantedCopies(),
+                        Coding.of(layout, extent));
                 if (!ranges.isEmpty() && ranges.getLast().goesOnAs(range)) {
                     range = new Range(
-                            ranges.removeLast().start(), range.end(), range.sound(), range.doubtful(), range.wanted());
+                            ranges.removeLast().start(),
+                            range.end(),
+                            range.sound(),
+                            range.doubtful(),
+                            range.wanted(),
+                            range.coding());
                 }
                 ranges.add(range);
             }

@@ -45,13 +45,13 @@ async function preview(path, {size}, signal) {
 }
 
 function verdict(ranges) {
-  const short = ranges.filter(range => range.sound.length < range.wanted);
+  const short = ranges.filter(({sound, wanted, coding}) => coding ? coding.sound < coding.parts : sound.length < wanted);
   const length = some => bytes(some.reduce((sum, range) => sum + range.end - range.start, 0));
-  const lost = short.filter(range => !range.sound.length);
+  const lost = short.filter(({sound, coding}) => !sound.length && !(coding && coding.sound >= coding.needed));
   if (lost.length) {
     return h('p.state.bad', `${length(lost)} has no sound copy on a server that is up`);
   }
-  return short.length ? h('p.state.warn', `${length(short)} has too few copies`) : h('p.state.good', 'Every part has all its copies');
+  return short.length ? h('p.state.warn', `${length(short)} has too few copies or parts`) : h('p.state.good', 'Every part has all its copies');
 }
 
 async function copies(path) {
