@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -29,11 +30,15 @@ final class Nemesis {
     final List<Round> rounds = new ArrayList<>();
     final Map<Fault, Integer> counts = new EnumMap<>(Fault.class);
     final LostBlocks lostBlocks;
+    final ColdFiles coldFiles;
 
     private final Rig rig;
     private final Random random;
     private final List<Fault> kinds;
     private final Deque<Fault> deck = new ArrayDeque<>();
+    /** The copies whose flipped byte may not have been repaired yet, with their files' identities. */
+    private final Map<Path, Object> flipped = new HashMap<>();
+
     private boolean metaRecovering;
 
     /** The targets of one round. All are drawn even if unused, so that a seed always gives the same sequence. */
@@ -45,6 +50,7 @@ final class Nemesis {
         this.kinds = kinds;
         random = new Random(seed);
         lostBlocks = new LostBlocks(rig);
+        coldFiles = new ColdFiles(rig, seed);
     }
 
     int total() {
@@ -52,6 +58,7 @@ final class Nemesis {
     }
 
     void round() throws IOException {
+        coldFiles.change();
         Fault fault = draw();
         boolean harmsMeta = fault.target == Fault.Target.META || fault.target == Fault.Target.ALL;
         List<Fault> faults = new ArrayList<>(List.of(Fault.FLIP_BYTE));
@@ -82,6 +89,9 @@ final class Nemesis {
             Uninterruptibles.sleepUninterruptibly(Duration.ofMillis(400));
         } else {
             rig.awaitProgress(without(Rig.CLIENTS, victim), false);
+        }
+        if (fault.target == Fault.Target.CHUNK) {
+            coldFiles.check();
         }
         cures.forEach(Runnable::run);
         rig.awaitProgress(Rig.CLIENTS, true);
@@ -162,7 +172,7 @@ final class Nemesis {
 
     /**
      * A chunk is only ever corrupted on one server, chosen by its name, so that these flips never damage all its
-     * copies.
+     * copies. Nor do they damage two parts of one coded chunk, whose ids are consecutive.
      */
     private Runnable flipByte(Random dice) throws IOException {
         List<Path> copies = new ArrayList<>();
@@ -172,9 +182,13 @@ final class Nemesis {
                     .forEach(copies::add);
         }
         Collections.shuffle(copies, dice);
+        flipped.entrySet().removeIf(entry -> !entry.getValue().equals(identity(entry.getKey())));
+        copies.removeIf(copy -> flipped.keySet().stream()
+                .anyMatch(other -> !other.equals(copy) && Math.abs(idOf(other) - idOf(copy)) < Rig.CHUNK.size()));
         for (Path copy : copies) {
             try {
                 Rot.flipByte(copy, dice.nextLong(Files.size(copy)));
+                flipped.put(copy, identity(copy));
                 return () -> {};
             } catch (NoSuchFileException reclaimed) {
                 // That copy was just deleted; try the next.
@@ -182,6 +196,18 @@ final class Nemesis {
         }
         counts.merge(Fault.FLIP_BYTE, -1, Integer::sum);
         return () -> {};
+    }
+
+    private static Object identity(Path copy) {
+        try {
+            return Files.getAttribute(copy, "fileKey");
+        } catch (IOException gone) {
+            return new Object();
+        }
+    }
+
+    private static long idOf(Path copy) {
+        return Long.parseLong(copy.getFileName().toString(), 0, 16, 16);
     }
 
     private static String rotsOn(Path copy) {

@@ -151,6 +151,10 @@ final class Rig implements AutoCloseable {
             try (VarveFile blocks = files.create(ClusterPath.ROOT.child(Workload.BLOCKS), 0666)) {
                 blocks.truncate((long) Workload.BLOCK_COUNT * Records.BLOCK_BYTES);
             }
+            // A client writes these into the same chunks as its other files, so those are repacked too.
+            for (String name : List.of(Workload.BLOCKS, Workload.SHARED_LOG, Workload.ownDirectory(CLIENTS.get(0)))) {
+                files.fs().setPolicy(files.stat(ClusterPath.ROOT.child(name)).handle(), ColdFiles.CODED);
+            }
         }
         CLIENTS.forEach(name -> machine(name).start());
         MOUNTS.forEach(name -> machine(name).start());

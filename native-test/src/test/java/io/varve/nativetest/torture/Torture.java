@@ -119,6 +119,7 @@ public final class Torture implements Callable<Integer> {
         violations.addAll(Verdict.violations(history, logs, nemesis.rounds));
         System.out.printf("%d reads on mounts.%n", rig.sightings.size());
         violations.addAll(Sighting.violations(rig.sightings, history, logs));
+        violations.addAll(nemesis.coldFiles.violations());
         violations.addAll(nemesis.lostBlocks.checkAndDelete());
         if (violations.isEmpty()) {
             Await.until(
