@@ -33,6 +33,7 @@ public final class Bench implements Callable<Integer> {
     private static final String START = "start";
     private static final String CLIENTS = "clients";
     private static final String STORED = "stored";
+    private static final String CODED = "coded";
 
     static final Path RESOURCES = Project.root().resolve("native-test/src/test/resources/bench");
 
@@ -77,7 +78,8 @@ public final class Bench implements Callable<Integer> {
         Preconditions.checkArgument(rounds > 0 && mebibytes > 0, "--rounds and --mib must be at least 1");
         Preconditions.checkArgument(files >= 8, "--files must be at least 8");
         Workloads workloads = new Workloads(files, mebibytes);
-        List<String> names = new ArrayList<>(List.of(CLIENTS, START, STORED));
+        List<String> names = new ArrayList<>(List.of(CLIENTS, START, STORED, CODED));
+        CodedSpeeds coded = new CodedSpeeds(mebibytes, rounds);
         // The default scale gives 100,000 small files.
         StoredBytes stored = new StoredBytes(Math.max(2, files / 3) * 100, mebibytes);
         workloads.all().forEach(workload -> names.add(workload.name()));
@@ -100,9 +102,13 @@ public final class Bench implements Callable<Integer> {
             if (isChosen(STORED)) {
                 stored.measure();
             }
+            if (isChosen(CODED)) {
+                coded.measure();
+            }
         } finally {
             System.out.print(report);
             System.out.print(stored);
+            System.out.print(coded);
         }
         return 0;
     }
