@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /** Writes one packed part, unit by unit. */
 public final class Packer implements AutoCloseable {
     /** A smaller unit compresses worse, and a larger one makes a small read slower. */
-    public static final int COMPRESSED_UNIT_BYTES = 128 << 10;
+    public static final int COMPRESSED_UNIT_BYTES = 64 << 10;
 
     private static final int PLAIN_UNIT_BYTES = 32 << 10;
     /** It wins back some of what cutting into units loses, and costs a reader nothing. */

@@ -4,7 +4,6 @@ import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
 import com.google.common.collect.ArrayListMultimap;
 import com.google.common.collect.ImmutableRangeSet;
-import com.google.common.collect.Iterables;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.RangeSet;
 import io.varve.client.api.VarveClient;
@@ -87,7 +86,10 @@ final class StripeCheck {
             LocatedExtent extent,
             ListMultimap<Long, ImmutableRangeSet<Long>> badByPart) {
         ChunkToken token = extent.getToken();
-        StripePart own = Iterables.find(stripe.getPartsList(), part -> part.getChunk() == token.getChunk());
+        StripePart own = stripe.getPartsList().stream()
+                .filter(part -> part.getChunk() == token.getChunk())
+                .findAny()
+                .orElseThrow();
         // Only the servers know where in a packed part the extent lies.
         ImmutableRangeSet<Long> range = token.getPacked()
                 ? Ranges.between(0, own.getLength())

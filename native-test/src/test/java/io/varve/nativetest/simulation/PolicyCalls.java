@@ -26,7 +26,8 @@ final class PolicyCalls {
     CompletableFuture<?> change() {
         int name = sim.random().nextInt(SharedTree.NAMES);
         if (sim.chance(0.8)) {
-            return change(tree.directoryOf(name));
+            // The root's policy reaches the unpacked trees too, which hold most of the chunks.
+            return change(sim.chance(0.3) ? ClientWorkload.ROOT : tree.directoryOf(name));
         }
         return new NameCalls(client, tree)
                 .lookUp(name)

@@ -27,6 +27,8 @@ class SimulateTest {
                         "calls to sync",
                         "orders to fetch",
                         "orders to trim",
+                        "conversions to coded parts",
+                        "parts ordered rebuilt",
                         "histories checked",
                         "changes of key",
                         "power cut",
