@@ -8,6 +8,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Holder;
 import io.varve.protocol.wire.Piece;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
@@ -34,6 +35,13 @@ public final class PartReads {
                 .filter(each -> each.getChunk() == part)
                 .findFirst()
                 .orElseThrow(() -> FsException.of(Code.EACCES, "Chunk %016x is not in the token's stripe.", part));
+    }
+
+    /** Whether no copy of the token's part is known to be sound, so that reading it means reading K others. */
+    public static boolean needsDecoding(ChunkToken token) throws FsException {
+        return token.hasStripe()
+                && find(token, token.getChunk()).getHoldersList().stream()
+                        .noneMatch(holder -> holder.getState() == Holder.State.SOUND);
     }
 
     /**

@@ -103,7 +103,13 @@ final class StripeRead {
                     continue;
                 }
                 for (Holder holder : stripe.getParts(part).getHoldersList()) {
-                    untried.add(new Candidate(part, holder));
+                    if (holder.getState() != Holder.State.DOWN || holders.isLocal(holder.getServer())) {
+                        untried.add(new Candidate(part, holder));
+                    } else {
+                        // Waiting for it would hold a thread that other reads need. A retry brings a fresh stripe.
+                        failures.add(
+                                FsException.of(Code.UNREACHABLE, "Too many servers with parts of the data are down."));
+                    }
                 }
             }
             // Ranked once, since other threads change the suspects.
@@ -129,7 +135,7 @@ final class StripeRead {
     private int rank(Candidate candidate, boolean askHoldersFirst) {
         Holder holder = candidate.holder();
         boolean local = holders.isLocal(holder.getServer());
-        if (!local && (holder.getState() == Holder.State.DOWN || holders.isSuspect(holder.getServer()))) {
+        if (!local && holders.isSuspect(holder.getServer())) {
             return 20;
         }
         int doubt = (holder.getState() == Holder.State.DAMAGED ? 2 : 0) + (local ? 0 : 1);

@@ -2,6 +2,7 @@ package io.varve.chunk.server;
 
 import com.codahale.metrics.MetricRegistry;
 import io.varve.chunk.convert.ChunkConverter;
+import io.varve.chunk.convert.Manifests;
 import io.varve.chunk.disk.Pools;
 import io.varve.chunk.disk.Step;
 import io.varve.chunk.store.ChunkStore;
@@ -41,6 +42,7 @@ final class Orders implements AutoCloseable {
     private final Copier copier;
     private final Function<Throttle, SourceReader> readers;
     private final ChunkConverter converter;
+    private final Manifests manifests;
     private final Reencrypter reencrypter;
     /** Repair has an allowance of its own, which tidying cannot use up. */
     private final IntConsumer repairRate;
@@ -70,6 +72,7 @@ final class Orders implements AutoCloseable {
         conversions = SharedPools.of(store.disks(), "varve-convert", 2);
         trims = SharedPools.of(store.disks(), "varve-trim", 1);
         changes = new CopyChanges(store);
+        manifests = new Manifests(store, changes);
         trimmer = new Trimmer(store, changes, verifier, metrics);
         copier = new Copier(store, changes, verifier, readers, metrics);
 
@@ -127,6 +130,8 @@ final class Orders implements AutoCloseable {
                         conversions,
                         call,
                         () -> call.reply(converter.convert(order.getConvert(), readers.apply(tidy))));
+            case STORE_MANIFEST -> run(quick, call, () -> manifests.write(session, order.getStoreManifest()));
+            case READ_MANIFEST -> Calls.runOn(quick, call, () -> call.reply(manifests.read(order.getReadManifest())));
             case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The chunk server does not know that order.");
         }
     }

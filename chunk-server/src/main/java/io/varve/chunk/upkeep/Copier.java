@@ -25,7 +25,6 @@ import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.FetchCopy;
-import io.varve.protocol.wire.Holder;
 import io.varve.protocol.wire.MoveCopy;
 import io.varve.protocol.wire.Server;
 import io.varve.protocol.wire.Source;
@@ -76,9 +75,7 @@ public final class Copier {
                 lackedHereToo(token.getChunk(), whole.intersection(Ranges.fromWire(order.getLostList())), throttle);
         Integer checksum = order.hasChecksum() && lost.isEmpty() ? order.getChecksum() : null;
         Damage damage = rewrite(session, source, lost, readers.apply(throttle), order.getTier(), checksum);
-        if (token.hasStripe()
-                && PartReads.find(token, token.getChunk()).getHoldersList().stream()
-                        .noneMatch(holder -> holder.getState() == Holder.State.SOUND)) {
+        if (PartReads.needsDecoding(token)) {
             rebuiltBytes.mark(token.getEnd());
         }
         return damage;

@@ -113,7 +113,10 @@ public final class SourceReader {
                 failures.add(known);
                 continue;
             }
-            throttle.step(read.getLength());
+            throttle.step(read.getLength()
+                    * (PartReads.needsDecoding(read.getToken())
+                            ? read.getToken().getStripe().getDataParts()
+                            : 1));
             Reply<ReadReply> reply;
             try {
                 reply = request(server, read);

@@ -80,7 +80,7 @@ final class StripeCheck {
     }
 
     /** @param badByPart what each copy that answered lacks */
-    private static Finding judge(
+    private Finding judge(
             VarveFile file,
             Stripe stripe,
             LocatedExtent extent,
@@ -99,11 +99,26 @@ final class StripeCheck {
         int parity = stripe.getPartsCount() - stripe.getDataParts();
         List<RangeSet<Long>> lacked = stripe.getPartsList().stream().map(lacks).toList();
         RangeSet<Long> lost = Ranges.inAtLeast(parity + 1, lacked).intersection(lacks.apply(own));
-        // Where a packed part is mostly lost its servers are likely to be down, and a read would wait for them.
-        boolean isLost = !lost.isEmpty()
-                && (!token.getPacked() || Ranges.bytes(lost) > own.getLength() / 2 || !canRead(file, extent));
+        boolean isLost = !lost.isEmpty();
+        // Where a packed part is mostly lost its servers are likely to be down, and a read would wait for them. Even a
+        // sound
+        // one lacks the bytes of a file that was deleted after the backup from which the metadata was restored.
+        if (token.getPacked() && (isLost ? Ranges.bytes(lost) <= own.getLength() / 2 : verify)) {
+            isLost = !canRead(file, extent);
+        }
         List<RangeSet<Long>> counted = parity > 0 ? lacked : List.copyOf(badByPart.get(own.getChunk()));
         int good = counted.size() - FileCheck.mostBadAtOneByte(counted);
+        if (parity > 0) {
+            // Parts that share a host are lost together.
+            good = (int) Math.min(
+                    good,
+                    stripe.getPartsList().stream()
+                            .flatMap(part -> part.getHoldersList().stream())
+                            .filter(holder -> holder.getState() != Holder.State.DOWN)
+                            .map(holder -> holder.getServer().getHost())
+                            .distinct()
+                            .count());
+        }
         int wanted = parity > 0 ? stripe.getPartsCount() : extent.getWantedCopies();
         if (!isLost && good >= wanted) {
             return Finding.WHOLE;

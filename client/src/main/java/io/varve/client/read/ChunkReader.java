@@ -182,6 +182,13 @@ public final class ChunkReader {
                 .toList();
     }
 
+    private static boolean isOpen(CompletableFuture<Connection> connecting) {
+        return connecting
+                .thenApply(Connection::isOpen)
+                .exceptionally(failed -> false)
+                .getNow(false);
+    }
+
     private int distance(Server server) {
         return server.getHost().equals(host) ? 0 : server.getRack().equals(rack) ? 1 : 2;
     }
@@ -248,7 +255,12 @@ public final class ChunkReader {
             attempt.whenComplete((reply, thrown) -> {
                 try {
                     if (thrown != null) {
-                        failed(server, FsException.from(thrown));
+                        FsException cause = FsException.from(thrown);
+                        // One that reconstructs may only be passing on that others are out of reach.
+                        if (cause.code() == Code.UNREACHABLE && (stripe == null || !isOpen(connecting))) {
+                            suspects.add(server.getId());
+                        }
+                        failed(cause);
                     } else {
                         received(server, stripe == null, reply);
                     }
@@ -258,13 +270,12 @@ public final class ChunkReader {
                 }
             });
             if (untried.hasNext()) {
-                hedgeIfLate(server, connecting, attempt);
+                hedgeIfLate(route, connecting, attempt);
             }
         }
 
         /** Not while bytes are arriving: on a slow link, a second request would only halve the speed. */
-        private void hedgeIfLate(
-                Server server, CompletableFuture<Connection> connecting, CompletableFuture<?> attempt) {
+        private void hedgeIfLate(Route route, CompletableFuture<Connection> connecting, CompletableFuture<?> attempt) {
             Runnable hedge = () -> {
                 if (attempt.isDone()) {
                     return;
@@ -273,9 +284,12 @@ public final class ChunkReader {
                         .thenApply(Connection::isReceivingReply)
                         .exceptionally(failed -> false)
                         .getNow(false)) {
-                    hedgeIfLate(server, connecting, attempt);
+                    hedgeIfLate(route, connecting, attempt);
                 } else {
-                    suspects.add(server.getId());
+                    // One that reconstructs may be waiting for another, and its own parts are still best read from it.
+                    if (route.stripe() == null) {
+                        suspects.add(route.server().getId());
+                    }
                     tryNext();
                 }
             };
@@ -292,9 +306,7 @@ public final class ChunkReader {
                 if (!lost && fromItsCopy) {
                     askToCheck(server);
                 }
-                failed(
-                        server,
-                        FsException.of(Code.CHUNK_DAMAGED, "A copy of chunk %016x is damaged.", token.getChunk()));
+                failed(FsException.of(Code.CHUNK_DAMAGED, "A copy of chunk %016x is damaged.", token.getChunk()));
                 return;
             }
             if (lost && fromItsCopy) {
@@ -347,11 +359,8 @@ public final class ChunkReader {
             return start + index >= offset + length;
         }
 
-        private synchronized void failed(Server server, FsException cause) {
+        private synchronized void failed(FsException cause) {
             running--;
-            if (cause.code() == Code.UNREACHABLE) {
-                suspects.add(server.getId());
-            }
             if (failure == null || rank(cause) >= rank(failure)) {
                 failure = cause;
             }

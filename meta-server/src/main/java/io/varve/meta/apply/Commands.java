@@ -6,6 +6,7 @@ import io.varve.meta.namespace.ChunkChanges;
 import io.varve.meta.namespace.Concatenation;
 import io.varve.meta.namespace.ContentChanges;
 import io.varve.meta.namespace.Context;
+import io.varve.meta.namespace.ConversionChanges;
 import io.varve.meta.namespace.Delegating;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.NameChanges;
@@ -103,7 +104,8 @@ public final class Commands {
                 case FORGET_SERVER -> state.chunks.forgetServer(command.getForgetServer());
                 case SEAL -> command.getSeal().getChunksList().forEach(state.chunks::seal);
                 case DELETE -> command.getDelete().getChunksList().forEach(state.chunks::delete);
-                case CONVERT -> ChunkChanges.convert(state, command.getConvert());
+                case CONVERT -> ConversionChanges.convert(state, command.getConvert());
+                case ADOPT -> ConversionChanges.adopt(state, command.getAdopt());
                 case COPIES -> ChunkChanges.changeCopies(state.chunks, command.getCopies());
                 case RELOCATE -> Relocations.relocate(state, command.getRelocate());
                 case REPACK -> Relocations.repack(state, command.getRepack());

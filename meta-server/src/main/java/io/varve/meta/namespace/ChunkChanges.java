@@ -5,7 +5,6 @@ import io.varve.meta.state.Conversions;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.ChunkOwner;
-import io.varve.meta.stored.Convert;
 import io.varve.meta.stored.CopyChange;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.KnownServer;
@@ -16,7 +15,6 @@ import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.MetaReply;
-import io.varve.protocol.wire.Part;
 import io.varve.protocol.wire.Server;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -114,58 +112,11 @@ public final class ChunkChanges {
             }
             if (mayLower || change.getReplication() > chunk.getReplication()) {
                 setReplication(chunks, id, change.getReplication());
-                for (Part part : chunk.getConversion().getPartsList()) {
-                    setReplication(chunks, part.getChunk(), change.getReplication());
+                for (long part : Conversions.chunksOf(chunk.getConversion())) {
+                    setReplication(chunks, part, change.getReplication());
                 }
             }
         }
-    }
-
-    /** No extent changes, so every file, clone and snapshot that shares the chunk follows it, and no lease is recalled. */
-    public static void convert(MetaState state, Convert change) {
-        ChunkTable chunks = state.chunks;
-        Chunk chunk = chunks.find(change.getChunk());
-        List<Part> parts = change.getConversion().getPartsList();
-        if (chunk != null && parts.isEmpty()) {
-            chunks.store(
-                    change.getChunk(), chunk.toBuilder().setIncompressible(true).build());
-            return;
-        }
-        List<Chunk> made = parts.stream()
-                .map(part -> chunks.find(part.getChunk()))
-                .filter(part -> part != null && part.hasOwner() && part.getDamagedCount() == 0)
-                .toList();
-        int parity = change.getConversion().getPolicy().getParityParts();
-        int replication = made.isEmpty() ? 0 : made.get(0).getReplication() + parity;
-        if (chunk == null
-                || made.size() < parts.size()
-                || state.lineage.isHeld()
-                || (replication < chunk.getReplication()
-                        && change.getReplicationRaises() != chunks.replicationRaises())) {
-            parts.forEach(part -> chunks.seal(part.getChunk()));
-            return;
-        }
-        // In this order, so that the leader's watcher never finds a chunk that names a part which is not there.
-        for (int i = 0; i < parts.size(); i++) {
-            chunks.store(
-                    parts.get(i).getChunk(),
-                    made.get(i).toBuilder()
-                            .clearOwner()
-                            .setLength(parts.get(i).getLength())
-                            .setPartOf(change.getChunk())
-                            .build());
-        }
-        chunks.store(
-                change.getChunk(),
-                chunk.toBuilder()
-                        .clearCopies()
-                        .clearDamaged()
-                        .setReplication(replication)
-                        .setConversion(change.getConversion())
-                        .setTier(change.getConversion().getPolicy().getTier())
-                        .setIncompressible(chunk.getIncompressible() || change.getIncompressible())
-                        .build());
-        chunk.getConversion().getPartsList().forEach(old -> chunks.store(old.getChunk(), null));
     }
 
     /**

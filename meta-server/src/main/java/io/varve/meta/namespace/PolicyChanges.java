@@ -1,6 +1,7 @@
 package io.varve.meta.namespace;
 
 import io.varve.meta.state.ChunkTable;
+import io.varve.meta.state.Conversions;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Chunk;
@@ -15,7 +16,6 @@ import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Extent;
-import io.varve.protocol.wire.Part;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.Summary;
@@ -174,11 +174,10 @@ public final class PolicyChanges {
             Chunk chunk = chunks.find(id);
             if (chunk != null) {
                 chunks.store(id, chunk.toBuilder().setTier(command.getTier()).build());
-                for (Part part : chunk.getConversion().getPartsList()) {
-                    Chunk stored = Objects.requireNonNull(chunks.find(part.getChunk()));
+                for (long part : Conversions.chunksOf(chunk.getConversion())) {
+                    Chunk stored = Objects.requireNonNull(chunks.find(part));
                     chunks.store(
-                            part.getChunk(),
-                            stored.toBuilder().setTier(command.getTier()).build());
+                            part, stored.toBuilder().setTier(command.getTier()).build());
                 }
             }
         }

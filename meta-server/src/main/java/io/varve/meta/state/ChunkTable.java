@@ -83,7 +83,7 @@ public final class ChunkTable {
         Chunk chunk = find(id);
         if (chunk != null && !Conversions.isPart(chunk)) {
             store(id, null);
-            chunk.getConversion().getPartsList().forEach(part -> store(part.getChunk(), null));
+            Conversions.chunksOf(chunk.getConversion()).forEach(part -> store(part, null));
         }
     }
 

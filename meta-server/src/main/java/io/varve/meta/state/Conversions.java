@@ -4,6 +4,8 @@ import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Conversion;
 import io.varve.protocol.wire.Part;
 import io.varve.protocol.wire.Policy;
+import java.util.List;
+import java.util.stream.Stream;
 
 /** What a chunk's record says about the form in which it is stored. */
 public final class Conversions {
@@ -20,6 +22,14 @@ public final class Conversions {
 
     public static boolean isCoded(Chunk chunk) {
         return chunk.getConversion().getPolicy().getParityParts() > 0;
+    }
+
+    /** The chunks that a conversion has made: the parts, and then the manifest. */
+    public static List<Long> chunksOf(Conversion conversion) {
+        return Stream.concat(
+                        conversion.getPartsList().stream().map(Part::getChunk), Stream.of(conversion.getManifest()))
+                .filter(id -> id != 0)
+                .toList();
     }
 
     public static int dataParts(Conversion conversion) {

@@ -26,7 +26,11 @@ final class ConversionPlanner {
     private final Placement placement;
 
     /** @param targets for each part, data first, the servers of its copies */
-    record Plan(List<List<ServerDescriptor>> targets, int replication, long bytesPerPart, boolean fromReserve) {}
+    record Plan(List<List<ServerDescriptor>> targets, int replication, long bytesPerPart, boolean fromReserve) {
+        List<ServerDescriptor> servers() {
+            return targets.stream().flatMap(List::stream).toList();
+        }
+    }
 
     ConversionPlanner(LeaderContext context, ServerRegistry registry, Placement placement) {
         this.context = context;

@@ -2,50 +2,33 @@ package io.varve.meta.upkeep;
 
 import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Iterables;
-import com.google.common.collect.Lists;
 import com.google.common.collect.Multiset;
-import io.varve.meta.apply.Outcome;
-import io.varve.meta.state.Conversions;
 import io.varve.meta.stored.Chunk;
-import io.varve.meta.stored.ChunkIds;
-import io.varve.meta.stored.Command;
-import io.varve.meta.stored.Convert;
-import io.varve.meta.stored.NewChunk;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
-import io.varve.protocol.wire.ChunkToken;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.ConvertChunk;
-import io.varve.protocol.wire.CopyList;
-import io.varve.protocol.wire.Order;
-import io.varve.protocol.wire.Part;
-import io.varve.protocol.wire.Policy;
-import io.varve.protocol.wire.SealCopy;
-import io.varve.protocol.wire.VerifyCopy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Gives chunks the form that the latest survey wants. An attempt allocates open chunks for the parts, has one server write
- * them, has each holder seal its own and read it back, and then swaps them in with one entry of the log. Nothing else is
- * touched before that entry, and open chunks that are left over are deleted like any that was never committed to.
- */
+/** Gives chunks the form that the latest survey wants, a few at a time on each server. */
 final class Converter {
     private static final Logger LOG = LoggerFactory.getLogger(Converter.class);
     private static final int MAX_PER_SERVER = 2;
+    private static final int MAX_PARTS_PER_SERVER = 4;
     private static final int TRIED_PER_ROUND = 256;
+    /** Planning takes time in step with the servers, so a round ends when this many chunks have had to wait. */
+    private static final int WAITS_PER_ROUND = 16;
+
+    private static final int MAX_SURVEYS_AWAITED = 10;
     private static final Duration FIRST_RETRY = Duration.ofSeconds(2);
 
     private final LeaderContext context;
@@ -54,7 +37,9 @@ final class Converter {
     /** One that cannot start goes to the back. */
     private final Map<Long, WantedForm> waiting = new LinkedHashMap<>();
 
-    private final Set<Long> running = new HashSet<>();
+    private final Map<Long, ConversionAttempt> running = new HashMap<>();
+    private final List<Runnable> afterNextSurvey = new ArrayList<>();
+    private final Multiset<ServerDescriptor> receivers = HashMultiset.create();
     private final Multiset<ServerDescriptor> coordinators = HashMultiset.create();
     private final Map<Long, Retry> retries = new HashMap<>();
     private final Map<Long, String> obstacles = new LinkedHashMap<>();
@@ -73,6 +58,9 @@ final class Converter {
         wanted.forEach(form -> waiting.put(form.chunk(), form));
         retries.keySet().retainAll(waiting.keySet());
         obstacles.keySet().retainAll(waiting.keySet());
+        List<Runnable> resumed = List.copyOf(afterNextSurvey);
+        afterNextSurvey.clear();
+        resumed.forEach(Runnable::run);
         round();
     }
 
@@ -86,6 +74,11 @@ final class Converter {
         return waiting.isEmpty() && running.isEmpty();
     }
 
+    /** Whether this open chunk belongs to an attempt that is under way. */
+    boolean isWriting(long chunk) {
+        return running.values().stream().anyMatch(attempt -> attempt.hasAllocated(chunk));
+    }
+
     void serverArrived() {
         retries.values().forEach(Retry::allowNow);
     }
@@ -94,42 +87,44 @@ final class Converter {
         if (registry.isHeld() || context.state().level() < FeatureLevel.SECOND) {
             return;
         }
+        int waits = 0;
         for (WantedForm wanted :
                 waiting.values().stream().limit(TRIED_PER_ROUND).toList()) {
             long id = wanted.chunk();
-            if (running.size() >= MAX_PER_SERVER * registry.all().size()) {
+            if (waits == WAITS_PER_ROUND) {
                 return;
             }
             waiting.remove(id);
             Chunk chunk = context.state().chunks.find(id);
-            if (chunk == null || !isDue(wanted, chunk, wanted.policy())) {
+            if (chunk == null || !wanted.isDue(chunk, wanted.policy(), registry)) {
                 retries.remove(id);
                 obstacles.remove(id);
                 continue;
             }
             waiting.put(id, wanted);
             Retry retry = retries.get(id);
-            if (!running.contains(id) && (retry == null || retry.isDue())) {
+            if (!running.containsKey(id) && (retry == null || retry.isDue())) {
                 try {
-                    tryToStart(wanted, chunk);
+                    waits += tryToStart(wanted, chunk) ? 0 : 1;
                 } catch (FsException e) {
+                    waits += e.code() == Code.ENOSPC ? 1 : 0;
                     obstacles.put(id, e.getMessage());
                 }
             }
         }
     }
 
-    private boolean isDue(WantedForm wanted, Chunk chunk, Policy policy) {
-        return Conversions.isDue(chunk, policy, wanted.liveBytes(), registry.damage.hasUnavailablePart(chunk));
-    }
-
-    private void tryToStart(WantedForm wanted, Chunk chunk) throws FsException {
-        List<ServerDescriptor> holders = planner.holders(wanted.chunk(), chunk);
-        ServerDescriptor coordinator = holders.stream()
+    /** Returns false if the chunk has to wait for servers that are busy. */
+    private boolean tryToStart(WantedForm wanted, Chunk chunk) throws FsException {
+        if (needsNewerSurvey(wanted, chunk, replicationRaises)) {
+            context.state().hintReclaim();
+            return false;
+        }
+        ServerDescriptor coordinator = planner.holders(wanted.chunk(), chunk).stream()
                 .min(Comparator.comparingInt(coordinators::count))
                 .orElse(null);
         if (coordinator != null && coordinators.count(coordinator) >= MAX_PER_SERVER) {
-            return;
+            return false;
         }
         ConversionPlanner.Plan plan = planner.plan(wanted, chunk);
         if (coordinator == null) {
@@ -137,162 +132,76 @@ final class Converter {
         }
         obstacles.remove(wanted.chunk());
         // A reserve has room for one conversion.
-        if (!plan.fromReserve() || running.isEmpty()) {
-            new Attempt(wanted, plan, coordinator).start();
+        if ((plan.fromReserve() && !running.isEmpty())
+                || plan.servers().stream().anyMatch(server -> receivers.count(server) >= MAX_PARTS_PER_SERVER)) {
+            return false;
+        }
+        ConversionAttempt attempt = new ConversionAttempt(context, registry, wanted, plan, coordinator);
+        running.put(wanted.chunk(), attempt);
+        coordinators.add(coordinator);
+        receivers.addAll(plan.servers());
+        long raisesAtStart = replicationRaises;
+        attempt.prepare().whenComplete((prepared, failure) -> {
+            if (failure == null) {
+                swapIfStillWanted(attempt, raisesAtStart, 0);
+            } else {
+                attempt.abandon();
+                end(attempt, FsException.from(failure));
+            }
+        });
+        return true;
+    }
+
+    /** The log would refuse to make the chunk bear fewer losses, since a file may have asked for more. */
+    private boolean needsNewerSurvey(WantedForm wanted, Chunk chunk, long raisesAtSurvey) {
+        return raisesAtSurvey != context.state().chunks.replicationRaises()
+                && Policies.lossesBorne(wanted.policy(), context.settings().replication()) + 1 < chunk.getReplication();
+    }
+
+    /** A later survey that wants the same confirms the attempt, and finished parts can wait for one that does. */
+    private void swapIfStillWanted(ConversionAttempt attempt, long raisesAtStart, int surveysAwaited) {
+        WantedForm latest = waiting.get(attempt.wanted.chunk());
+        long raises = latest == null ? raisesAtStart : replicationRaises;
+        Chunk chunk = context.state().chunks.find(attempt.wanted.chunk());
+        if (chunk == null
+                || (latest == null ? surveysAwaited > 0 : !latest.policy().equals(attempt.wanted.policy()))) {
+            attempt.abandon();
+            end(attempt, null);
+        } else if (!needsNewerSurvey(attempt.wanted, chunk, raises)) {
+            attempt.swap(raises)
+                    .whenComplete((done, failure) -> end(attempt, failure == null ? null : FsException.from(failure)));
+        } else if (surveysAwaited < MAX_SURVEYS_AWAITED) {
+            afterNextSurvey.add(() -> swapIfStillWanted(attempt, raisesAtStart, surveysAwaited + 1));
+            context.state().hintReclaim();
+        } else {
+            attempt.abandon();
+            end(
+                    attempt,
+                    FsException.of(
+                            Code.EBUSY,
+                            "Data is not made to bear fewer losses while files keep being asked to bear more."));
         }
     }
 
-    private final class Attempt {
-        private final WantedForm wanted;
-        private final ConversionPlanner.Plan plan;
-        private final ServerDescriptor coordinator;
-        private final long raisesAtSurvey = replicationRaises;
-        private final List<ChunkToken> targets = new ArrayList<>();
-        private final Map<ServerDescriptor, @Nullable OrderLink> linksAtSealing = new HashMap<>();
-
-        Attempt(WantedForm wanted, ConversionPlanner.Plan plan, ServerDescriptor coordinator) {
-            this.wanted = wanted;
-            this.plan = plan;
-            this.coordinator = coordinator;
-        }
-
-        void start() {
-            running.add(wanted.chunk());
-            coordinators.add(coordinator);
-            Iterables.concat(plan.targets()).forEach(server -> server.account(plan.bytesPerPart()));
-            CompletableFuture.allOf(plan.targets().stream().map(this::allocate).toArray(CompletableFuture<?>[]::new))
-                    .thenCompose(allocated -> write())
-                    .thenCompose(written -> readBack(written.getPartsList()).thenApply(sound -> written))
-                    .whenComplete((written, failure) -> {
-                        if (failure == null) {
-                            swap(written);
-                        } else {
-                            abandon();
-                            end(FsException.from(failure));
-                        }
-                    });
-        }
-
-        /** Commands are applied in the order in which they were submitted, so the tokens are in the order of the parts. */
-        private CompletableFuture<Void> allocate(List<ServerDescriptor> servers) {
-            NewChunk.Builder part = NewChunk.newBuilder()
-                    .setReplication(plan.replication())
-                    .setTier(wanted.policy().getTier())
-                    .setCapacity(Integer.MAX_VALUE);
-            servers.forEach(server -> part.addCopies(server.id));
-            CompletableFuture<Void> allocated = new CompletableFuture<>();
-            context.log().submit(Command.newBuilder().setAllocate(part), outcome -> {
-                if (outcome instanceof Outcome.Done done) {
-                    targets.add(done.reply().getChunk());
-                    allocated.complete(null);
-                } else {
-                    allocated.completeExceptionally(((Outcome.Refused) outcome).reason());
-                }
-            });
-            return allocated;
-        }
-
-        private CompletableFuture<CopyList> write() {
-            Chunk chunk = context.state().chunks.find(wanted.chunk());
-            if (chunk == null) {
-                return CompletableFuture.failedFuture(FsException.of(Code.RANGE_GONE, "The chunk has been deleted."));
+    private void end(ConversionAttempt attempt, @Nullable FsException failure) {
+        long id = attempt.wanted.chunk();
+        running.remove(id);
+        coordinators.remove(attempt.coordinator);
+        attempt.plan.servers().forEach(receivers::remove);
+        if (failure == null) {
+            retries.remove(id);
+            // The reserves' figures are as old as the last heartbeat, so the next one waits for a round.
+            if (!attempt.plan.fromReserve()) {
+                context.locked().execute(this::round);
             }
-            Policy policy = wanted.policy();
-            boolean compress = policy.getCompression() == Policy.Compression.ZSTD && !chunk.getIncompressible();
-            return coordinator.order(Order.newBuilder()
-                    .setConvert(ConvertChunk.newBuilder()
-                            .setChunk(wanted.chunk())
-                            .addAllSources(new Sources(context, registry).whole(wanted.chunk(), chunk))
-                            .addAllLive(wanted.live())
-                            .addAllTargets(targets)
-                            .setParityParts(policy.getParityParts())
-                            .setCompress(compress)
-                            .setOnlyToCompress(compress
-                                    && !isDue(
-                                            wanted,
-                                            chunk,
-                                            policy.toBuilder()
-                                                    .clearCompression()
-                                                    .build()))
-                            .setFromReserve(plan.fromReserve())));
+            return;
         }
-
-        /** The old copies go only once every new one is durable, and its disk has given back the right bytes. */
-        private CompletableFuture<Void> readBack(List<Part> parts) {
-            List<CompletableFuture<?>> checks = new ArrayList<>();
-            for (int i = 0; i < parts.size(); i++) {
-                Part part = parts.get(i);
-                Order.Builder seal = Order.newBuilder()
-                        .setSeal(SealCopy.newBuilder().setChunk(part.getChunk()).setLength(part.getLength()));
-                Order.Builder verify = Order.newBuilder()
-                        .setVerify(VerifyCopy.newBuilder()
-                                .setChunk(part.getChunk())
-                                .setLength(part.getLength())
-                                .setChecksum(part.getChecksum()));
-                for (ServerDescriptor server : plan.targets().get(i)) {
-                    linksAtSealing.put(server, server.link());
-                    checks.add(server.order(seal).thenCompose(durable -> server.order(verify)));
-                }
-            }
-            return CompletableFuture.allOf(checks.toArray(CompletableFuture<?>[]::new));
+        LOG.info("Could not convert chunk {}: {}", Long.toHexString(id), failure.getMessage());
+        retries.computeIfAbsent(id, none -> new Retry(context, FIRST_RETRY)).failed();
+        // These come of a survey that is out of date, and the next one mends them.
+        if (failure.code() != Code.RANGE_GONE && failure.code() != Code.EAGAIN) {
+            obstacles.put(id, failure.getMessage());
         }
-
-        private void swap(CopyList written) {
-            // One that has been away since it answered may have lost its disk.
-            if (linksAtSealing.entrySet().stream()
-                    .anyMatch(entry -> !Objects.equals(entry.getKey().link(), entry.getValue()))) {
-                abandon();
-                end(FsException.of(Code.UNREACHABLE, "A server with a new part has gone down."));
-                return;
-            }
-            Convert.Builder convert = Convert.newBuilder()
-                    .setChunk(wanted.chunk())
-                    .setReplicationRaises(raisesAtSurvey)
-                    .setIncompressible(written.getIncompressible());
-            if (written.getPartsCount() == 0) {
-                abandon();
-            } else {
-                convert.getConversionBuilder()
-                        .setPolicy(wanted.policy())
-                        .addAllParts(written.getPartsList())
-                        .setLiveBytes(wanted.liveBytes());
-            }
-            context.log().submit(Command.newBuilder().setConvert(convert), outcome -> {
-                boolean refused = written.getPartsCount() > 0
-                        && context.state().chunks.find(written.getParts(0).getChunk()) == null;
-                end(
-                        refused
-                                ? FsException.of(Code.EAGAIN, "The files or the new parts changed during a conversion.")
-                                : null);
-            });
-        }
-
-        private void abandon() {
-            context.log()
-                    .submit(Command.newBuilder()
-                            .setSeal(ChunkIds.newBuilder()
-                                    .addAllChunks(Lists.transform(targets, ChunkToken::getChunk))));
-        }
-
-        private void end(@Nullable FsException failure) {
-            long id = wanted.chunk();
-            running.remove(id);
-            coordinators.remove(coordinator);
-            if (failure == null) {
-                retries.remove(id);
-                // The reserves' figures are as old as the last heartbeat, so the next one waits for a round.
-                if (!plan.fromReserve()) {
-                    context.locked().execute(Converter.this::round);
-                }
-                return;
-            }
-            LOG.info("Could not convert chunk {}: {}", Long.toHexString(id), failure.getMessage());
-            retries.computeIfAbsent(id, none -> new Retry(context, FIRST_RETRY)).failed();
-            // These come of a survey that is out of date, and the next one mends them.
-            if (failure.code() != Code.RANGE_GONE && failure.code() != Code.EAGAIN) {
-                obstacles.put(id, failure.getMessage());
-            }
-            context.state().hintReclaim();
-        }
+        context.state().hintReclaim();
     }
 }

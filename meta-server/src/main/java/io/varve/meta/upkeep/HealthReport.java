@@ -32,7 +32,7 @@ final class HealthReport {
             status.addAllProblems(problems(context, server, copies));
         }
         status.setChunks(context.state().chunks.count())
-                .setChunksAtRisk(repairs.atRisk())
+                .setChunksAtRisk(repairs.atRisk() + repairs.crowded())
                 .setChunksUnavailable(repairs.unavailable());
         Collection<Long> lost = repairs.lostBytesByChunk();
         if (!lost.isEmpty()) {

@@ -28,10 +28,17 @@ final class Inventories {
     private final ServerRegistry registry;
     private final CopyMoves moves;
     private final TierMover tierMover;
+    private final PartRecovery recovery;
     /** For each server that is being asked: the chunks that have changed since, of which its answer says nothing. */
     private final Map<ServerDescriptor, Set<Long>> changedMeanwhile = new LinkedHashMap<>();
 
-    Inventories(LeaderContext context, ServerRegistry registry, CopyMoves moves, TierMover tierMover) {
+    Inventories(
+            LeaderContext context,
+            ServerRegistry registry,
+            CopyMoves moves,
+            TierMover tierMover,
+            PartRecovery recovery) {
+        this.recovery = recovery;
         this.tierMover = tierMover;
         this.context = context;
         this.registry = registry;
@@ -40,6 +47,13 @@ final class Inventories {
 
     void chunkChanged(long id) {
         changedMeanwhile.values().forEach(changed -> changed.add(id));
+    }
+
+    /** No server is being asked, or is due to be. */
+    boolean isIdle() {
+        return changedMeanwhile.isEmpty()
+                && registry.all().stream()
+                        .noneMatch(server -> server.isUp() && context.now() - server.inventoryDueNanos >= 0);
     }
 
     void tick() {
@@ -114,6 +128,9 @@ final class Inventories {
                         && (!copy.getSealed() || copy.getLength() > chunk.getLength())) {
                     server.post(Sealer.order(id, chunk));
                 }
+            }
+            if (chunk == null || (chunk.hasOwner() && chunk.getLength() == 0)) {
+                recovery.found(server, copy);
             }
         }
         Roaring64NavigableMap expected = context.state().chunks.chunksOn(server.id);

@@ -83,7 +83,7 @@ final class Locator {
         addUnreadable(id, at, end, shift);
     }
 
-    /** Every live byte is in a part. If one ever were not, leaving it out of the layout would have it read as a hole. */
+    /** Restored metadata can name bytes that no part has. Left out of the layout, they would read as a hole. */
     private void addUnreadable(long id, long start, long end, long shift) {
         if (start < end) {
             layout.addExtentsBuilder()

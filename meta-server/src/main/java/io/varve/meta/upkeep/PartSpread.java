@@ -1,5 +1,7 @@
 package io.varve.meta.upkeep;
 
+import com.google.common.math.IntMath;
+import java.math.RoundingMode;
 import java.util.Collection;
 import java.util.List;
 
@@ -32,8 +34,11 @@ record PartSpread(ServerRegistry registry, List<ServerDescriptor> neighbours, in
     public boolean isPoor(List<ServerDescriptor> copies) {
         int now = -score(copies);
         boolean bearsLossOfRack = now < parity || (now < SAME_HOST && registry.racks() < 2);
+        // If any rack has more than its share, it is that rack's parts that move.
+        boolean hasItsShare = now < IntMath.divide(width, Math.max(1, registry.racks()), RoundingMode.UP);
         // While another part is on its way somewhere, it is counted in two places.
         return !bearsLossOfRack
+                && !hasItsShare
                 && neighbours.size() < width
                 && registry.all().stream()
                         .anyMatch(server -> server.takesCopies() && !copies.contains(server) && crowding(server) < now);

@@ -209,7 +209,7 @@ final class Repairs {
         }
     }
 
-    /** How many more copies, or parts of a coded chunk, would have to be lost for its bytes to be. */
+    /** How many more copies, or hosts with parts of a coded chunk, would have to be lost for its bytes to be. */
     private int lossesToGo(Copies copies) {
         Parts stripe = copies.stripe();
         if (stripe == null) {
@@ -217,9 +217,12 @@ final class Repairs {
         }
         long sound = stripe.members().stream()
                 .map(Parts.Member::stored)
-                .filter(part -> registry.holders(part).stream()
-                        .anyMatch(server ->
-                                server.isUp() && !part.getDamagedList().contains(server.id)))
+                .flatMap(part -> registry.holders(part).stream()
+                        .filter(server ->
+                                server.isUp() && !part.getDamagedList().contains(server.id))
+                        .limit(1))
+                .map(server -> server.info.getHost())
+                .distinct()
                 .count();
         return (int) Math.max(0, sound - stripe.data() + 1);
     }

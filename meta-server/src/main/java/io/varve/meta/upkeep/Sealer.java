@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.LongPredicate;
 
 /** Seals open chunks that have sat idle or lack a copy, since only sealed ones are repaired and reclaimed. */
 final class Sealer {
@@ -23,11 +24,14 @@ final class Sealer {
 
     private final LeaderContext context;
     private final ServerRegistry registry;
+    private final LongPredicate beingConverted;
     private Map<Long, Watch> watches = new HashMap<>();
 
     private record Watch(long length, long grewNanos, long wholeNanos) {}
 
-    Sealer(LeaderContext context, ServerRegistry registry) {
+    /** The converter ends its own open chunks, however long it takes. */
+    Sealer(LeaderContext context, ServerRegistry registry, LongPredicate beingConverted) {
+        this.beingConverted = beingConverted;
         this.context = context;
         this.registry = registry;
     }
@@ -52,6 +56,9 @@ final class Sealer {
         Map<Long, Watch> next = new HashMap<>();
         List<Long> due = new ArrayList<>();
         for (long id : context.state().chunks.openChunks()) {
+            if (beingConverted.test(id)) {
+                continue;
+            }
             Chunk chunk = Objects.requireNonNull(context.state().chunks.find(id));
             int staying = Copies.of(id, chunk, registry).staying().size();
             boolean whole = staying == chunk.getCopiesCount() && staying >= Math.min(chunk.getReplication(), servers);

@@ -1,8 +1,9 @@
 package io.varve.meta.upkeep;
 
-import com.google.common.base.Verify;
 import io.varve.meta.stored.Chunk;
+import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.ChunkToken;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Source;
 import java.util.HashMap;
 import java.util.List;
@@ -20,24 +21,25 @@ final class Sources {
         this.registry = registry;
     }
 
-    /** Back to back, they hold the bytes [start, end), which must be live. */
-    List<Source> of(long id, long start, long end) {
+    /** Back to back, they hold the bytes [start, end), which are live. */
+    List<Source> of(long id, long start, long end) throws FsException {
         Chunk chunk = Objects.requireNonNull(context.state().chunks.find(id), "A chunk is missing.");
         if (!chunk.hasConversion()) {
             return List.of(copiesOf(id, chunk).asSource(context.readToken(id, start, end)));
         }
         Parts parts = Parts.of(context.state().chunks, id, chunk);
         List<Parts.Slice> slices = parts.slices(start, end);
-        Verify.verify(
-                slices.stream().mapToLong(slice -> slice.end() - slice.start()).sum() == end - start,
-                "Live bytes of a converted chunk are in none of its parts.");
+        if (slices.stream().mapToLong(slice -> slice.end() - slice.start()).sum() != end - start) {
+            throw FsException.of(
+                    Code.RANGE_GONE, "Bytes of chunk %016x were freed after this metadata was backed up.", id);
+        }
         return slices.stream().map(slice -> of(parts, slice)).toList();
     }
 
     /** All that the chunk holds. */
     List<Source> whole(long id, Chunk chunk) {
         if (!chunk.hasConversion()) {
-            return of(id, 0, chunk.getLength());
+            return List.of(copiesOf(id, chunk).asSource(context.readToken(id, 0, chunk.getLength())));
         }
         Parts parts = Parts.of(context.state().chunks, id, chunk);
         return parts.slices(0, chunk.getLength()).stream()

@@ -2,6 +2,7 @@ package io.varve.meta.upkeep;
 
 import io.varve.meta.state.Conversions;
 import io.varve.meta.stored.Chunk;
+import io.varve.meta.stored.ChunkIds;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.NewChunk;
 import io.varve.protocol.error.FsException;
@@ -24,6 +25,7 @@ import io.varve.protocol.wire.PolicyQuery;
 import io.varve.protocol.wire.PolicyReport;
 import io.varve.protocol.wire.Space;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -44,6 +46,8 @@ public final class Upkeep {
     private final TierMover tierMover;
     private final PolicyEnforcer policies;
     private final Reclaimer reclaimer;
+    private final PartRecovery recovery;
+    private final List<Runnable> resumptions = new ArrayList<>();
     private long roundNanos;
 
     public Upkeep(LeaderContext context, Surveyor surveyor) {
@@ -53,10 +57,11 @@ public final class Upkeep {
         repairs = new Repairs(context, registry, placement);
         tierMover = new TierMover(
                 context, registry, placement, repairs.moves, () -> repairs.isIdle() && !registry.isHeld());
-        inventories = new Inventories(context, registry, repairs.moves, tierMover);
-        sealer = new Sealer(context, registry);
+        recovery = new PartRecovery(context, registry);
+        inventories = new Inventories(context, registry, repairs.moves, tierMover, recovery);
         balancer = new Balancer(context, registry, placement, repairs.moves);
         converter = new Converter(context, registry, placement);
+        sealer = new Sealer(context, registry, converter::isWriting);
         defragmenter = new Defragmenter(context, registry, placement);
         policies = new PolicyEnforcer(context, registry, defragmenter, converter, tierMover);
         reclaimer = new Reclaimer(context, registry, surveyor, defragmenter, policies);
@@ -73,8 +78,10 @@ public final class Upkeep {
         registry.tick();
         inventories.tick();
         repairs.tick();
+        resumeAfterRecovery();
         if (context.hasPassed(ROUND, roundNanos)) {
             roundNanos = context.now();
+            recovery.round();
             sealer.round();
             reclaimer.round();
             defragmenter.round();
@@ -199,6 +206,24 @@ public final class Upkeep {
     }
 
     public void resumeReclaiming(Runnable then) {
+        resumptions.add(then);
+        resumeAfterRecovery();
+    }
+
+    /** Unknown chunks are about to be deleted, so those that are parts of known ones must have been adopted first. */
+    private void resumeAfterRecovery() {
+        if (!resumptions.isEmpty() && inventories.isIdle() && recovery.isIdle()) {
+            List<Runnable> waiting = List.copyOf(resumptions);
+            resumptions.clear();
+            // This changes nothing. Once it is applied, so is all that the inventories found missing.
+            context.log().submit(Command.newBuilder().setSeal(ChunkIds.getDefaultInstance()), outcome -> {
+                recovery.round();
+                waiting.forEach(this::resume);
+            });
+        }
+    }
+
+    private void resume(Runnable then) {
         context.log().submit(Command.newBuilder().setHold(false), outcome -> {
             for (ServerDescriptor server : registry.all()) {
                 server.mayDropUnknownCopies = server.isUp();

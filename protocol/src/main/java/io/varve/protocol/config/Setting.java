@@ -28,7 +28,7 @@ public final class Setting<T> {
     /** In bytes a second for each disk; zero sets no limit. At less than the least, a large chunk's order would time out. */
     public static final Setting<Long> BACKGROUND_RATE = new Setting<>("background-rate", "128M", text -> {
         long rate = Units.bytes(text);
-        return rate == 0 ? 0 : within(rate, 8 << 20, Long.MAX_VALUE, "8M or more, or 0 for no limit");
+        return rate == 0 ? 0 : within(rate, 16 << 20, Long.MAX_VALUE, "16M or more, or 0 for no limit");
     });
 
     /** Zero turns the trash off. */

@@ -23,6 +23,7 @@ public final class Signer {
     private static final long HANDLE = 2;
     private static final long PACKED_TOKEN = 3;
     private static final long STRIPE = 4;
+    private static final long MANIFEST = 5;
 
     private final HashFunction mac;
 
@@ -90,6 +91,10 @@ public final class Signer {
         if (nowMillis > token.getExpiresMillis()) {
             throw FsException.of(Code.TOKEN_EXPIRED, "The token for chunk %016x has expired.", token.getChunk());
         }
+    }
+
+    public ByteString signManifest(ByteString manifest) {
+        return finish(start(MANIFEST).putBytes(manifest.asReadOnlyByteBuffer()));
     }
 
     public Handle signed(Handle handle, int uid) {

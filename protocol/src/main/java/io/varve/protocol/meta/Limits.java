@@ -25,6 +25,9 @@ public final class Limits {
     /** The most that a client puts in one step. It holds such a file in memory, and dozens are under way at once. */
     public static final int PUT_BYTES = 256 << 10;
 
+    /** More than the manifest of a chunk with the most parts. */
+    public static final int MANIFEST_BYTES = 1024;
+
     /** For one concat, which is one entry of the log. */
     public static final int CONCAT_PARTS = 10_000;
 
