@@ -27,6 +27,8 @@ public record PolicyFindings(
         long nextDueSeconds,
         boolean partial) {
     /**
+     * The bytes that some extent covers.
+     *
      * @param logical the live bytes of all chunks, each counted once
      * @param stored what those take on the disks, dead space aside
      */
