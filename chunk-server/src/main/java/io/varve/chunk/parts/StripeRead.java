@@ -16,6 +16,7 @@ import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
@@ -192,7 +193,7 @@ final class StripeRead {
     private ByteBuf decode() throws FsException {
         ErasureCode code = new ErasureCode(stripe.getDataParts(), stripe.getPartsCount() - stripe.getDataParts());
         while (got.size() > stripe.getDataParts()) {
-            got.remove(got.lastKey()).release();
+            Objects.requireNonNull(got.remove(got.lastKey())).release();
         }
         got.replaceAll((part, bytes) -> padded(bytes));
         ByteBuf decoded = Transport.BUFFERS.directBuffer(length);

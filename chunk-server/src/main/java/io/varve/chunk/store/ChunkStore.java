@@ -85,7 +85,7 @@ public final class ChunkStore implements AutoCloseable {
         return append(chunk, tier, offset, payload, frames, sync, false);
     }
 
-    /** @param fromReserve a copy that this creates may use its disk's reserve */
+    /** As above, but a copy that this creates may be allowed to use its disk's reserve. */
     public CompletableFuture<Void> append(
             long chunk,
             Tier tier,

@@ -1,7 +1,6 @@
 package io.varve.meta.upkeep;
 
 import com.google.common.collect.ImmutableRangeSet;
-import com.google.common.collect.Iterables;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
 import io.varve.meta.state.ChunkTable;
@@ -69,7 +68,7 @@ record Parts(long chunk, Conversion conversion, List<Member> members) {
     }
 
     Member member(long id) {
-        return Iterables.find(members, member -> member.id() == id);
+        return members.stream().filter(member -> member.id() == id).findAny().orElseThrow();
     }
 
     List<Member> others(long id) {
