@@ -34,7 +34,7 @@ import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
-/** A quarter of the runs are encrypted from the start, and in another quarter that is turned on. Both then change keys. */
+/** An eighth of the runs are encrypted from the start, and in another eighth that is turned on. Both then change keys. */
 final class SimEncryption {
     private static final EncryptionKey FIRST_KEY = Keys.generate(SimCluster.ID, 1, new Random(1));
     private static final byte[] PLAIN_CHECKPOINT = firstCheckpoint(false);
@@ -52,7 +52,8 @@ final class SimEncryption {
     SimEncryption(Simulation sim, SimCluster cluster) {
         this.sim = sim;
         this.cluster = cluster;
-        changesKeys = sim.chance(0.5);
+        // No more, since decrypting makes a run several times as slow.
+        changesKeys = sim.chance(0.25);
         fromStart = changesKeys && sim.chance(0.5);
     }
 
