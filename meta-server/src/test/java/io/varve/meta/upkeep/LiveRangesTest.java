@@ -27,7 +27,7 @@ class LiveRangesTest {
         for (int at = 0; at < uses.length; at++) {
             if (uses[at] > 0) {
                 covered.addAll(Ranges.between(at, at + 1));
-                grains.addAll(Ranges.between(at / 8 * 8, at / 8 * 8 + 8));
+                grains.addAll(Ranges.between(at / 8 * 8L, at / 8 * 8L + 8));
             }
         }
         assertThat(live.toWire()).isEqualTo(Ranges.toWire(covered));

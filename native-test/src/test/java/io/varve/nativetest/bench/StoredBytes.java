@@ -11,6 +11,8 @@ import java.util.function.LongSupplier;
 /** What the chunk servers' disks hold under a policy, in allocated blocks, as a multiple of the data. */
 final class StoredBytes {
     private static final int LARGE_FILES = 8;
+    /** More than Varve's own services keep in an idle cluster. */
+    private static final int SERVICES_BYTES = 4096;
 
     private final int smallFiles;
     private final int mebibytes;
@@ -85,7 +87,13 @@ final class StoredBytes {
         long start = System.nanoTime();
         shell.ok(change + "\nvarve policy wait /input");
         double seconds = (System.nanoTime() - start) / 1e9;
-        // Dropping copies, and freeing what was deleted, follow the surveys.
+        // A deleted file is freed only once every client has said that it does not have it open.
+        long length = length(shell);
+        Await.until(
+                "what was deleted is dead",
+                Duration.ofMinutes(5),
+                () -> logicalBytes(shell) <= length + SERVICES_BYTES);
+        // Dropping copies follows the surveys.
         long[] stored = {-1};
         Await.until("the disks come to rest", Duration.ofMinutes(5), () -> {
             long before = stored[0];
@@ -103,6 +111,10 @@ final class StoredBytes {
         shell.ok(
                 "varve fs -get /input output; diff -r input output; rm -r input output; varve fs -rm -r -skipTrash /input");
         Await.until("the disks are empty", Duration.ofMinutes(5), () -> stored(shell) == 0);
+    }
+
+    private static long logicalBytes(Shell shell) {
+        return Long.parseLong(shell.ok("varve status --json | grep logical_bytes | tr -cd 0-9"));
     }
 
     private static long length(Shell shell) {
