@@ -19,7 +19,10 @@ public final class PolicyProgressText {
         add(sentences, progress.getTooYoungBytes(), "not old enough yet.");
         add(sentences, progress.getSharedBytes(), "kept as a clone or a snapshot asks.");
         add(sentences, progress.getOverQuotaBytes(), "left unchanged, since the policy would exceed a quota.");
-        add(sentences, progress.getSpilledBytes(), "spilled to another tier for want of room.");
+        add(
+                sentences,
+                progress.getSpilledBytes(),
+                "spilled to another tier, since theirs is full or on too few hosts.");
         return sentences;
     }
 

@@ -197,9 +197,10 @@ final class Converter {
             return;
         }
         LOG.info("Could not convert chunk {}: {}", Long.toHexString(id), failure.getMessage());
+        boolean failedBefore = retries.containsKey(id);
         retries.computeIfAbsent(id, none -> new Retry(context, FIRST_RETRY)).failed();
-        // These come of a survey that is out of date, and the next one mends them.
-        if (failure.code() != Code.RANGE_GONE && failure.code() != Code.EAGAIN) {
+        // These usually come of a survey that is out of date, and the next one mends them.
+        if (failedBefore || (failure.code() != Code.RANGE_GONE && failure.code() != Code.EAGAIN)) {
             obstacles.put(id, failure.getMessage());
         }
         context.state().hintReclaim();

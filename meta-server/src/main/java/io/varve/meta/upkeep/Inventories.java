@@ -11,6 +11,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -32,6 +33,9 @@ final class Inventories {
     /** For each server that is being asked: the chunks that have changed since, of which its answer says nothing. */
     private final Map<ServerDescriptor, Set<Long>> changedMeanwhile = new LinkedHashMap<>();
 
+    /** Those whose last answer left open whether they have some copy, because it failed or the chunk was changing. */
+    private final Set<ServerDescriptor> inconclusive = new LinkedHashSet<>();
+
     Inventories(
             LeaderContext context,
             ServerRegistry registry,
@@ -49,9 +53,10 @@ final class Inventories {
         changedMeanwhile.values().forEach(changed -> changed.add(id));
     }
 
-    /** No server is being asked, or is due to be. */
+    /** No server is being asked or is due to be, and every copy that they lack has been noted. */
     boolean isIdle() {
         return changedMeanwhile.isEmpty()
+                && inconclusive.stream().noneMatch(ServerDescriptor::isUp)
                 && registry.all().stream()
                         .noneMatch(server -> server.isUp() && context.now() - server.inventoryDueNanos >= 0);
     }
@@ -67,6 +72,7 @@ final class Inventories {
                         + SHORTEST_PERIOD
                                 .plus(PERIOD_PER_COPY.multipliedBy(copies))
                                 .toNanos();
+                inconclusive.remove(server);
                 askForPage(server, 0);
             }
         }
@@ -80,8 +86,7 @@ final class Inventories {
                 .whenComplete((page, failure) -> {
                     changedMeanwhile.remove(server);
                     if (failure != null) {
-                        server.inventoryDueNanos =
-                                context.now() + server.inventoryRetries.next().toNanos();
+                        askAgainSoon(server);
                         return;
                     }
                     boolean last = page.getCopiesCount() < COPIES_PER_PAGE;
@@ -90,12 +95,22 @@ final class Inventories {
                             : page.getCopies(COPIES_PER_PAGE - 1).getChunk();
                     compare(server, page.getCopiesList(), after, upTo, id -> changed.contains(id) || moves.isBusy(id));
                     if (last) {
-                        server.inventoryRetries.reset();
+                        if (inconclusive.contains(server)) {
+                            askAgainSoon(server);
+                        } else {
+                            server.inventoryRetries.reset();
+                        }
                         context.locked().execute(this::tick);
                     } else {
                         askForPage(server, upTo);
                     }
                 });
+    }
+
+    private void askAgainSoon(ServerDescriptor server) {
+        inconclusive.add(server);
+        server.inventoryDueNanos =
+                context.now() + server.inventoryRetries.next().toNanos();
     }
 
     private void compare(ServerDescriptor server, List<Copy> found, long after, long upTo, LongPredicate unsettled) {
@@ -136,13 +151,17 @@ final class Inventories {
         Roaring64NavigableMap expected = context.state().chunks.chunksOn(server.id);
         for (long rank = expected.rankLong(after), end = expected.rankLong(upTo); rank < end; rank++) {
             long id = expected.select(rank);
-            Chunk chunk = present.contains(id) || unsettled.test(id)
-                    ? null
-                    : context.state().chunks.find(id);
-            if (chunk != null
-                    && chunk.getLength() > 0
-                    && !chunk.getDamagedList().contains(server.id)) {
+            Chunk chunk = present.contains(id) ? null : context.state().chunks.find(id);
+            if (chunk == null
+                    || chunk.getLength() == 0
+                    || chunk.getDamagedList().contains(server.id)) {
+                continue;
+            }
+            if (!unsettled.test(id)) {
                 damaged.add(id);
+            } else if (registry.isHeld() && !chunk.hasOwner()) {
+                // After a restore all of a chunk's copies may be gone, and noting the first changes the chunk.
+                inconclusive.add(server);
             }
         }
         Lists.partition(sound, COPIES_PER_PAGE)

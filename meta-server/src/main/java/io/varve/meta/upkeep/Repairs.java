@@ -93,6 +93,11 @@ final class Repairs {
         return lostBytes.values();
     }
 
+    /** Whether the counts are up to date. */
+    boolean hasAssessedAll() {
+        return unassessed.isEmpty();
+    }
+
     boolean isIdle() {
         return waiting.isEmpty() && unassessed.isEmpty();
     }

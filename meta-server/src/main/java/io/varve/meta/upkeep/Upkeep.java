@@ -27,6 +27,7 @@ import io.varve.protocol.wire.Space;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -47,7 +48,7 @@ public final class Upkeep {
     private final PolicyEnforcer policies;
     private final Reclaimer reclaimer;
     private final PartRecovery recovery;
-    private final List<Runnable> resumptions = new ArrayList<>();
+    private final List<CompletableFuture<Void>> resumptions = new ArrayList<>();
     private long roundNanos;
 
     public Upkeep(LeaderContext context, Surveyor surveyor) {
@@ -205,32 +206,59 @@ public final class Upkeep {
         registry.planMaintenance(plan, then);
     }
 
-    public void resumeReclaiming(Runnable then) {
-        resumptions.add(then);
+    public CompletableFuture<Void> resumeReclaiming() {
+        CompletableFuture<Void> resumed = new CompletableFuture<>();
+        resumptions.add(resumed);
         resumeAfterRecovery();
+        return resumed;
     }
 
     /** Unknown chunks are about to be deleted, so those that are parts of known ones must have been adopted first. */
     private void resumeAfterRecovery() {
-        if (!resumptions.isEmpty() && inventories.isIdle() && recovery.isIdle()) {
-            List<Runnable> waiting = List.copyOf(resumptions);
+        if (!resumptions.isEmpty() && isRecoveryIdle()) {
+            List<CompletableFuture<Void>> waiting = List.copyOf(resumptions);
             resumptions.clear();
-            // This changes nothing. Once it is applied, so is all that the inventories found missing.
-            context.log().submit(Command.newBuilder().setSeal(ChunkIds.getDefaultInstance()), outcome -> {
+            afterLogged(() -> {
                 recovery.round();
-                waiting.forEach(this::resume);
+                afterLogged(() -> waiting.forEach(this::resume));
             });
         }
     }
 
-    private void resume(Runnable then) {
+    private boolean isRecoveryIdle() {
+        return inventories.isIdle() && recovery.isIdle() && repairs.hasAssessedAll();
+    }
+
+    /** Runs the task once all that has been submitted so far is applied. */
+    private void afterLogged(Runnable task) {
+        context.log().submit(Command.newBuilder().setSeal(ChunkIds.getDefaultInstance()), outcome -> task.run());
+    }
+
+    private void resume(CompletableFuture<Void> resumed) {
+        if (!isRecoveryIdle()) {
+            resumptions.add(resumed);
+            return;
+        }
+        for (ServerDescriptor server : registry.all()) {
+            if (registry.isHeld()
+                    && repairs.unavailable() > 0
+                    && !server.isUp()
+                    && !server.superseded
+                    && !server.isLeaving()) {
+                resumed.completeExceptionally(FsException.of(
+                        Code.EBUSY,
+                        "Some data cannot be read, and %s, which is down, may have the parts that make it whole; start or decommission it first.",
+                        server.info.getName()));
+                return;
+            }
+        }
         context.log().submit(Command.newBuilder().setHold(false), outcome -> {
             for (ServerDescriptor server : registry.all()) {
                 server.mayDropUnknownCopies = server.isUp();
                 server.inventoryDueNanos = context.now();
                 serverChanged(server);
             }
-            then.run();
+            resumed.complete(null);
         });
     }
 

@@ -16,6 +16,29 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class RestoreAfterConversionTest {
     @Test
+    void resumingReclaimingAtOnceDeletesNoPartThatAFileNeeds() throws IOException {
+        try (Site site = Site.start(3, "cluster-wait = 10s", "block-size = 1M")) {
+            Samples.writeRandom(site.cluster.scratch().resolve("large"), 20 << 20, 1);
+            site.outside.within(Duration.ofMinutes(2)).ok("""
+                    varve fs -mkdir /in; varve fs -put large /in
+                    varve admin backup as-copies
+                    varve policy set /in --erasure 2+1; varve policy wait /in""");
+            Await.until("only the parts are left", () -> site.storedBytes() < 33_000_000);
+            site.cluster.killAll();
+            site.outside.ok("rm -r \"$DIR\"/meta-1; varve admin restore as-copies");
+
+            Stream.of("meta-1", "chunk-1").map(site::process).forEach(TestProcess::start);
+            awaitUp(site, 1);
+            assertThat(site.outside.run("varve admin resume-reclaiming").stderr())
+                    .contains("start or decommission it first");
+            Stream.of("chunk-2", "chunk-3").map(site::process).forEach(TestProcess::start);
+            awaitUp(site, 3);
+
+            site.outside.ok("varve admin resume-reclaiming; varve fs -cat /in/large | cmp - large");
+        }
+    }
+
+    @Test
     void aBackupFromBeforeAConversionFindsThePartsThoughAServerIsLostToo() throws IOException {
         try (Site site = Site.start(3, "cluster-wait = 10s")) {
             Samples.writeRandom(site.cluster.scratch().resolve("large"), 3 << 20, 1);
@@ -35,11 +58,7 @@ class RestoreAfterConversionTest {
                         .map(site::process)
                         .toList();
                 left.forEach(TestProcess::start);
-                site.await(
-                        "two servers are up",
-                        status -> assertThat(status.getChunkServersList())
-                                .filteredOn(ChunkServerStatus::getUp)
-                                .hasSize(2));
+                awaitUp(site, 2);
                 if (backup.equals("as-copies")) {
                     site.outside.ok("varve admin resume-reclaiming");
                 }
@@ -52,5 +71,13 @@ class RestoreAfterConversionTest {
                 left.forEach(TestProcess::kill);
             }
         }
+    }
+
+    private static void awaitUp(Site site, int servers) {
+        site.await(
+                servers + " chunk servers are up",
+                status -> assertThat(status.getChunkServersList())
+                        .filteredOn(ChunkServerStatus::getUp)
+                        .hasSize(servers));
     }
 }
