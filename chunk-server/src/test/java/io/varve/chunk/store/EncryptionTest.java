@@ -234,7 +234,7 @@ class EncryptionTest {
         test.capacityBytes = Files.size(test.file()) + TestStore.RESERVE_BYTES;
         test.disk.measure();
         assertFails(Code.ENOSPC, this::rewrite);
-        test.capacityBytes = test.capacityBytes + 10_000;
+        test.capacityBytes = Files.size(test.file()) + TestStore.RESERVE_BYTES + 10_000;
         rewrite();
 
         assertThat(test.disk.keys().hasOutdatedFiles()).isFalse();

@@ -55,8 +55,7 @@ record SurveyedFile(long id, Inode inode, List<Policy> policies, int wantedCopie
     /** The form that it asks of its bytes in a chunk, at a time. What has been converted is never too young. */
     Policy formIn(SurveyedChunk chunk, long nowSeconds, Forms forms) {
         // Its record may be behind its policies, as an old version's stays. Copies that they want are not made before
-        // the
-        // record says so, which is what charges them to the quotas; but none is dropped.
+        // the record says so, which is what charges them to the quotas; but none is dropped.
         int copies = inode.getReplication() == 0
                 ? chunk.replication
                 : Math.max(inode.getReplication(), Math.min(wantedCopies, chunk.replication));

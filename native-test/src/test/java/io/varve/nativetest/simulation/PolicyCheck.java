@@ -79,6 +79,18 @@ final class PolicyCheck {
         });
     }
 
+    /** The nearest policy that is set now, above where the view shows the inode's first name. */
+    static Policy inForce(Past view, Past present, long id) {
+        for (long at = id; ; ) {
+            Inode shown = view.find(at);
+            Inode setting = present.find(at) != null ? present.find(at) : shown;
+            if (shown == null || setting.hasPolicy() || shown.getParent() == at) {
+                return setting == null ? Policies.NONE : setting.getPolicy();
+            }
+            at = shown.getParent();
+        }
+    }
+
     private static void checkFile(FrozenState state, long id, Inode file, List<String> faults) throws IOException {
         Past present = state.past(Long.MAX_VALUE, version -> {});
         for (long directory : Links.directories(present, file)) {

@@ -11,17 +11,17 @@ import io.varve.meta.namespace.Links;
 import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.Past;
-import io.varve.meta.store.Records;
-import io.varve.meta.store.Table;
 import io.varve.meta.stored.Inode;
 import io.varve.nativetest.simulation.disk.SimDisk;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Attach;
 import io.varve.protocol.wire.ChunkRequest;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Order;
+import io.varve.protocol.wire.Policy;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -241,22 +241,27 @@ final class Run {
 
     private static Map<Use, RangeSet<Long>> uses(FrozenState state) throws IOException {
         Map<Use, RangeSet<Long>> uses = new LinkedHashMap<>();
-        state.inodes().forEach((id, record) -> addUses(state.pages(), Inode.parseFrom(Table.unstamp(record)), uses));
+        Past present = state.past(Long.MAX_VALUE, version -> {});
+        state.inodes().forEach((id, record) -> addUses(present, present, id, uses));
         for (var snapshot : state.block().getSnapshotsList()) {
             Past past = state.past(snapshot.getEpoch(), version -> {});
             for (long id = 1; id <= state.block().getLastInode(); id++) {
                 if (Links.isShownBy(past, snapshot, id)) {
-                    addUses(past, past.find(id), uses);
+                    addUses(past, present, id, uses);
                 }
             }
         }
         return uses;
     }
 
-    private static void addUses(Records pages, Inode inode, Map<Use, RangeSet<Long>> uses) {
+    private static void addUses(Past view, Past present, long id, Map<Use, RangeSet<Long>> uses) {
+        Inode inode = view.existing(id);
         if (Modes.isRegular(inode.getMode())) {
-            int copies = inode.getReplication() != 0 ? inode.getReplication() : SimCluster.REPLICATION;
-            ExtentMap.scan(pages, inode.getContent(), 0, extent -> {
+            int own = inode.getReplication() != 0 ? inode.getReplication() : SimCluster.REPLICATION;
+            // Bytes that a clone keeps from being coded need only bear as many losses as the code would.
+            Policy policy = PolicyCheck.inForce(view, present, id);
+            int copies = Policies.isCoded(policy) ? Math.min(own, policy.getParityParts() + 1) : own;
+            ExtentMap.scan(view, inode.getContent(), 0, extent -> {
                 uses.computeIfAbsent(new Use(extent.getChunk(), copies), none -> TreeRangeSet.create())
                         .addAll(Ranges.between(extent.getChunkOffset(), extent.getChunkOffset() + extent.getLength()));
                 return true;

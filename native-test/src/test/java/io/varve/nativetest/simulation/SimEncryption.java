@@ -19,6 +19,7 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.EncryptionKey;
 import io.varve.protocol.wire.EncryptionStatus;
+import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -103,6 +104,9 @@ final class SimEncryption {
         }
         CompletableFuture<EncryptionStatus> asked = status();
         sim.runUntil(asked::isDone);
+        if (!asked.isCompletedExceptionally() && data.mayLose && awaitsReplacedServer()) {
+            return Optional.empty();
+        }
         if (asked.isCompletedExceptionally() || asked.join().getUnfinishedCount() > 0) {
             return Optional.of(
                     asked.isCompletedExceptionally()
@@ -142,6 +146,16 @@ final class SimEncryption {
             sim.count(fromStart ? "runs encrypted from the start" : "runs encrypted on the way");
         }
         return Optional.empty();
+    }
+
+    /** A replaced disk that had the last copy of something could come back, so the leader rightly keeps waiting for it. */
+    private boolean awaitsReplacedServer() {
+        CompletableFuture<MetaReply> asked =
+                cluster.askLeader(MetaRequest.newBuilder().setStatus(Empty.getDefaultInstance()));
+        sim.runUntil(asked::isDone);
+        return !asked.isCompletedExceptionally()
+                && asked.join().getStatus().getChunkServersList().stream()
+                        .anyMatch(server -> !server.getUp() && server.getDraining() && server.getCopies() > 0);
     }
 
     private void changeKey() {
