@@ -37,7 +37,8 @@ class CodedInputTest {
                     Pattern.compile("(\\d+) map tasks \\((\\d+) data-local\\)").matcher(job.text());
             assertThat(report.find()).isTrue();
             int maps = Integer.parseInt(report.group(1));
-            assertThat(maps).isGreaterThanOrEqualTo(8);
+            // Each file has two chunks of two parts, and the middle two share a task if they happen to share a host.
+            assertThat(maps).isGreaterThanOrEqualTo(6);
             // A task that has waited long enough for its host runs elsewhere, as it may on a busy machine.
             assertThat(Integer.parseInt(report.group(2))).isGreaterThan(maps / 2);
         }
