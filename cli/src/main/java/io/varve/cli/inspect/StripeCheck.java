@@ -101,8 +101,7 @@ final class StripeCheck {
         RangeSet<Long> lost = Ranges.inAtLeast(parity + 1, lacked).intersection(lacks.apply(own));
         boolean isLost = !lost.isEmpty();
         // Where a packed part is mostly lost its servers are likely to be down, and a read would wait for them. Even a
-        // sound
-        // one lacks the bytes of a file that was deleted after the backup from which the metadata was restored.
+        // sound one lacks the bytes of a file that was deleted after the backup from which the metadata was restored.
         if (token.getPacked() && (isLost ? Ranges.bytes(lost) <= own.getLength() / 2 : verify)) {
             isLost = !canRead(file, extent);
         }

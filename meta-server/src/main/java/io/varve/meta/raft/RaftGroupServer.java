@@ -302,8 +302,8 @@ public final class RaftGroupServer implements Membership {
         // A process that was frozen finds out by itself that it has been replaced; it need not stop.
         RaftServerConfigKeys.setCloseThreshold(properties, NEVER);
         // Nor need it step down, least of all when it is alone. Ratis reads this setting for that before it asks for
-        // the state
-        // machine, and afterwards as the time for which a leader that has lost its majority stays out of elections.
+        // the state machine, and afterwards as the time for which a leader that has lost its majority stays out of
+        // elections.
         RaftServerConfigKeys.LeaderElection.setLeaderStepDownWaitTime(properties, NEVER);
         RaftServerConfigKeys.setStagingTimeout(properties, millis(30_000));
         // A follower looks only once in each timeout, so it may take two to notice that the leader has gone.
