@@ -78,14 +78,11 @@ public final class ChunkStore implements AutoCloseable {
         return reports;
     }
 
-    /** Does not block. The frames lie in the payload, and none is empty. */
-    public CompletableFuture<Void> append(
-            long chunk, Tier tier, long offset, ByteBuf payload, List<NewFrame> frames, boolean sync)
-            throws FsException {
-        return append(chunk, tier, offset, payload, frames, sync, false);
-    }
-
-    /** As above, but a copy that this creates may be allowed to use its disk's reserve. */
+    /**
+     * Does not block. The frames lie in the payload, and none is empty.
+     *
+     * @param fromReserve a copy that this creates may use its disk's reserve
+     */
     public CompletableFuture<Void> append(
             long chunk,
             Tier tier,

@@ -85,7 +85,7 @@ final class TestStore implements AutoCloseable {
         ByteBuf payload = Unpooled.wrappedBuffer(frame);
         List<NewFrame> frames =
                 frame.length == 0 ? List.of() : List.of(NewFrame.of(payload, 0, frame.length, Frames.checksums(frame)));
-        return store.append(chunk, Tier.DISK, offset, payload, frames, sync);
+        return store.append(chunk, Tier.DISK, offset, payload, frames, sync, false);
     }
 
     byte[] read(long offset, int length) throws FsException {

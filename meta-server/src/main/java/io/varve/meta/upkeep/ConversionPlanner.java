@@ -7,6 +7,7 @@ import io.varve.meta.stored.Chunk;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.chunk.Ranges;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Part;
 import io.varve.protocol.wire.Policy;
@@ -57,7 +58,7 @@ final class ConversionPlanner {
         requireReadable(wanted, chunk);
         Policy policy = wanted.policy();
         long live = wanted.liveBytes();
-        boolean coded = policy.getParityParts() > 0;
+        boolean coded = Policies.isCoded(policy);
         // A part takes a block of the disk however little it holds.
         int data = coded
                 ? (int) Math.min(policy.getDataParts(), LongMath.divide(live, Checksums.BLOCK_BYTES, RoundingMode.UP))
@@ -107,7 +108,7 @@ final class ConversionPlanner {
         List<ServerDescriptor> candidates =
                 new ArrayList<>(up.stream().filter(hasRoom).toList());
         List<ServerDescriptor> chosen = new ArrayList<>();
-        boolean coded = policy.getParityParts() > 0;
+        boolean coded = Policies.isCoded(policy);
         while (chosen.size() < count) {
             ServerDescriptor next = coded
                     ? placement.choose(
@@ -132,14 +133,10 @@ final class ConversionPlanner {
 
     private static boolean shrinks(Chunk chunk, Policy wanted, int replication) {
         Policy now = chunk.getConversion().getPolicy();
-        return overhead(wanted, replication) <= overhead(now, chunk.getReplication())
+        return Forms.overhead(wanted, replication) <= Forms.overhead(now, chunk.getReplication())
                 && (now.getCompression() == Policy.Compression.NONE
                         || wanted.getCompression() != Policy.Compression.NONE
                         || chunk.getIncompressible());
-    }
-
-    private static double overhead(Policy policy, int replication) {
-        return policy.getParityParts() > 0 ? 1 + (double) policy.getParityParts() / policy.getDataParts() : replication;
     }
 
     private void requireReadable(WantedForm wanted, Chunk chunk) throws FsException {

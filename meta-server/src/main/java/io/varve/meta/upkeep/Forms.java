@@ -53,6 +53,10 @@ final class Forms {
 
     /** The bytes on the disks for each byte of data, before compression. */
     static double overhead(Policy form) {
-        return Policies.isCoded(form) ? 1 + (double) form.getParityParts() / form.getDataParts() : form.getCopies();
+        return overhead(form, form.getCopies());
+    }
+
+    static double overhead(Policy policy, int copies) {
+        return Policies.isCoded(policy) ? 1 + (double) policy.getParityParts() / policy.getDataParts() : copies;
     }
 }
