@@ -9,6 +9,9 @@ import io.varve.meta.namespace.Context;
 import io.varve.meta.namespace.ConversionChanges;
 import io.varve.meta.namespace.Delegating;
 import io.varve.meta.namespace.Locking;
+import io.varve.meta.namespace.MirrorChanges;
+import io.varve.meta.namespace.MirrorGuard;
+import io.varve.meta.namespace.MirrorView;
 import io.varve.meta.namespace.NameChanges;
 import io.varve.meta.namespace.Plan;
 import io.varve.meta.namespace.PolicyChanges;
@@ -26,6 +29,7 @@ import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
@@ -51,8 +55,12 @@ public final class Commands {
     }
 
     public static Plan decide(MetaState state, ClientChange change, long nowNanos) throws FsException {
-        MetaRequest request = change.getRequest();
         Context context = contextOf(state, change, nowNanos);
+        return MirrorGuard.decide(context, change.getRequest(), () -> decide(context, change));
+    }
+
+    private static Plan decide(Context context, ClientChange change) throws FsException {
+        MetaRequest request = change.getRequest();
         return switch (request.getOpCase()) {
             case MAKE -> NameChanges.make(context, request.getMake(), change.getReplication());
             case PUT -> Putting.decide(context, request.getPut(), change.getReplication());
@@ -72,6 +80,7 @@ public final class Commands {
             case ALLOCATE -> ChunkChanges.allocate(context, change.getPlacement());
             case SEAL -> ChunkChanges.seal(context, request.getSeal());
             case SNAPSHOT -> SnapshotChanges.decide(context, request.getSnapshot());
+            case MIRROR -> MirrorChanges.decide(context, request.getMirror());
             case DEFERRED -> Replay.decide(context, request);
             case RETURN_DELEGATIONS -> Delegating.giveBack(context);
             default -> throw new IllegalStateException("Not a change that this version knows: " + request.getOpCase());
@@ -156,7 +165,8 @@ public final class Commands {
                 || plan.touched().stream().anyMatch(id -> state.delegations.isHeldAgainst(id, request.getSession()))) {
             return new Outcome.Overtaken();
         }
-        MetaReply.Builder effect = plan.effect().get();
+        MetaReply.Builder effect =
+                MirrorView.present(state, request, plan.effect().get());
         // A rename that changes nothing has recalled no lease.
         if (change.getMayDelegate() && !plan.touched().isEmpty()) {
             Delegating.grant(contextOf(state, change, nowNanos), request, change.getReplication(), effect);
@@ -185,6 +195,9 @@ public final class Commands {
         if (inode != null && inode.getLinks() == 0) {
             state.inodes.freeOrphan(id, inode);
             state.locks.dropInode(id);
+            if (Modes.isDirectory(inode.getMode())) {
+                state.mirrors.forget(id);
+            }
             state.sessions.releaseWriteLease(id, state.sessions.writeLeaseHolder(id));
             if (inode.getAllocated() > 0) {
                 state.hintReclaim();

@@ -1,5 +1,6 @@
 package io.varve.meta.audit;
 
+import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.MetaState;
 import io.varve.protocol.error.FsException;
@@ -14,12 +15,16 @@ import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Failure;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.MirrorChange;
+import io.varve.protocol.wire.MirrorSource;
+import io.varve.protocol.wire.MirrorStep;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Put;
 import io.varve.protocol.wire.PutOptions;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SnapshotChange;
+import io.varve.protocol.wire.StandingMirror;
 import io.varve.protocol.wire.TrustRequest;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -50,6 +55,9 @@ public final class Auditor {
             MetaRequest.OpCase.DECOMMISSION,
             MetaRequest.OpCase.MAINTENANCE,
             MetaRequest.OpCase.RESUME_RECLAIMING);
+
+    private static final Set<MirrorStep.OpCase> ROUTINE_STEPS = EnumSet.of(
+            MirrorStep.OpCase.BEGIN, MirrorStep.OpCase.STAGE, MirrorStep.OpCase.SAVE, MirrorStep.OpCase.REPORT);
 
     private final AuditLog log;
     private final PathNames paths;
@@ -186,6 +194,8 @@ public final class Auditor {
                 || request.getUpgrade().getFinish()
                 || request.hasForgetDaemon()
                 || request.hasReplaceKey()
+                || (request.hasMirror()
+                        && !ROUTINE_STEPS.contains(request.getMirror().getStep().getOpCase()))
                 || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
                 || (request.hasTrust() && !request.getTrust().hasList());
     }
@@ -247,6 +257,7 @@ public final class Auditor {
                         " parts=" + request.getConcat().getPartsCount());
             case RECOVER_LEASE -> new Operation("recover-lease", paths.of(request.getRecoverLease()));
             case SNAPSHOT -> describe(request.getSnapshot());
+            case MIRROR -> describe(request.getMirror());
             case LOOKUP -> new Operation("lookup", paths.of(request.getLookup()));
             case LIST -> new Operation("list", paths.of(request.getList().getDirectory()));
             case OPEN -> new Operation("open", paths.of(request.getOpen().getFile()));
@@ -275,6 +286,22 @@ public final class Auditor {
                 deleting ? "delete-snapshot" : change.getOldName().isEmpty() ? "snapshot" : "rename-snapshot",
                 paths.of(change.getDirectory()),
                 clipped(deleting ? change.getOldName() : change.getNewName()),
+                "");
+    }
+
+    private Operation describe(MirrorChange change) {
+        MirrorStep step = change.getStep();
+        StandingMirror standing = step.hasStop() ? step.getStop() : step.getStand();
+        MirrorSource source = step.getClaim().getSource();
+        ByteString other = step.hasClaim()
+                ? ByteString.copyFromUtf8(source.getCluster()).concat(source.getPath())
+                : step.hasFinish()
+                        ? step.getFinish().getSnapshot()
+                        : ByteString.copyFromUtf8(standing.getTargetCluster()).concat(standing.getTargetPath());
+        return new Operation(
+                "mirror-" + Ascii.toLowerCase(step.getOpCase().name()),
+                paths.of(change.getDirectory()),
+                clipped(other),
                 "");
     }
 

@@ -48,7 +48,7 @@ public final class Admission {
         if (peer.node()) {
             return request;
         }
-        if (FOR_NODES.contains(request.getOpCase())) {
+        if (FOR_NODES.contains(request.getOpCase()) || request.getMirrors().getWithAccess()) {
             peer.requireNode();
         }
         for (Handle handle : Requests.handles(request)) {
@@ -58,6 +58,7 @@ public final class Admission {
             }
         }
         MetaRequest.Builder own = request.toBuilder().setCaller(peer.self()).clearWantsDelegations();
+        own.getCallerBuilder().setMirrorRound(request.getCaller().getMirrorRound());
         if (own.hasOpen()) {
             // Only a kernel can be trusted to run a program without showing it.
             own.getOpenBuilder().clearExecute();

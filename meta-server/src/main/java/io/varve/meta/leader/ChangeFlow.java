@@ -21,6 +21,7 @@ import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.MirrorTarget;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -235,6 +236,9 @@ final class ChangeFlow {
         if (request.getSetAttributes().hasPolicy()) {
             upkeep.requireAttainable(request.getSetAttributes().getPolicy());
         }
+        if (request.getMirror().getStep().hasBegin()) {
+            requireNoOtherRound(request);
+        }
         HeldLock inTheWay =
                 request.hasLock() ? context.state().locks.conflict(request.getSession(), request.getLock()) : null;
         if (inTheWay != null) {
@@ -255,6 +259,20 @@ final class ChangeFlow {
                 .setClearsSetId(
                         !change.call.peer().node() && request.getCaller().getUid() != 0);
         return request.hasAllocate() ? logged.setPlacement(upkeep.place(request.getAllocate())) : logged;
+    }
+
+    /** Only spares two rounds from overtaking each other. It is the round's number that keeps them apart. */
+    private void requireNoOtherRound(MetaRequest request) throws FsException {
+        MirrorTarget target = context.state()
+                .mirrors
+                .readOnly(request.getMirror().getDirectory().getInode());
+        if (target != null
+                && target.getSession() != request.getSession()
+                && !request.getMirror().getStep().getBegin().getTakeOver()
+                && clients.connected().stream().anyMatch(link -> link.session == target.getSession())) {
+            clients.expireIfSilent(target.getSession());
+            throw FsException.of(Code.EBUSY, "Another round of the mirror is running.");
+        }
     }
 
     private void conclude(Change change, Outcome outcome) {

@@ -76,6 +76,7 @@ final class DelegationRecalls {
             if (request.hasSummarize()
                     || request.hasPolicy()
                     || request.hasSnapshot()
+                    || request.getMirror().getStep().hasClaim()
                     || (Requests.setsTerms(request) && isDirectory(named.get(0)))) {
                 holders.addAll(Delegating.holdersBelow(state, Set.of(named.get(0))));
             } else if (request.hasRemoveTree() || request.hasCheckTree()) {

@@ -6,6 +6,7 @@ import io.varve.meta.audit.Auditor;
 import io.varve.meta.audit.PathNames;
 import io.varve.meta.namespace.InheritedPolicies;
 import io.varve.meta.namespace.Locking;
+import io.varve.meta.namespace.MirrorQuestions;
 import io.varve.meta.namespace.Questions;
 import io.varve.meta.namespace.Usage;
 import io.varve.meta.state.MetaState;
@@ -21,6 +22,7 @@ import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
@@ -115,6 +117,7 @@ final class RequestRouter {
                     ALLOCATE,
                     SEAL,
                     SNAPSHOT,
+                    MIRROR,
                     DEFERRED,
                     RETURN_DELEGATIONS -> changes.begin(call, request);
             case HEARTBEAT -> heartbeat(call, request.getHeartbeat());
@@ -265,7 +268,8 @@ final class RequestRouter {
                 }
                 yield MetaReply.newBuilder().setPolicy(report);
             }
-            case STATUS -> MetaReply.newBuilder().setStatus(status());
+            case MIRRORS -> MirrorQuestions.answer(context.state(), request.getCaller(), request.getMirrors());
+            case STATUS -> MetaReply.newBuilder().setStatus(status(request.getCaller()));
             default -> throw FsException.of(Code.MALFORMED, "This meta server does not know that request.");
         };
     }
@@ -300,7 +304,7 @@ final class RequestRouter {
                 .setFeatureLevel(context.state().level());
     }
 
-    private ClusterStatus.Builder status() {
+    private ClusterStatus.Builder status(Caller caller) {
         MetaState state = context.state();
         ClusterStatus.Builder status = ClusterStatus.newBuilder()
                 .setClusterId(hostServer.cluster().toString())
@@ -329,6 +333,12 @@ final class RequestRouter {
         }
         status.setStorageHealthy(status.getProblemsCount() == 0);
         daemons.report(status);
+        MirrorQuestions.report(
+                state,
+                caller,
+                context.wallMillis().getAsLong(),
+                directory -> PathNames.of(state.inodes, directory),
+                status);
         return status.setWritable(status.getWritable() && changes.isAdmitting() && !hostServer.isLowOnSpace());
     }
 

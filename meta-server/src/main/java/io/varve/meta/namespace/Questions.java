@@ -44,6 +44,16 @@ public final class Questions {
             MetaRequest request,
             BiFunction<Integer, List<Extent>, Layout.Builder> copies)
             throws FsException {
+        return MirrorView.present(
+                state, request, read(state, MirrorView.redirect(state, subject, request), request, copies));
+    }
+
+    private static MetaReply.Builder read(
+            MetaState state,
+            Handle subject,
+            MetaRequest request,
+            BiFunction<Integer, List<Extent>, Layout.Builder> copies)
+            throws FsException {
         MetaReply.Builder aboutSnapshots = SnapshotPaths.answer(state, subject, request);
         if (aboutSnapshots != null) {
             return aboutSnapshots;
@@ -69,7 +79,7 @@ public final class Questions {
                                 .setNumber(state.sessions.writeLeaseHolder(subject.getInode()) == 0 ? 0 : 1);
                     }
                     case SUMMARIZE -> summarize(inodes, caller, subject);
-                    case CHECK_ACCESS -> access(inodes.require(subject.getInode()), request);
+                    case CHECK_ACCESS -> access(inodes.require(subject.getInode()), subject, request);
                     default ->
                         throw new IllegalArgumentException("Not a question about an inode: " + request.getOpCase());
                 });
@@ -93,13 +103,12 @@ public final class Questions {
     }
 
     /** Nobody may write to what a snapshot shows. */
-    static MetaReply.Builder access(Inode inode, MetaRequest request) throws FsException {
+    static MetaReply.Builder access(Inode inode, Handle subject, MetaRequest request) throws FsException {
         int wanted = request.getCheckAccess().getWanted();
         if ((wanted & ~7) != 0) {
             throw FsException.of(Code.EINVAL, "The access that is asked about is a sum of 4, 2 and 1.");
         }
-        boolean readOnly =
-                InodeNumbers.snapshotOf(request.getCheckAccess().getInode().getInode()) != 0;
+        boolean readOnly = InodeNumbers.snapshotOf(subject.getInode()) != 0;
         return MetaReply.newBuilder()
                 .setAllowed(!(readOnly && (wanted & Permissions.WRITE) != 0)
                         && Permissions.allows(inode, request.getCaller(), wanted));

@@ -65,7 +65,7 @@ public final class Replay {
     private static void apply(Context context, DeferredChange change, Set<Long> recalled, Set<Long> made)
             throws FsException {
         MetaRequest request = change.getRequest();
-        Plan plan = switch (request.getOpCase()) {
+        Plan plan = MirrorGuard.decide(context, request, () -> switch (request.getOpCase()) {
             case MAKE -> make(context, change);
             case LINK -> NameChanges.link(context, request.getLink());
             case REMOVE -> NameChanges.remove(context, request.getRemove());
@@ -73,7 +73,7 @@ public final class Replay {
             case SET_ATTRIBUTES -> AttributeChanges.set(context, request.getSetAttributes());
             case COMMIT -> ContentChanges.commit(context, request.getCommit());
             default -> throw FsException.of(Code.MALFORMED, "That kind of change cannot be deferred.");
-        };
+        });
         MetaState state = context.state();
         long writer = state.sessions.writeLeaseHolder(plan.exclusive());
         if (!recalled.containsAll(plan.touched())

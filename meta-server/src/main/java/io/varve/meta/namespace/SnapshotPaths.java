@@ -114,7 +114,7 @@ final class SnapshotPaths {
                         .forEach(snapshot -> addEntry(state, reply, id, snapshot));
             }
             case CHECK_ACCESS -> {
-                return Questions.access(directory, request);
+                return Questions.access(directory, request.getCheckAccess().getInode(), request);
             }
             case GET_XATTR, LIST_XATTRS -> {}
             default -> throw FsException.of(Code.EISDIR, "That is a list of snapshots; name one of them.");

@@ -31,6 +31,7 @@ public final class MetaState implements AutoCloseable {
     public final Lineage lineage;
     public final TrustTable trust;
     public final DaemonTable daemons;
+    public final MirrorTable mirrors;
     public final ByteString secret;
     public final Signer signer;
 
@@ -51,6 +52,7 @@ public final class MetaState implements AutoCloseable {
         lineage = new Lineage(block.getHistory());
         trust = new TrustTable(block);
         daemons = new DaemonTable(block.getDaemonsList());
+        mirrors = new MirrorTable(block);
         secret = block.getSecret();
         signer = new Signer(secret);
     }
@@ -143,6 +145,7 @@ public final class MetaState implements AutoCloseable {
         snapshots.save(block);
         feed.save(block);
         trust.save(block);
+        mirrors.save(block);
         block.addAllDaemons(daemons.all());
         return new FrozenState(
                 block.build(),

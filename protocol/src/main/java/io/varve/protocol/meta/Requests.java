@@ -48,6 +48,11 @@ public final class Requests {
             case SPACE ->
                 request.getSpace().hasInode() ? List.of(request.getSpace().getInode()) : List.of();
             case POLICY -> List.of(request.getPolicy().getInode());
+            case MIRROR -> List.of(request.getMirror().getDirectory());
+            case MIRRORS ->
+                request.getMirrors().hasDirectory()
+                        ? List.of(request.getMirrors().getDirectory())
+                        : List.of();
             case GET_ATTRIBUTES -> List.of(request.getGetAttributes());
             case LOOKUP -> List.of(request.getLookup().getInode());
             case LIST -> List.of(request.getList().getDirectory());

@@ -1,0 +1,231 @@
+package io.varve.meta.namespace;
+
+import com.google.protobuf.ByteString;
+import io.varve.meta.state.Ancestor;
+import io.varve.meta.state.MetaState;
+import io.varve.meta.stored.Inode;
+import io.varve.meta.stored.Snapshot;
+import io.varve.protocol.config.Units;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Event;
+import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.MirrorChange;
+import io.varve.protocol.wire.MirrorReply;
+import io.varve.protocol.wire.MirrorStep;
+import io.varve.protocol.wire.MirrorTarget;
+import io.varve.protocol.wire.SnapshotChange;
+import java.util.List;
+import java.util.Objects;
+
+/** The life of a mirror's target: it is claimed, goes through rounds, and is promoted. */
+public final class MirrorChanges {
+    private static final int MAX_STEP_BYTES = 32 << 10;
+    private static final int MAX_RECORDS = 20;
+    private static final int MAX_RECORD_BYTES = 4096;
+
+    private MirrorChanges() {}
+
+    public static Plan decide(Context context, MirrorChange request) throws FsException {
+        FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "A mirror");
+        long id = request.getDirectory().getInode();
+        Inode directory = DirectoryName.requireDirectory(context.inodes(), id);
+        MirrorStep step = request.getStep();
+        if (step.getSerializedSize() > MAX_STEP_BYTES) {
+            throw FsException.of(
+                    Code.E2BIG, "A mirror's paths and keys take at most %s.", Units.describe(MAX_STEP_BYTES));
+        }
+        return switch (step.getOpCase()) {
+            case CLAIM -> claim(context, id, directory, step.getClaim());
+            case BEGIN -> begin(context, id, step.getBegin());
+            case STAGE -> stage(context, inRound(context, id), step.getStage());
+            case SAVE -> save(context, inRound(context, id), step.getSave());
+            case FINISH -> finish(context, inRound(context, id), step.getFinish());
+            case PROMOTE -> promote(context, inRound(context, id));
+            case STAND -> StandingMirrors.stand(context, id, directory, step.getStand());
+            case STOP -> StandingMirrors.stop(context, id, step.getStop());
+            case REPORT -> StandingMirrors.report(context, id, step.getReport());
+            case OP_NOT_SET -> throw FsException.of(Code.MALFORMED, "The request names no step of a mirror.");
+        };
+    }
+
+    /** With the name of its shown snapshot, if that is still there. */
+    static MirrorTarget describe(MetaState state, MirrorTarget target) {
+        Snapshot shown = state.snapshots.find(target.getShownNumber());
+        return shown != null && shown.getEpoch() == target.getShownEpoch()
+                ? target.toBuilder().setShownName(shown.getName()).build()
+                : target;
+    }
+
+    private static Plan claim(Context context, long id, Inode directory, MirrorStep.Claim request) throws FsException {
+        MetaState state = context.state();
+        MirrorTarget old = state.mirrors.target(id);
+        MirrorTarget around = MirrorGuard.above(state, id);
+        if (around != null && (around.getDirectory() != id || !request.getAdopt())) {
+            throw FsException.of(Code.EEXIST, "The directory is in a mirror's target already.");
+        }
+        if (around != null && !MirrorGuard.mayRun(around, context.caller())) {
+            throw Permissions.notPermitted();
+        }
+        if (!request.getAdopt() && directory.getSize() > 0) {
+            throw FsException.of(Code.ENOTEMPTY, "Directory not empty.");
+        }
+        requireNoTargetBelow(state, id);
+        if (old == null && state.mirrors.targets().size() >= Limits.SNAPSHOTS) {
+            throw FsException.of(Code.ENOSPC, "A cluster has at most %d targets of mirrors.", Limits.SNAPSHOTS);
+        }
+        // A target that is claimed again may be in the middle of a round, so it goes on showing what it shows.
+        ByteString shown = !request.getCommon().isEmpty()
+                ? request.getCommon()
+                : around != null ? describe(state, around).getShownName() : request.getSnapshot();
+        if (!request.getCommon().isEmpty() && !state.snapshots.of(id).containsKey(shown)) {
+            throw FsException.of(Code.ENOENT, "The directory has no snapshot of that name.");
+        }
+        Plan taking = take(context, id, request.getSnapshot());
+        return new Plan(List.of(id), 0, () -> {
+            MetaReply.Builder reply = taking.effect().get();
+            MirrorTarget.Builder target = MirrorTarget.newBuilder()
+                    .setDirectory(id)
+                    .setSource(request.getSource())
+                    .setUid(context.caller().getUid())
+                    .setRound(old == null ? 0 : old.getRound())
+                    .setUnfinished(request.getAdopt())
+                    .setAdopted(request.getAdopt());
+            if (!request.getCommon().isEmpty()) {
+                target.setOrigin(request.getOrigin());
+            }
+            return store(context, show(context, target, shown), reply);
+        });
+    }
+
+    private static Plan begin(Context context, long id, MirrorStep.Begin request) throws FsException {
+        MirrorTarget target = requireTarget(context, id);
+        if (!MirrorGuard.mayRun(target, context.caller())) {
+            throw FsException.of(Code.EPERM, "Only root and the user who began a mirror may run or promote it.");
+        }
+        if (request.getLeastRound() >>> 62 != 0) {
+            throw FsException.of(Code.EINVAL, "The round's number is too high.");
+        }
+        long round = Math.max(target.getRound() + 1, request.getLeastRound());
+        return new Plan(
+                List.of(),
+                0,
+                () -> store(
+                        context,
+                        target.toBuilder().setRound(round).setSession(context.session()),
+                        MetaReply.newBuilder()));
+    }
+
+    private static Plan stage(Context context, MirrorTarget target, MirrorStep.Stage request) {
+        MirrorTarget.Builder staged =
+                target.toBuilder().setUnfinished(true).clearPending().clearProgress();
+        if (request.hasPending()) {
+            staged.setPending(request.getPending());
+        }
+        return new Plan(List.of(), 0, () -> store(context, staged, MetaReply.newBuilder()));
+    }
+
+    private static Plan save(Context context, MirrorTarget target, MirrorStep.Save request) throws FsException {
+        if (Integer.compareUnsigned(request.getShare(), MAX_RECORDS) >= 0
+                || request.getProgress().size() > MAX_RECORD_BYTES) {
+            throw FsException.of(
+                    Code.E2BIG, "A round keeps at most %d records of %d bytes.", MAX_RECORDS, MAX_RECORD_BYTES);
+        }
+        return new Plan(List.of(), 0, () -> {
+            context.state()
+                    .mirrors
+                    .put(target.toBuilder()
+                            .putProgress(request.getShare(), request.getProgress())
+                            .build());
+            return MetaReply.newBuilder();
+        });
+    }
+
+    private static Plan finish(Context context, MirrorTarget target, MirrorStep.Finish request) throws FsException {
+        MirrorTarget.Builder whole = target.toBuilder()
+                .clearSession()
+                .clearUnfinished()
+                .clearPending()
+                .clearProgress()
+                .clearAdopted()
+                .clearOrigin();
+        if (request.hasOrigin()) {
+            whole.setOrigin(request.getOrigin());
+        }
+        if (request.getSnapshot().isEmpty()) {
+            return new Plan(List.of(), 0, () -> store(context, whole, MetaReply.newBuilder()));
+        }
+        long id = target.getDirectory();
+        Plan taking = take(context, id, request.getSnapshot());
+        return new Plan(List.of(id), 0, () -> {
+            MetaReply.Builder reply = taking.effect().get();
+            Watching.changed(
+                    context, Event.Kind.ATTRIBUTES, id, context.inodes().existing(id));
+            return store(context, show(context, whole, request.getSnapshot()), reply);
+        });
+    }
+
+    private static Plan promote(Context context, MirrorTarget target) throws FsException {
+        if (target.getUnfinished()) {
+            throw FsException.of(Code.EBUSY, "The target must first be put back to its last whole round.");
+        }
+        long id = target.getDirectory();
+        return new Plan(List.of(id), 0, () -> {
+            Watching.changed(
+                    context, Event.Kind.ATTRIBUTES, id, context.inodes().existing(id));
+            return store(context, target.toBuilder().clearSession().setPromoted(true), MetaReply.newBuilder());
+        });
+    }
+
+    private static MirrorTarget requireTarget(Context context, long id) throws FsException {
+        MirrorTarget target = context.state().mirrors.readOnly(id);
+        if (target == null) {
+            throw FsException.of(Code.EINVAL, "The directory is not a mirror's target, or has been promoted.");
+        }
+        return target;
+    }
+
+    private static MirrorTarget inRound(Context context, long id) throws FsException {
+        MirrorTarget target = context.state().mirrors.readOnly(id);
+        if (target == null || !MirrorGuard.isRound(target, context.caller())) {
+            throw MirrorGuard.overtaken();
+        }
+        return target;
+    }
+
+    private static void requireNoTargetBelow(MetaState state, long id) throws FsException {
+        for (MirrorTarget other : state.mirrors.targets()) {
+            Ancestor at = other.getPromoted() ? null : state.inodes.ancestor(other.getDirectory());
+            while (at != null && at.id() != id) {
+                at = at.parent();
+            }
+            if (at != null && other.getDirectory() != id) {
+                throw FsException.of(Code.EEXIST, "Another mirror's target lies below the directory.");
+            }
+        }
+    }
+
+    private static Plan take(Context context, long id, ByteString name) throws FsException {
+        return SnapshotChanges.decide(
+                context,
+                SnapshotChange.newBuilder()
+                        .setDirectory(Handle.newBuilder().setInode(id))
+                        .setNewName(name)
+                        .build());
+    }
+
+    private static MirrorTarget.Builder show(Context context, MirrorTarget.Builder target, ByteString name) {
+        Snapshot snapshot = Objects.requireNonNull(
+                context.state().snapshots.of(target.getDirectory()).get(name));
+        return target.setShownNumber(snapshot.getNumber()).setShownEpoch(snapshot.getEpoch());
+    }
+
+    private static MetaReply.Builder store(Context context, MirrorTarget.Builder changed, MetaReply.Builder reply) {
+        MirrorTarget target = changed.build();
+        context.state().mirrors.put(target);
+        return reply.setMirror(MirrorReply.newBuilder().setTarget(describe(context.state(), target)));
+    }
+}
