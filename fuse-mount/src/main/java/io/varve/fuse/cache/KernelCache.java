@@ -1,5 +1,7 @@
 package io.varve.fuse.cache;
 
+import com.google.common.collect.ConcurrentHashMultiset;
+import com.google.common.collect.Multiset;
 import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
 import io.varve.client.session.OuterCache;
@@ -38,6 +40,9 @@ public final class KernelCache implements OuterCache {
     private final Map<Long, CachedInode> inodes = new ConcurrentHashMap<>();
     /** Those whose ACL, or lack of one, the kernel may have cached. */
     private final Set<Long> withAcl = ConcurrentHashMap.newKeySet();
+
+    /** Directories whose attributes get no timeout for now. */
+    private final Multiset<Long> withheld = ConcurrentHashMultiset.create();
 
     private final TimeoutGrants grants = new TimeoutGrants();
     private final AtomicBoolean sweeping = new AtomicBoolean();
@@ -169,6 +174,13 @@ public final class KernelCache implements OuterCache {
         return known != null && known.hasPermissionsOf(stat);
     }
 
+    /** Until then, the kernel asks for the directory's attributes each time that a path leads through it. */
+    public void withholdTimeouts(long directory, CompletableFuture<?> until) {
+        withheld.add(directory);
+        until.whenComplete((done, failure) -> withheld.remove(directory));
+        kernel().expireAttributes(directory);
+    }
+
     public void renamed(long from, long to) {
         if (from != to && grants.renamed(from, to)) {
             kernel().expireAttributes(to);
@@ -279,7 +291,7 @@ public final class KernelCache implements OuterCache {
         if (known != null) {
             known.kernelMayTake(stat);
         }
-        boolean keeps = mayKeep && !grants.isClosed(stat.inode());
+        boolean keeps = mayKeep && !grants.isClosed(stat.inode()) && !withheld.contains(stat.inode());
         if (known != null && known.pages != null) {
             keeps = known.pages.reporting(
                     caller, stat, keeps && !stat.attributesTimeLeft().isZero());

@@ -95,7 +95,7 @@ public final class KernelThread {
         return answered;
     }
 
-    int id() {
+    public int id() {
         return id;
     }
 

@@ -86,7 +86,9 @@ public final class LowLevelDriver implements Driver {
         CompletableFuture<Void> greeted = new CompletableFuture<>();
         CompletableFuture<Notifications> mounted = new CompletableFuture<>();
         OperationTable operations = Operations.table(
-                fuse, core, new DirectoryPlaces(place -> mounted.join().removeEntry(place)));
+                fuse,
+                core,
+                new DirectoryPlaces(core.cache(), place -> mounted.join().removeEntry(place)));
         operations.onRaw(Slot.INIT, (userData, connection, b, c, d, e) -> {
             negotiate(connection);
             greeted.complete(null);

@@ -99,14 +99,22 @@ final class Request {
 
     /** Replies to a look-up, or to a request that creates a name. */
     void entry(DirectoryPlaces.Place place, Stat stat, boolean made) throws FsException {
-        if (stat.isDirectory()) {
-            inodes.places().found(stat.inode(), place);
-        }
         long entry = newEntry(place.parent(), stat, made);
+        if (stat.isDirectory()) {
+            inodes.places()
+                    .found(
+                            caller,
+                            stat.inode(),
+                            place,
+                            inodes.handle(place.parent()).getInode());
+        }
         fuse.fuse_reply_entry(answering(), entry);
     }
 
     void attributes(Stat stat, @Nullable OpenFile file) throws FsException {
+        if (stat.isDirectory()) {
+            inodes.places().awaitRemoval(caller);
+        }
         Timeouts timeouts = file == null
                 ? core.cache().attributes(caller, stat)
                 : core.cache().attributesOfOpenFile(caller, stat, file.access().reads() && !file.isDirect());

@@ -9,6 +9,7 @@ import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFile;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
+import io.varve.nativetest.harness.Shell;
 import io.varve.protocol.wire.ChunkToken;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
@@ -73,6 +74,16 @@ class DefaultDriverTest {
                 rename two/moving one/moving 0
                 list one/moving => .:4 ..:4 inside:4
                 """);
+    }
+
+    /** The old dentry can go only between the rename's two tries, and others compete for its directory's lock. */
+    @Test
+    void aDirectoryThatAnotherHostHasMovedCanBeMovedOnWhileItsOldParentIsBusy() {
+        hosts.run("mkdir one moving");
+        try (Shell.Running busy = hosts.start("while :; do : > scratch; rm scratch; done")) {
+            hosts.expect("rename $B/moving $B/one/moving 0\nrename one/moving moving 0\n".repeat(10));
+            assertThat(busy.soFar().lines()).isEmpty();
+        }
     }
 
     @Test
