@@ -50,6 +50,11 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Less than a tenth of the room for files is left.
+      - alert: VarveBackupIsOld
+        expr: varve_cluster_backup_time_seconds > 0 and time() - varve_cluster_backup_time_seconds > 2 * 86400
+        labels: {severity: ticket}
+        annotations:
+          summary: The last backup of the metadata is more than two days old.
       - alert: VarveDaemonIsUnwell
         expr: up{job="varve"} == 0 or varve_healthy == 0
         for: 5m

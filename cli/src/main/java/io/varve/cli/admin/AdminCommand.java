@@ -10,17 +10,14 @@ import io.varve.client.api.ClusterAdmin;
 import io.varve.meta.encryption.Keyring;
 import io.varve.meta.server.MetaServer;
 import io.varve.protocol.config.Config;
-import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.EncryptionKey;
 import java.io.IOException;
-import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.Objects;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -52,18 +49,9 @@ public final class AdminCommand {
             @Parameters(paramLabel = "FILE", description = "Replaced only by a complete backup.") Path file,
             @Mixin ConfOption conf)
             throws IOException {
-        if (Files.exists(file) && !Files.isRegularFile(file)) {
-            throw FsException.of(Code.EINVAL, "%s is not a regular file, so a backup cannot replace it.", file);
+        try (ClusterAdmin admin = conf.admin()) {
+            admin.backup(file);
         }
-        Path target = Files.exists(file) ? file.toRealPath() : file.toAbsolutePath();
-        Path folder = Objects.requireNonNull(target.getParent()).toRealPath();
-        Path draft = Files.createTempFile(folder, ".varve-backup", ".tmp");
-        draft.toFile().deleteOnExit();
-        try (ClusterAdmin admin = conf.admin();
-                OutputStream out = Files.newOutputStream(draft)) {
-            admin.backup(out);
-        }
-        DurableFiles.publish(draft, target);
     }
 
     @Command(

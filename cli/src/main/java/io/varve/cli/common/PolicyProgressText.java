@@ -23,6 +23,10 @@ public final class PolicyProgressText {
                 sentences,
                 progress.getSpilledBytes(),
                 "spilled to another tier, since theirs is full or on too few hosts.");
+        add(
+                sentences,
+                progress.getKeptForBackupsBytes(),
+                "moved, and kept in the old place too until each host that took a backup takes its next.");
         return sentences;
     }
 

@@ -1,5 +1,6 @@
 package io.varve.cli.daemon;
 
+import io.varve.daemon.backup.BackupSchedule;
 import io.varve.daemon.runtime.DaemonRunner;
 import io.varve.daemon.trash.TrashEmptier;
 import io.varve.daemon.trash.TrashRetention;
@@ -38,6 +39,8 @@ public final class MetaServerCommand implements Callable<Integer> {
         TrashRetention.publish(config);
         TrashEmptier trash = new TrashEmptier(config, server::isLeader);
         server.stopped().whenComplete((done, failure) -> trash.close());
+        BackupSchedule backups = new BackupSchedule(config);
+        server.stopped().whenComplete((done, failure) -> backups.close());
         return server;
     }
 }

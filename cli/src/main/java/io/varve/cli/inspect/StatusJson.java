@@ -15,6 +15,7 @@ import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
 import io.varve.protocol.wire.PolicyProgress;
 import io.varve.protocol.wire.TierStatus;
+import java.time.Instant;
 
 /**
  * The output of {@code status --json}. Field names are written out here so that they do not change with the protocol.
@@ -41,6 +42,11 @@ final class StatusJson {
         json.addProperty("chunks_at_risk", status.getChunksAtRisk());
         json.addProperty("chunks_unavailable", status.getChunksUnavailable());
         json.addProperty("clients", status.getClients());
+        if (status.getBackupMillis() != 0) {
+            json.addProperty(
+                    "last_backup",
+                    Instant.ofEpochMilli(status.getBackupMillis()).toString());
+        }
         json.add("policies", of(status.getPolicyProgress()));
         JsonArray tiers = new JsonArray();
         status.getTiersList().forEach(tier -> tiers.add(of(tier)));
@@ -74,6 +80,7 @@ final class StatusJson {
         json.addProperty("shared_bytes", progress.getSharedBytes());
         json.addProperty("over_quota_bytes", progress.getOverQuotaBytes());
         json.addProperty("spilled_bytes", progress.getSpilledBytes());
+        json.addProperty("kept_for_backups_bytes", progress.getKeptForBackupsBytes());
         json.addProperty("obstacle", progress.getObstacle());
         return json;
     }

@@ -18,6 +18,7 @@ import io.varve.protocol.wire.TierSpace;
 import io.varve.protocol.wire.TierStatus;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -52,6 +53,10 @@ final class StatusText {
         if (status.getLogicalBytes() > 0) {
             text.append("%s of data is stored in %s.\n"
                     .formatted(Units.describe(status.getLogicalBytes()), Units.describe(status.getStoredBytes())));
+        }
+        if (status.getBackupMillis() != 0) {
+            text.append("The last backup of the metadata is of %s.\n"
+                    .formatted(Instant.ofEpochSecond(status.getBackupMillis() / 1000)));
         }
         PolicyProgressText.of(status.getPolicyProgress())
                 .forEach(sentence -> text.append("Policies: " + sentence + "\n"));

@@ -2,10 +2,12 @@ package io.varve.client.api;
 
 import com.google.protobuf.ByteString;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.BackupNote;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Decommission;
@@ -19,15 +21,21 @@ import io.varve.protocol.wire.Upgrade;
 import io.varve.protocol.wire.UpgradeStatus;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.SecureRandom;
 import java.time.Duration;
+import java.util.Objects;
 
 /** Questions and orders about the cluster itself. They need no session, and all but the status need a node's identity. */
 public final class ClusterAdmin implements AutoCloseable {
+    private final Config config;
     private final Transport transport;
     private final LeaderLine leader;
 
     /** Each call looks for the leader for up to the given time. */
     public ClusterAdmin(Config config, Duration patience) throws FsException {
+        this.config = config;
         transport = new Transport(config);
         leader = new LeaderLine(transport, config, patience);
     }
@@ -87,7 +95,43 @@ public final class ClusterAdmin implements AutoCloseable {
         return leader.ask(request);
     }
 
-    /** Writes a consistent copy of the metadata. It holds the cluster's secret and its CA's key. */
+    /**
+     * Writes a consistent copy of the metadata, which replaces the file only when it is complete. It holds the cluster's
+     * secret and its CA's key, so only its owner may read it.
+     */
+    public void backup(Path file) throws IOException {
+        if (Files.exists(file) && !Files.isRegularFile(file)) {
+            throw FsException.of(Code.EINVAL, "%s is not a regular file, so a backup cannot replace it.", file);
+        }
+        Path target = Files.exists(file) ? file.toRealPath() : file.toAbsolutePath();
+        Path folder = Objects.requireNonNull(target.getParent()).toRealPath();
+        BackupNote.Builder note =
+                BackupNote.newBuilder().setId(new SecureRandom().nextLong()).setHost(config.host());
+        boolean noted = status().getFeatureLevel() >= FeatureLevel.SECOND;
+        Path draft = Files.createTempFile(folder, "." + target.getFileName(), ".tmp");
+        draft.toFile().deleteOnExit();
+        try {
+            if (noted) {
+                send(note);
+            }
+            try (OutputStream out = Files.newOutputStream(draft)) {
+                backup(out);
+            }
+            DurableFiles.publish(draft, target);
+        } finally {
+            Files.deleteIfExists(draft);
+        }
+        if (noted) {
+            send(note.setStored(true));
+        }
+    }
+
+    private void send(BackupNote.Builder note) throws FsException {
+        leader.call(
+                MetaRequest.newBuilder().setReadBackup(ReadBackup.newBuilder().setNote(note)));
+    }
+
+    /** Unlike {@link #backup(Path)}, it does not have the cluster keep the old copies of files that are moved later. */
     public void backup(OutputStream out) throws IOException {
         for (long offset = 0; ; ) {
             ByteString part = leader.call(MetaRequest.newBuilder()

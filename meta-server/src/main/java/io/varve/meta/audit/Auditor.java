@@ -17,6 +17,7 @@ import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Put;
 import io.varve.protocol.wire.PutOptions;
+import io.varve.protocol.wire.ReadBackup;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SnapshotChange;
@@ -186,7 +187,7 @@ public final class Auditor {
                 || request.getUpgrade().getFinish()
                 || request.hasForgetDaemon()
                 || request.hasReplaceKey()
-                || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
+                || (request.hasReadBackup() && request.getReadBackup().equals(ReadBackup.getDefaultInstance()))
                 || (request.hasTrust() && !request.getTrust().hasList());
     }
 

@@ -1,43 +1,95 @@
 package io.varve.meta.leader;
 
+import com.google.common.collect.Comparators;
 import com.google.protobuf.ByteString;
+import io.varve.meta.stored.Backup;
 import io.varve.meta.stored.Command;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaReply;
+import io.varve.protocol.wire.ReadBackup;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** Has the members take checkpoints together, and streams a fresh one to an admin, a part at a time. */
+/** Has the members take checkpoints together, streams a fresh one to an admin, and keeps track of such backups. */
 final class Backups {
     private static final int PART_BYTES = 1 << 20;
+
+    /** A backup that is never replaced must not keep old copies for ever. */
+    private static final Duration LONGEST_KEPT = Duration.ofDays(14);
+
+    private static final Duration LONGEST_UNSTORED = Duration.ofHours(6);
+
+    /** A meta server takes the first backup of a schedule as soon as it has started. */
+    private static final Duration FIRST_DUE = Duration.ofMinutes(2);
 
     private final LeaderContext context;
     private final HostServer hostServer;
     private final Map<Connection, CompletableFuture<FileChannel>> open = new ConcurrentHashMap<>();
 
+    private final long startedMillis;
     private boolean asking;
+    private boolean forgetting;
 
     Backups(LeaderContext context, HostServer hostServer) {
         this.context = context;
         this.hostServer = hostServer;
+        startedMillis = context.wallMillis().getAsLong();
     }
 
     void tick() {
         if (hostServer.isCheckpointDue()) {
             askForCheckpoints();
         }
+        for (Backup backup : context.state().backups.all()) {
+            Duration kept = backup.getNote().getStored() ? LONGEST_KEPT : LONGEST_UNSTORED;
+            if (!forgetting && ageOf(backup.getBegunMillis()).compareTo(kept) > 0) {
+                forgetting = true;
+                context.log()
+                        .submit(
+                                Command.newBuilder()
+                                        .setForgetBackup(backup.getNote().getId()),
+                                outcome -> forgetting = false);
+            }
+        }
+    }
+
+    void report(ClusterStatus.Builder status) {
+        long last = context.state().backups.lastMillis();
+        Duration period = context.settings().backupPeriod();
+        status.setBackupMillis(last);
+        if (!period.isZero()
+                && context.state().level() >= FeatureLevel.SECOND
+                && ageOf(startedMillis).compareTo(Comparators.min(FIRST_DUE, period)) > 0
+                && ageOf(last).compareTo(period.multipliedBy(2)) > 0) {
+            status.addProblems("The scheduled backup of the metadata is overdue; the meta servers' logs say why.");
+        }
+    }
+
+    void handle(Call call, ReadBackup request) throws FsException {
+        if (request.hasNote()) {
+            FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Noting a backup");
+            context.log().submit(Command.newBuilder().setNoteBackup(request.getNote()), outcome -> call.reply());
+        } else {
+            read(call, request.getOffset());
+        }
+    }
+
+    private Duration ageOf(long millis) {
+        return Duration.ofMillis(context.wallMillis().getAsLong() - millis);
     }
 
     private void askForCheckpoints() {
@@ -48,7 +100,7 @@ final class Backups {
         }
     }
 
-    void read(Call call, long offset) throws FsException {
+    private void read(Call call, long offset) throws FsException {
         Connection connection = call.connection();
         if (offset == 0) {
             CompletableFuture<FileChannel> fresh = hostServer.openFreshCheckpoint();

@@ -198,7 +198,7 @@ final class RequestRouter {
             case CHECK_TREE -> answers.send(call, null, treeRemovals.check(call, request));
             case REMOVE_TREE -> treeRemovals.begin(call, request);
             case WATCH -> watchers.begin(call, request);
-            case READ_BACKUP -> backups.read(call, request.getReadBackup().getOffset());
+            case READ_BACKUP -> backups.handle(call, request.getReadBackup());
             default -> {
                 MetaReply.Builder reply = answer(request, call.peer().node());
                 if (!wait.forReading(
@@ -329,6 +329,7 @@ final class RequestRouter {
         }
         status.setStorageHealthy(status.getProblemsCount() == 0);
         daemons.report(status);
+        backups.report(status);
         return status.setWritable(status.getWritable() && changes.isAdmitting() && !hostServer.isLowOnSpace());
     }
 

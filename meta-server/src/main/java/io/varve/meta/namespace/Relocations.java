@@ -78,6 +78,7 @@ public final class Relocations {
                 Inode.Builder changed = file.toBuilder();
                 ExtentMap.replace(state.inodes, changed, start, end, moved);
                 state.inodes.store(run.getKey(), changed);
+                old.forEach(state.backups::vacated);
                 writtenSeconds = Math.max(writtenSeconds, newestWrite(state, old));
                 used = true;
             }

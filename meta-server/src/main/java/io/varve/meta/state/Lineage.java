@@ -44,7 +44,19 @@ public final class Lineage {
     public long issueChunkId() {
         int serial = Math.incrementExact(latest().getChunksIssued());
         incarnations.put(current, latest().toBuilder().setChunksIssued(serial).build());
-        return (long) current << Integer.SIZE | serial;
+        return lastChunkId();
+    }
+
+    long lastChunkId() {
+        return (long) current << Integer.SIZE | latest().getChunksIssued();
+    }
+
+    boolean isIssuedAfter(long chunk, long other) {
+        int own = (int) (chunk >>> Integer.SIZE);
+        int others = (int) (other >>> Integer.SIZE);
+        return own == others
+                ? chunk > other
+                : incarnations.keySet().stream().takeWhile(id -> id != own).anyMatch(id -> id == others);
     }
 
     /** It is time for a new incarnation. */

@@ -29,6 +29,7 @@ public final class MetaState implements AutoCloseable {
     public final SnapshotTable snapshots;
     public final Feed feed;
     public final Lineage lineage;
+    public final BackupTable backups;
     public final TrustTable trust;
     public final DaemonTable daemons;
     public final ByteString secret;
@@ -49,6 +50,7 @@ public final class MetaState implements AutoCloseable {
         locks = new LockTable(block);
         delegations = new DelegationTable(block);
         lineage = new Lineage(block.getHistory());
+        backups = new BackupTable(inodes, lineage, block, this::hintReclaim);
         trust = new TrustTable(block);
         daemons = new DaemonTable(block.getDaemonsList());
         secret = block.getSecret();
@@ -141,6 +143,7 @@ public final class MetaState implements AutoCloseable {
         locks.save(block);
         delegations.save(block);
         snapshots.save(block);
+        backups.save(block);
         feed.save(block);
         trust.save(block);
         block.addAllDaemons(daemons.all());
@@ -171,6 +174,7 @@ public final class MetaState implements AutoCloseable {
         inodes.skipNumbers(gap);
         snapshots.skipNumbers(gap);
         feed.skip(gap);
+        backups.rolledBack();
     }
 
     @Override

@@ -69,8 +69,11 @@ final class HealthReport {
                             .formatted(repairs.crowded(), context.state().chunks.widestStripe()));
         }
         if (registry.isHeld()) {
-            status.addProblems("The metadata is older than the data on the chunk servers, so nothing is being deleted."
-                    + " Restore a newer backup, or accept this one with 'varve admin resume-reclaiming'.");
+            status.setDeletingOnHold(true)
+                    .addProblems(
+                            "The metadata is older than the data on the chunk servers, so nothing is being deleted."
+                                    + " Only 'varve fsck --verify' finds the files that have been deleted or overwritten since."
+                                    + " Restore a newer backup, or accept this one with 'varve admin resume-reclaiming'.");
         }
     }
 

@@ -35,7 +35,7 @@ final class PolicyEnforcer {
     private final Converter converter;
     private final TierMover tierMover;
     private Map<Long, PolicyProgress> progress = Map.of();
-    private PolicyFindings.LiveBytes live = new PolicyFindings.LiveBytes(0, 0);
+    private PolicyFindings.LiveBytes live = new PolicyFindings.LiveBytes(0, 0, 0);
     private long nextDueSeconds = Long.MAX_VALUE;
     private long surveysBegun;
     private long surveysDone;
@@ -154,7 +154,9 @@ final class PolicyEnforcer {
     }
 
     PolicyProgress progressBelow(long directory) {
-        PolicyProgress found = progress.getOrDefault(directory, PolicyProgress.getDefaultInstance());
+        PolicyProgress found = progress.getOrDefault(directory, PolicyProgress.getDefaultInstance()).toBuilder()
+                .setKeptForBackupsBytes(live.keptForBackups())
+                .build();
         String obstacle = registry.isHeld()
                 ? "Nothing is converted while the metadata is older than the data; see 'varve status'."
                 : found.getPendingBytes() == 0

@@ -31,6 +31,7 @@ public record PolicyFindings(
      *
      * @param logical the live bytes of all chunks, each counted once
      * @param stored what those take on the disks, dead space aside
+     * @param keptForBackups the bytes that no extent covers any more, and a backup names
      */
-    public record LiveBytes(long logical, long stored) {}
+    public record LiveBytes(long logical, long stored, long keptForBackups) {}
 }

@@ -2,11 +2,13 @@ package io.varve.meta.upkeep;
 
 import io.varve.meta.namespace.ExtentMap;
 import io.varve.meta.namespace.Links;
+import io.varve.meta.state.BackupTable;
 import io.varve.meta.state.Conversions;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.Past;
 import io.varve.meta.store.Records;
 import io.varve.meta.store.Table;
+import io.varve.meta.stored.Backup;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Conform;
 import io.varve.meta.stored.Inode;
@@ -61,6 +63,7 @@ final class PolicySurvey {
     private final Set<Long> walked = new HashSet<>();
 
     private long nextDueSeconds = Long.MAX_VALUE;
+    private long logicalBytes;
     private boolean partial;
 
     private interface ExtentVisitor {
@@ -151,6 +154,20 @@ final class PolicySurvey {
         }
     }
 
+    /** After the files and their old versions. */
+    void markForBackups() {
+        logicalBytes =
+                chunks.values().stream().mapToLong(chunk -> chunk.live.bytes()).sum();
+        for (Backup backup : state.block().getBackupsList()) {
+            BackupTable.forEachVacated(state.pages(), backup, extent -> {
+                SurveyedChunk chunk = chunks.get(extent.getChunk());
+                if (chunk != null) {
+                    chunk.keep(extent);
+                }
+            });
+        }
+    }
+
     /** For each sealed chunk and part, once all is marked. */
     void examine(long id, Chunk record) {
         SurveyedChunk chunk = chunk(Conversions.isPart(record) ? record.getPartOf() : id);
@@ -218,8 +235,9 @@ final class PolicySurvey {
                 convert,
                 tree.progress(),
                 new PolicyFindings.LiveBytes(
-                        live.stream().mapToLong(chunk -> chunk.live.bytes()).sum(),
-                        live.stream().mapToLong(this::storedBytes).sum()),
+                        logicalBytes,
+                        live.stream().mapToLong(this::storedBytes).sum(),
+                        live.stream().mapToLong(chunk -> chunk.live.bytes()).sum() - logicalBytes),
                 nextDueSeconds,
                 partial || planner.isPartial() || ranges >= MAX_RANGES);
     }

@@ -23,7 +23,7 @@ import java.util.function.LongPredicate;
 
 /**
  * What a frozen state shows to be dead, scattered, or not stored as its policy says. A range of a sealed chunk that no
- * extent covers is dead for good: commits name only open chunks, and clones copy only extents that exist.
+ * extent covers, and no backup keeps, is dead for good: commits name only open chunks, and clones copy only extents that exist.
  *
  * @param partial there is more to find, now or once some files have gone quiet
  */
@@ -77,6 +77,7 @@ public record Survey(
             }
         });
         List<Prune> prune = OldVersions.survey(state, policies::markOldVersion);
+        policies.markForBackups();
         List<Long> dead = new ArrayList<>();
         List<Thinned> thinned = new ArrayList<>();
         state.chunks().forEach((id, stamped) -> {

@@ -65,6 +65,12 @@ final class SurveyedChunk {
         mostCopies = Math.max(mostCopies, copies);
     }
 
+    /** For a backup, once the files have been added. Such bytes ask for nothing, and are stored as the rest is. */
+    void keep(Extent extent) {
+        live.add(extent.getChunkOffset(), extent.getChunkOffset() + extent.getLength());
+        wanted = wanted == null ? form : wanted;
+    }
+
     boolean isLive() {
         return wanted != null;
     }

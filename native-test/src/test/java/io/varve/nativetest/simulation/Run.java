@@ -76,11 +76,15 @@ final class Run {
         Faults faults = new Faults(sim, cluster, data, workload);
         faults.start();
         cluster.encryption.start();
+        BackupCheck backups = new BackupCheck(sim, cluster, data);
+        backups.start();
         sim.runFor(FAULTY_TIME);
         workload.stop();
         faults.stop();
         cluster.encryption.stop();
+        backups.stop();
         sim.runFor(POLL);
+        await("A backup fails", backups::takeAndRemember);
 
         await(
                 "Operations do not end",
@@ -94,16 +98,19 @@ final class Run {
             checkThatHopelessRepairRests();
         }
         awaitRepair();
+        await("A backup has lost files that were moved", backups::lostBytes);
         if (data.mayLose) {
             checkThatALostBlockCostsOnlyItself();
         }
         await("Encryption does not finish", () -> cluster.encryption.unfinished(data));
-        await("Dead space is not trimmed", () -> untrimmed().or(this::missingCopies));
+        await(
+                "Dead space is not trimmed",
+                () -> backups.takeAndRemember().or(this::untrimmed).or(this::missingCopies));
         await("Policies are not met", new PolicyCheck(sim, cluster, data)::unmet);
         verify();
         awaitClient("cleaner", workload::deleteAll);
         keepAClientDying();
-        await("Dead space does not return", this::leftovers);
+        await("Dead space does not return", () -> backups.takeAndRemember().or(this::leftovers));
         compareMembers();
 
         cluster.servers().forEach(Machine::kill);

@@ -42,6 +42,16 @@ public final class Setting<T> {
     /** Zero turns the audit log off. */
     public static final Setting<Long> AUDIT_KEEP = new Setting<>("audit-keep", "256M", Units::bytes);
 
+    /** Where a meta server writes scheduled backups. Empty if it writes none. */
+    public static final Setting<String> BACKUP_FOLDER = text("backup-folder", "");
+
+    public static final Setting<Duration> BACKUP_EVERY = new Setting<>("backup-every", "1h", text -> {
+        Duration period = Units.duration(text);
+        within(period.toSeconds(), 2, Duration.ofDays(7).toSeconds(), "from 2s to 7d");
+        return period;
+    });
+    public static final Setting<Integer> BACKUP_KEEP = count("backup-keep", "24", 1, 10_000);
+
     public static final Setting<String> LISTEN = new Setting<>("listen", null, Setting::address);
     /** Where a daemon serves its metrics and health, and the web daemon also its dashboard. Empty if unset. */
     public static final Setting<String> HTTP = new Setting<>("http", "", text -> text.isEmpty() ? "" : address(text));
@@ -76,6 +86,9 @@ public final class Setting<T> {
             TRASH_KEEP,
             CERTIFICATE_LIFE,
             AUDIT_KEEP,
+            BACKUP_FOLDER,
+            BACKUP_EVERY,
+            BACKUP_KEEP,
             LISTEN,
             HTTP,
             HTTP_CERTIFICATE,

@@ -68,6 +68,10 @@ public final class ClusterMetrics {
                 tiers,
                 byTier,
                 TierStatus::getSpilledCopies);
+        add(
+                "backup_time_seconds",
+                "When the last backup of the metadata was taken, or zero.",
+                status.getBackupMillis() / 1000);
         add("inodes", "Files and directories.", status.getSpace().getInodes());
         add("chunks", "Chunks.", status.getChunks());
         add("chunks_at_risk", "Chunks with too few sound copies.", status.getChunksAtRisk());

@@ -9,12 +9,14 @@ import io.varve.protocol.wire.ChunkServerStatus;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @Tag("long")
-class RestoreAfterConversionTest {
+class BackupTest {
     @Test
     void resumingReclaimingAtOnceDeletesNoPartThatAFileNeeds() throws IOException {
         try (Site site = Site.start(3, "cluster-wait = 10s", "block-size = 1M")) {
@@ -70,6 +72,57 @@ class RestoreAfterConversionTest {
                                 == 0);
                 left.forEach(TestProcess::kill);
             }
+        }
+    }
+
+    @Test
+    void theNewestBackupReadsFilesThatWereRepackedAfterIt() throws IOException {
+        try (Site site = Site.start(3, "cluster-wait = 10s")) {
+            Samples.writeRandom(site.cluster.scratch().resolve("all"), 3 << 20, 1);
+            String waited = site.outside.within(Duration.ofMinutes(3)).ok("""
+                    mkdir -p in/cold in/hot; split -b 16K all in/cold/; head -c 4M /dev/zero | split -b 16K - in/hot/
+                    varve fs -put in /in
+                    varve admin backup backup
+                    varve policy set /in/cold --erasure 2+1; varve policy wait /in/cold""");
+            assertThat(waited).contains("kept in the old place too");
+            site.cluster.killAll();
+            site.outside.ok("rm -r \"$DIR\"/meta-1; varve admin restore backup");
+            Stream.of("meta-1", "chunk-1", "chunk-2", "chunk-3")
+                    .map(site::process)
+                    .forEach(TestProcess::start);
+            awaitUp(site, 3);
+
+            site.outside.within(Duration.ofMinutes(3)).ok("""
+                    varve admin resume-reclaiming; varve fs -get /in out; diff -r in out
+                    varve policy set /in/cold --erasure 2+1; varve policy wait /in/cold; varve admin backup backup""");
+
+            Await.until("the old copies are freed", () -> site.storedBytes() < 19_000_000);
+        }
+    }
+
+    @Test
+    void aScheduleKeepsTheNewestBackupsAndSaysWhenItFails() throws IOException {
+        try (Site site =
+                Site.start(1, "replication = 1", "backup-folder = backups", "backup-every = 2s", "backup-keep = 2")) {
+            site.await(
+                    "the missing folder is noticed",
+                    status -> assertThat(status.getProblemsList()).anyMatch(problem -> problem.contains("overdue")));
+            site.outside.ok(
+                    "echo kept | varve fs -put - /file; mkdir \"$DIR\"/backups; touch \"$DIR\"/backups/0.backup");
+            Set<String> seen = new TreeSet<>();
+            Await.until("four have been written", () -> {
+                seen.addAll(site.outside.run("ls \"$DIR\"/backups").lines());
+                return seen.size() > 4;
+            });
+            assertThat(site.outside.ok("varve status")).contains("is healthy", "The last backup of the metadata is of");
+            site.cluster.killAll();
+            List<String> left = site.outside.run("ls \"$DIR\"/backups").lines();
+            assertThat(left).hasSizeBetween(3, 4).contains("0.backup");
+
+            site.outside.ok("rm -r \"$DIR\"/meta-1; varve admin restore \"$DIR\"/backups/" + left.get(left.size() - 1));
+            Stream.of("meta-1", "chunk-1").map(site::process).forEach(TestProcess::start);
+
+            assertThat(site.outside.ok("varve fs -cat /file")).isEqualTo("kept\n");
         }
     }
 
