@@ -21,6 +21,7 @@ import io.varve.protocol.wire.MirrorStep;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Put;
 import io.varve.protocol.wire.PutOptions;
+import io.varve.protocol.wire.ReadBackup;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SnapshotChange;
@@ -196,7 +197,7 @@ public final class Auditor {
                 || request.hasReplaceKey()
                 || (request.hasMirror()
                         && !ROUTINE_STEPS.contains(request.getMirror().getStep().getOpCase()))
-                || (request.hasReadBackup() && request.getReadBackup().getOffset() == 0)
+                || (request.hasReadBackup() && request.getReadBackup().equals(ReadBackup.getDefaultInstance()))
                 || (request.hasTrust() && !request.getTrust().hasList());
     }
 

@@ -201,7 +201,7 @@ final class RequestRouter {
             case CHECK_TREE -> answers.send(call, null, treeRemovals.check(call, request));
             case REMOVE_TREE -> treeRemovals.begin(call, request);
             case WATCH -> watchers.begin(call, request);
-            case READ_BACKUP -> backups.read(call, request.getReadBackup().getOffset());
+            case READ_BACKUP -> backups.handle(call, request.getReadBackup());
             default -> {
                 MetaReply.Builder reply = answer(request, call.peer().node());
                 if (!wait.forReading(
@@ -339,6 +339,7 @@ final class RequestRouter {
                 context.wallMillis().getAsLong(),
                 directory -> PathNames.of(state.inodes, directory),
                 status);
+        backups.report(status);
         return status.setWritable(status.getWritable() && changes.isAdmitting() && !hostServer.isLowOnSpace());
     }
 

@@ -29,6 +29,7 @@ public final class MetaState implements AutoCloseable {
     public final SnapshotTable snapshots;
     public final Feed feed;
     public final Lineage lineage;
+    public final BackupTable backups;
     public final TrustTable trust;
     public final DaemonTable daemons;
     public final MirrorTable mirrors;
@@ -50,6 +51,7 @@ public final class MetaState implements AutoCloseable {
         locks = new LockTable(block);
         delegations = new DelegationTable(block);
         lineage = new Lineage(block.getHistory());
+        backups = new BackupTable(inodes, lineage, block, this::hintReclaim);
         trust = new TrustTable(block);
         daemons = new DaemonTable(block.getDaemonsList());
         mirrors = new MirrorTable(block);
@@ -143,6 +145,7 @@ public final class MetaState implements AutoCloseable {
         locks.save(block);
         delegations.save(block);
         snapshots.save(block);
+        backups.save(block);
         feed.save(block);
         trust.save(block);
         mirrors.save(block);
@@ -174,6 +177,7 @@ public final class MetaState implements AutoCloseable {
         inodes.skipNumbers(gap);
         snapshots.skipNumbers(gap);
         feed.skip(gap);
+        backups.rolledBack();
     }
 
     @Override
