@@ -36,6 +36,11 @@ final class DirectoryOperand {
         return with(work, true);
     }
 
+    /** Another of the command's paths. */
+    ClusterPath resolve(String argument) throws IOException {
+        return Mounts.read().clusterPath(conf.load(), argument);
+    }
+
     private int with(Work work, boolean takesFile) throws IOException {
         Config config = conf.load();
         ClusterPath path = Mounts.read().clusterPath(config, given);

@@ -1,8 +1,6 @@
 package io.varve.cli.directory;
 
 import com.google.protobuf.ByteString;
-import io.varve.client.api.SnapshotDiff;
-import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.InodeNumbers;
@@ -18,9 +16,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-@Command(description = "Take, list, compare and delete read-only snapshots of a directory.")
+@Command(
+        description = "Take, list, compare, restore and delete read-only snapshots of a directory.",
+        subcommands = {SnapshotDiffCommand.class, SnapshotRestoreCommand.class})
 public final class SnapshotCommand {
-    private static final String PRESENT = ".";
 
     @Command(description = "Keep DIR as it is now, as DIR/.snapshot/NAME, and print that path.")
     int create(
@@ -66,49 +65,14 @@ public final class SnapshotCommand {
         });
     }
 
-    @Command(
-            description =
-                    "Print what was created (+), deleted (-), modified (M) and renamed (R) between two snapshots.")
-    int diff(
-            @Mixin DirectoryOperand operand,
-            @Parameters(index = "1", paramLabel = "FROM") String from,
-            @Parameters(
-                            index = "2",
-                            arity = "0..1",
-                            defaultValue = PRESENT,
-                            paramLabel = "TO",
-                            description = "Default: '.', the present.")
-                    String to)
-            throws IOException {
-        return operand.with((files, path, directory) -> {
-            for (SnapshotDiff.Change change : SnapshotDiff.between(files, path, state(from), state(to))) {
-                println(
-                        switch (change.kind()) {
-                            case CREATED -> marked("+\t", change.after());
-                            case DELETED -> marked("-\t", change.before());
-                            case MODIFIED -> marked("M\t", change.after());
-                            case RENAMED -> marked("R\t", change.before()).concat(marked(" -> ", change.after()));
-                        });
-            }
-        });
-    }
-
-    private static ByteString state(String name) throws FsException {
-        return name.equals(PRESENT) ? ByteString.EMPTY : named(name);
-    }
-
-    private static ByteString named(String name) throws FsException {
+    static ByteString named(String name) throws FsException {
         if (name.isEmpty()) {
             throw FsException.of(Code.EINVAL, "A snapshot's name cannot be empty.");
         }
         return EscapedText.bytes(name);
     }
 
-    private static ByteString marked(String mark, ClusterPath path) {
-        return ByteString.copyFromUtf8(mark + ".").concat(path.isRoot() ? ByteString.EMPTY : path.toBytes());
-    }
-
-    private static void println(ByteString line) {
+    static void println(ByteString line) {
         System.out.writeBytes(line.concat(ByteString.copyFromUtf8("\n")).toByteArray());
     }
 }

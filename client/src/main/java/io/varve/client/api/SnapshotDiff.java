@@ -4,25 +4,32 @@ import com.google.common.collect.Comparators;
 import com.google.common.collect.LinkedListMultimap;
 import com.google.common.collect.ListMultimap;
 import com.google.protobuf.ByteString;
+import io.varve.client.async.Waiter;
+import io.varve.client.diff.Node;
+import io.varve.client.diff.TreeDifference;
+import io.varve.client.diff.TreeDifference.Changed;
 import io.varve.client.model.ClusterPath;
-import io.varve.client.model.DirectoryEntry;
-import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.InodeNumbers;
+import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Binding;
+import io.varve.protocol.wire.ChangedRange;
 import io.varve.protocol.wire.Code;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.PriorityQueue;
-import java.util.Queue;
+import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What changed between two states of a directory. It walks both trees side by side and remembers only what differs. As in
- * HDFS, a directory that was made or deleted stands for all that it holds, and one whose entries changed is modified.
+ * What changed between two states of a directory, by path. As in HDFS, a directory that was made or deleted stands for all
+ * that it holds, and one whose entries changed is modified.
  */
 public final class SnapshotDiff {
     private static final Comparator<ByteString> BYTE_ORDER = ByteString.unsignedLexicographicalComparator();
@@ -39,53 +46,60 @@ public final class SnapshotDiff {
      *
      * @param before the path in the first state; for what was created, its name under its parent's path there
      * @param after the path in the second state; for what was deleted, the same as {@code before}
+     * @param type the type bits of the mode
+     * @param content for a regular file that was created or modified, if that was asked for and the caller may read it
      */
-    public record Change(Kind kind, ClusterPath before, ClusterPath after, boolean directory) {}
-
-    /** A name in one of the two trees. */
-    private static final class Node {
-        final @Nullable Node parent;
-        final ClusterPath path;
-        final Stat stat;
-
-        @Nullable
-        Node twin;
-
-        boolean listed;
-
-        Node(@Nullable Node parent, ClusterPath path, Stat stat) {
-            this.parent = parent;
-            this.path = path;
-            this.stat = stat;
-        }
-
-        long identity() {
-            return InodeNumbers.live(stat.inode());
+    public record Change(
+            Kind kind,
+            ClusterPath before,
+            ClusterPath after,
+            int type,
+            @Nullable Content content) {
+        public boolean directory() {
+            return type == Modes.DIRECTORY;
         }
     }
 
-    private record Unmatched(Node node, boolean old) {}
+    /** Writing these ranges into the first state of a file, and giving it this size, makes it the second. */
+    public record Content(long size, List<ChangedRange> ranges) {}
 
-    private final VarveFs fs;
+    /** Of a directory, by its inode. */
+    private record EntryName(long directory, ByteString name) {}
+
+    private final TreeDifference difference;
+    private final Waiter waiter;
+    private final boolean withRanges;
     private final List<Change> changes = new ArrayList<>();
-    private final ListMultimap<Long, Node> gone = LinkedListMultimap.create();
-    private final ListMultimap<Long, Node> arrived = LinkedListMultimap.create();
-    private final Queue<Node> movedDirectories = new ArrayDeque<>();
-    // Smallest first: a large directory that has only moved is then mostly matched before its turn.
-    private final Queue<Unmatched> toSearch = new PriorityQueue<>(
-            Comparator.comparingLong(directory -> directory.node().stat.size()));
 
-    private SnapshotDiff(VarveFs fs) {
-        this.fs = fs;
+    /** The names that directories of both trees have lost, by their inodes, and those that they have gained. */
+    private final ListMultimap<Long, Change> removed = LinkedListMultimap.create();
+
+    private final Map<EntryName, Added> added = new LinkedHashMap<>();
+
+    private record Added(Node oldParent, Node node) {}
+
+    private SnapshotDiff(TreeDifference difference, Waiter waiter, boolean withRanges) {
+        this.difference = difference;
+        this.waiter = waiter;
+        this.withRanges = withRanges;
     }
 
     /** The changes in order of their paths. An empty name stands for the present. */
     public static List<Change> between(VarveFiles files, ClusterPath directory, ByteString from, ByteString to)
             throws FsException {
-        return new SnapshotDiff(files.fs()).run(top(files, directory, from), top(files, directory, to));
+        return between(files, directory, from, to, false);
     }
 
-    private static Node top(VarveFiles files, ClusterPath directory, ByteString snapshot) throws FsException {
+    public static List<Change> between(
+            VarveFiles files, ClusterPath directory, ByteString from, ByteString to, boolean withRanges)
+            throws FsException {
+        TreeDifference difference =
+                new TreeDifference(files.fs().async(), state(files, directory, from), state(files, directory, to));
+        return new SnapshotDiff(difference, files.fs().blocking, withRanges).run();
+    }
+
+    /** The directory as the snapshot shows it or, for an empty name, as it is. */
+    static Stat state(VarveFiles files, ClusterPath directory, ByteString snapshot) throws FsException {
         Stat stat = files.stat(directory);
         if (!stat.isDirectory()) {
             throw FsException.of(Code.ENOTDIR, "%s: Not a directory.", directory);
@@ -99,38 +113,25 @@ public final class SnapshotDiff {
                 throw FsException.of(Code.ENOENT, "%s has no snapshot named '%s'.", directory, snapshot.toStringUtf8());
             }
         }
-        return new Node(null, ClusterPath.ROOT, stat);
+        return stat;
     }
 
-    private List<Change> run(Node before, Node after) throws FsException {
-        pair(before, after, false);
-        compareEntries(before, after);
-        while (!movedDirectories.isEmpty() || !toSearch.isEmpty()) {
-            Node moved = movedDirectories.poll();
-            if (moved == null) {
-                // Something may have been moved out of a deleted directory, or into a new one.
-                Unmatched next = toSearch.remove();
-                if (next.node().twin == null) {
-                    search(next.node(), next.old());
-                }
-            } else if (moved.twin != null && (moved.listed || moved.twin.listed)) {
-                Node twin = moved.twin;
-                search(moved, true);
-                search(twin, false);
-            } else if (moved.twin != null) {
-                compareEntries(moved, moved.twin);
+    private List<Change> run() throws FsException {
+        ListMultimap<Long, Changed> byInode = LinkedListMultimap.create();
+        for (Changed change : Waits.await(difference.changed(waiter))) {
+            byInode.put(change.after().id(), change);
+            if (change.after().stat().isDirectory() && change.contentDiffers()) {
+                readEntries(change.before(), change.after());
             }
         }
-        for (Node node : gone.values()) {
-            if (node.parent != null && node.parent.twin != null) {
-                changes.add(new Change(Kind.DELETED, node.path, node.path, node.stat.isDirectory()));
-            }
+        for (Collection<Changed> names : byInode.asMap().values()) {
+            addChanged(names);
         }
-        for (Node node : arrived.values()) {
-            if (node.parent != null && node.parent.twin != null) {
-                ClusterPath under = node.parent.twin.path.child(node.path.name());
-                changes.add(new Change(Kind.CREATED, under, node.path, node.stat.isDirectory()));
-            }
+        changes.addAll(removed.values());
+        for (Added name : added.values()) {
+            Node node = name.node();
+            ClusterPath under = name.oldParent().path().child(node.name());
+            changes.add(new Change(Kind.CREATED, under, node.path(), type(node), content(null, node)));
         }
         changes.sort(Comparator.comparing(
                         (Change change) -> change.before().names(), Comparators.lexicographical(BYTE_ORDER))
@@ -138,113 +139,87 @@ public final class SnapshotDiff {
         return changes;
     }
 
-    private void compareEntries(Node before, Node after) throws FsException {
-        Entries olds = new Entries(before);
-        Entries news = new Entries(after);
-        Node old = olds.next();
-        Node young = news.next();
-        while (old != null || young != null) {
-            int order = old == null ? 1 : young == null ? -1 : BYTE_ORDER.compare(old.path.name(), young.path.name());
-            if (old != null && young != null && order == 0 && old.identity() == young.identity()) {
-                pair(old, young, false);
-                if (old.stat.isDirectory()) {
-                    compareEntries(old, young);
-                }
-            } else {
-                if (old != null && order <= 0) {
-                    offer(old, true);
-                }
-                if (young != null && order >= 0) {
-                    offer(young, false);
-                }
+    private void readEntries(Node before, Node after) throws FsException {
+        ClusterPath directory = before.path();
+        for (TreeDifference.Entry entry :
+                Waits.await(TreeDifference.collect(from -> difference.entries(waiter, before, after, from)))) {
+            Binding gone = entry.removed();
+            if (gone != null) {
+                ClusterPath path = directory.child(gone.getName());
+                removed.put(gone.getInode(), new Change(Kind.DELETED, path, path, gone.getType(), null));
             }
-            old = order <= 0 ? olds.next() : old;
-            young = order >= 0 ? news.next() : young;
-        }
-    }
-
-    private void search(Node directory, boolean old) throws FsException {
-        if (!directory.listed) {
-            directory.listed = true;
-            Entries entries = new Entries(directory);
-            for (Node entry = entries.next(); entry != null; entry = entries.next()) {
-                offer(entry, old);
+            Node arrived = entry.added();
+            if (arrived != null) {
+                added.put(new EntryName(after.id(), arrived.name()), new Added(before, arrived));
             }
         }
     }
 
-    /** Takes a name that only one tree has, and looks for its inode among the other's. */
-    private void offer(Node node, boolean old) {
-        List<Node> others = (old ? arrived : gone).get(node.identity());
-        if (others.isEmpty()) {
-            (old ? gone : arrived).put(node.identity(), node);
-            if (node.stat.isDirectory()) {
-                toSearch.add(new Unmatched(node, old));
+    /** Takes all names of one inode. A name that it has lost and one that it has gained make a rename. */
+    private void addChanged(Collection<Changed> names) throws FsException {
+        Changed any = names.iterator().next();
+        List<Change> lost = removed.get(any.after().id());
+        if (lost.isEmpty() && names.stream().noneMatch(Changed::keptName)) {
+            // It comes from a directory that was deleted.
+            ClusterPath path = any.before().path();
+            lost.add(new Change(Kind.DELETED, path, path, type(any.before()), null));
+        }
+        for (Changed name : names) {
+            Node after = name.after();
+            boolean renamed = !name.keptName();
+            if (renamed && lost.isEmpty()) {
+                continue;
             }
-            return;
-        }
-        Node other = others.remove(0);
-        Node before = old ? node : other;
-        Node after = old ? other : node;
-        boolean stayed = before.parent != null
-                && after.parent != null
-                && before.parent.identity() == after.parent.identity()
-                && before.path.name().equals(after.path.name());
-        if (!stayed) {
-            changes.add(new Change(Kind.RENAMED, before.path, after.path, before.stat.isDirectory()));
-        }
-        pair(before, after, !stayed);
-        if (before.stat.isDirectory()) {
-            movedDirectories.add(before);
-        }
-    }
-
-    private void pair(Node before, Node after, boolean renamed) {
-        before.twin = after;
-        after.twin = before;
-        if (!essence(before.stat, renamed).equals(essence(after.stat, renamed))) {
-            changes.add(new Change(Kind.MODIFIED, before.path, after.path, before.stat.isDirectory()));
-        }
-    }
-
-    /** The change time also covers xattrs and ACLs, but a rename moves it too. */
-    private static Attributes essence(Stat stat, boolean renamed) {
-        return stat.attributes().toBuilder()
-                .clearHandle()
-                .clearParent()
-                .clearLeased()
-                .clearReadOnly()
-                .clearAtimeNanos()
-                .setCtimeNanos(renamed ? 0 : stat.attributes().getCtimeNanos())
-                .build();
-    }
-
-    /** A directory's entries, a page at a time. */
-    private final class Entries {
-        private final Node directory;
-        private DirectoryPage page = new DirectoryPage(List.of(), false);
-        private ByteString after = ByteString.EMPTY;
-        private int index;
-
-        Entries(Node directory) {
-            this.directory = directory;
-        }
-
-        @Nullable
-        Node next() throws FsException {
-            if (index == page.entries().size() && !page.last()) {
-                page = fs.list(directory.stat.handle(), after, true);
-                index = 0;
+            ClusterPath before =
+                    renamed ? lost.remove(0).before() : name.before().path();
+            if (renamed) {
+                added.remove(
+                        new EntryName(Objects.requireNonNull(after.parent()).id(), after.name()));
+                changes.add(new Change(Kind.RENAMED, before, after.path(), type(after), null));
             }
-            if (index == page.entries().size()) {
+            if (name.xattrs() || !essence(name.before(), renamed).equals(essence(after, renamed))) {
+                changes.add(
+                        new Change(Kind.MODIFIED, before, after.path(), type(after), content(name.before(), after)));
+            }
+        }
+    }
+
+    private @Nullable Content content(@Nullable Node before, Node after) throws FsException {
+        if (!withRanges || !after.stat().isRegular()) {
+            return null;
+        }
+        try {
+            return new Content(
+                    after.stat().size(),
+                    Waits.await(TreeDifference.collect(from -> difference.ranges(waiter, before, after, from))));
+        } catch (FsException e) {
+            // A file of the present may have been deleted since it was listed.
+            if (e.code() == Code.EACCES
+                    || (e.code() == Code.ESTALE && (isLive(after) || (before != null && isLive(before))))) {
                 return null;
             }
-            DirectoryEntry entry = page.entries().get(index++);
-            after = entry.name();
-            if (entry.stat() == null) {
-                throw FsException.of(Code.EACCES, ".%s: Permission denied.", directory.path);
-            }
-            return new Node(directory, directory.path.child(entry.name()), entry.stat());
+            throw e;
         }
+    }
+
+    private static boolean isLive(Node node) {
+        return !node.stat().attributes().getReadOnly();
+    }
+
+    private static int type(Node node) {
+        return node.stat().attributes().getMode() & Modes.TYPE;
+    }
+
+    /** A rename moves the change time too. The cluster itself sets the replication, as a policy says. */
+    private static Attributes essence(Node node, boolean renamed) {
+        Attributes attributes = node.stat().attributes();
+        return attributes.toBuilder()
+                .clearHandle()
+                .clearReadOnly()
+                .clearPolicy()
+                .clearReplication()
+                .clearGeneration()
+                .setCtimeNanos(renamed ? 0 : attributes.getCtimeNanos())
+                .build();
     }
 }

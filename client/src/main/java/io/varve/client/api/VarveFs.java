@@ -47,13 +47,18 @@ public final class VarveFs {
     private final VarveClient client;
     private final AsyncFs fs;
     private final MetaSession session;
-    private final Waiter blocking;
+    final Waiter blocking;
 
     VarveFs(VarveClient client, AsyncFs fs) {
         this.client = client;
         this.fs = fs;
         session = client.core.session();
         blocking = client.blocking;
+    }
+
+    /** The same calls as futures, for work that has many under way at once. */
+    public AsyncFs async() {
+        return fs;
     }
 
     /** A view whose look-ups and opens bypass the cache, so that the server checks the caller's permissions. */

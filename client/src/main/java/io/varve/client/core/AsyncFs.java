@@ -62,6 +62,10 @@ public final class AsyncFs {
         return new AsyncFs(client, caller, true);
     }
 
+    public MetaSession session() {
+        return session;
+    }
+
     /** A request in this user's name. */
     public MetaRequest.Builder request() {
         return MetaRequest.newBuilder().setCaller(caller.get());

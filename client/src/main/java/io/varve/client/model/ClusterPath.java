@@ -40,6 +40,12 @@ public record ClusterPath(List<ByteString> names) {
         return child(ByteString.copyFromUtf8(name));
     }
 
+    /** The path that the other's names lead to from this one. */
+    public ClusterPath resolve(ClusterPath below) {
+        return new ClusterPath(
+                Stream.concat(names.stream(), below.names.stream()).toList());
+    }
+
     /** The root is its own parent. */
     public ClusterPath parent() {
         return isRoot() ? this : new ClusterPath(names.subList(0, names.size() - 1));

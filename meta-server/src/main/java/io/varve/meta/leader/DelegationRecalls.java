@@ -9,6 +9,7 @@ import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Callback;
+import io.varve.protocol.wire.Difference;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Name;
@@ -79,6 +80,8 @@ final class DelegationRecalls {
                     || request.getMirror().getStep().hasClaim()
                     || (Requests.setsTerms(request) && isDirectory(named.get(0)))) {
                 holders.addAll(Delegating.holdersBelow(state, Set.of(named.get(0))));
+            } else if (request.hasDifference() && request.getDifference().getKind() == Difference.Kind.INODES) {
+                holders.addAll(Delegating.holdersBelow(state, new HashSet<>(named)));
             } else if (request.hasRemoveTree() || request.hasCheckTree()) {
                 Name top = (request.hasCheckTree() ? request.getCheckTree() : request.getRemoveTree()).getTop();
                 holders.addAll(Delegating.holdersBelow(state, Set.of(Delegating.boundTo(state.inodes, top))));

@@ -4,6 +4,7 @@ import com.codahale.metrics.Meter;
 import com.google.common.collect.Lists;
 import io.varve.meta.audit.Auditor;
 import io.varve.meta.audit.PathNames;
+import io.varve.meta.namespace.Differences;
 import io.varve.meta.namespace.InheritedPolicies;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.MirrorQuestions;
@@ -199,6 +200,11 @@ final class RequestRouter {
                 daemons.heartbeat(request.getDaemonHeartbeat(), call.connection()::isOpen, call::reply);
             case FORGET_DAEMON -> daemons.forget(request.getForgetDaemon(), call::reply);
             case CHECK_TREE -> answers.send(call, null, treeRemovals.check(call, request));
+            case DIFFERENCE -> {
+                questions.mark();
+                answers.send(
+                        call, null, Differences.answer(context.state(), request.getCaller(), request.getDifference()));
+            }
             case REMOVE_TREE -> treeRemovals.begin(call, request);
             case WATCH -> watchers.begin(call, request);
             case READ_BACKUP -> backups.handle(call, request.getReadBackup());

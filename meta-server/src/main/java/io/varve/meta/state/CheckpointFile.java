@@ -9,6 +9,7 @@ import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Superblock;
+import io.varve.meta.stored.Versions;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
@@ -151,6 +152,8 @@ public final class CheckpointFile {
             table.putStamped(key, record);
             if (section == Section.CHUNKS) {
                 state.chunks.index(key, Chunk.parseFrom(Table.unstamp(record)));
+            } else if (section == Section.VERSIONS) {
+                state.snapshots.index(key, Versions.parseFrom(Table.unstamp(record)));
             }
         }
     }

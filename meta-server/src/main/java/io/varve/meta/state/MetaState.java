@@ -157,13 +157,17 @@ public final class MetaState implements AutoCloseable {
 
     /** The inodes as a snapshot shows them. */
     public Past past(Snapshot snapshot) {
+        return at(snapshot.getEpoch());
+    }
+
+    /** The inodes as they are, to compare with a snapshot. The totals of a directory may lag behind. */
+    public Past present() {
+        return at(snapshots.epoch());
+    }
+
+    private Past at(long epoch) {
         return new Past(
-                inodes.records,
-                inodes.pageRecords,
-                snapshots.versions,
-                snapshots.oldRecords,
-                snapshot.getEpoch(),
-                number -> {});
+                inodes.records, inodes.pageRecords, snapshots.versions, snapshots.oldRecords, epoch, number -> {});
     }
 
     /**

@@ -48,16 +48,50 @@ public record Past(
         return read(pages.getStamped(page), pageKey(page));
     }
 
+    /** The last epoch of the inode's old version that this shows, or -1 if it shows none. */
+    public long lastEpochOf(long id) {
+        Version version = version(inodeKey(id));
+        return version == null ? -1 : version.getLastEpoch();
+    }
+
+    /**
+     * The pages, with an empty one in place of each that is the same at the other's epoch. A change to a map writes every
+     * page from its root down, so all below such a page is the same too, and a scan passes over it.
+     */
+    public Records pagesNotIn(Past other) {
+        return page -> {
+            byte[] present = pages.getStamped(page);
+            boolean isPresent = present != null && Table.stamp(present) <= epoch;
+            Version version = isPresent ? null : version(pageKey(page));
+            boolean shared = present != null && isPresent
+                    ? Table.stamp(present) <= other.epoch
+                    : version != null && covers(version, other.epoch);
+            return shared ? ByteString.EMPTY : read(present, pageKey(page));
+        };
+    }
+
     private @Nullable ByteString read(byte @Nullable [] present, long key) {
         if (present != null && Table.stamp(present) <= epoch) {
             return Table.unstamp(present);
         }
+        Version version = version(key);
+        if (version == null) {
+            return null;
+        }
+        onUse.accept(version.getNumber());
+        return oldRecords.get(version.getNumber());
+    }
+
+    private @Nullable Version version(long key) {
         for (Version version : SnapshotTable.versionsIn(versions, key).getVersionsList()) {
-            if (version.getFirstEpoch() <= epoch && epoch <= version.getLastEpoch()) {
-                onUse.accept(version.getNumber());
-                return oldRecords.get(version.getNumber());
+            if (covers(version, epoch)) {
+                return version;
             }
         }
         return null;
+    }
+
+    private static boolean covers(Version version, long epoch) {
+        return version.getFirstEpoch() <= epoch && epoch <= version.getLastEpoch();
     }
 }

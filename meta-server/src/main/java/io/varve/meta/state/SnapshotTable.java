@@ -47,6 +47,8 @@ public final class SnapshotTable {
     /** Directories, numbered as in a snapshot, which that has been found to show. Not replicated. */
     private final Set<Long> shown = new HashSet<>();
 
+    private final ChangedInodes changedInodes = new ChangedInodes();
+
     private long epoch;
     private int lastNumber;
     private long lastVersion;
@@ -92,6 +94,10 @@ public final class SnapshotTable {
         return shown;
     }
 
+    public ChangedInodes changedInodes() {
+        return changedInodes;
+    }
+
     public boolean hasCharged() {
         return !charged.isEmpty();
     }
@@ -133,11 +139,17 @@ public final class SnapshotTable {
 
     public void prune(Prune prune) {
         for (int i = 0; i < prune.getKeysCount(); i++) {
+            long key = prune.getKeys(i);
             long number = prune.getNumbers(i);
-            List<Version> kept = versionsIn(versions, prune.getKeys(i)).getVersionsList().stream()
-                    .filter(version -> version.getNumber() != number)
-                    .toList();
-            store(prune.getKeys(i), kept);
+            List<Version> kept = new ArrayList<>();
+            for (Version version : versionsIn(versions, key).getVersionsList()) {
+                if (version.getNumber() == number) {
+                    changedInodes.remove(key, version.getLastEpoch());
+                } else {
+                    kept.add(version);
+                }
+            }
+            store(key, kept);
             oldRecords.remove(number);
         }
     }
@@ -162,6 +174,7 @@ public final class SnapshotTable {
             if (byEpoch.subMap(version.getFirstEpoch(), true, version.getLastEpoch(), true)
                     .isEmpty()) {
                 oldRecords.remove(version.getNumber());
+                changedInodes.remove(versionsKey, version.getLastEpoch());
             } else {
                 kept.add(version);
             }
@@ -172,12 +185,18 @@ public final class SnapshotTable {
                 .setNumber(++lastVersion)
                 .build());
         oldRecords.putStamped(lastVersion, old);
+        changedInodes.add(versionsKey, epoch - 1);
         store(versionsKey, kept);
         onGarbage.run();
     }
 
     public static Versions versionsIn(Records versions, long key) {
         return Stored.parse(Versions.parser(), Objects.requireNonNullElse(versions.get(key), ByteString.EMPTY));
+    }
+
+    /** For a record that is loaded from a checkpoint. */
+    void index(long key, Versions loaded) {
+        loaded.getVersionsList().forEach(version -> changedInodes.add(key, version.getLastEpoch()));
     }
 
     void save(Superblock.Builder block) {

@@ -1,5 +1,6 @@
 package io.varve.protocol.meta;
 
+import io.varve.protocol.wire.Difference;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaRequestOrBuilder;
 import io.varve.protocol.wire.Name;
@@ -53,6 +54,14 @@ public final class Requests {
                 request.getMirrors().hasDirectory()
                         ? List.of(request.getMirrors().getDirectory())
                         : List.of();
+            case DIFFERENCE -> {
+                Difference states = request.getDifference();
+                yield Stream.concat(
+                                Stream.of(states.getAfter()),
+                                Stream.of(states.getBefore(), states.getAfterTop(), states.getBeforeTop())
+                                        .filter(handle -> handle.getInode() != 0))
+                        .toList();
+            }
             case GET_ATTRIBUTES -> List.of(request.getGetAttributes());
             case LOOKUP -> List.of(request.getLookup().getInode());
             case LIST -> List.of(request.getList().getDirectory());

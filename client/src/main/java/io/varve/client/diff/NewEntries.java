@@ -1,0 +1,126 @@
+package io.varve.client.diff;
+
+import io.varve.client.async.Async;
+import io.varve.client.core.AsyncFs;
+import io.varve.client.model.Stat;
+import io.varve.protocol.meta.Limits;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.DifferencePosition;
+import io.varve.protocol.wire.PutOptions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.LongPredicate;
+import org.jspecify.annotations.Nullable;
+
+/** Makes in the target what only the second tree has. It holds a few listings at a time, and the hard links. */
+final class NewEntries {
+    private final Update update;
+    private final TargetTree tree;
+    private final LongPredicate inBothTrees;
+    private final List<HardLink> links = new ArrayList<>();
+
+    private record HardLink(Node name, Node original) {}
+
+    /** @param inBothTrees picks the changed inodes, whose names are not this class's to make */
+    NewEntries(Update update, TargetTree tree, LongPredicate inBothTrees) {
+        this.update = update;
+        this.tree = tree;
+        this.inBothTrees = inBothTrees;
+    }
+
+    /** Makes the names that the directory has gained, and all below them. With no first state, that is every name. */
+    CompletableFuture<Void> fill(@Nullable Node old, Node directory, Stat target) {
+        Steps steps = update.steps();
+        return TreeDifference.forEachPage(
+                DifferencePosition.getDefaultInstance(),
+                from -> steps.run(directory, () -> update.difference().entries(update.waiter(), old, directory, from)),
+                entries -> steps.each(entries, entry -> {
+                    Node added = entry.added();
+                    if (added == null || inBothTrees.test(added.id())) {
+                        return Async.done();
+                    }
+                    return entry.original() == null ? make(added, target) : linkLater(added, entry.original());
+                }));
+    }
+
+    CompletableFuture<Void> make(Node node, Stat parent) {
+        Steps steps = update.steps();
+        if (node.stat().isDirectory()) {
+            return tree.newDirectory(node, parent)
+                    .thenCompose(made -> steps.inTurn(
+                            List.of(() -> fill(null, node, made), () -> tree.finishNewDirectory(node, made))));
+        }
+        if (!update.share().takes(node)) {
+            return Async.done();
+        }
+        return steps.run(
+                        node,
+                        () -> (update.resumed()
+                                        ? update.find(parent, node.name())
+                                        : CompletableFuture.completedFuture(Optional.<Stat>empty()))
+                                .thenCompose(found -> found.map(CompletableFuture::completedFuture)
+                                        .orElseGet(() -> create(node, parent)))
+                                .thenCompose(file -> !file.isRegular()
+                                                || file.size() >= node.stat().size()
+                                        ? CompletableFuture.completedFuture(file)
+                                        : FileCopy.run(update, null, node, file, file.size(), offset -> Async.done()))
+                                .thenCompose(file -> AttributeCopy.run(update, node, file, true)))
+                .thenRun(() -> update.listener().updated(node));
+    }
+
+    /** The original may not have been made yet. */
+    CompletableFuture<Void> linkLater(Node name, Node original) {
+        if (update.share().takes(name)) {
+            links.add(new HardLink(name, original));
+        }
+        return Async.done();
+    }
+
+    CompletableFuture<Void> makeLinks() {
+        return update.steps()
+                .each(
+                        links,
+                        link -> tree.find(link.original())
+                                .thenCompose(file -> tree.toChange(link.name().directory())
+                                        .thenCompose(directory -> update.steps()
+                                                .run(link.name(), () -> link(file, directory, link.name()))))
+                                .thenRun(() -> update.listener().updated(link.name())));
+    }
+
+    private CompletableFuture<Void> link(Stat file, Stat directory, Node name) {
+        return Update.ignoring(
+                update.resumed() ? Code.EEXIST : Code.OK,
+                update.target().link(update.waiter(), file.handle(), directory.handle(), name.name()));
+    }
+
+    /** Only the caller can open it until it has its attributes. */
+    private CompletableFuture<Stat> create(Node node, Stat parent) {
+        Attributes wanted = node.stat().attributes();
+        AsyncFs target = update.target();
+        if (node.stat().isSymlink()) {
+            return target.symlink(update.waiter(), parent.handle(), node.name(), wanted.getSymlinkTarget());
+        }
+        if (node.stat().isRegular()
+                && !update.clones()
+                && wanted.getSize() <= Limits.PUT_BYTES
+                && wanted.getAllocated() == wanted.getSize()) {
+            PutOptions options = PutOptions.newBuilder()
+                    .setPermissions(0600)
+                    .setMode(wanted.getHasXattrs() ? 0600 : wanted.getMode() & (0777 | Modes.STICKY))
+                    .setUid(wanted.getUid())
+                    .setGid(wanted.getGid())
+                    .setAtimeNanos(wanted.getAtimeNanos())
+                    .setMtimeNanos(wanted.getMtimeNanos())
+                    .build();
+            return FileCopy.read(update, node.stat())
+                    .thenCompose(content -> target.put(update.waiter(), parent, node.name(), content, options));
+        }
+        int mode = (wanted.getMode() & Modes.TYPE) | 0600;
+        return target.make(update.waiter(), parent.handle(), node.name(), mode, 0, wanted.getDevice())
+                .thenCompose(made -> AttributeCopy.storage(update, node, made));
+    }
+}

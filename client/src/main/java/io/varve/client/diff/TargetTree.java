@@ -1,0 +1,139 @@
+package io.varve.client.diff;
+
+import io.varve.client.async.Async;
+import io.varve.client.model.Stat;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * The target's directories in the second half of an update, by their inodes in the second tree. Asking for one puts it
+ * and those above it in their places, by looking it up, taking it out of the staging directory or making it.
+ */
+final class TargetTree {
+    private final Update update;
+    private final ChangeSet changes;
+    private final Staging staging;
+    private final Map<Long, CompletableFuture<Stat>> directories = new HashMap<>();
+
+    /** Those that have been asked for in order to change them, and so need their attributes at the end. */
+    private final Map<Long, Unfinished> unfinished = new LinkedHashMap<>();
+
+    private record Unfinished(Node node, CompletableFuture<Stat> unlocked) {}
+
+    TargetTree(Update update, ChangeSet changes, Staging staging) {
+        this.update = update;
+        this.changes = changes;
+        this.staging = staging;
+    }
+
+    void setTop(Node top, Stat target) {
+        directories.put(top.id(), CompletableFuture.completedFuture(target));
+    }
+
+    /** For a directory whose entries or attributes are about to change. */
+    CompletableFuture<Stat> toChange(Node directory) {
+        Unfinished known = unfinished.get(directory.id());
+        if (known == null) {
+            // It may have been finished, and so locked, since it was found.
+            CompletableFuture<Stat> unlocked = directory(directory)
+                    .thenCompose(found ->
+                            update.steps().run(directory, () -> fresh(found).thenCompose(update::unlock)));
+            known = new Unfinished(directory, unlocked);
+            unfinished.put(directory.id(), known);
+        }
+        return known.unlocked();
+    }
+
+    /** Gives something that has been staged its new name. */
+    CompletableFuture<Void> moveIn(Node node) {
+        return node.stat().isDirectory()
+                ? directory(node).thenAccept(placed -> {})
+                : directory(node.directory()).thenCompose(parent -> staging.takeOut(node, parent));
+    }
+
+    /** Something that is not a directory, and is in its place. */
+    CompletableFuture<Stat> find(Node file) {
+        return directory(file.directory())
+                .thenCompose(parent -> update.steps().run(file, () -> update.lookUp(parent, file.name())));
+    }
+
+    /** For a walk, which has the parent at hand and is too large to be remembered. */
+    CompletableFuture<Stat> newDirectory(Node node, Stat parent) {
+        return update.steps()
+                .run(
+                        node,
+                        () -> (update.resumed()
+                                        ? update.find(parent, node.name())
+                                        : CompletableFuture.completedFuture(Optional.<Stat>empty()))
+                                .thenCompose(found -> found.isPresent()
+                                        ? update.unlock(found.get())
+                                        : update.directory(parent, node.name())
+                                                .thenCompose(made -> AttributeCopy.storage(update, node, made))));
+    }
+
+    CompletableFuture<Void> finishNewDirectory(Node node, Stat made) {
+        return !update.share().finishes()
+                ? Async.done()
+                : update.steps()
+                        .run(
+                                node,
+                                () -> AttributeCopy.quotas(update, node, made).thenCompose(set -> finish(node, made)))
+                        .thenRun(() -> update.listener().updated(node));
+    }
+
+    /** Gives every directory that has been changed its attributes. */
+    CompletableFuture<Void> finish() {
+        return update.steps()
+                .each(
+                        unfinished.values(),
+                        directory -> directory
+                                .unlocked()
+                                .thenCompose(target ->
+                                        update.steps().run(directory.node(), () -> finish(directory.node(), target))));
+    }
+
+    private CompletableFuture<Void> finish(Node node, Stat target) {
+        return fresh(target).thenCompose(present -> AttributeCopy.run(update, node, present, true));
+    }
+
+    private CompletableFuture<Stat> fresh(Stat target) {
+        return update.target().stat(update.waiter(), target.handle());
+    }
+
+    /** A loop and no recursion, since a tree may be thousands deep. */
+    private CompletableFuture<Stat> directory(Node directory) {
+        Deque<Node> path = new ArrayDeque<>();
+        Node at = directory;
+        for (; !directories.containsKey(at.id()); at = at.directory()) {
+            path.push(at);
+        }
+        CompletableFuture<Stat> reached = Objects.requireNonNull(directories.get(at.id()));
+        for (Node node : path) {
+            reached = reached.thenCompose(parent -> place(node, parent));
+            directories.put(node.id(), reached);
+        }
+        return reached;
+    }
+
+    /**
+     * One that has not changed is in the target already if it is in both trees, and may be new otherwise. Only a new or a
+     * changed one gains entries, so the others are left locked.
+     */
+    private CompletableFuture<Stat> place(Node node, Stat parent) {
+        Steps steps = update.steps();
+        if (changes.contains(node.id())) {
+            return (changes.isMoved(node.id()) ? staging.takeOut(node, parent) : Async.done())
+                    .thenCompose(moved -> steps.run(
+                            node, () -> update.lookUp(parent, node.name()).thenCompose(update::unlock)));
+        }
+        return steps.run(node, () -> update.find(parent, node.name()))
+                .thenCompose(found ->
+                        found.map(CompletableFuture::completedFuture).orElseGet(() -> newDirectory(node, parent)));
+    }
+}

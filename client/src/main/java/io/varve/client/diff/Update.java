@@ -1,0 +1,101 @@
+package io.varve.client.diff;
+
+import com.google.protobuf.ByteString;
+import io.varve.client.async.Async;
+import io.varve.client.async.Waiter;
+import io.varve.client.core.AsyncFs;
+import io.varve.client.core.AsyncTreeRemoval;
+import io.varve.client.model.Stat;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.RemoveTree;
+import io.varve.protocol.wire.SetAttributes;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * What the parts of one run of an update share.
+ *
+ * @param clones the source is a snapshot in the target's own cluster
+ * @param resumed an earlier run may have made some of the new names
+ */
+record Update(
+        Waiter waiter,
+        AsyncFs source,
+        TreeDifference difference,
+        AsyncFs target,
+        boolean clones,
+        boolean resumed,
+        Share share,
+        UpdateListener listener,
+        Steps steps) {
+
+    CompletableFuture<Optional<Stat>> find(Stat directory, ByteString name) {
+        return target.find(waiter, directory.handle(), name);
+    }
+
+    CompletableFuture<Stat> lookUp(Stat directory, ByteString name) {
+        return find(directory, name)
+                .thenCompose(Async.checked(found -> CompletableFuture.completedFuture(
+                        found.orElseThrow(() -> FsException.of(Code.ENOENT, "No such file or directory.")))));
+    }
+
+    /** Makes a directory that only the caller can enter, unless there is one of that name. */
+    CompletableFuture<Stat> directory(Stat parent, ByteString name) {
+        return target.make(waiter, parent.handle(), name, Modes.DIRECTORY | 0700, 0, 0)
+                .exceptionallyCompose(Async.recovering(failure -> {
+                    if (failure.code() != Code.EEXIST) {
+                        throw failure;
+                    }
+                    return lookUp(parent, name)
+                            .thenCompose(found -> found.isDirectory()
+                                    ? CompletableFuture.completedFuture(found)
+                                    : CompletableFuture.failedFuture(failure));
+                }))
+                .thenCompose(this::unlock);
+    }
+
+    CompletableFuture<Void> remove(Stat directory, ByteString name, boolean isDirectory) {
+        RemoveTree tree = RemoveTree.newBuilder()
+                .setTop(AsyncFs.name(directory.handle(), name))
+                .setUnlock(true)
+                .build();
+        return ignoring(
+                Code.ENOENT,
+                isDirectory
+                        ? new AsyncTreeRemoval(target, target.session(), tree).run(waiter)
+                        : target.remove(waiter, directory.handle(), name, false));
+    }
+
+    /** Lets the owner change it, until it is given its attributes. Another's is left for the change itself to be refused. */
+    CompletableFuture<Stat> unlock(Stat inode) {
+        int mode = inode.attributes().getMode();
+        int wanted = mode | (inode.isDirectory() ? 0700 : 0600);
+        return wanted == mode
+                ? CompletableFuture.completedFuture(inode)
+                : set(inode, SetAttributes.newBuilder().setMode(wanted & Modes.PERMISSIONS))
+                        .exceptionallyCompose(Async.recovering(failure -> {
+                            if (failure.code() != Code.EPERM) {
+                                throw failure;
+                            }
+                            return CompletableFuture.completedFuture(inode);
+                        }));
+    }
+
+    /** Sends nothing if there is nothing to set. */
+    CompletableFuture<Stat> set(Stat inode, SetAttributes.Builder change) {
+        return change.build().equals(SetAttributes.getDefaultInstance())
+                ? CompletableFuture.completedFuture(inode)
+                : target.setAttributes(waiter, change.setInode(inode.handle()).build());
+    }
+
+    static CompletableFuture<Void> ignoring(Code code, CompletableFuture<?> call) {
+        return call.<Void>thenApply(result -> null).exceptionallyCompose(Async.recovering(failure -> {
+            if (failure.code() != code) {
+                throw failure;
+            }
+            return Async.done();
+        }));
+    }
+}

@@ -1,0 +1,123 @@
+package io.varve.meta.namespace;
+
+import com.google.protobuf.ByteString;
+import io.varve.meta.namespace.ComparedTree.HardLink;
+import io.varve.meta.state.ChangedInodes;
+import io.varve.meta.state.Past;
+import io.varve.meta.stored.Inode;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.ChangedInode;
+import io.varve.protocol.wire.DifferencePage;
+import io.varve.protocol.wire.DifferencePosition;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds the inodes that lie in both of two trees and differ. Every one of them has an old version from between the two
+ * times, also if it was changed through a name outside the trees, so only those are looked at.
+ */
+final class InodeDifference {
+    private static final int RESULTS_PER_PAGE = 256;
+
+    /** In inodes, names and directories read. It keeps a page to a few milliseconds. */
+    private static final int WORK_PER_PAGE = 2048;
+
+    private final ComparedTree before;
+    private final ComparedTree after;
+    private final DifferencePage.Builder page;
+    private int work;
+
+    InodeDifference(ComparedTree before, ComparedTree after, DifferencePage.Builder page) {
+        this.before = before;
+        this.after = after;
+        this.page = page;
+    }
+
+    /** Whether a program could tell them apart. Moving bytes to other chunks, and a directory's totals, do not count. */
+    static boolean differ(Past before, Inode old, Past after, Inode young) {
+        return !visible(old).equals(visible(young))
+                || old.getParent() != young.getParent()
+                || !old.getName().equals(young.getName())
+                || MapDifference.differ(before, old.getOtherLinks(), after, young.getOtherLinks())
+                || xattrsDiffer(before, old, after, young);
+    }
+
+    void fill(ChangedInodes index, DifferencePosition from) throws FsException {
+        Past earlier = before.past.epoch() < after.past.epoch() ? before.past : after.past;
+        long end = Math.max(before.past.epoch(), after.past.epoch());
+        ChangedInodes.Entry start =
+                new ChangedInodes.Entry(Math.max(earlier.epoch(), from.getEpoch()), from.getInode());
+        for (ChangedInodes.Entry next = index.ceiling(start.epoch(), start.inode());
+                next != null && next.epoch() < end;
+                next = index.ceiling(next.epoch(), next.inode() + 1)) {
+            ByteString resumeAt = ByteString.EMPTY;
+            if (!isFull()) {
+                work++;
+                // An inode that changed in several epochs is reported at the first of them.
+                resumeAt = earlier.lastEpochOf(next.inode()) == next.epoch()
+                        ? compare(next.inode(), next.equals(start) ? from.getKey() : ByteString.EMPTY)
+                        : null;
+            }
+            if (resumeAt != null) {
+                page.getNextBuilder()
+                        .setEpoch(next.epoch())
+                        .setInode(next.inode())
+                        .setKey(resumeAt);
+                return;
+            }
+        }
+    }
+
+    /** Reports the inode's names after the key. Returns the key of the last one looked at, or null if there are no more. */
+    private @Nullable ByteString compare(long id, ByteString afterKey) throws FsException {
+        Inode old = before.past.find(id);
+        Inode young = after.past.find(id);
+        if (old == null || young == null) {
+            return null;
+        }
+        HardLink oldName = id == before.top ? null : before.firstLinkInside(old);
+        if ((oldName == null && id != before.top) || !differ(before.past, old, after.past, young)) {
+            return null;
+        }
+        ChangedInode.Builder change =
+                ChangedInode.newBuilder().setXattrs(xattrsDiffer(before.past, old, after.past, young));
+        if (oldName == null) {
+            page.addInodes(change.setBefore(before.placeTop()).setAfter(after.placeTop()));
+            return null;
+        }
+        List<HardLink> names = new ArrayList<>();
+        HardLink last = after.findLink(young, afterKey, link -> {
+            work++;
+            if (after.holds(link.directory())) {
+                names.add(link);
+            }
+            return isFull() || names.size() == RESULTS_PER_PAGE;
+        });
+        for (HardLink name : names) {
+            page.addInodes(change.setBefore(before.place(before.holds(name, id) ? name : oldName, id, old))
+                    .setAfter(after.place(name, id, young)));
+        }
+        return last == null ? null : last.key();
+    }
+
+    private boolean isFull() {
+        return page.getInodesCount() >= RESULTS_PER_PAGE
+                || work + before.directoriesRead() + after.directoriesRead() >= WORK_PER_PAGE;
+    }
+
+    private static boolean xattrsDiffer(Past before, Inode old, Past after, Inode young) {
+        return !old.getAccessAcl().equals(young.getAccessAcl())
+                || !old.getDefaultAcl().equals(young.getDefaultAcl())
+                || MapDifference.differ(before, old.getXattrs(), after, young.getXattrs());
+    }
+
+    /** The survey changes a file's replication as its policy says, and lease recovery its generation. */
+    private static Attributes visible(Inode inode) {
+        return Replies.attributes(0, inode).toBuilder()
+                .clearReplication()
+                .clearGeneration()
+                .build();
+    }
+}
