@@ -37,12 +37,13 @@ final class ClientWorkload implements Workload {
     /** One that files can reach, and one that they bring too close to that for delegations. */
     private static final List<Long> QUOTAS = List.of(100_000L, (1L << 30) + 20_000);
 
-    private static final SimClient.Options UNDISTURBED =
+    static final SimClient.Options UNDISTURBED =
             new SimClient.Options(false, Deferral.NONE, Duration.ofMinutes(5), 0, 0, 0);
 
     final Cells cells = new Cells();
     final LockCheck locks = new LockCheck();
     final DoomedTrees doomedTrees = new DoomedTrees();
+    private final TreeCopies treeCopies = new TreeCopies();
     final Unpackings unpackings = new Unpackings();
     final double longestThinkMillis;
 
@@ -83,12 +84,15 @@ final class ClientWorkload implements Workload {
         clients.add(client);
         busy.add(process);
         process.onDeath(() -> busy.remove(process));
+        CompletableFuture<Void> copying =
+                sim.chance(0.3) ? reportingFailure(process, copyTrees(process, clusterWait)) : Async.done();
         reportingFailure(process, client.connect())
                 .thenCompose(connected ->
                         CompletableFuture.allOf(IntStream.range(0, sim.random().nextInt(1, 4))
                                 .mapToObj(thread -> reportingFailure(process, new RandomProgram(this, client).run()))
                                 .toArray(CompletableFuture<?>[]::new)))
                 .thenCompose(stopped -> locks.awaitAllFree(client))
+                .thenCompose(free -> copying)
                 .thenRun(() -> busy.remove(process));
     }
 
@@ -114,7 +118,8 @@ final class ClientWorkload implements Workload {
                                         tree.snapshots, snapshot -> new TreeReader(client, tree, snapshot).read()))
                                 .thenCompose(read -> new PutCalls(client, tree).readAll())
                                 .thenRun(() -> tree.histories().forEach(this::check))))
-                .thenCompose(checked -> unpackings.verify(client));
+                .thenCompose(checked -> unpackings.verify(client))
+                .thenCompose(checked -> treeCopies.verify(client));
     }
 
     @Override
@@ -166,6 +171,21 @@ final class ClientWorkload implements Workload {
 
     ByteString newName() {
         return ByteString.copyFromUtf8("n" + ++lastName);
+    }
+
+    /** With a client of its own in the same process, which defers nothing, as that of a restore or a mirror does. */
+    private CompletableFuture<Void> copyTrees(SimProcess process, Duration clusterWait) {
+        SimClient client = new SimClient(
+                sim, process, new SimClient.Options(false, Deferral.NONE, clusterWait, 0, 0, 0), this::now);
+        return client.connect()
+                .thenCompose(connected -> Async.repeatWhile(
+                        () -> running,
+                        () -> client.sleep(sim.millisBetween(2000, 20_000))
+                                .thenCompose(woke -> !running || trees.isEmpty()
+                                        ? Async.done()
+                                        : treeCopies
+                                                .step(client, Iterables.getLast(trees), this::newName)
+                                                .thenAccept(done -> {}))));
     }
 
     /** The true time, but never the same twice, so that it orders the calls within one event too. */

@@ -30,6 +30,7 @@ class SimulateTest {
                         "conversions to coded parts",
                         "parts ordered rebuilt",
                         "histories checked",
+                        "copies of trees compared",
                         "changes of key",
                         "power cut",
                         "rot");

@@ -143,6 +143,10 @@ final class Simulation {
         return mayBeLost.computeIfAbsent(chunk, none -> TreeRangeSet.create());
     }
 
+    boolean mayHaveLostBytes() {
+        return mayBeLost.values().stream().anyMatch(bytes -> !bytes.isEmpty());
+    }
+
     /** For each entry that a leader proposes. */
     void noteProposed(Batch batch) {
         for (Command command : batch.getCommandsList()) {
