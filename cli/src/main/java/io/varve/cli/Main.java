@@ -11,6 +11,7 @@ import io.varve.cli.daemon.MountCommand;
 import io.varve.cli.directory.PolicyCommand;
 import io.varve.cli.directory.QuotaCommand;
 import io.varve.cli.directory.SnapshotCommand;
+import io.varve.cli.directory.TrashCommand;
 import io.varve.cli.doctor.DoctorCommand;
 import io.varve.cli.fs.FsCommand;
 import io.varve.cli.fs.FsEntry;
@@ -55,6 +56,7 @@ public final class Main {
             "mount",
             "fs",
             "snapshot",
+            "trash",
             "quota",
             "policy",
             "watch",
@@ -128,6 +130,7 @@ public final class Main {
             case "mount" -> new MountCommand();
             case "fs" -> new FsEntry();
             case "snapshot" -> new SnapshotCommand();
+            case "trash" -> new TrashCommand();
             case "quota" -> new QuotaCommand();
             case "policy" -> new PolicyCommand();
             case "watch" -> new WatchCommand();

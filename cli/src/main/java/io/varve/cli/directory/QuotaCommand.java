@@ -67,6 +67,10 @@ public final class QuotaCommand {
             System.out.println("bytes: " + Units.describe(total.getConsumed())
                     + (total.getByteQuota() == 0 ? ", no quota" : " of " + Units.describe(total.getByteQuota()))
                     + " (counting every copy of " + Units.describe(Totals.length(total)) + ")");
+            if (total.getTrashNames() != 0) {
+                System.out.println("the trash holds " + Messages.count(total.getTrashNames(), "name") + " and "
+                        + Units.describe(total.getTrashBytes()) + " more, of which only what exceeds a quota counts");
+            }
             if (total.getSnapshotNames() != 0 || total.getSnapshotBytes() != 0) {
                 System.out.println(
                         "of these, only users' snapshots hold " + Messages.count(total.getSnapshotNames(), "name")

@@ -1,7 +1,6 @@
 package io.varve.cli.directory;
 
 import com.google.protobuf.ByteString;
-import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.os.EscapedText;
@@ -17,8 +16,13 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
 @Command(
-        description = "Take, list, compare, restore and delete read-only snapshots of a directory.",
-        subcommands = {SnapshotDiffCommand.class, SnapshotRestoreCommand.class})
+        description = "Take, schedule, list, compare, restore and delete read-only snapshots of a directory.",
+        subcommands = {
+            SnapshotListCommand.class,
+            ScheduleCommand.class,
+            SnapshotDiffCommand.class,
+            SnapshotRestoreCommand.class
+        })
 public final class SnapshotCommand {
 
     @Command(description = "Keep DIR as it is now, as DIR/.snapshot/NAME, and print that path.")
@@ -53,16 +57,6 @@ public final class SnapshotCommand {
             throws IOException {
         return operand.with(
                 (files, path, directory) -> files.fs().renameSnapshot(directory, named(oldName), named(newName)));
-    }
-
-    @Command(description = "Print the names of DIR's snapshots.")
-    int list(@Mixin DirectoryOperand operand) throws IOException {
-        return operand.with((files, path, directory) -> {
-            Stat list = files.fs().find(directory, InodeNumbers.SNAPSHOT_LIST_NAME);
-            if (list != null && InodeNumbers.isSnapshotList(list.inode())) {
-                files.list(path, list.handle(), (snapshot, stat) -> println(snapshot.name()));
-            }
-        });
     }
 
     static ByteString named(String name) throws FsException {

@@ -8,6 +8,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Rename;
 import java.io.IOException;
 import java.time.Duration;
@@ -94,10 +95,20 @@ final class NamespaceCommands {
                 } else if (toTrash && !isInTrash(run, item)) {
                     moveToTrash(run, item);
                 } else if (!flags.has("safely") || isConfirmed(run, item)) {
-                    Trees.delete(run.names.files().fs(), item.parent().stat().handle(), item.name());
+                    delete(run, item, flags.has("skipTrash") || toTrash);
                     run.console.println("Deleted " + item.shown());
                 }
             });
+        }
+    }
+
+    /** With the shell's trash turned off, a directory that keeps one of its own still does. */
+    private static void delete(Invocation run, ClusterFile item, boolean forGood) throws IOException {
+        Handle parent = item.parent().stat().handle();
+        if (forGood) {
+            Trees.deleteForGood(run.names.files().fs(), parent, item.name());
+        } else {
+            Trees.delete(run.names.files().fs(), parent, item.name());
         }
     }
 
@@ -115,9 +126,12 @@ final class NamespaceCommands {
 
     private static void moveToTrash(Invocation run, ClusterFile item) throws IOException {
         try {
-            ClusterPath inTrash = run.names.home().trash().take(item.path);
-            run.console.warn("Moved: '" + EscapedText.text(item.path.toBytes()) + "' to trash at: "
-                    + EscapedText.text(inTrash.toBytes()));
+            String where = run.names
+                    .home()
+                    .discard(item.path, item.stat(), run.names.config.get(Setting.TRASH_KEEP))
+                    .map(inTrash -> " at: " + EscapedText.text(inTrash.toBytes()))
+                    .orElse("; 'varve trash restore' brings it back");
+            run.console.warn("Moved: '" + EscapedText.text(item.path.toBytes()) + "' to trash" + where);
         } catch (FsException e) {
             if (e.code() == Code.UNREACHABLE || e.code() == Code.ENOENT) {
                 throw e;

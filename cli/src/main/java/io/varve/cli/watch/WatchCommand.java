@@ -1,23 +1,21 @@
 package io.varve.cli.watch;
 
 import com.google.gson.JsonObject;
-import com.google.protobuf.ByteString;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Mounts;
+import io.varve.cli.directory.Listings;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFs;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Event;
 import io.varve.protocol.wire.Events;
 import io.varve.protocol.wire.Handle;
 import java.io.IOException;
 import java.time.Instant;
-import java.util.Base64;
 import java.util.Locale;
 import java.util.OptionalLong;
 import java.util.concurrent.Callable;
@@ -116,29 +114,14 @@ public final class WatchCommand implements Callable<Integer> {
 
     private static JsonObject describe(ClusterPath directory, Event event) {
         JsonObject line = line(event.getCursor(), event.getKind().name().toLowerCase(Locale.ROOT));
-        addPath(line, "path", directory, event.getPath());
+        Listings.addBytes(line, "path", directory.child(event.getPath()).toBytes());
         if (event.getKind() == Event.Kind.RENAME) {
-            addPath(line, "old_path", directory, event.getOldPath());
+            Listings.addBytes(
+                    line, "old_path", directory.child(event.getOldPath()).toBytes());
         }
-        line.addProperty(
-                "type",
-                switch (event.getType()) {
-                    case Modes.REGULAR -> "file";
-                    case Modes.DIRECTORY -> "directory";
-                    case Modes.SYMLINK -> "symlink";
-                    default -> "special";
-                });
+        line.addProperty("type", Listings.type(event.getType()));
         line.addProperty("inode", event.getInode());
         line.addProperty("time", Instant.EPOCH.plusNanos(event.getTimeNanos()).toString());
         return line;
-    }
-
-    /** JSON strings must be Unicode, so a path that is not UTF-8 is also given in Base64. */
-    private static void addPath(JsonObject line, String key, ClusterPath directory, ByteString below) {
-        ByteString path = directory.child(below).toBytes();
-        line.addProperty(key, path.toStringUtf8());
-        if (!path.isValidUtf8()) {
-            line.addProperty(key + "_base64", Base64.getEncoder().encodeToString(path.toByteArray()));
-        }
     }
 }

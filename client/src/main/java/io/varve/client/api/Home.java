@@ -5,7 +5,10 @@ import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.SetAttributes;
+import java.time.Duration;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** A user's directory, {@code /user/NAME}: where the shell's relative paths start, and where the trash is. */
@@ -17,6 +20,7 @@ public final class Home {
     private final int uid;
     private @Nullable Stat found;
     private @Nullable Trash trash;
+    private boolean homeless;
 
     /** The files must be those that this user sees. */
     public Home(VarveFiles files, String user, int uid) {
@@ -44,8 +48,41 @@ public final class Home {
         return found;
     }
 
+    /**
+     * Removes a file or a tree so that it can be restored for at least the given time, and returns where it now is in this
+     * home's trash. It goes to the cluster's instead if there is no home, or if its directory keeps a trash, whose time
+     * may be longer.
+     */
+    public Optional<ClusterPath> discard(ClusterPath path, Stat victim, Duration least) throws FsException {
+        KeptTrash kept = new KeptTrash(files.fs());
+        if (kept.isAvailable()) {
+            Handle parent = files.stat(path.parent()).handle();
+            if (kept.timeIn(parent).getSeconds() > 0
+                    || (victim.isDirectory() && kept.timeIn(victim.handle()).getSeconds() > 0)
+                    || !hasTrash()) {
+                kept.take(parent, path.name(), victim, least);
+                return Optional.empty();
+            }
+        }
+        return Optional.of(trash().take(path));
+    }
+
+    private boolean hasTrash() throws FsException {
+        try {
+            if (!homeless) {
+                trash();
+            }
+        } catch (FsException e) {
+            if (e.code() != Code.EACCES) {
+                throw e;
+            }
+            homeless = true;
+        }
+        return !homeless;
+    }
+
     /** Made if it is missing. */
-    public Trash trash() throws FsException {
+    private Trash trash() throws FsException {
         if (trash == null) {
             trash = new Trash(
                     files,

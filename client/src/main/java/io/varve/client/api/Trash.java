@@ -4,10 +4,12 @@ import com.google.protobuf.ByteString;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Rename;
+import io.varve.protocol.wire.TrashOptions;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
@@ -17,13 +19,15 @@ import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.function.Consumer;
 
 /**
  * One user's trash, laid out as Hadoop's: what is removed keeps its path below {@code Current}, which from time to time is
  * renamed to a checkpoint, and checkpoints are deleted when they are old.
  */
 public final class Trash {
-    public static final ByteString NAME = ByteString.copyFromUtf8(".Trash");
+    public static final ByteString NAME = FileNames.TRASH;
 
     private static final ByteString CURRENT = ByteString.copyFromUtf8("Current");
     private static final int ATTEMPTS = 1000;
@@ -32,12 +36,14 @@ public final class Trash {
     private final VarveFs fs;
     private final ClusterPath path;
     private final Handle root;
+    private final int uid;
 
     /** The files must be those that the trash's owner sees. */
     public Trash(VarveFiles files, ClusterPath path, Stat root) {
         this.files = files;
         this.path = path;
         this.root = root.handle();
+        uid = root.attributes().getUid();
         fs = files.fs();
     }
 
@@ -89,10 +95,15 @@ public final class Trash {
         List<FsException> refusals = new ArrayList<>();
         files.list(path, root, (checkpoint, stat) -> {
             // The age is not read from the name, whose time zone nobody knows.
-            if (checkpoint.name().toStringUtf8().matches("[0-9]{12}(-[0-9]+)?")
-                    && isOlder(stat.attributes().getCtimeNanos(), age)) {
+            if (isCheckpoint(checkpoint.name()) && isOlder(stat.attributes().getCtimeNanos(), age)) {
                 try {
-                    Trees.delete(fs, root, checkpoint.name(), true);
+                    // A directory in it that keeps a trash of its own may promise a longer time.
+                    Trees.delete(
+                            fs,
+                            root,
+                            checkpoint.name(),
+                            true,
+                            age.isZero() ? Trees.FOR_GOOD : TrashOptions.getDefaultInstance());
                 } catch (FsException e) {
                     if (e.errno() == Code.EIO_VALUE || e.code() == Code.EINTR) {
                         throw e;
@@ -105,6 +116,38 @@ public final class Trash {
         if (!refusals.isEmpty()) {
             throw refusals.get(0);
         }
+    }
+
+    /** Visits what was at and below a path. */
+    public void forEach(ClusterPath former, Consumer<TrashedName> visitor) throws IOException {
+        files.list(path, root, (checkpoint, stat) -> {
+            if (stat.isDirectory() && (checkpoint.name().equals(CURRENT) || isCheckpoint(checkpoint.name()))) {
+                new HomeTrashWalk(files, uid, former, visitor).run(stat.handle());
+            }
+        });
+    }
+
+    /** Deletes for good what was at and below a path. */
+    public void delete(ClusterPath former) throws IOException {
+        if (former.isRoot()) {
+            checkpoint(Duration.ZERO);
+            expire(Duration.ZERO);
+            return;
+        }
+        List<TrashedName.Moved> doomed = new ArrayList<>();
+        forEach(former, name -> {
+            TrashedName.Moved moved = Objects.requireNonNull(name.moved());
+            if (moved.whole() || name.path().equals(former)) {
+                doomed.add(moved);
+            }
+        });
+        for (TrashedName.Moved moved : doomed) {
+            Trees.delete(fs, moved.directory(), moved.name(), true, Trees.FOR_GOOD);
+        }
+    }
+
+    private static boolean isCheckpoint(ByteString name) {
+        return name.toStringUtf8().matches("[0-9]{12}(-[0-9]+)?");
     }
 
     private boolean renamed(Handle from, ByteString oldName, Handle to, ByteString name, int attempt)

@@ -158,7 +158,7 @@ final class TreeDeletion {
             throw e;
         }
         if (list != null && InodeNumbers.isSnapshotList(list.inode())) {
-            throw FsException.of(Code.ENOTEMPTY, "The directory has snapshots.");
+            throw FsException.of(Code.ENOTEMPTY, "The directory has snapshots; see 'varve snapshot list'.");
         }
     }
 }

@@ -8,22 +8,40 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.RemoveTree;
+import io.varve.protocol.wire.TrashOptions;
 
 /** Work on whole trees, by handle, so that no symlink is followed and no renaming can lead it elsewhere. */
 public final class Trees {
     static final int OWNER_ALL = 0700;
+    static final TrashOptions FOR_GOOD = TrashOptions.newBuilder().setSkip(true).build();
 
     private Trees() {}
 
     /** As {@code rm -rf}, at any depth: it deletes all that it may, and then fails with the first refusal, its path and the number of names removed. */
     public static void delete(VarveFs fs, Handle parent, ByteString name) throws FsException {
-        delete(fs, parent, name, false);
+        delete(fs, parent, name, false, TrashOptions.getDefaultInstance());
+    }
+
+    /** The same, even below a directory that keeps a trash. */
+    public static void deleteForGood(VarveFs fs, Handle parent, ByteString name) throws FsException {
+        delete(fs, parent, name, false, FOR_GOOD);
+    }
+
+    /** For a tree that the caller has renamed out of sight. A trash records it under the name that it had. */
+    public static void deleteRenamed(VarveFs fs, Handle parent, ByteString name, ByteString former) throws FsException {
+        delete(
+                fs,
+                parent,
+                name,
+                false,
+                TrashOptions.newBuilder().setFormerName(former).build());
     }
 
     /** With {@code unlock}, the caller's own directories are first made writable. */
-    static void delete(VarveFs fs, Handle parent, ByteString name, boolean unlock) throws FsException {
+    static void delete(VarveFs fs, Handle parent, ByteString name, boolean unlock, TrashOptions trash)
+            throws FsException {
         if (fs.canRemoveTrees()) {
-            fs.removeTree(tree(parent, name).setUnlock(unlock).build());
+            fs.removeTree(tree(parent, name).setUnlock(unlock).setTrash(trash).build());
         } else {
             new TreeDeletion(fs, unlock).run(parent, name);
         }

@@ -1,5 +1,6 @@
 package io.varve.client.api;
 
+import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.protobuf.ByteString;
 import io.varve.client.model.Access;
@@ -16,7 +17,9 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -57,6 +60,45 @@ public final class VarveFiles {
                 ? stat(path)
                 : at(path, () -> Optional.ofNullable(fs.find(parent(path), path.name())))
                         .orElse(null);
+    }
+
+    /** Follows symlinks and "..", except in the last name, for as far as the path exists and may be searched. */
+    public ClusterPath physical(ClusterPath path) throws FsException {
+        Deque<ByteString> names = new ArrayDeque<>(path.names());
+        List<ByteString> reached = new ArrayList<>();
+        // Of the root, and of each name that has been reached and is a directory.
+        List<Handle> directories = new ArrayList<>(List.of(root));
+        for (int links = 0; !names.isEmpty(); ) {
+            ByteString name = names.remove();
+            if (name.toStringUtf8().equals("..")) {
+                reached.subList(Math.max(0, reached.size() - 1), reached.size()).clear();
+                directories
+                        .subList(Math.min(directories.size(), reached.size() + 1), directories.size())
+                        .clear();
+                continue;
+            }
+            boolean searchable = directories.size() > reached.size()
+                    && !names.isEmpty()
+                    && fs.allows(Iterables.getLast(directories), 1);
+            Stat next = searchable ? fs.find(Iterables.getLast(directories), name) : null;
+            if (next == null || !next.isSymlink()) {
+                reached.add(name);
+                if (next != null && next.isDirectory()) {
+                    directories.add(next.handle());
+                }
+                continue;
+            }
+            if (++links > MAX_SYMLINKS) {
+                throw FsException.of(Code.ELOOP, "%s: Too many levels of symbolic links.", path);
+            }
+            ByteString target = next.attributes().getSymlinkTarget();
+            Lists.reverse(ClusterPath.of(target).names()).forEach(names::addFirst);
+            if (target.byteAt(0) == '/') {
+                reached.clear();
+                directories.subList(1, directories.size()).clear();
+            }
+        }
+        return new ClusterPath(reached);
     }
 
     public VarveFile open(ClusterPath path, Access access) throws FsException {

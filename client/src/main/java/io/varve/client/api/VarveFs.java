@@ -135,6 +135,11 @@ public final class VarveFs {
         Waits.await(fs.remove(blocking, directory, name, true));
     }
 
+    /** Either of those for another process, so that the trash can tell what it took from what others did. */
+    public void remove(Handle directory, ByteString name, boolean isDirectory, int process) throws FsException {
+        Waits.await(fs.remove(blocking, directory, name, isDirectory, process));
+    }
+
     public void rename(Handle from, ByteString oldName, Handle to, ByteString newName, Rename.Mode mode)
             throws FsException {
         Waits.await(fs.rename(blocking, from, oldName, to, newName, mode));
@@ -270,6 +275,22 @@ public final class VarveFs {
         Waits.await(new AsyncTreeRemoval(fs, session, tree).run(blocking));
     }
 
+    void requireRemovable(RemoveTree tree) throws FsException {
+        Waits.await(new AsyncTreeRemoval(fs, session, tree).requireRemovable(blocking));
+    }
+
+    int featureLevel() {
+        return session.featureLevel();
+    }
+
+    MetaRequest.Builder request() {
+        return fs.request();
+    }
+
+    MetaReply change(MetaRequest.Builder change) throws FsException {
+        return Waits.await(session.change(blocking, change)).reply();
+    }
+
     boolean mayRemoveTree(RemoveTree tree) throws FsException {
         return Waits.await(new AsyncTreeRemoval(fs, session, tree).check(blocking));
     }
@@ -283,7 +304,7 @@ public final class VarveFs {
         return cached != null && !cached.getHasXattrs();
     }
 
-    private MetaReply ask(MetaRequest.Builder question) throws FsException {
+    MetaReply ask(MetaRequest.Builder question) throws FsException {
         return Waits.await(session.ask(blocking, question)).reply();
     }
 }

@@ -168,8 +168,15 @@ public final class AsyncFs {
     }
 
     public CompletableFuture<Void> remove(Waiter waiter, Handle directory, ByteString name, boolean isDirectory) {
-        Remove.Builder remove =
-                Remove.newBuilder().setName(name(directory, name)).setDirectory(isDirectory);
+        return remove(waiter, directory, name, isDirectory, 0);
+    }
+
+    public CompletableFuture<Void> remove(
+            Waiter waiter, Handle directory, ByteString name, boolean isDirectory, int process) {
+        Remove.Builder remove = Remove.newBuilder()
+                .setName(name(directory, name))
+                .setDirectory(isDirectory)
+                .setProcess(session.featureLevel() >= FeatureLevel.SECOND ? process : 0);
         return session.delegations()
                 .changeNames(waiter, request().setRemove(remove))
                 .thenAccept(answer -> {});

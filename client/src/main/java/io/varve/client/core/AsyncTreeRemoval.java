@@ -63,6 +63,21 @@ public final class AsyncTreeRemoval {
                 .thenApply(done -> refused == 0);
     }
 
+    /** As {@link #check}, but fails with the first refusal. */
+    public CompletableFuture<Void> requireRemovable(Waiter waiter) {
+        return check(waiter).thenCompose(Async.checked(removable -> {
+            if (!removable) {
+                FsException reason = new FsException(refusal.getRefusal());
+                throw FsException.of(
+                        reason.code(),
+                        "%s at %s.",
+                        CharMatcher.is('.').trimTrailingFrom(reason.getMessage()),
+                        Quoting.of(refusal.getRefusedPath()));
+            }
+            return Async.done();
+        }));
+    }
+
     /** Returns false at the end of a walk. */
     private boolean advance(TreeProgress step) {
         removed += step.getRemoved();

@@ -141,6 +141,7 @@ public final class Delegations {
         if (question.hasSummarize()
                 || question.hasPolicy()
                 || question.hasCheckTree()
+                || question.hasListTrash()
                 || question.hasDifference()
                 || (question.hasSpace() && isWriteback())) {
             return settleAll();

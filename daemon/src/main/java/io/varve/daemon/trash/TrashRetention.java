@@ -2,6 +2,7 @@ package io.varve.daemon.trash;
 
 import com.google.common.collect.Comparators;
 import com.google.protobuf.ByteString;
+import io.varve.client.api.KeptTrash;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFiles;
 import io.varve.client.api.VarveFs;
@@ -92,6 +93,6 @@ public final class TrashRetention {
     }
 
     private static ByteString nameFor(String address) {
-        return ByteString.copyFromUtf8("user.varve.trash-keep." + address);
+        return ByteString.copyFromUtf8(KeptTrash.SETTING_PREFIX + address);
     }
 }

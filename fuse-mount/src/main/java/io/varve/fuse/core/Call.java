@@ -76,6 +76,11 @@ public final class Call implements AutoCloseable {
         return capability.isHeldBy(caller());
     }
 
+    /** The kernel names only the calling thread. */
+    int process() {
+        return calls.processOf(pid);
+    }
+
     private boolean isByRoot() {
         return uid == 0;
     }

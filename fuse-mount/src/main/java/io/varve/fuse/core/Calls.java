@@ -1,5 +1,8 @@
 package io.varve.fuse.core;
 
+import com.google.common.cache.CacheBuilder;
+import com.google.common.cache.CacheLoader;
+import com.google.common.cache.LoadingCache;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.varve.client.api.VarveClient;
 import io.varve.protocol.daemon.Threads;
@@ -26,6 +29,12 @@ public final class Calls {
     private final VarveClient client;
     private final Set<Call> underWay = ConcurrentHashMap.newKeySet();
     private final ScheduledExecutorService watcher = Threads.timer("varve-call-watch");
+    private final LoadingCache<Integer, Integer> processes = CacheBuilder.newBuilder()
+            .expireAfterWrite(Duration.ofSeconds(1))
+            .build(CacheLoader.from(thread -> {
+                ProcessStatus status = ProcessStatus.of(thread);
+                return status == null ? thread : status.process();
+            }));
     private volatile boolean stopping;
 
     Calls(VarveClient client) {
@@ -55,6 +64,11 @@ public final class Calls {
             LOG.warn("A call failed: {}", refusal.getMessage());
         }
         return refusal.errno();
+    }
+
+    /** Remembered for a moment, since /proc is slow and rm -r asks for each name. */
+    int processOf(int thread) {
+        return processes.getUnchecked(thread);
     }
 
     void ended(Call call) {

@@ -6,16 +6,20 @@ import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFs;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Rename;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The namespace operations for which the kernel needs more than the client's method of the same name. */
 public final class Namespace {
     public static final int RENAME_EXCHANGE = 2;
 
+    private static final Logger LOG = LoggerFactory.getLogger(Namespace.class);
     private static final int RENAME_NOREPLACE = 1;
     private static final int MAX_REMOVED = 10_000;
 
@@ -60,14 +64,18 @@ public final class Namespace {
     /** Returns what had the name. */
     public @Nullable Stat unlink(Call call, Handle directory, ByteString name) throws FsException {
         Stat victim = call.fs().find(directory, name);
-        call.fs().unlink(directory, name);
+        call.fs().remove(directory, name, false, call.process());
         keepIfLastName(victim);
         return victim;
     }
 
     public void removeDirectory(Call call, Handle directory, ByteString name) throws FsException {
         Stat victim = call.fs().find(directory, name);
-        call.fs().removeDirectory(directory, name);
+        try {
+            call.fs().remove(directory, name, true, call.process());
+        } catch (FsException e) {
+            throw explained(e, name);
+        }
         keepIfLastName(victim);
     }
 
@@ -81,7 +89,11 @@ public final class Namespace {
             default -> throw FsException.of(Code.EINVAL, "That kind of rename is not supported.");
         };
         Stat victim = mode == Rename.Mode.REPLACE ? call.fs().find(to, newName) : null;
-        call.fs().rename(from, oldName, to, newName, mode);
+        try {
+            call.fs().rename(from, oldName, to, newName, mode);
+        } catch (FsException e) {
+            throw explained(e, newName);
+        }
         keepIfLastName(victim);
         return victim;
     }
@@ -89,6 +101,14 @@ public final class Namespace {
     /** Handles FUSE_FORGET: the kernel no longer refers to the inode. */
     public void forget(long inode) {
         removed.invalidate(inode);
+    }
+
+    /** The program gets only the errno. */
+    private static FsException explained(FsException refusal, ByteString name) {
+        if (refusal.failure().getNotable()) {
+            LOG.warn("{} was not removed: {}", Quoting.of(name), refusal.getMessage());
+        }
+        return refusal;
     }
 
     private void keepIfLastName(@Nullable Stat victim) {

@@ -9,7 +9,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** What /proc says about a thread that has called the mount. */
-record ProcessStatus(List<Integer> groups, int fsUid, long capabilities, boolean beingKilled) {
+record ProcessStatus(int process, List<Integer> groups, int fsUid, long capabilities, boolean beingKilled) {
     /** SIGCHLD to SIGURG and SIGWINCH: by default they stop a process, continue it or do nothing. */
     private static final long HARMLESS_SIGNALS = 0x7fL << 16 | 1L << 27;
 
@@ -34,7 +34,13 @@ record ProcessStatus(List<Integer> groups, int fsUid, long capabilities, boolean
         // The real, effective, saved and file system uids.
         String uids = field(status, "Uid");
         int fsUid = uids.isEmpty() ? -1 : Integer.parseUnsignedInt(uids.substring(uids.lastIndexOf('\t') + 1));
-        return new ProcessStatus(groups, fsUid, mask(status, "CapEff"), (pending & ~survived) != 0);
+        String process = field(status, "Tgid");
+        return new ProcessStatus(
+                process.isEmpty() ? 0 : Integer.parseInt(process),
+                groups,
+                fsUid,
+                mask(status, "CapEff"),
+                (pending & ~survived) != 0);
     }
 
     private static long mask(String status, String name) {

@@ -80,7 +80,7 @@ final class Deletion {
                 ByteString name = entries.next().name();
                 Stat leaving = TempNames.isHidden(name) ? fs.find(stat.handle(), name) : null;
                 if (leaving != null && leaving.isDirectory()) {
-                    deleteTree(stat.handle(), name);
+                    deleteTree(stat.handle(), name, ByteString.EMPTY);
                 }
             }
             if (!Trees.removeIfEmpty(fs, parent, path.name())) {
@@ -91,7 +91,7 @@ final class Deletion {
         ByteString hidden = TempNames.leaving();
         fs.rename(parent, path.name(), parent, hidden, Rename.Mode.NO_REPLACE);
         try {
-            deleteTree(parent, hidden);
+            deleteTree(parent, hidden, path.name());
         } catch (FsException e) {
             throw FsException.of(
                     e.code(),
@@ -151,10 +151,10 @@ final class Deletion {
         }
     }
 
-    private void deleteTree(Handle parent, ByteString name) throws IOException {
+    private void deleteTree(Handle parent, ByteString name, ByteString former) throws IOException {
         for (int tried = 1; ; tried++) {
             try {
-                Trees.delete(fs, parent, name);
+                Trees.deleteRenamed(fs, parent, name, former);
                 return;
             } catch (FsException e) {
                 if (e.code() != Code.ENOTEMPTY) {

@@ -20,6 +20,8 @@ import io.varve.meta.namespace.Relocations;
 import io.varve.meta.namespace.Replay;
 import io.varve.meta.namespace.SnapshotChanges;
 import io.varve.meta.namespace.SnapshotCharges;
+import io.varve.meta.namespace.SnapshotSchedules;
+import io.varve.meta.namespace.TrashChanges;
 import io.varve.meta.namespace.TreeRemoval;
 import io.varve.meta.namespace.Xattrs;
 import io.varve.meta.state.MetaState;
@@ -34,6 +36,7 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.util.HashSet;
+import java.util.List;
 import java.util.function.ObjIntConsumer;
 
 /** The state machine: what each command of the log does. It reads no clock and no random number. */
@@ -81,6 +84,10 @@ public final class Commands {
             case SEAL -> ChunkChanges.seal(context, request.getSeal());
             case SNAPSHOT -> SnapshotChanges.decide(context, request.getSnapshot());
             case MIRROR -> MirrorChanges.decide(context, request.getMirror());
+            case SET_SCHEDULE -> SnapshotSchedules.set(context, request.getSetSchedule());
+            case KEEP_TRASH -> TrashChanges.keep(context, request.getKeepTrash());
+            case RESTORE_TRASH -> TrashChanges.restore(context, request.getRestoreTrash());
+            case EMPTY_TRASH -> TrashChanges.delete(context, request.getEmptyTrash());
             case DEFERRED -> Replay.decide(context, request);
             case RETURN_DELEGATIONS -> Delegating.giveBack(context);
             default -> throw new IllegalStateException("Not a change that this version knows: " + request.getOpCase());
@@ -104,6 +111,14 @@ public final class Commands {
                     Plan plan = ChunkChanges.allocate(leader, command.getAllocate());
                     return new Outcome.Done(plan.effect().get().build(), false);
                 }
+                case SCHEDULE_STEP -> {
+                    Plan plan = SnapshotSchedules.decide(state, command.getScheduleStep(), nowNanos);
+                    if (!isClear(state, plan, command.getScheduleStep().getRecalledList(), 0)) {
+                        return new Outcome.Overtaken();
+                    }
+                    return new Outcome.Done(plan.effect().get().build(), false);
+                }
+                case EXPIRE_TRASH -> TrashChanges.expire(state, nowNanos);
                 case BEGIN_INCARNATION -> state.lineage.begin(command.getBeginIncarnation());
                 case BEGIN_SESSION -> state.sessions.begin(command.getBeginSession());
                 case END_SESSION -> state.endSession(command.getEndSession());
@@ -162,9 +177,7 @@ public final class Commands {
             return new Outcome.Done(earlier, true);
         }
         Plan plan = decide(state, change, nowNanos);
-        if (!new HashSet<>(change.getRecalledList()).containsAll(plan.touched())
-                || blockingWriter(state, plan, request.getSession()) != 0
-                || plan.touched().stream().anyMatch(id -> state.delegations.isHeldAgainst(id, request.getSession()))) {
+        if (!isClear(state, plan, change.getRecalledList(), request.getSession())) {
             return new Outcome.Overtaken();
         }
         MetaReply.Builder effect =
@@ -178,6 +191,13 @@ public final class Commands {
         state.sessions.remember(
                 request, request.hasDeferred() ? effect.clearInodes().build() : reply);
         return new Outcome.Done(reply, false);
+    }
+
+    /** Whether no lease or delegation has got in the plan's way since the leader cleared it. */
+    private static boolean isClear(MetaState state, Plan plan, List<Long> recalled, long session) {
+        return new HashSet<>(recalled).containsAll(plan.touched())
+                && blockingWriter(state, plan, session) == 0
+                && plan.touched().stream().noneMatch(id -> state.delegations.isHeldAgainst(id, session));
     }
 
     private static Context contextOf(MetaState state, ClientChange change, long nowNanos) {

@@ -4,6 +4,7 @@ import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.MetaState;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.Intervals;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Policies;
@@ -29,9 +30,12 @@ import io.varve.protocol.wire.StandingMirror;
 import io.varve.protocol.wire.TrustRequest;
 import java.util.ArrayList;
 import java.util.EnumSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Decides which calls go into the audit log, and what is said of them. It is used under the state's lock. */
@@ -51,6 +55,9 @@ public final class Auditor {
             MetaRequest.OpCase.CONCAT,
             MetaRequest.OpCase.RECOVER_LEASE,
             MetaRequest.OpCase.SNAPSHOT,
+            MetaRequest.OpCase.SET_SCHEDULE,
+            MetaRequest.OpCase.KEEP_TRASH,
+            MetaRequest.OpCase.EMPTY_TRASH,
             MetaRequest.OpCase.ADD_MEMBER,
             MetaRequest.OpCase.REMOVE_MEMBER,
             MetaRequest.OpCase.DECOMMISSION,
@@ -83,6 +90,9 @@ public final class Auditor {
         if (log.isOn() && request.hasDeferred() && call.peer().node()) {
             watchDeferred(call, request.getDeferred().getChangesList());
         }
+        if (log.isOn() && request.hasRestoreTrash()) {
+            watchRestore(call, request);
+        }
         if (!log.isOn() || !isChange(request)) {
             return;
         }
@@ -97,9 +107,7 @@ public final class Auditor {
             if (failure == null && rename) {
                 paths.forget();
             }
-            if (failure == null
-                    ? !PathNames.isSystem(operation.path())
-                    : !relayed && REFUSALS.contains(failure.getCode())) {
+            if (failure == null ? !PathNames.isSystem(operation.path()) : !relayed && isWorthLogging(failure)) {
                 add(call, uid, operation, failure);
             }
         });
@@ -132,11 +140,45 @@ public final class Auditor {
                     add(call, uid(call, request), operations.get(i), null);
                 }
             }
-            if (REFUSALS.contains(outcome.getRefusal().getCode())) {
+            if (isWorthLogging(outcome.getRefusal())) {
                 int refused = outcome.getApplied();
                 add(call, uid(call, changes.get(refused).getRequest()), operations.get(refused), outcome.getRefusal());
             }
         });
+    }
+
+    /** Each name has a line of its own. */
+    private void watchRestore(Call call, MetaRequest request) {
+        Map<Long, Operation> operations = new LinkedHashMap<>();
+        request.getRestoreTrash().getItemsList().stream()
+                .limit(Limits.TRASH_NAMES)
+                .forEach(item -> operations.putIfAbsent(
+                        item.getId(), new Operation("restore", paths.of(item.getDestination()))));
+        call.whenAnswered(answer -> operations.forEach((id, operation) -> {
+            Failure failure = answer instanceof MetaReply reply
+                    ? reply.getTrashOutcome().getRefusalsMap().get(id)
+                    : (Failure) answer;
+            if (failure == null || isWorthLogging(failure)) {
+                add(call, uid(call, request), operation, failure);
+            }
+        }));
+    }
+
+    /** For a snapshot that the leader has taken or deleted in the name of a schedule's owner. */
+    public void scheduled(MetaRequest request) {
+        if (log.isOn()) {
+            Operation operation = describe(request);
+            log.add(new AuditEntry(
+                    System.currentTimeMillis(),
+                    operation.op(),
+                    Integer.toUnsignedLong(request.getCaller().getUid()),
+                    "schedule",
+                    0,
+                    operation.path(),
+                    operation.target(),
+                    "",
+                    null));
+        }
     }
 
     /** Any other call is logged only if it is refused. */
@@ -156,7 +198,7 @@ public final class Auditor {
 
     /** For a part of a call. */
     public void refused(Call call, MetaRequest part, FsException reason) {
-        if (log.isOn() && REFUSALS.contains(reason.code())) {
+        if (log.isOn() && isWorthLogging(reason.failure())) {
             add(call, uid(call, part), describe(part), reason.failure());
         }
     }
@@ -188,6 +230,10 @@ public final class Auditor {
                         ? call.peer().actingAs(request.getCaller())
                         : call.peer().self())
                 .getUid());
+    }
+
+    private static boolean isWorthLogging(Failure failure) {
+        return REFUSALS.contains(failure.getCode()) || failure.getNotable();
     }
 
     private static boolean isChange(MetaRequest request) {
@@ -259,6 +305,29 @@ public final class Auditor {
             case RECOVER_LEASE -> new Operation("recover-lease", paths.of(request.getRecoverLease()));
             case SNAPSHOT -> describe(request.getSnapshot());
             case MIRROR -> describe(request.getMirror());
+            case SET_SCHEDULE ->
+                new Operation(
+                        "schedule",
+                        paths.of(request.getSetSchedule().getDirectory()),
+                        ByteString.EMPTY,
+                        request.getSetSchedule().getIntervalsList().stream()
+                                .limit(16)
+                                .map(interval -> " " + Intervals.name(interval) + "=" + interval.getKept())
+                                .collect(Collectors.joining()));
+            case KEEP_TRASH ->
+                new Operation(
+                        "keep-trash",
+                        paths.of(request.getKeepTrash().getDirectory()),
+                        ByteString.EMPTY,
+                        request.getKeepTrash().hasSeconds()
+                                ? " seconds=" + request.getKeepTrash().getSeconds()
+                                : " seconds=inherited");
+            case EMPTY_TRASH ->
+                new Operation(
+                        "empty-trash",
+                        PathNames.of(request.getEmptyTrash().getPath()),
+                        ByteString.EMPTY,
+                        " names=" + request.getEmptyTrash().getItemsCount());
             case LOOKUP -> new Operation("lookup", paths.of(request.getLookup()));
             case LIST -> new Operation("list", paths.of(request.getList().getDirectory()));
             case OPEN -> new Operation("open", paths.of(request.getOpen().getFile()));

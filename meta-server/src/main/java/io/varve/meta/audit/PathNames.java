@@ -9,6 +9,7 @@ import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Name;
+import io.varve.protocol.wire.Names;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -35,6 +36,15 @@ public final class PathNames {
 
     public static ByteString of(InodeTable inodes, Handle handle) {
         return new PathNames(inodes).of(handle);
+    }
+
+    /** For a path that a request spells out. A long one loses its end. */
+    static ByteString of(Names names) {
+        ByteString path = ByteString.EMPTY;
+        for (int i = 0; i < names.getNamesCount() && path.size() <= MAX_BYTES; i++) {
+            path = child(path, names.getNames(i));
+        }
+        return path.isEmpty() ? SLASH : path;
     }
 
     static boolean isSystem(ByteString path) {

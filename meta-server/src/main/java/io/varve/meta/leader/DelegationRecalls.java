@@ -77,6 +77,8 @@ final class DelegationRecalls {
             if (request.hasSummarize()
                     || request.hasPolicy()
                     || request.hasSnapshot()
+                    || request.hasKeepTrash()
+                    || request.hasListTrash()
                     || request.getMirror().getStep().hasClaim()
                     || (Requests.setsTerms(request) && isDirectory(named.get(0)))) {
                 holders.addAll(Delegating.holdersBelow(state, Set.of(named.get(0))));

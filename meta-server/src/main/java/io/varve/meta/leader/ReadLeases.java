@@ -13,10 +13,12 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Who may be caching which inodes. A change recalls the other clients' leases before it is logged, and none is granted
@@ -29,7 +31,7 @@ final class ReadLeases {
     private final Executor locked;
     private final Map<ClientLink, Holder> holders = new HashMap<>();
     private final Map<Long, List<Holder>> holdersByInode = new HashMap<>();
-    private final Map<Long, List<ClientLink>> changers = new HashMap<>();
+    private final Map<Long, List<Optional<ClientLink>>> changers = new HashMap<>();
 
     private static final class Holder {
         final ClientLink link;
@@ -60,8 +62,8 @@ final class ReadLeases {
         if (isInSnapshotAmong(id, changers.keySet())) {
             return false;
         }
-        for (ClientLink changer : changers.getOrDefault(id, List.of())) {
-            if (!changer.equals(link)) {
+        for (Optional<ClientLink> changer : changers.getOrDefault(id, List.of())) {
+            if (!changer.equals(Optional.of(link))) {
                 return false;
             }
         }
@@ -82,11 +84,11 @@ final class ReadLeases {
         }
     }
 
-    /** Completes under the state's lock when no other client caches these. {@link #endChange} must follow. */
-    CompletableFuture<Void> beginChange(ClientLink changer, List<Long> inodes) {
+    /** Completes under the state's lock when no other client caches these. {@link #endChange} must follow. The changer is null for the leader. */
+    CompletableFuture<Void> beginChange(@Nullable ClientLink changer, List<Long> inodes) {
         Map<Holder, List<Long>> affected = new LinkedHashMap<>();
         for (long id : inodes) {
-            changers.computeIfAbsent(id, none -> new ArrayList<>(1)).add(changer);
+            changers.computeIfAbsent(id, none -> new ArrayList<>(1)).add(Optional.ofNullable(changer));
             for (Holder holder : holdersByInode.getOrDefault(id, List.of())) {
                 if (!holder.link.equals(changer)) {
                     affected.computeIfAbsent(holder, none -> new ArrayList<>()).add(id);
@@ -110,8 +112,8 @@ final class ReadLeases {
         return CompletableFuture.allOf(waits.toArray(CompletableFuture<?>[]::new));
     }
 
-    void endChange(ClientLink changer, List<Long> inodes) {
-        inodes.forEach(id -> removeFrom(changers, id, changer));
+    void endChange(@Nullable ClientLink changer, List<Long> inodes) {
+        inodes.forEach(id -> removeFrom(changers, id, Optional.ofNullable(changer)));
     }
 
     boolean isHeldByAnother(ClientLink link, long inode) {

@@ -9,6 +9,8 @@ import io.varve.meta.namespace.InheritedPolicies;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.MirrorQuestions;
 import io.varve.meta.namespace.Questions;
+import io.varve.meta.namespace.SnapshotReports;
+import io.varve.meta.namespace.TrashQuestions;
 import io.varve.meta.namespace.Usage;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.HeldLock;
@@ -33,6 +35,7 @@ import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.PolicyReport;
+import io.varve.protocol.wire.SnapshotReport;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -54,6 +57,9 @@ final class RequestRouter {
     private final ChangeFlow changes;
     private final TreeRemovals treeRemovals;
     private final Orphans orphans;
+    private final TrashExpiry trashExpiry;
+    private final SnapshotScheduler scheduler;
+    private final SnapshotMeasurements measurements;
     private final Backups backups;
     private final Upgrades upgrades;
     private final KeyRotation keys;
@@ -86,6 +92,9 @@ final class RequestRouter {
         registrar.restoreRevocations(Revocations.of(hostServer.cluster()));
         auditor = new Auditor(hostServer.audit(), context.state());
         treeRemovals = new TreeRemovals(context.state(), changes, auditor);
+        trashExpiry = new TrashExpiry(context);
+        scheduler = new SnapshotScheduler(context, recalls, answers.leases(), auditor);
+        measurements = new SnapshotMeasurements(context, hostServer);
         questions = hostServer.metrics().meter("meta.questions");
     }
 
@@ -118,6 +127,10 @@ final class RequestRouter {
                     ALLOCATE,
                     SEAL,
                     SNAPSHOT,
+                    SET_SCHEDULE,
+                    KEEP_TRASH,
+                    RESTORE_TRASH,
+                    EMPTY_TRASH,
                     MIRROR,
                     DEFERRED,
                     RETURN_DELEGATIONS -> changes.begin(call, request);
@@ -141,9 +154,12 @@ final class RequestRouter {
         recalls.tick();
         upkeep.tick();
         backups.tick();
+        measurements.tick();
         encryption.tick();
         if (changes.isAdmitting()) {
             orphans.tick();
+            trashExpiry.tick();
+            scheduler.tick();
         }
         moveOn();
     }
@@ -275,6 +291,18 @@ final class RequestRouter {
                 yield MetaReply.newBuilder().setPolicy(report);
             }
             case MIRRORS -> MirrorQuestions.answer(context.state(), request.getCaller(), request.getMirrors());
+            case TRASH_TIME -> TrashQuestions.time(context.state(), request.getTrashTime());
+            case LIST_TRASH -> TrashQuestions.list(context.state(), request.getCaller(), request.getListTrash());
+            case LIST_SNAPSHOTS -> {
+                SnapshotReport.Builder report = SnapshotReports.of(
+                        context.state(),
+                        request.getCaller(),
+                        request.getListSnapshots(),
+                        measurements.bytesByEpoch(),
+                        scheduler::failure);
+                measurements.describe(request.getListSnapshots(), report);
+                yield MetaReply.newBuilder().setSnapshots(report);
+            }
             case STATUS -> MetaReply.newBuilder().setStatus(status(request.getCaller()));
             default -> throw FsException.of(Code.MALFORMED, "This meta server does not know that request.");
         };
@@ -321,6 +349,9 @@ final class RequestRouter {
                 .setMetrics(MetricValues.of(hostServer.metrics()).toBuilder()
                         .putValues("meta.inodes", (double) state.inodes.count())
                         .putValues("meta.pages", (double) state.inodes.pageCount())
+                        .putValues("meta.trash_names", (double) state.trash.count())
+                        .putValues("meta.snapshots", state.snapshots.count())
+                        .putValues("meta.failing_schedules", scheduler.failures())
                         .putValues("meta.leased_inodes", answers.leases().count())
                         .putValues("meta.copies_made", (double) upkeep.copiesMade()));
         status.getMetaServersList().stream()
@@ -339,6 +370,7 @@ final class RequestRouter {
         }
         status.setStorageHealthy(status.getProblemsCount() == 0);
         daemons.report(status);
+        scheduler.report(status);
         MirrorQuestions.report(
                 state,
                 caller,

@@ -17,6 +17,10 @@ public record Context(MetaState state, Caller caller, long session, long nowNano
         return Math.max(nowNanos - skew, Math.min(timeNanos, nowNanos + skew));
     }
 
+    Context as(Caller other) {
+        return new Context(state, other, session, nowNanos, clearsSetId);
+    }
+
     InodeTable inodes() {
         return state.inodes;
     }

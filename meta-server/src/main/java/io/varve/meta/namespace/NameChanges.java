@@ -85,6 +85,10 @@ public final class NameChanges {
     }
 
     public static Plan remove(Context context, Remove request) throws FsException {
+        return remove(context, request, Trashing.by(Integer.toUnsignedLong(request.getProcess())));
+    }
+
+    static Plan remove(Context context, Remove request, Trashing trashing) throws FsException {
         DirectoryName name = DirectoryName.find(context.inodes(), request.getName(), context.caller());
         Inode inode = name.requirePresent();
         Permissions.requireRemovable(name.directory(), inode, context.caller());
@@ -92,6 +96,7 @@ public final class NameChanges {
         List<Long> touched = List.of(name.id(), name.directoryId());
         return new Plan(touched, 0, () -> {
             Watching.named(context, Event.Kind.DELETE, name, name.id());
+            trashing.keep(context, name);
             unlink(context, name);
             return Replies.about(context.inodes(), touched).addBindings(name.boundTo(0));
         });
@@ -145,6 +150,7 @@ public final class NameChanges {
                 to.detach(context);
                 from.attach(context, to.id());
             } else if (taken) {
+                Trashing.REPLACING.keep(context, to);
                 unlink(context, to);
             }
             to.attach(context, from.id());
@@ -214,9 +220,7 @@ public final class NameChanges {
         if (asDirectory && inode.getSize() > 0) {
             throw FsException.of(Code.ENOTEMPTY, "Directory not empty.");
         }
-        if (!context.state().snapshots.of(name.id()).isEmpty()) {
-            throw FsException.of(Code.ENOTEMPTY, "The directory has snapshots.");
-        }
+        SnapshotChanges.requireNone(context.state(), name.id());
         Usage.requireRoomForHeir(context, name);
     }
 
@@ -240,8 +244,14 @@ public final class NameChanges {
         Inode inode = context.inodes().existing(name.id());
         int links = Modes.isDirectory(inode.getMode()) ? 0 : inode.getLinks() - 1;
         context.inodes().store(name.id(), inode.toBuilder().setLinks(links));
-        if (links == 0) {
+        context.state().schedules.remove(name.id());
+        if (links == 0 && inode.getTrashHolds().isEmpty()) {
             context.inodes().addOrphan(name.id());
+        } else if (links == 0) {
+            TrashHolds.chargeBytes(
+                    context.inodes(),
+                    context.inodes().existing(name.id()),
+                    Usage.bytesOf(inode).getConsumed());
         } else if (context.inodes().hasHadPolicies()) {
             context.state().hintReclaim();
         }

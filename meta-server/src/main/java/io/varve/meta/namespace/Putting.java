@@ -58,6 +58,7 @@ public final class Putting {
                 addContent(context, file.setSize(size), extents, grown);
             }
             if (replaces) {
+                Trashing.REPLACING.keep(context, name);
                 NameChanges.unlink(context, name);
             }
             long id = inodes.newInodeNumber();

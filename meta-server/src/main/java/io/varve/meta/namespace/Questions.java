@@ -98,6 +98,8 @@ public final class Questions {
         return MetaReply.newBuilder()
                 .setSummary(total.toBuilder()
                         .setConsumed(total.getConsumed() + total.getSnapshotBytes())
+                        .setTrashBytes(inode.getBelow().getTrashBytes())
+                        .setTrashNames(inode.getBelow().getTrashNames())
                         .setNameQuota(inode.getBelow().getNameQuota())
                         .setByteQuota(inode.getBelow().getByteQuota()));
     }

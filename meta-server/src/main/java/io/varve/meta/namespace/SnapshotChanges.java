@@ -1,6 +1,7 @@
 package io.varve.meta.namespace;
 
 import com.google.protobuf.ByteString;
+import io.varve.meta.state.MetaState;
 import io.varve.meta.state.SnapshotTable;
 import io.varve.meta.stored.Snapshot;
 import io.varve.protocol.error.FsException;
@@ -9,6 +10,7 @@ import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.SnapshotChange;
 import java.util.List;
@@ -18,14 +20,38 @@ public final class SnapshotChanges {
     private SnapshotChanges() {}
 
     public static Plan decide(Context context, SnapshotChange request) throws FsException {
-        SnapshotTable snapshots = context.state().snapshots;
+        return decide(context, request, 0);
+    }
+
+    /** Refuses to remove a directory that has snapshots. It looks empty, so the refusal says what holds it. */
+    static void requireNone(MetaState state, long directory) throws FsException {
+        if (!state.snapshots.of(directory).isEmpty()) {
+            throw FsException.of(
+                            Code.ENOTEMPTY,
+                            "The directory has snapshots%s; see 'varve snapshot list'.",
+                            state.schedules.byDirectory().containsKey(directory)
+                                    ? ", and a schedule that takes more"
+                                    : "")
+                    .notable();
+        }
+    }
+
+    /** Returns the name under which the directory shows its snapshots. */
+    static DirectoryName requireOwned(Context context, Handle directory) throws FsException {
         Name listName = Name.newBuilder()
-                .setInode(request.getDirectory())
+                .setInode(directory)
                 .setName(InodeNumbers.SNAPSHOT_LIST_NAME)
                 .build();
         DirectoryName list = DirectoryName.find(context.inodes(), listName, context.caller());
-        long id = list.directoryId();
         Permissions.requireOwner(list.directory(), context.caller());
+        return list;
+    }
+
+    /** A snapshot that is taken is marked with the interval of its schedule, unless that is zero. */
+    static Plan decide(Context context, SnapshotChange request, long intervalSeconds) throws FsException {
+        SnapshotTable snapshots = context.state().snapshots;
+        DirectoryName list = requireOwned(context, request.getDirectory());
+        long id = list.directoryId();
         ByteString newName = request.getNewName();
         Snapshot old = snapshots.of(id).get(request.getOldName());
         boolean charged = context.isAt(FeatureLevel.SECOND) && !Usage.maySetQuotas(context);
@@ -49,6 +75,9 @@ public final class SnapshotChanges {
         return new Plan(touched, 0, () -> {
             if (old == null) {
                 Snapshot.Builder taken = Snapshot.newBuilder().setDirectory(id).setName(newName);
+                if (context.isAt(FeatureLevel.SECOND)) {
+                    taken.setTakenNanos(context.nowNanos()).setIntervalSeconds(intervalSeconds);
+                }
                 snapshots.take(
                         charged
                                 ? taken.setCharged(true)
@@ -65,13 +94,17 @@ public final class SnapshotChanges {
         });
     }
 
-    private static void requireRoom(SnapshotTable snapshots, DirectoryName list) throws FsException {
+    static void requireListable(DirectoryName list) throws FsException {
         if (list.directory().getLinks() == 0) {
             throw DirectoryName.noSuchFile();
         }
         if (list.id() != 0) {
             throw FsException.of(Code.EEXIST, "The directory holds an entry named .snapshot; rename that first.");
         }
+    }
+
+    private static void requireRoom(SnapshotTable snapshots, DirectoryName list) throws FsException {
+        requireListable(list);
         if (snapshots.count() >= Limits.SNAPSHOTS) {
             throw FsException.of(Code.ENOSPC, "A cluster has at most %d snapshots.", Limits.SNAPSHOTS);
         }

@@ -32,6 +32,7 @@ public final class TreeRemoval {
     public static Plan decide(Context context, RemoveTree request) throws FsException {
         TreeStep step = request.getPlanned();
         FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Removing a tree in the leader");
+        Trashing trashing = Trashing.ofTree(context, request);
         List<Long> touched = step.getChangesList().stream()
                 .flatMap(change -> Stream.of(change.getInode(), change.getDirectory()))
                 .distinct()
@@ -47,7 +48,7 @@ public final class TreeRemoval {
                     if (!topStays || !isStillBelow(context, change, top)) {
                         throw DirectoryName.noSuchFile();
                     }
-                    var unused = decideOne(context, change).effect().get();
+                    var unused = decideOne(context, change, trashing).effect().get();
                     progress.setRemoved(progress.getRemoved() + (change.getUnlock() ? 0 : 1));
                 } catch (FsException overtaken) {
                     progress.addSkipped(i);
@@ -93,7 +94,7 @@ public final class TreeRemoval {
         return above != null;
     }
 
-    private static Plan decideOne(Context context, TreeChange change) throws FsException {
+    private static Plan decideOne(Context context, TreeChange change, Trashing trashing) throws FsException {
         DirectoryName name =
                 DirectoryName.find(context.inodes(), name(change.getDirectory(), change.getName()), context.caller());
         if (name.id() != change.getInode()) {
@@ -101,7 +102,7 @@ public final class TreeRemoval {
         }
         MetaRequest.Builder request = asRequest(change, name.requirePresent());
         return request.hasRemove()
-                ? NameChanges.remove(context, request.getRemove())
+                ? NameChanges.remove(context, request.getRemove(), trashing)
                 : AttributeChanges.set(context, request.getSetAttributes());
     }
 }

@@ -165,9 +165,7 @@ public final class TreeRemovalPlanner {
 
     private void enter(ByteString name, long id, Inode inode) throws FsException {
         // It could not be removed, so nothing in it is.
-        if (!context.state().snapshots.of(id).isEmpty()) {
-            throw FsException.of(Code.ENOTEMPTY, "The directory has snapshots.");
-        }
+        SnapshotChanges.requireNone(context.state(), id);
         if (request.getUnlock()
                 && (inode.getMode() & TreeRemoval.OWNER_ALL) != TreeRemoval.OWNER_ALL
                 && Permissions.actsAsOwner(inode, context.caller())) {

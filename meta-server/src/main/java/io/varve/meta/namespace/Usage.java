@@ -3,6 +3,7 @@ package io.varve.meta.namespace;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
+import com.google.common.math.LongMath;
 import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.MetaState;
@@ -140,7 +141,9 @@ public final class Usage {
     }
 
     static void restate(InodeTable inodes, Inode before, InodeOrBuilder after) {
-        charge(inodes, before.getParent(), add(bytesOf(after), bytesOf(before), -1), 1);
+        Summary growth = add(bytesOf(after), bytesOf(before), -1);
+        charge(inodes, before.getParent(), growth, 1);
+        TrashHolds.chargeBytes(inodes, before, growth.getConsumed());
     }
 
     /** Directories at and above {@code origin}, where what arrives comes from, have counted it already. */
@@ -208,27 +211,55 @@ public final class Usage {
     private static void requireRoom(Summary limited, long names, long bytes) throws FsException {
         // The directory's own name counts, as it does in HDFS.
         if (limited.getNameQuota() != 0 && names > limited.getNameQuota() - names(limited) - 1) {
-            throw usedUp(limited.getNameQuota() + " names", limited.getSnapshotNames());
+            throw usedUp(
+                    limited.getNameQuota() + " names",
+                    limited.getSnapshotNames(),
+                    excess(limited.getTrashNames(), limited.getNameQuota()));
         }
         if (limited.getByteQuota() != 0 && bytes > limited.getByteQuota() - bytes(limited)) {
-            throw usedUp(Units.describe(limited.getByteQuota()), limited.getSnapshotBytes());
+            throw usedUp(
+                    Units.describe(limited.getByteQuota()),
+                    limited.getSnapshotBytes(),
+                    excess(limited.getTrashBytes(), limited.getByteQuota()));
         }
     }
 
-    private static FsException usedUp(String quota, long inSnapshots) {
+    private static FsException usedUp(String quota, long inSnapshots, long inTrash) {
         return FsException.of(
                 Code.EDQUOT,
                 "A directory above has used up its quota of %s%s.",
                 quota,
-                inSnapshots > 0 ? ", counting what its snapshots hold" : "");
+                inTrash > 0
+                        ? ", counting its trash; see 'varve trash empty'"
+                        : inSnapshots > 0 ? ", counting what its snapshots hold" : "");
     }
 
     static long names(Summary total) {
-        return total.getDirectories() + total.getFiles() + total.getSnapshotNames();
+        return total.getDirectories()
+                + total.getFiles()
+                + total.getSnapshotNames()
+                + excess(total.getTrashNames(), total.getNameQuota());
     }
 
     private static long bytes(Summary total) {
-        return total.getConsumed() + total.getSnapshotBytes();
+        return total.getConsumed() + total.getSnapshotBytes() + excess(total.getTrashBytes(), total.getByteQuota());
+    }
+
+    /** The trash may hold as much as the quota for free, so that removing files makes room as programs expect. */
+    private static long excess(long inTrash, long quota) {
+        return quota == 0 ? 0 : Math.max(0, inTrash - quota);
+    }
+
+    /** For a file that is still open, and that the trash alone holds. */
+    private static long roomInTrash(InodeTable inodes, Inode file) {
+        return TrashHolds.payers(inodes, file).stream()
+                .map(inodes::find)
+                .filter(directory -> directory != null && directory.getBelow().getByteQuota() != 0)
+                .map(Inode::getBelow)
+                .mapToLong(limited -> LongMath.saturatedAdd(
+                        bytesLeft(limited), Math.max(0, limited.getByteQuota() - limited.getTrashBytes())))
+                .min()
+                .orElse(Long.MAX_VALUE);
     }
 
     /**
@@ -236,13 +267,17 @@ public final class Usage {
      * plain copies, until that has taken a directory to twice its quota.
      */
     static void requireRoomToWrite(InodeTable inodes, Inode file, List<Extent> extents) throws FsException {
-        if (roomFor(inodes, file).isEmpty()) {
+        long roomInTrash = roomInTrash(inodes, file);
+        if (roomFor(inodes, file).isEmpty() && roomInTrash == Long.MAX_VALUE) {
             return;
         }
         if (file.getConvertedBytes() > 0) {
             for (Summary limited : quotasAbove(inodes, file.getParent()).values()) {
                 if (limited.getByteQuota() != 0 && bytes(limited) / 2 > limited.getByteQuota()) {
-                    throw usedUp(Units.describe(limited.getByteQuota()), limited.getSnapshotBytes());
+                    throw usedUp(
+                            Units.describe(limited.getByteQuota()),
+                            limited.getSnapshotBytes(),
+                            excess(limited.getTrashBytes(), limited.getByteQuota()));
                 }
             }
         }
@@ -261,6 +296,11 @@ public final class Usage {
                             .stream()
                             .mapToLong(Extent::getLength)
                             .sum();
+        }
+        if (added * copies(file) > roomInTrash) {
+            throw FsException.of(
+                    Code.EDQUOT,
+                    "The file is in the trash, which has used up its directory's quota; see 'varve trash empty'.");
         }
         requireRoom(
                 inodes,

@@ -7,6 +7,7 @@ import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.Summary;
 import java.util.Objects;
+import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +21,7 @@ public final class Ancestor {
     private ByteString name = ByteString.EMPTY;
     private @Nullable Inode gate;
     private @Nullable Policy policy;
+    private OptionalLong trashSeconds = OptionalLong.empty();
     private long nameQuota;
     private long byteQuota;
 
@@ -32,6 +34,8 @@ public final class Ancestor {
     private long consumed;
     private long snapshotBytes;
     private long snapshotNames;
+    private long trashBytes;
+    private long trashNames;
 
     private @Nullable Ancestor parent;
     private @Nullable Step stepFromParent;
@@ -44,6 +48,16 @@ public final class Ancestor {
         this.cache = cache;
         this.id = id;
         read(inode);
+    }
+
+    /** With only the mode, the owners and the ACL. */
+    public static Inode permissionsOf(Inode inode) {
+        return Inode.newBuilder()
+                .setMode(inode.getMode())
+                .setUid(inode.getUid())
+                .setGid(inode.getGid())
+                .setAccessAcl(inode.getAccessAcl())
+                .build();
     }
 
     public long id() {
@@ -72,6 +86,11 @@ public final class Ancestor {
         return policy;
     }
 
+    /** The directory's own. */
+    public OptionalLong trashSeconds() {
+        return trashSeconds;
+    }
+
     public boolean hasQuota() {
         return nameQuota != 0 || byteQuota != 0;
     }
@@ -88,6 +107,8 @@ public final class Ancestor {
                 .setByteQuota(byteQuota)
                 .setSnapshotBytes(snapshotBytes)
                 .setSnapshotNames(snapshotNames)
+                .setTrashBytes(trashBytes)
+                .setTrashNames(trashNames)
                 .build();
     }
 
@@ -106,6 +127,12 @@ public final class Ancestor {
         consumed += sign * amount.getConsumed();
         snapshotBytes += sign * amount.getSnapshotBytes();
         snapshotNames += sign * amount.getSnapshotNames();
+        cache.changed(this);
+    }
+
+    public void addTrash(long bytes, long names) {
+        trashBytes += bytes;
+        trashNames += names;
         cache.changed(this);
     }
 
@@ -144,14 +171,8 @@ public final class Ancestor {
         name = inode.getName();
         parent = null;
         stepFromParent = null;
-        gate = (inode.getMode() & 0555) == 0555 && inode.getAccessAcl().isEmpty()
-                ? null
-                : Inode.newBuilder()
-                        .setMode(inode.getMode())
-                        .setUid(inode.getUid())
-                        .setGid(inode.getGid())
-                        .setAccessAcl(inode.getAccessAcl())
-                        .build();
+        gate = (inode.getMode() & 0555) == 0555 && inode.getAccessAcl().isEmpty() ? null : permissionsOf(inode);
+        trashSeconds = inode.hasTrashSeconds() ? OptionalLong.of(inode.getTrashSeconds()) : OptionalLong.empty();
         policy = inode.hasPolicy() ? inode.getPolicy() : null;
         height = inode.getHeight();
         Summary below = inode.getBelow();
@@ -164,6 +185,8 @@ public final class Ancestor {
         consumed = below.getConsumed();
         snapshotBytes = below.getSnapshotBytes();
         snapshotNames = below.getSnapshotNames();
+        trashBytes = below.getTrashBytes();
+        trashNames = below.getTrashNames();
         dirty = false;
     }
 

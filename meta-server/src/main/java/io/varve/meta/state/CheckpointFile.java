@@ -128,7 +128,7 @@ public final class CheckpointFile {
             }
             MetaState state = new MetaState(shards, Superblock.parseFrom(in.readNBytes(in.readInt())));
             if (state.level() == FeatureLevel.FIRST) {
-                for (Section section : Section.values()) {
+                for (Section section : Section.at(FeatureLevel.FIRST)) {
                     readTable(in, state, section);
                 }
             } else {

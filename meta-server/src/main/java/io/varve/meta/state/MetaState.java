@@ -28,6 +28,8 @@ public final class MetaState implements AutoCloseable {
     public final DelegationTable delegations;
     public final SnapshotTable snapshots;
     public final Feed feed;
+    public final TrashTable trash;
+    public final ScheduleTable schedules;
     public final Lineage lineage;
     public final BackupTable backups;
     public final TrustTable trust;
@@ -45,6 +47,8 @@ public final class MetaState implements AutoCloseable {
         key = block.getKey();
         snapshots = new SnapshotTable(shards, block, this::hintReclaim, this::writeBack);
         feed = new Feed(shards, block);
+        trash = new TrashTable(shards, block);
+        schedules = new ScheduleTable(block.getSchedulesList());
         inodes = new InodeTable(shards, block, snapshots, this::level);
         chunks = new ChunkTable(shards, block);
         sessions = new SessionTable(block);
@@ -147,12 +151,14 @@ public final class MetaState implements AutoCloseable {
         snapshots.save(block);
         backups.save(block);
         feed.save(block);
+        trash.save(block);
+        block.addAllSchedules(schedules.byDirectory().values());
         trust.save(block);
         mirrors.save(block);
         block.addAllDaemons(daemons.all());
         return new FrozenState(
                 block.build(),
-                Maps.toMap(List.of(Section.values()), section -> table(section).freeze(lock)));
+                Maps.toMap(Section.at(level), section -> table(section).freeze(lock)));
     }
 
     /** The inodes as a snapshot shows them. */
@@ -201,6 +207,7 @@ public final class MetaState implements AutoCloseable {
             case VERSIONS -> snapshots.versions;
             case OLD_RECORDS -> snapshots.oldRecords;
             case FEED -> feed.records;
+            case TRASH -> trash.records;
         };
     }
 }

@@ -86,6 +86,11 @@ public final class SnapshotTable {
         return named != null ? named : new TreeMap<>(BYTE_ORDER);
     }
 
+    /** Those that have snapshots. Callers only read it. */
+    public Set<Long> directories() {
+        return byDirectory.keySet();
+    }
+
     /** For {@code Links.isShownBy} to add to, so that reading deep in a snapshot need not climb to its top each time. */
     public Set<Long> knownToBeShown() {
         if (shown.size() > MAX_SHOWN) {
@@ -117,9 +122,10 @@ public final class SnapshotTable {
         add(snapshot.setNumber(lastNumber).setEpoch(epoch++).build());
     }
 
+    /** A schedule leaves a snapshot alone once it has another name. */
     public void rename(Snapshot snapshot, ByteString name) {
         remove(snapshot);
-        add(snapshot.toBuilder().setName(name).build());
+        add(snapshot.toBuilder().setName(name).clearIntervalSeconds().build());
     }
 
     public void remove(Snapshot snapshot) {

@@ -1,13 +1,13 @@
 package io.varve.meta.upkeep;
 
 import com.google.common.collect.Lists;
-import com.google.protobuf.ByteString;
 import io.varve.meta.namespace.Links;
 import io.varve.meta.namespace.Usage;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.Past;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Snapshot;
+import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Policies;
 import io.varve.protocol.wire.Policy;
@@ -27,9 +27,6 @@ import org.jspecify.annotations.Nullable;
  * and how far the files below it are from their policies. Each directory is read once, when it is first asked about.
  */
 final class SurveyedTree {
-    /** Converting what has been deleted back to copies would only fill the disks, so the trash is left as it is. */
-    private static final ByteString TRASH = ByteString.copyFromUtf8(".Trash");
-
     private final Past present;
     private final boolean hasHadPolicies;
     private final Map<Long, Long> newestSnapshotEpochs = new HashMap<>();
@@ -47,7 +44,8 @@ final class SurveyedTree {
             if (setting.hasPolicy()) {
                 return new Rule(setting.getPolicy(), false);
             }
-            return named.getName().equals(TRASH) ? new Rule(policy, true) : this;
+            // Converting what has been deleted back to copies would only fill the disks, so the trash is left as it is.
+            return named.getName().equals(FileNames.TRASH) ? new Rule(policy, true) : this;
         }
     }
 

@@ -59,6 +59,11 @@ public final class FsException extends IOException {
         return failure;
     }
 
+    /** For a refusal whose errno alone would mislead, so that those who pass on only that log the sentence. */
+    public FsException notable() {
+        return new FsException(failure.toBuilder().setNotable(true).build());
+    }
+
     /** Names the chunk server at fault, unless one further down the pipeline is already named. */
     public FsException blaming(long server) {
         return failure.getCulprit() != 0

@@ -7,6 +7,9 @@ import java.nio.charset.StandardCharsets;
 
 /** What a name in a directory may be. */
 public final class FileNames {
+    /** The shell's trash, in a user's home. */
+    public static final ByteString TRASH = ByteString.copyFromUtf8(".Trash");
+
     private FileNames() {}
 
     public static boolean isValid(ByteString name) {

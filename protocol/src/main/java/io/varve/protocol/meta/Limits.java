@@ -33,6 +33,9 @@ public final class Limits {
 
     public static final int CONCAT_EXTENTS = 262_144;
 
+    /** How many names one call takes out of the trash. */
+    public static final int TRASH_NAMES = 256;
+
     /** How many changes one session may have under way. */
     public static final int SESSION_SLOTS = 64;
     /** How long a client may trust its cache after it has sent a renewal that was granted. */

@@ -74,6 +74,17 @@ public final class Requests {
             case CHECK_ACCESS -> List.of(request.getCheckAccess().getInode());
             case WATCH -> List.of(request.getWatch().getDirectory());
             case SNAPSHOT -> List.of(request.getSnapshot().getDirectory());
+            case LIST_SNAPSHOTS -> List.of(request.getListSnapshots().getDirectory());
+            case SET_SCHEDULE -> List.of(request.getSetSchedule().getDirectory());
+            case TRASH_TIME -> List.of(request.getTrashTime());
+            case KEEP_TRASH -> List.of(request.getKeepTrash().getDirectory());
+            case LIST_TRASH -> List.of(request.getListTrash().getNearest());
+            case EMPTY_TRASH -> List.of();
+            case RESTORE_TRASH ->
+                request.getRestoreTrash().getItemsList().stream()
+                        .map(item -> item.getDestination().getInode())
+                        .distinct()
+                        .toList();
             case SEEK -> List.of(request.getSeek().getFile());
             case MAKE -> List.of(request.getMake().getName().getInode());
             case PUT -> List.of(request.getPut().getName().getInode());

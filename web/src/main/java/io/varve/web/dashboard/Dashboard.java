@@ -97,7 +97,7 @@ public final class Dashboard {
             case "PUT /api/upload" -> browser(exchange, user).upload();
             case "POST /api/mkdir" -> browser(exchange, user).makeDirectory();
             case "POST /api/rename" -> browser(exchange, user).rename();
-            case "POST /api/trash" -> browser(exchange, user).trash();
+            case "POST /api/trash" -> browser(exchange, user).trash(trashKeep);
             case "POST /api/delete" -> browser(exchange, user).delete();
             case "POST /api/permissions" -> browser(exchange, user).permissions();
             case "POST /api/ticket" -> issueTicket(browser(exchange, user), secret);

@@ -1,6 +1,7 @@
 package io.varve.web.dashboard;
 
 import com.google.protobuf.ByteString;
+import io.varve.client.api.Trees;
 import io.varve.client.api.VarveFile;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
@@ -9,15 +10,18 @@ import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
 import io.varve.daemon.http.Exchange;
 import io.varve.daemon.http.RequestTarget;
+import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Attributes;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.web.files.Download;
 import io.varve.web.files.Upload;
 import io.varve.web.files.UserFiles;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -80,15 +84,17 @@ record FileBrowser(Exchange exchange, UserFiles user, ClusterPath path) {
         done();
     }
 
-    void trash() throws IOException {
-        user.existingLink(path);
-        user.home().trash().take(path);
+    void trash(Duration least) throws IOException {
+        user.home().discard(path, user.existingLink(path), least);
         done();
     }
 
     void delete() throws IOException {
         user.existingLink(path);
-        user.files().deleteTree(path);
+        if (path.isRoot()) {
+            throw FsException.of(Code.EINVAL, "%s cannot be removed.", path);
+        }
+        Trees.deleteForGood(user.files().fs(), user.files().stat(path.parent()).handle(), path.name());
         done();
     }
 

@@ -54,7 +54,7 @@ export function remove(path, entry, me) {
   if (!me.trashSeconds || `${path}/`.startsWith(`${trash}/`)) {
     return dialog(title, h('p', `${what} will be gone for good.`), [forGood]);
   }
-  return dialog(title, h('p', `${what} can wait in ${shown(trash)} for ${duration(1000 * me.trashSeconds)}, or go for good at once.`),
+  return dialog(title, h('p', `${what} can wait in the trash for at least ${duration(1000 * me.trashSeconds)}, or go for good at once.`),
     [{label: 'Move to trash', run: () => post('trash', {path})}, forGood]);
 }
 

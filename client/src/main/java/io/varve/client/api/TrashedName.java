@@ -1,0 +1,27 @@
+package io.varve.client.api;
+
+import com.google.protobuf.ByteString;
+import io.varve.client.model.ClusterPath;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.TrashItem;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A name in either trash.
+ *
+ * @param moved where it lies now, if it is in the user's {@code .Trash}
+ */
+public record TrashedName(TrashItem item, @Nullable Moved moved) {
+    /** @param whole it was removed itself, and not with a directory above it */
+    public record Moved(Handle directory, ByteString name, boolean whole) {}
+
+    /** Where it was. */
+    public ClusterPath path() {
+        return ClusterPath.of(item.getPath());
+    }
+
+    public boolean isDirectory() {
+        return Modes.isDirectory(item.getMode());
+    }
+}

@@ -1,0 +1,72 @@
+package io.varve.meta.namespace;
+
+import com.google.common.collect.Iterables;
+import com.google.protobuf.ByteString;
+import io.varve.meta.state.InodeTable;
+import io.varve.meta.state.TrashTable;
+import io.varve.meta.stored.Inode;
+import io.varve.meta.stored.Step;
+import io.varve.meta.stored.TrashEntry;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FileNames;
+import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Names;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one caller may do with the trash at and below a path that it has named. The permissions are those of the moment
+ * of the removal, so that nobody gains or loses by what has happened to the directories since.
+ */
+record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path) {
+    static TrashAccess of(InodeTable inodes, Caller caller, Names path) throws FsException {
+        for (ByteString name : path.getNamesList()) {
+            FileNames.requireValid(name);
+        }
+        return new TrashAccess(inodes, caller, path.getNamesList());
+    }
+
+    /** Whether the caller removed it, or could have found it from the path and then read or removed it. */
+    boolean isVisible(TrashEntry entry) {
+        List<ByteString> names = TrashTable.names(entry);
+        if (names.size() < path.size() || !names.subList(0, path.size()).equals(path)) {
+            return false;
+        }
+        if (entry.getUid() == caller.getUid()) {
+            return true;
+        }
+        Inode inode = inodes.existing(entry.getInode());
+        // Owners know where their files were, even below a directory that they may search and not list.
+        int knownNames = inode.getUid() == caller.getUid() ? names.size() : path.size();
+        for (int i = 0; i < names.size(); i++) {
+            Step step = entry.getPath(i);
+            int wanted = Permissions.EXECUTE | (i < knownNames ? 0 : Permissions.READ);
+            if (step.hasGate() && !Permissions.allows(step.getGate(), caller, wanted)) {
+                return false;
+            }
+        }
+        return Permissions.allows(inode, caller, Permissions.READ) || mayTake(entry);
+    }
+
+    /** For one that is visible. Whoever could have removed or moved the name may restore it, or delete it for good. */
+    boolean mayTake(TrashEntry entry) {
+        Inode directory = Iterables.getLast(entry.getPathList()).getGate();
+        return entry.getUid() == caller.getUid()
+                || Permissions.actsAsOwner(directory, caller)
+                || (Permissions.allows(directory, caller, Permissions.WRITE | Permissions.EXECUTE)
+                        && ((directory.getMode() & Modes.STICKY) == 0
+                                || Permissions.actsAsOwner(inodes.existing(entry.getInode()), caller)));
+    }
+
+    TrashEntry requireTakable(@Nullable TrashEntry entry) throws FsException {
+        if (entry == null || !isVisible(entry)) {
+            throw FsException.of(Code.ENOENT, "It is no longer in the trash.");
+        }
+        if (!mayTake(entry)) {
+            throw FsException.of(Code.EACCES, "Only a user who could have removed it may take it from the trash.");
+        }
+        return entry;
+    }
+}
