@@ -4,6 +4,7 @@ import com.google.common.collect.Comparators;
 import com.google.common.collect.LinkedListMultimap;
 import com.google.common.collect.ListMultimap;
 import com.google.protobuf.ByteString;
+import io.varve.client.async.Async;
 import io.varve.client.async.Waiter;
 import io.varve.client.diff.Node;
 import io.varve.client.diff.TreeDifference;
@@ -18,6 +19,7 @@ import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Binding;
 import io.varve.protocol.wire.ChangedRange;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.DifferencePosition;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
@@ -133,6 +135,8 @@ public final class SnapshotDiff {
             ClusterPath under = name.oldParent().path().child(node.name());
             changes.add(new Change(Kind.CREATED, under, node.path(), type(node), content(null, node)));
         }
+        // Fails if a snapshot has been deleted meanwhile, which would have passed for a deleted inode.
+        Waits.await(difference.requireBothStates(waiter));
         changes.sort(Comparator.comparing(
                         (Change change) -> change.before().names(), Comparators.lexicographical(BYTE_ORDER))
                 .thenComparing(change -> change.kind() == Kind.CREATED));
@@ -142,7 +146,7 @@ public final class SnapshotDiff {
     private void readEntries(Node before, Node after) throws FsException {
         ClusterPath directory = before.path();
         for (TreeDifference.Entry entry :
-                Waits.await(TreeDifference.collect(from -> difference.entries(waiter, before, after, from)))) {
+                unlessGone(before, after, from -> difference.entries(waiter, before, after, from))) {
             Binding gone = entry.removed();
             if (gone != null) {
                 ClusterPath path = directory.child(gone.getName());
@@ -191,12 +195,24 @@ public final class SnapshotDiff {
         try {
             return new Content(
                     after.stat().size(),
-                    Waits.await(TreeDifference.collect(from -> difference.ranges(waiter, before, after, from))));
+                    unlessGone(before, after, from -> difference.ranges(waiter, before, after, from)));
         } catch (FsException e) {
-            // A file of the present may have been deleted since it was listed.
-            if (e.code() == Code.EACCES
-                    || (e.code() == Code.ESTALE && (isLive(after) || (before != null && isLive(before))))) {
-                return null;
+            if (e.code() != Code.EACCES) {
+                throw e;
+            }
+            return null;
+        }
+    }
+
+    /** The items of all pages, or none for an inode of the present that has been deleted since it was found. */
+    private static <T> List<T> unlessGone(
+            @Nullable Node before, Node after, Async.NextStep<DifferencePosition, TreeDifference.Page<T>> fetch)
+            throws FsException {
+        try {
+            return Waits.await(TreeDifference.collect(fetch));
+        } catch (FsException e) {
+            if (e.code() == Code.ESTALE && (isLive(after) || (before != null && isLive(before)))) {
+                return List.of();
             }
             throw e;
         }

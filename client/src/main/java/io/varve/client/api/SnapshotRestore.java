@@ -11,7 +11,6 @@ import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FeatureLevel;
-import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.wire.Code;
 import java.time.Instant;
 import java.time.ZoneOffset;
@@ -29,6 +28,7 @@ public final class SnapshotRestore {
     private static final DateTimeFormatter UNDO_NAME =
             DateTimeFormatter.ofPattern("'before-restore-'yyyyMMdd-HHmmss.SSS", Locale.ROOT);
 
+    private final VarveFiles files;
     private final VarveFs fs;
     private final ClusterPath directory;
     private final Trail wanted;
@@ -45,6 +45,7 @@ public final class SnapshotRestore {
     /** Changes nothing, and fails if the snapshot lacks the path. That is given from the directory, and follows no symlink. */
     public SnapshotRestore(VarveFiles files, ClusterPath directory, ByteString snapshot, ClusterPath path)
             throws FsException {
+        this.files = files;
         fs = files.fs();
         this.directory = directory;
         FeatureLevel.require(fs.async().session().featureLevel(), FeatureLevel.SECOND, "Restoring a snapshot");
@@ -76,26 +77,25 @@ public final class SnapshotRestore {
     public void run(Consumer<Undo> onUndo, Consumer<FsException> onRefusal) throws FsException {
         ByteString name = ByteString.copyFromUtf8(UNDO_NAME.format(Instant.now().atOffset(ZoneOffset.UTC)));
         int depth = takeSnapshot(name);
-        List<ByteString> names = wanted.path().names();
-        ClusterPath rest = new ClusterPath(names.subList(depth, names.size()));
-        Trail saved = follow(
-                live.inodes().get(depth),
-                new ClusterPath(List.of(InodeNumbers.SNAPSHOT_LIST_NAME, name)).resolve(rest));
-        onUndo.accept(new Undo(directory.resolve(prefix(depth)), name, rest, saved.isWhole()));
-        PathRestore restore = new PathRestore(fs.async(), new UpdateListener() {
+        ClusterPath top = directory.resolve(prefix(depth));
+        ClusterPath rest = wanted.from(depth).path();
+        Trail saved = follow(SnapshotDiff.state(files, top, name), rest);
+        onUndo.accept(new Undo(top, name, rest, saved.isWhole()));
+        UpdateListener listener = new UpdateListener() {
             @Override
             public void refused(FsException failure) {
                 onRefusal.accept(failure);
             }
-        });
-        CallerLoop.run(waiter -> restore.run(waiter, wanted, live, saved.isWhole() ? saved.last() : null, directory));
+        };
+        CallerLoop.run(new PathRestore(fs.async(), wanted.from(depth), live.from(depth), saved, top, listener)::run);
     }
 
     /** Of the directory or, for a caller who does not own that, of the first on the path that the caller owns. */
     private int takeSnapshot(ByteString name) throws FsException {
-        for (int depth = 0;
-                depth < live.inodes().size() && live.inodes().get(depth).isDirectory();
-                depth++) {
+        // What is to be replaced cannot hold the snapshot.
+        boolean replaced =
+                live.isWhole() && !(live.last().isDirectory() && PathRestore.isSame(live.last(), wanted.last()));
+        for (int depth = 0; depth < live.inodes().size() - (replaced ? 1 : 0); depth++) {
             try {
                 fs.createSnapshot(live.inodes().get(depth).handle(), name);
                 return depth;

@@ -7,7 +7,6 @@ import io.varve.client.core.AsyncFs;
 import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.ChangedRange;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.DifferencePosition;
@@ -31,19 +30,16 @@ final class FileCopy {
     private static final long CLONED_GAP_BYTES = 16 << 20;
 
     private final Update update;
-    private final Attributes wanted;
     private final AsyncFile from;
     private final AsyncFile to;
     private final LongFunction<CompletableFuture<Void>> onSynced;
     private long unsynced;
 
-    private FileCopy(
-            Update update, Node source, AsyncFile from, AsyncFile to, LongFunction<CompletableFuture<Void>> onSynced) {
+    private FileCopy(Update update, AsyncFile from, AsyncFile to, LongFunction<CompletableFuture<Void>> onSynced) {
         this.update = update;
         this.from = from;
         this.to = to;
         this.onSynced = onSynced;
-        wanted = source.stat().attributes();
     }
 
     static FsException changedMeanwhile() {
@@ -61,22 +57,17 @@ final class FileCopy {
             Update update,
             @Nullable Node old,
             Node source,
+            AsyncFile from,
             Stat target,
             long start,
             LongFunction<CompletableFuture<Void>> onSynced) {
-        return withFile(
+        return update.unlock(target)
+                .thenCompose(unlocked -> withFile(
                         update,
-                        update.source(),
-                        source.stat(),
-                        Access.READ,
-                        from -> update.unlock(target)
-                                .thenCompose(unlocked -> withFile(
-                                        update,
-                                        update.target(),
-                                        target,
-                                        Access.WRITE,
-                                        to -> new FileCopy(update, source, from, to, onSynced)
-                                                .fill(old, source, start))))
+                        update.target(),
+                        target,
+                        Access.WRITE,
+                        to -> new FileCopy(update, from, to, onSynced).fill(old, source, start)))
                 .thenCompose(closed -> update.target().stat(update.waiter(), target.handle()))
                 // The size comes last, so that until then a new file's size shows how much of it has arrived.
                 .thenCompose(filled -> filled.size() == source.stat().size()
@@ -88,17 +79,18 @@ final class FileCopy {
                                                 .setSize(source.stat().size()))));
     }
 
-    /** All of a small file. */
-    static CompletableFuture<ByteBuffer> read(Update update, Stat source) {
-        ByteBuffer content = ByteBuffer.allocate((int) source.size());
-        return source.size() == 0
-                ? CompletableFuture.completedFuture(content)
-                : withFile(update, update.source(), source, Access.READ, file -> read(update, file, 0, content))
-                        .thenApply(read -> content);
+    static CompletableFuture<Stat> withSource(Update update, Node source, Async.NextStep<AsyncFile, Stat> use) {
+        return withFile(update, update.source(), source.stat(), Access.READ, use);
     }
 
-    private static CompletableFuture<Void> withFile(
-            Update update, AsyncFs fs, Stat file, Access access, Async.NextStep<AsyncFile, Void> use) {
+    /** Of a small file. */
+    static CompletableFuture<ByteBuffer> readAll(Update update, AsyncFile file) {
+        ByteBuffer content = ByteBuffer.allocate((int) file.statAtOpen().size());
+        return read(update, file, 0, content).thenApply(read -> content);
+    }
+
+    private static <T> CompletableFuture<T> withFile(
+            Update update, AsyncFs fs, Stat file, Access access, Async.NextStep<AsyncFile, T> use) {
         return fs.open(update.waiter(), file.handle(), access)
                 .thenCompose(open -> Async.andFinally(() -> use.start(open), () -> open.close(update.waiter())));
     }
@@ -119,12 +111,6 @@ final class FileCopy {
     }
 
     private CompletableFuture<Void> fill(@Nullable Node old, Node source, long start) {
-        if (old == null && (update.clones() || wanted.getAllocated() == wanted.getSize())) {
-            return apply(List.of(ChangedRange.newBuilder()
-                    .setStart(start)
-                    .setEnd(wanted.getSize())
-                    .build()));
-        }
         return TreeDifference.forEachPage(
                 DifferencePosition.newBuilder().setOffset(start).build(),
                 position -> update.difference().ranges(update.waiter(), old, source, position),

@@ -42,10 +42,14 @@ final class FileUpdates {
                 throw FileCopy.changedMeanwhile();
             }
             return (source.stat().isRegular() && change.contentDiffers()
-                            ? FileCopy.run(update, change.before(), source, target, start, offset -> {
-                                progress.putUnfinished(source.id(), offset);
-                                return save();
-                            })
+                            ? FileCopy.withSource(
+                                    update,
+                                    source,
+                                    from -> FileCopy.run(
+                                            update, change.before(), source, from, target, start, offset -> {
+                                                progress.putUnfinished(source.id(), offset);
+                                                return save();
+                                            }))
                             : CompletableFuture.completedFuture(target))
                     .thenCompose(filled -> AttributeCopy.run(update, source, filled, change.xattrs()));
         });

@@ -9,9 +9,9 @@ import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.DifferencePosition;
 import io.varve.protocol.wire.PutOptions;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.LongPredicate;
 import org.jspecify.annotations.Nullable;
@@ -59,16 +59,10 @@ final class NewEntries {
         }
         return steps.run(
                         node,
-                        () -> (update.resumed()
-                                        ? update.find(parent, node.name())
-                                        : CompletableFuture.completedFuture(Optional.<Stat>empty()))
-                                .thenCompose(found -> found.map(CompletableFuture::completedFuture)
-                                        .orElseGet(() -> create(node, parent)))
-                                .thenCompose(file -> !file.isRegular()
-                                                || file.size() >= node.stat().size()
-                                        ? CompletableFuture.completedFuture(file)
-                                        : FileCopy.run(update, null, node, file, file.size(), offset -> Async.done()))
-                                .thenCompose(file -> AttributeCopy.run(update, node, file, true)))
+                        () -> update.survivors()
+                                .find(update, node)
+                                .thenCompose(survivor ->
+                                        survivor.isPresent() ? link(survivor.get(), parent, node) : copy(node, parent)))
                 .thenRun(() -> update.listener().updated(node));
     }
 
@@ -91,23 +85,59 @@ final class NewEntries {
                                 .thenRun(() -> update.listener().updated(link.name())));
     }
 
-    private CompletableFuture<Void> link(Stat file, Stat directory, Node name) {
-        return Update.ignoring(
-                update.resumed() ? Code.EEXIST : Code.OK,
-                update.target().link(update.waiter(), file.handle(), directory.handle(), name.name()));
+    /** The source is opened first, so that one that cannot be read leaves no empty file in its place. */
+    private CompletableFuture<Void> copy(Node node, Stat parent) {
+        return update.findFromEarlierRun(parent, node.name())
+                .thenCompose(found -> {
+                    // A file that an earlier run has made holds the right bytes up to its size.
+                    if (!node.stat().isRegular()
+                            || found.map(Stat::size).orElse(0L) >= node.stat().size()) {
+                        return found.map(CompletableFuture::completedFuture)
+                                .orElseGet(() -> create(node, parent, ByteBuffer.allocate(0)));
+                    }
+                    return FileCopy.withSource(
+                            update,
+                            node,
+                            from -> found.isEmpty() && isPut(node)
+                                    ? FileCopy.readAll(update, from)
+                                            .thenCompose(content -> create(node, parent, content))
+                                    : found.map(CompletableFuture::completedFuture)
+                                            .orElseGet(() -> create(node, parent, ByteBuffer.allocate(0)))
+                                            .thenCompose(file -> FileCopy.run(
+                                                    update,
+                                                    null,
+                                                    node,
+                                                    from,
+                                                    file,
+                                                    file.size(),
+                                                    offset -> Async.done())));
+                })
+                .thenCompose(file -> AttributeCopy.run(update, node, file, true));
     }
 
-    /** Only the caller can open it until it has its attributes. */
-    private CompletableFuture<Stat> create(Node node, Stat parent) {
+    /** Whether it is made in one step, with its content and most of its attributes. */
+    private boolean isPut(Node node) {
+        Stat file = node.stat();
+        return file.isRegular()
+                && !update.clones()
+                && file.size() <= Limits.PUT_BYTES
+                && file.attributes().getAllocated() == file.size();
+    }
+
+    private CompletableFuture<Void> link(Stat file, Stat directory, Node name) {
+        CompletableFuture<Stat> linked =
+                update.target().link(update.waiter(), file.handle(), directory.handle(), name.name());
+        return update.resumed() ? Update.ignoring(Code.EEXIST, linked) : linked.thenAccept(stat -> {});
+    }
+
+    /** Only the caller can open it until it has its attributes. The content is that of a file that is put. */
+    private CompletableFuture<Stat> create(Node node, Stat parent, ByteBuffer content) {
         Attributes wanted = node.stat().attributes();
         AsyncFs target = update.target();
         if (node.stat().isSymlink()) {
             return target.symlink(update.waiter(), parent.handle(), node.name(), wanted.getSymlinkTarget());
         }
-        if (node.stat().isRegular()
-                && !update.clones()
-                && wanted.getSize() <= Limits.PUT_BYTES
-                && wanted.getAllocated() == wanted.getSize()) {
+        if (isPut(node)) {
             PutOptions options = PutOptions.newBuilder()
                     .setPermissions(0600)
                     .setMode(wanted.getHasXattrs() ? 0600 : wanted.getMode() & (0777 | Modes.STICKY))
@@ -116,8 +146,7 @@ final class NewEntries {
                     .setAtimeNanos(wanted.getAtimeNanos())
                     .setMtimeNanos(wanted.getMtimeNanos())
                     .build();
-            return FileCopy.read(update, node.stat())
-                    .thenCompose(content -> target.put(update.waiter(), parent, node.name(), content, options));
+            return target.put(update.waiter(), parent, node.name(), content, options);
         }
         int mode = (wanted.getMode() & Modes.TYPE) | 0600;
         return target.make(update.waiter(), parent.handle(), node.name(), mode, 0, wanted.getDevice())

@@ -8,7 +8,6 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -68,9 +67,7 @@ final class TargetTree {
         return update.steps()
                 .run(
                         node,
-                        () -> (update.resumed()
-                                        ? update.find(parent, node.name())
-                                        : CompletableFuture.completedFuture(Optional.<Stat>empty()))
+                        () -> update.findFromEarlierRun(parent, node.name())
                                 .thenCompose(found -> found.isPresent()
                                         ? update.unlock(found.get())
                                         : update.directory(parent, node.name())

@@ -17,8 +17,10 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -107,6 +109,13 @@ public final class TreeDifference {
                 .thenApply(answer -> nodes(answer).get(0));
     }
 
+    /** ESTALE if a snapshot has been deleted. */
+    public CompletableFuture<Void> requireBothStates(Waiter waiter) {
+        return Async.forEach(
+                Stream.of(before, after).filter(Objects::nonNull).toList(),
+                top -> fs.stat(waiter, top.handle()).thenAccept(stat -> {}));
+    }
+
     /** The inodes that are in both trees and differ, with an item for each name in the second. Renaming changes an inode. */
     public CompletableFuture<List<Changed>> changed(Waiter waiter) {
         return collect(from -> ask(
@@ -148,6 +157,15 @@ public final class TreeDifference {
      */
     public CompletableFuture<Page<ChangedRange>> ranges(
             Waiter waiter, @Nullable Node old, Node young, DifferencePosition from) {
+        long size = young.stat().size();
+        if (old == null && young.stat().attributes().getAllocated() == size) {
+            ChangedRange rest = ChangedRange.newBuilder()
+                    .setStart(from.getOffset())
+                    .setEnd(size)
+                    .build();
+            return CompletableFuture.completedFuture(
+                    new Page<>(from.getOffset() < size ? List.of(rest) : List.of(), null));
+        }
         return ask(
                         waiter,
                         request(Difference.Kind.RANGES, old == null ? null : old.stat(), young.stat())

@@ -35,6 +35,7 @@ public final class TreeUpdate {
     private final UpdateProgress resumeFrom;
     private final UpdateListener listener;
     private ClusterPath shownAs = ClusterPath.ROOT;
+    private SurvivingLinks survivors = SurvivingLinks.NONE;
 
     private TreeUpdate(
             AsyncFs source,
@@ -89,6 +90,11 @@ public final class TreeUpdate {
         return this;
     }
 
+    TreeUpdate linkingTo(SurvivingLinks links) {
+        survivors = links;
+        return this;
+    }
+
     public CompletableFuture<Void> run(Waiter waiter) {
         return run(waiter, Share.ALL);
     }
@@ -105,7 +111,8 @@ public final class TreeUpdate {
                 resumeFrom.getDetached(),
                 share,
                 listener,
-                new Steps(waiter, listener, shownAs));
+                new Steps(waiter, listener, shownAs),
+                survivors);
         return Async.start(() -> {
             FeatureLevel.require(target.session().featureLevel(), FeatureLevel.SECOND, "Applying a difference");
             if (!share.arranges() && !update.resumed()) {

@@ -29,10 +29,15 @@ record Update(
         boolean resumed,
         Share share,
         UpdateListener listener,
-        Steps steps) {
+        Steps steps,
+        SurvivingLinks survivors) {
 
     CompletableFuture<Optional<Stat>> find(Stat directory, ByteString name) {
         return target.find(waiter, directory.handle(), name);
+    }
+
+    CompletableFuture<Optional<Stat>> findFromEarlierRun(Stat directory, ByteString name) {
+        return resumed ? find(directory, name) : CompletableFuture.completedFuture(Optional.empty());
     }
 
     CompletableFuture<Stat> lookUp(Stat directory, ByteString name) {

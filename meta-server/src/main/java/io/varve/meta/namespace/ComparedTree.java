@@ -6,6 +6,7 @@ import com.google.protobuf.ByteString;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.state.Past;
 import io.varve.meta.store.PagedMap;
+import io.varve.meta.store.Records;
 import io.varve.meta.stored.Inode;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Quoting;
@@ -31,6 +32,11 @@ import org.jspecify.annotations.Nullable;
 
 /** One side of a difference: a directory and all below it, at one time and as one caller may see it. It serves one request. */
 final class ComparedTree {
+    /** In inodes, names and pages read. A large page counts as several. */
+    private static final int WORK_PER_REQUEST = 4096;
+
+    private static final int BYTES_PER_WORK = 1024;
+
     final Past past;
     final long top;
 
@@ -39,6 +45,7 @@ final class ComparedTree {
     private final MetaReply.Builder reply;
     private final Map<Long, Directory> inside = new HashMap<>();
     private final Set<Long> outside = new HashSet<>();
+    private int work;
 
     /**
      * A name of an inode.
@@ -75,9 +82,23 @@ final class ComparedTree {
         return past.existing(top);
     }
 
-    /** How many directories have been read, as a measure of work. */
-    int directoriesRead() {
-        return inside.size() + outside.size();
+    /** Whether the two have done as much as one request should, which is a few milliseconds' work. */
+    static boolean areSpent(@Nullable ComparedTree before, ComparedTree after) {
+        return after.work + (before == null ? 0 : before.work) >= WORK_PER_REQUEST;
+    }
+
+    void countWork() {
+        work++;
+    }
+
+    /** This tree's pages, with those left empty that the other has too. */
+    Records pagesNotIn(@Nullable ComparedTree other) {
+        Records pages = other == null ? past : past.pagesNotIn(other.past);
+        return number -> {
+            ByteString page = pages.get(number);
+            work += page == null ? 0 : 1 + page.size() / BYTES_PER_WORK;
+            return page;
+        };
     }
 
     /** An owner may, whatever the mode, so that a mistaken chmod can be found and undone. */
@@ -98,6 +119,7 @@ final class ComparedTree {
                 outside.addAll(climbed.keySet());
                 return false;
             }
+            work++;
             climbed.put(at, inode);
             at = inode.getParent();
         }
@@ -122,6 +144,7 @@ final class ComparedTree {
         }
         List<HardLink> found = new ArrayList<>();
         PagedMap.scan(past, inode.getOtherLinks(), PagedMap.successor(after.toByteArray()), entry -> {
+            work++;
             ByteString key = ByteString.copyFrom(entry.key());
             HardLink link = new HardLink(Longs.fromByteArray(entry.key()), key.substring(Long.BYTES), key);
             return !(test.test(link) && found.add(link));

@@ -72,11 +72,15 @@ public final class Differences {
         MapDifference entries = MapDifference.of(
                 oldPages(),
                 oldInode().getContent(),
-                newPages(),
+                after.pagesNotIn(before),
                 directory.getContent(),
                 request.getFrom().getKey());
         Map<Long, Optional<HardLink>> originals = new HashMap<>();
         for (MapDifference.Change entry : entries.changes()) {
+            if (page.getNamesCount() > 0 && ComparedTree.areSpent(oldTree, newTree)) {
+                page.getNextBuilder().setKey(entry.key());
+                return;
+            }
             ChangedName.Builder change = ChangedName.newBuilder();
             if (entry.old() != null) {
                 change.setRemoved(DirectoryName.binding(after.top, entry.old()));
@@ -110,7 +114,7 @@ public final class Differences {
     private static Optional<HardLink> original(
             @Nullable ComparedTree oldTree, ComparedTree newTree, long id, Inode inode) {
         Inode old = oldTree == null ? null : oldTree.past.find(id);
-        HardLink kept = oldTree == null || old == null || InodeDifference.differ(oldTree.past, old, newTree.past, inode)
+        HardLink kept = oldTree == null || old == null || InodeDifference.differ(oldTree, old, newTree, inode)
                 ? null
                 : newTree.findLink(
                         inode,
@@ -129,7 +133,7 @@ public final class Differences {
                     page,
                     oldPages(),
                     oldInode(),
-                    newPages(),
+                    after.pagesNotIn(before),
                     file,
                     request.getFrom().getOffset());
         }
@@ -146,11 +150,7 @@ public final class Differences {
     }
 
     private Records oldPages() {
-        return before == null ? after.past : before.past.pagesNotIn(after.past);
-    }
-
-    private Records newPages() {
-        return before == null ? after.past : after.past.pagesNotIn(before.past);
+        return before == null ? after.past : before.pagesNotIn(after);
     }
 
     private ComparedTree tree(Handle top) throws FsException {

@@ -21,13 +21,9 @@ import org.jspecify.annotations.Nullable;
 final class InodeDifference {
     private static final int RESULTS_PER_PAGE = 256;
 
-    /** In inodes, names and directories read. It keeps a page to a few milliseconds. */
-    private static final int WORK_PER_PAGE = 2048;
-
     private final ComparedTree before;
     private final ComparedTree after;
     private final DifferencePage.Builder page;
-    private int work;
 
     InodeDifference(ComparedTree before, ComparedTree after, DifferencePage.Builder page) {
         this.before = before;
@@ -36,7 +32,7 @@ final class InodeDifference {
     }
 
     /** Whether a program could tell them apart. Moving bytes to other chunks, and a directory's totals, do not count. */
-    static boolean differ(Past before, Inode old, Past after, Inode young) {
+    static boolean differ(ComparedTree before, Inode old, ComparedTree after, Inode young) {
         return !visible(old).equals(visible(young))
                 || old.getParent() != young.getParent()
                 || !old.getName().equals(young.getName())
@@ -54,7 +50,7 @@ final class InodeDifference {
                 next = index.ceiling(next.epoch(), next.inode() + 1)) {
             ByteString resumeAt = ByteString.EMPTY;
             if (!isFull()) {
-                work++;
+                before.countWork();
                 // An inode that changed in several epochs is reported at the first of them.
                 resumeAt = earlier.lastEpochOf(next.inode()) == next.epoch()
                         ? compare(next.inode(), next.equals(start) ? from.getKey() : ByteString.EMPTY)
@@ -78,18 +74,16 @@ final class InodeDifference {
             return null;
         }
         HardLink oldName = id == before.top ? null : before.firstLinkInside(old);
-        if ((oldName == null && id != before.top) || !differ(before.past, old, after.past, young)) {
+        if ((oldName == null && id != before.top) || !differ(before, old, after, young)) {
             return null;
         }
-        ChangedInode.Builder change =
-                ChangedInode.newBuilder().setXattrs(xattrsDiffer(before.past, old, after.past, young));
+        ChangedInode.Builder change = ChangedInode.newBuilder().setXattrs(xattrsDiffer(before, old, after, young));
         if (oldName == null) {
             page.addInodes(change.setBefore(before.placeTop()).setAfter(after.placeTop()));
             return null;
         }
         List<HardLink> names = new ArrayList<>();
         HardLink last = after.findLink(young, afterKey, link -> {
-            work++;
             if (after.holds(link.directory())) {
                 names.add(link);
             }
@@ -103,11 +97,10 @@ final class InodeDifference {
     }
 
     private boolean isFull() {
-        return page.getInodesCount() >= RESULTS_PER_PAGE
-                || work + before.directoriesRead() + after.directoriesRead() >= WORK_PER_PAGE;
+        return page.getInodesCount() >= RESULTS_PER_PAGE || ComparedTree.areSpent(before, after);
     }
 
-    private static boolean xattrsDiffer(Past before, Inode old, Past after, Inode young) {
+    private static boolean xattrsDiffer(ComparedTree before, Inode old, ComparedTree after, Inode young) {
         return !old.getAccessAcl().equals(young.getAccessAcl())
                 || !old.getDefaultAcl().equals(young.getDefaultAcl())
                 || MapDifference.differ(before, old.getXattrs(), after, young.getXattrs());

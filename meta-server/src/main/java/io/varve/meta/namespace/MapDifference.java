@@ -1,7 +1,6 @@
 package io.varve.meta.namespace;
 
 import com.google.protobuf.ByteString;
-import io.varve.meta.state.Past;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.store.Records;
 import java.util.ArrayDeque;
@@ -23,7 +22,7 @@ record MapDifference(List<Change> changes, @Nullable ByteString next) {
     /** An entry is null where the key is absent. */
     record Change(ByteString key, PagedMap.@Nullable Entry old, PagedMap.@Nullable Entry young) {}
 
-    static boolean differ(Past before, ByteString oldRoot, Past after, ByteString newRoot) {
+    static boolean differ(ComparedTree before, ByteString oldRoot, ComparedTree after, ByteString newRoot) {
         for (ByteString from = ByteString.EMPTY; from != null; ) {
             MapDifference page = of(before.pagesNotIn(after), oldRoot, after.pagesNotIn(before), newRoot, from);
             if (!page.changes().isEmpty()) {

@@ -215,8 +215,7 @@ class TreeUpdateModelTest {
         untilDone(attempt, () -> {
             Trail saved = follow(cluster.snapshot(tree), path);
             Trail live = follow(tree, path);
-            return waiter -> new PathRestore(fs, attempt)
-                    .run(waiter, wanted, live, saved.isWhole() ? saved.last() : null, ClusterPath.ROOT);
+            return new PathRestore(fs, wanted, live, saved, ClusterPath.ROOT, attempt)::run;
         });
         assertThat(attempt.bytes).isZero();
         assertSame("The restored " + path, wanted.last(), follow(tree, path).last());
