@@ -2,14 +2,17 @@ package io.varve.cli.directory;
 
 import com.google.protobuf.ByteString;
 import io.varve.client.api.SnapshotRestore;
+import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
 import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -40,7 +43,7 @@ final class SnapshotRestoreCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         return operand.with((files, directory, handle) -> {
-            ClusterPath path = pathFrom(directory);
+            ClusterPath path = pathFrom(files, directory, handle);
             ClusterPath whole = directory.resolve(path);
             new SnapshotRestore(files, directory, SnapshotCommand.named(name), path)
                     .run(undo -> explain(undo, whole), this::refused);
@@ -55,19 +58,36 @@ final class SnapshotRestoreCommand implements Callable<Integer> {
         });
     }
 
-    private ClusterPath pathFrom(ClusterPath directory) throws IOException {
+    /** The path may also be that of the file in the snapshot. */
+    private ClusterPath pathFrom(VarveFiles files, ClusterPath directory, Handle handle) throws IOException {
         if (given.isEmpty()) {
             throw FsException.of(Code.ENOENT, "A path cannot be empty.");
         }
-        if (!given.startsWith("/")) {
-            return ClusterPath.of(EscapedText.bytes(given));
+        ClusterPath path = given.startsWith("/")
+                ? below(files, directory, handle, operand.resolve(given))
+                : ClusterPath.of(EscapedText.bytes(given));
+        ClusterPath inSnapshot = new ClusterPath(List.of(InodeNumbers.SNAPSHOT_LIST_NAME, SnapshotCommand.named(name)));
+        return path.startsWith(inSnapshot) ? without(inSnapshot, path) : path;
+    }
+
+    /** By inode, since either path may lead through symlinks or "..". */
+    private static ClusterPath below(VarveFiles files, ClusterPath directory, Handle handle, ClusterPath path)
+            throws FsException {
+        for (int length = 0; length <= path.names().size(); length++) {
+            ClusterPath start = new ClusterPath(path.names().subList(0, length));
+            if (files.findLink(start) == null) {
+                break;
+            }
+            if (files.stat(start).inode() == handle.getInode()) {
+                return without(start, path);
+            }
         }
-        ClusterPath path = operand.resolve(given);
-        if (!path.startsWith(directory)) {
-            throw FsException.of(Code.EINVAL, "%s is not in %s.", path, directory);
-        }
+        throw FsException.of(Code.EINVAL, "%s is not in %s.", path, directory);
+    }
+
+    private static ClusterPath without(ClusterPath start, ClusterPath path) {
         return new ClusterPath(
-                path.names().subList(directory.names().size(), path.names().size()));
+                path.names().subList(start.names().size(), path.names().size()));
     }
 
     private static void explain(SnapshotRestore.Undo undo, ClusterPath restored) {

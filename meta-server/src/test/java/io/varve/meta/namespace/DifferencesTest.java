@@ -13,7 +13,6 @@ import io.varve.meta.state.CheckpointFile;
 import io.varve.meta.state.FrozenState;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.state.Past;
-import io.varve.meta.stored.NewChunk;
 import io.varve.meta.stored.Prune;
 import io.varve.meta.stored.Relocate;
 import io.varve.protocol.error.FsException;
