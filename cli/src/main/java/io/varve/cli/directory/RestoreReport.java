@@ -30,7 +30,7 @@ final class RestoreReport implements TrashRestore.Listener {
 
     /** Returns the exit code. */
     int finish(ClusterPath destination, long restored, long chosen, long found) {
-        if (restored > 0 || refusals == 0) {
+        if (restored > 0) {
             System.out.println(
                     "Restored " + Messages.count(restored, "name") + " at " + Listings.shown(destination.toBytes()));
         }

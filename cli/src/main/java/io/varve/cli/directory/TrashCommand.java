@@ -67,6 +67,7 @@ public final class TrashCommand {
         try (UsersTrash trash = options.open()) {
             TrashListing listing = new TrashListing(json);
             trash.forEach(trash.resolve(given), listing::print);
+            listing.finish();
         }
         return 0;
     }

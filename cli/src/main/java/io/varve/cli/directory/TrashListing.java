@@ -1,12 +1,15 @@
 package io.varve.cli.directory;
 
+import com.google.common.math.LongMath;
 import com.google.gson.JsonObject;
 import com.google.protobuf.ByteString;
+import io.varve.cli.common.Messages;
 import io.varve.client.api.TrashedName;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.TrashItem;
+import java.io.IOException;
 import java.time.Instant;
 
 /** Prints the trash as it is read, so that its size is no limit. */
@@ -14,7 +17,8 @@ final class TrashListing {
     private static final String ROW = "%-20s  %-20s  %-10s  %10s  %9s  %s%n";
 
     private final boolean json;
-    private boolean headed;
+    private long names;
+    private long bytes;
 
     TrashListing(boolean json) {
         this.json = json;
@@ -40,8 +44,8 @@ final class TrashListing {
             System.out.println(line);
             return;
         }
-        if (!headed) {
-            headed = true;
+        bytes = LongMath.saturatedAdd(bytes, Modes.isRegular(item.getMode()) ? item.getSize() : 0);
+        if (names++ == 0) {
             System.out.print(ROW.formatted("REMOVED", "KEPT UNTIL", "BY", "SIZE", "INODE", "PATH"));
         }
         System.out.print(ROW.formatted(
@@ -51,5 +55,11 @@ final class TrashListing {
                 Modes.isRegular(item.getMode()) ? Units.describe(item.getSize()) : Listings.type(item.getMode()),
                 Long.toString(item.getInode()),
                 Listings.shown(path)));
+    }
+
+    void finish() throws IOException {
+        if (!json && Messages.stderrIsTerminal()) {
+            System.err.println(Messages.count(names, "name") + ", " + Units.describe(bytes));
+        }
     }
 }

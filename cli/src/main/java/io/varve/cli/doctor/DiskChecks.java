@@ -91,7 +91,7 @@ record DiskChecks(Config config) implements Findings.Check {
                     "%s is %s, which a reboot empties.".formatted(what, disk.type()),
                     "stop the server, move its folder to a real disk, and set 'data' to that.");
         } else if (free < FULL_BYTES) {
-            findings.fault(room, "delete files, empty the trash with 'varve fs -expunge -immediate', or add a disk.");
+            findings.fault(room, "delete files, empty the trash with 'varve trash empty /', or add a disk.");
         } else if (mustLast && REMOTE.matcher(disk.type()).matches()) {
             findings.warn(
                     "%s is %s, whose syncs may not last.".formatted(what, disk.type()),

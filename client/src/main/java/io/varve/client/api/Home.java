@@ -16,17 +16,23 @@ public final class Home {
     public static final ClusterPath USERS = ClusterPath.of("/user");
 
     private final VarveFiles files;
+    private final KeptTrash kept;
     private final String user;
     private final int uid;
     private @Nullable Stat found;
     private @Nullable Trash trash;
     private boolean homeless;
+    /** The last that a name was discarded from, since the next is usually beside it. */
+    private @Nullable Parent parent;
+
+    private record Parent(ClusterPath path, Handle handle, boolean keepsTrash) {}
 
     /** The files must be those that this user sees. */
     public Home(VarveFiles files, String user, int uid) {
         this.files = files;
         this.user = user;
         this.uid = uid;
+        kept = new KeptTrash(files.fs());
     }
 
     public ClusterPath path() {
@@ -54,17 +60,22 @@ public final class Home {
      * may be longer.
      */
     public Optional<ClusterPath> discard(ClusterPath path, Stat victim, Duration least) throws FsException {
-        KeptTrash kept = new KeptTrash(files.fs());
         if (kept.isAvailable()) {
-            Handle parent = files.stat(path.parent()).handle();
-            if (kept.timeIn(parent).getSeconds() > 0
-                    || (victim.isDirectory() && kept.timeIn(victim.handle()).getSeconds() > 0)
-                    || !hasTrash()) {
-                kept.take(parent, path.name(), victim, least);
+            if (parent == null || !parent.path().equals(path.parent())) {
+                Handle handle = files.stat(path.parent()).handle();
+                parent = new Parent(path.parent(), handle, keepsTrash(handle));
+            }
+            Parent above = parent;
+            if (above.keepsTrash() || (victim.isDirectory() && keepsTrash(victim.handle())) || !hasTrash()) {
+                kept.take(above.handle(), path.name(), victim, least);
                 return Optional.empty();
             }
         }
         return Optional.of(trash().take(path));
+    }
+
+    private boolean keepsTrash(Handle directory) throws FsException {
+        return kept.timeIn(directory).getSeconds() > 0;
     }
 
     private boolean hasTrash() throws FsException {

@@ -33,6 +33,7 @@ public final class KeptTrash {
     public static final String SETTING_PREFIX = "user.varve.trash-keep.";
 
     private final VarveFs fs;
+    private @Nullable Duration longestStored;
 
     /** What to do with each page of a listing. */
     public interface Pages {
@@ -103,12 +104,26 @@ public final class KeptTrash {
 
     /** The longest of this and each {@code trash-keep} that a daemon has stored. */
     public Duration longestSetting(Duration own) throws FsException {
+        if (longestStored == null) {
+            longestStored = readSettings();
+        }
+        return Comparators.max(own, longestStored);
+    }
+
+    private Duration readSettings() throws FsException {
         Handle root = VarveFs.rootHandle(Limits.SYSTEM_ROOT_INODE);
-        Duration longest = own;
-        for (ByteString name : fs.listXattrs(root)) {
-            ByteString stored = name.toStringUtf8().startsWith(SETTING_PREFIX) ? fs.getXattr(root, name) : null;
-            if (stored != null) {
-                longest = Comparators.max(longest, Duration.parse(stored.toStringUtf8()));
+        Duration longest = Duration.ZERO;
+        try {
+            for (ByteString name : fs.listXattrs(root)) {
+                ByteString stored = name.toStringUtf8().startsWith(SETTING_PREFIX) ? fs.getXattr(root, name) : null;
+                if (stored != null) {
+                    longest = Comparators.max(longest, Duration.parse(stored.toStringUtf8()));
+                }
+            }
+        } catch (FsException e) {
+            // A host that is confined to a subtree goes by its own setting.
+            if (e.code() != Code.EACCES) {
+                throw e;
             }
         }
         return longest;

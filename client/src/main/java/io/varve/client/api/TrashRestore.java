@@ -51,7 +51,11 @@ public final class TrashRestore {
     /** The new inodes of those that have been, which get their mtimes back too. */
     private final Set<Long> restoredDirectories = new HashSet<>();
 
+    /** Those whose place a new directory had taken, which is filled instead. */
+    private final List<TrashItem> merged = new ArrayList<>();
+
     private long restored;
+    private boolean anyRefused;
 
     /** Hears of what the user would not expect. */
     public interface Listener {
@@ -89,7 +93,11 @@ public final class TrashRestore {
                 restored += link(from, pending);
             }
         }
-        return restored;
+        // Left in the trash, they would be all that the next restore of the path found.
+        if (!anyRefused) {
+            kept.delete(from, merged);
+        }
+        return restored + merged.size();
     }
 
     /** Within a level the last to go comes first, which leaves each directory the mtime from before the first went. */
@@ -104,7 +112,7 @@ public final class TrashRestore {
                     name.path().names().size(),
                     levelOfDirectory.getOrDefault(name.item().getDirectory(), 0) + 1);
             levels.computeIfAbsent(level, none -> new ArrayList<>()).add(name);
-            if (name.isDirectory()) {
+            if (name.isDirectory() && name.moved() == null) {
                 levelOfDirectory.put(name.item().getInode(), level);
                 byFormerInode.put(name.item().getInode(), Optional.empty());
             }
@@ -125,7 +133,7 @@ public final class TrashRestore {
             return restoredAbove;
         }
         if (name.item().getHasGap() && (from.equals(to) || !path.equals(to))) {
-            listener.refused(path, FsException.of(Code.ENAMETOOLONG, "Its path was too long to be recorded whole."));
+            refuse(path, FsException.of(Code.ENAMETOOLONG, "Its path was too long to be recorded whole."));
             return Optional.empty();
         }
         Deque<ClusterPath> unknown = new ArrayDeque<>();
@@ -235,6 +243,7 @@ public final class TrashRestore {
                     FsException.of(Code.EEXIST, "Another directory is there, with other owners or wider permissions."));
             return Optional.empty();
         }
+        merged.add(old);
         return Optional.of(there.handle());
     }
 
@@ -243,6 +252,7 @@ public final class TrashRestore {
         if (reason.errno() == Code.EIO_VALUE || reason.code() == Code.EINTR) {
             throw reason;
         }
+        anyRefused = true;
         listener.refused(path, reason);
     }
 }

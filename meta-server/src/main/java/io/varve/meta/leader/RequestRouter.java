@@ -370,7 +370,6 @@ final class RequestRouter {
         }
         status.setStorageHealthy(status.getProblemsCount() == 0);
         daemons.report(status);
-        scheduler.report(status);
         MirrorQuestions.report(
                 state,
                 caller,

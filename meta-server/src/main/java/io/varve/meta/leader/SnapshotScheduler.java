@@ -11,7 +11,6 @@ import io.varve.meta.stored.ScheduleStep;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Quoting;
-import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
@@ -79,18 +78,6 @@ final class SnapshotScheduler {
 
     int failures() {
         return refusals.size();
-    }
-
-    /** Only an admin's schedules, since a user must not be able to make the cluster unhealthy. Anyone may read this. */
-    void report(ClusterStatus.Builder status) {
-        long failing = refusals.values().stream()
-                .filter(refusal -> SnapshotSchedules.isAdmins(state, refusal.schedule()))
-                .count();
-        if (failing > 0) {
-            status.addProblems(
-                    "Snapshots are not being taken for %d of the schedules; 'varve snapshot schedule' says why."
-                            .formatted(failing));
-        }
     }
 
     private void attempt(long directory, DelegationRecalls.Wait wait) {

@@ -11,6 +11,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Event;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.SetAttributes;
+import io.varve.protocol.wire.Summary;
 import java.util.List;
 
 /** chmod, chown, truncate, utimens, replication, policies and quotas, in any combination. */
@@ -95,8 +96,9 @@ public final class AttributeChanges {
         }
         Permissions.requireOwner(inode, context.caller());
         changed.setReplication(replication);
-        Usage.requireRoom(
-                context.inodes(), inode.getParent(), Usage.add(Usage.bytesOf(changed), Usage.bytesOf(inode), -1), 0);
+        Summary growth = Usage.add(Usage.bytesOf(changed), Usage.bytesOf(inode), -1);
+        Usage.requireRoom(context.inodes(), inode.getParent(), growth, 0);
+        Usage.requireRoomInTrash(context.inodes(), inode, growth.getConsumed());
     }
 
     private static void changeQuotas(Context context, SetAttributes request, Inode.Builder changed) throws FsException {

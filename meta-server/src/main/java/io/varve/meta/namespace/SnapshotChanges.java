@@ -56,12 +56,15 @@ public final class SnapshotChanges {
         Snapshot old = snapshots.of(id).get(request.getOldName());
         boolean charged = context.isAt(FeatureLevel.SECOND) && !Usage.maySetQuotas(context);
         if (request.getOldName().isEmpty()) {
-            requireRoom(snapshots, list);
+            requireRoom(snapshots, list, charged ? SnapshotSchedules.reserved(context.state()) : 0);
             if (charged) {
                 Usage.requireWithinQuotas(context.inodes(), id);
             }
         } else if (old == null) {
             throw FsException.of(Code.ENOENT, "The directory has no snapshot of that name.");
+        } else if (charged && !newName.isEmpty() && old.getIntervalSeconds() != 0 && !old.getCharged()) {
+            // It would stay for good, free of the quota, and the schedule would take the next at once.
+            throw FsException.of(Code.EPERM, "Only root may rename a snapshot that root's schedule has taken.");
         }
         if (old == null || !newName.isEmpty()) {
             FileNames.requireValid(newName);
@@ -103,10 +106,14 @@ public final class SnapshotChanges {
         }
     }
 
-    private static void requireRoom(SnapshotTable snapshots, DirectoryName list) throws FsException {
+    private static void requireRoom(SnapshotTable snapshots, DirectoryName list, long reserved) throws FsException {
         requireListable(list);
-        if (snapshots.count() >= Limits.SNAPSHOTS) {
-            throw FsException.of(Code.ENOSPC, "A cluster has at most %d snapshots.", Limits.SNAPSHOTS);
+        if (snapshots.count() + reserved >= Limits.SNAPSHOTS) {
+            throw FsException.of(
+                    Code.ENOSPC,
+                    "A cluster has at most %d snapshots%s.",
+                    Limits.SNAPSHOTS,
+                    reserved > 0 ? ", counting those that root's schedules will take" : "");
         }
     }
 }

@@ -68,9 +68,11 @@ public final class SnapshotSchedules {
         }
         SnapshotChanges.requireListable(list);
         // Refused now, since a schedule that met the limit later would stop with nobody looking.
-        long wanted = kept(intervals) + 1;
+        boolean isAdmin = Usage.maySetQuotas(context);
+        long wanted = needs(intervals);
         for (Schedule other : state.schedules.byDirectory().values()) {
-            wanted += other.getDirectory() == id ? 0 : kept(other.getIntervalsList()) + 1;
+            boolean counts = other.getDirectory() != id && (!isAdmin || isAdmins(state, other));
+            wanted += counts ? needs(other.getIntervalsList()) : 0;
         }
         if (wanted > Limits.SNAPSHOTS) {
             throw FsException.of(
@@ -139,8 +141,23 @@ public final class SnapshotSchedules {
                 () -> SnapshotChanges.decide(context, change, step.getSeconds()));
     }
 
+    /** How many more snapshots the admins' schedules will need. Users cannot take that room. */
+    static long reserved(MetaState state) {
+        long reserved = 0;
+        for (Schedule schedule : state.schedules.byDirectory().values()) {
+            if (isAdmins(state, schedule)) {
+                long taken = schedule.getIntervalsList().stream()
+                        .mapToLong(interval -> takenFor(state, schedule.getDirectory(), interval)
+                                .size())
+                        .sum();
+                reserved += Math.max(0, needs(schedule.getIntervalsList()) - taken);
+            }
+        }
+        return reserved;
+    }
+
     /** Whether root or the owner of / set it. */
-    public static boolean isAdmins(MetaState state, Schedule schedule) {
+    private static boolean isAdmins(MetaState state, Schedule schedule) {
         return Usage.maySetQuotas(new Context(state, schedule.getOwner(), 0, 0, false));
     }
 
@@ -154,6 +171,11 @@ public final class SnapshotSchedules {
 
     private static long period(Interval interval, long timeNanos) {
         return Math.floorDiv(TimeUnit.NANOSECONDS.toSeconds(timeNanos) - ORIGIN_SECONDS, interval.getSeconds());
+    }
+
+    /** The oldest is deleted only once its successor is there. */
+    private static long needs(List<Interval> intervals) {
+        return kept(intervals) + 1;
     }
 
     private static long kept(List<Interval> intervals) {

@@ -3,7 +3,6 @@ package io.varve.meta.namespace;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
-import com.google.common.math.LongMath;
 import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.MetaState;
@@ -26,6 +25,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.function.BiPredicate;
 
@@ -251,15 +251,17 @@ public final class Usage {
     }
 
     /** For a file that is still open, and that the trash alone holds. */
-    private static long roomInTrash(InodeTable inodes, Inode file) {
-        return TrashHolds.payers(inodes, file).stream()
-                .map(inodes::find)
-                .filter(directory -> directory != null && directory.getBelow().getByteQuota() != 0)
-                .map(Inode::getBelow)
-                .mapToLong(limited -> LongMath.saturatedAdd(
-                        bytesLeft(limited), Math.max(0, limited.getByteQuota() - limited.getTrashBytes())))
-                .min()
-                .orElse(Long.MAX_VALUE);
+    static void requireRoomInTrash(InodeTable inodes, Inode file, long growth) throws FsException {
+        for (long id : TrashHolds.payers(inodes, file)) {
+            Summary limited = Objects.requireNonNullElse(inodes.find(id), Inode.getDefaultInstance())
+                    .getBelow();
+            long free = Math.max(0, limited.getByteQuota() - limited.getTrashBytes());
+            if (growth - free > bytesLeft(limited)) {
+                throw FsException.of(
+                        Code.EDQUOT,
+                        "The file is in the trash, which has used up its directory's quota; see 'varve trash empty'.");
+            }
+        }
     }
 
     /**
@@ -267,8 +269,7 @@ public final class Usage {
      * plain copies, until that has taken a directory to twice its quota.
      */
     static void requireRoomToWrite(InodeTable inodes, Inode file, List<Extent> extents) throws FsException {
-        long roomInTrash = roomInTrash(inodes, file);
-        if (roomFor(inodes, file).isEmpty() && roomInTrash == Long.MAX_VALUE) {
+        if (roomFor(inodes, file).isEmpty() && TrashHolds.payers(inodes, file).isEmpty()) {
             return;
         }
         if (file.getConvertedBytes() > 0) {
@@ -297,11 +298,7 @@ public final class Usage {
                             .mapToLong(Extent::getLength)
                             .sum();
         }
-        if (added * copies(file) > roomInTrash) {
-            throw FsException.of(
-                    Code.EDQUOT,
-                    "The file is in the trash, which has used up its directory's quota; see 'varve trash empty'.");
-        }
+        requireRoomInTrash(inodes, file, added * copies(file));
         requireRoom(
                 inodes,
                 file.getParent(),

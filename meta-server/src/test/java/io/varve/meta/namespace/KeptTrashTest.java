@@ -193,6 +193,11 @@ class KeptTrashTest {
         fs.write(file, 0, 200);
 
         assertThatThrownBy(() -> fs.write(file, 200, 1)).hasMessageContaining("in the trash");
+        assertThatThrownBy(() -> fs.change(MetaRequest.newBuilder()
+                        .setSetAttributes(SetAttributes.newBuilder()
+                                .setInode(Machine.handle(file))
+                                .setReplication(9))))
+                .hasMessageContaining("in the trash");
         assertThat(fs.list("/d").get(0).getSize()).isEqualTo(200);
         fs.pass(DAY);
         assertThat(fs.inode("/d").getBelow().getTrashBytes()).isZero();

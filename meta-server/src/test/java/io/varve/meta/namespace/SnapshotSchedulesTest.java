@@ -123,6 +123,24 @@ class SnapshotSchedulesTest {
     }
 
     @Test
+    void aUserCanNeitherCrowdOutRootsSchedulesNorMakeTheirSnapshotsLast() throws Exception {
+        fs.set("/d", SetAttributes.newBuilder().setUid(5101));
+        schedule("/d", interval(Intervals.HOUR, 990));
+        for (int i = 0; i < 4; i++) {
+            fs.mkdir("/" + i, 0700);
+            schedule("/" + i, interval(Intervals.HOUR, 1000));
+        }
+        follow();
+        fs.as(5101);
+
+        assertThatThrownBy(() -> fs.snapshot("/d", snapshots().get(0), "mine")).hasMessageContaining("Only root");
+        for (int i = 0; i < 5; i++) {
+            fs.snapshot("/d", "", "s" + i);
+        }
+        assertThatThrownBy(() -> fs.snapshot("/d", "", "more")).hasMessageContaining("root's schedules");
+    }
+
+    @Test
     void aListingOfAllShowsOnlyWhatTheUserCouldFind() throws Exception {
         fs.mkdir("/d/closed", 0700);
         fs.mkdir("/d/unlisted", 0711);

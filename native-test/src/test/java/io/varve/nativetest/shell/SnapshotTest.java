@@ -57,7 +57,7 @@ class SnapshotTest {
             both.forEach(on -> on.ok("test ! -e .snapshot/s; test -f .snapshot/t/g"));
             // What the mount has cached goes with the snapshot, even for a program that is inside it.
             assertThat(shell.ok("""
-                    varve snapshot list .
+                    varve snapshot list . | cut -f1
                     cd .snapshot/t/sub; test -f f
                     (cd /; varve snapshot delete $D t)
                     test ! -e f

@@ -35,14 +35,16 @@ class TrashTest {
     }
 
     @Test
-    void aUserWithoutAHomeIsToldHowToGetOneAndLosesNothing() {
+    void aUserWithoutAHomeRemovesIntoTheClustersTrashAndWithOneIntoTheirOwn() {
         Fs user = fs.as(5101);
-        shell.ok("chown 5101 $MNT$D; echo mine > $MNT$D/f");
+        shell.ok("cd $MNT$D; mkdir -p t/roots; touch t/mine t/roots/f; echo mine | tee f > g; chown 5101 . t t/mine");
 
-        Result refused = user.run("-rm " + directory + "/f");
+        assertThat(user.run("-rm " + directory + "/g").ok().stderr()).contains("varve trash restore");
+        Result refused = user.run("-rm -r " + directory + "/t");
 
-        assertThat(refused.exitCode()).isEqualTo(1);
-        assertThat(refused.stderr()).hasLineCount(1).contains("-mkdir -p /user/5101", "-chown 5101 /user/5101");
+        assertThat(refused.stderr()).hasLineCount(1).contains("t/roots/f", "nothing was removed");
+        assertThat(shell.ok("varve trash restore $D/g >&2; cd $MNT$D; test -e t/mine; cat g"))
+                .isEqualTo("mine\n");
         assertThat(user.run("-ls").stderr()).hasLineCount(1).contains("no home directory");
         fs.ok("-mkdir -p /user/5101");
         fs.ok("-chown 5101 /user/5101");
