@@ -20,6 +20,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Listener;
@@ -142,7 +143,7 @@ public final class ChunkServer implements Daemon {
         ExecutorService reconstructors = SharedPools.of(store.disks(), "varve-reconstruct", 16);
         parts.register(() -> Pools.drain(List.of(checkers, reconstructors)));
 
-        ConnectionPool connections = new ConnectionPool(network);
+        ConnectionPool connections = new ConnectionPool(network.to(HostRole.CHUNK));
         TokenGate tokens = new TokenGate(environment, disks.serverId());
         Forwarder forwarder = new Forwarder(connections);
         PartReads partReads = new PartReads(new PartHolders(store, connections, tokens::forReading, verifier::check));

@@ -11,6 +11,7 @@ import io.varve.chunk.store.ChunkStore;
 import io.varve.chunk.upkeep.Verifier;
 import io.varve.protocol.chunk.Checksums;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Reply;
 import io.varve.protocol.rpc.Service;
@@ -103,10 +104,10 @@ final class DataService implements Service {
         }
         if (place > 0) {
             // A user who wrote to each server alone could give the copies different bytes.
-            call.peer().requireNode();
+            call.peer().require(HostRole.CHUNK);
         }
         if (append.getFromReserve()) {
-            call.peer().requireNode();
+            call.peer().require(HostRole.CHUNK);
         }
         List<NewFrame> frames = AppendedFrames.verify(token.getChunk(), append, payload);
         CompletableFuture<Void> stored = store.append(

@@ -25,6 +25,7 @@ record Heartbeats(
         Heartbeat.Builder beat = Heartbeat.newBuilder()
                 .setServer(self)
                 .setSoftware(FeatureLevel.OWN)
+                .setKeyRevision(tokens.keyRevision())
                 .setCapacityBytes(disks.total(Disk::capacityBytes))
                 .setFreeBytes(disks.total(Disk::freeBytes))
                 .setStoredBytes(

@@ -35,7 +35,19 @@ final class TokenGate {
     private volatile boolean open;
 
     /** Replaced at each heartbeat, which also empties the cache of verified write tokens. */
-    private record Keys(Signer signer, long leaderMillis, long receivedNanos, Map<ByteString, ChunkToken> verified) {
+    private record Keys(
+            Signer signer,
+            @Nullable Signer other,
+            long revision,
+            long leaderMillis,
+            long receivedNanos,
+            Map<ByteString, ChunkToken> verified) {
+        void checkSignature(ChunkToken token) throws FsException {
+            if (other == null || !other.hasSigned(token)) {
+                signer.checkSignature(token);
+            }
+        }
+
         long leaderMillisAt(long nanos) {
             return leaderMillis + TimeUnit.NANOSECONDS.toMillis(nanos - receivedNanos);
         }
@@ -60,6 +72,8 @@ final class TokenGate {
         }
         keys = new Keys(
                 new Signer(reply.getTokenSecret()),
+                reply.getOtherTokenSecret().isEmpty() ? null : new Signer(reply.getOtherTokenSecret()),
+                reply.getKeyRevision(),
                 reply.getNowMillis(),
                 environment.nanoTime(),
                 new ConcurrentHashMap<>());
@@ -68,9 +82,16 @@ final class TokenGate {
         }
     }
 
+    /** Of the secrets that are in use. */
+    long keyRevision() {
+        Keys known = keys;
+        return known == null ? 0 : known.revision();
+    }
+
     void checkRead(ChunkToken token, long offset, long length) throws FsException {
         Keys known = Objects.requireNonNull(keys);
-        known.signer().check(token, false, offset, length, known.leaderMillisAt(environment.nanoTime()));
+        known.checkSignature(token);
+        Signer.checkGrant(token, false, offset, length, known.leaderMillisAt(environment.nanoTime()));
     }
 
     /** For this server's own reads of other parts of a stripe. */
@@ -92,7 +113,7 @@ final class TokenGate {
             } catch (InvalidProtocolBufferException e) {
                 throw FsException.of(Code.MALFORMED, "The token is malformed: %s", e.getMessage());
             }
-            known.signer().checkSignature(token);
+            known.checkSignature(token);
             if (known.verified().size() < MAX_VERIFIED && encoded.size() <= MAX_TOKEN_BYTES) {
                 known.verified().put(encoded, token);
             }

@@ -30,6 +30,8 @@ import picocli.CommandLine.Parameters;
             IdentityCommands.Invite.class,
             IdentityCommands.Identities.class,
             IdentityCommands.Revoke.class,
+            IdentityCommands.Roles.class,
+            RotateKeysCommand.class,
             EncryptionCommands.Encrypt.class,
             EncryptionCommands.RotateKey.class,
             EncryptionCommands.Audit.class,

@@ -6,18 +6,27 @@ import io.varve.cli.common.Arguments;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Programs;
 import io.varve.client.api.ClusterAdmin;
+import io.varve.client.api.VarveClient;
+import io.varve.client.model.ClusterPath;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.JoinToken;
 import io.varve.protocol.identity.Revocations;
+import io.varve.protocol.identity.Subjects;
+import io.varve.protocol.identity.TrustedAuthorities;
+import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.os.EscapedText;
 import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Confinement;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Invitation;
 import io.varve.protocol.wire.MetaServerStatus;
+import io.varve.protocol.wire.RoleChange;
 import io.varve.protocol.wire.TrustRequest;
 import java.io.IOException;
 import java.time.Duration;
@@ -43,6 +52,22 @@ final class IdentityCommands {
                         "A user of this host, or NAME:UID:GID[:GROUP...]. The machine then acts only as that user.")
         private @Nullable String user;
 
+        @Option(
+                names = "--roles",
+                paramLabel = "ROLES",
+                description =
+                        "The most that the host may run: some of meta, chunk, compute and web, or none (default: any, but meta only while fewer than three are up).")
+        private @Nullable String roles;
+
+        @Option(
+                names = "--subtree",
+                paramLabel = "DIR",
+                description = "The host only mounts, and reaches only this directory of the cluster.")
+        private @Nullable String subtree;
+
+        @Option(names = "--squash-root", description = "The host only mounts, and its root is nobody in the cluster.")
+        private boolean squashRoot;
+
         @Option(names = "--valid", paramLabel = "TIME", description = "How long the token lasts (default: 30m).")
         private @Nullable String valid;
 
@@ -52,20 +77,56 @@ final class IdentityCommands {
         @Override
         public Integer call() throws IOException {
             Config config = conf.load();
-            JoinToken token = JoinToken.random(user != null, Certificates.read(config.caCertificate()));
-            Invitation.Builder invitation = (user == null ? Invitation.newBuilder() : forUser(user))
-                    .setDigest(JoinToken.digest(token.secret()))
-                    .setExpiresMillis(life().toMillis());
+
+            Invitation.Builder invitation =
+                    (user == null ? Invitation.newBuilder() : forUser(user)).setExpiresMillis(life().toMillis());
+
             try (ClusterAdmin admin = conf.admin()) {
-                String leader = admin.status().getMetaServersList().stream()
+                ClusterStatus status = admin.status();
+                if (roles != null || subtree != null || squashRoot) {
+                    // A leader of the last release would invite the host without its limits.
+                    FeatureLevel.require(
+                            FeatureLevel.of(status.getFeatureLevel()),
+                            FeatureLevel.SECOND,
+                            "An invitation with limits");
+                    limit(invitation, config);
+                }
+                JoinToken token = JoinToken.random(
+                        user != null, TrustedAuthorities.of(config).newest());
+                invitation.setDigest(JoinToken.digest(token.secret()));
+                String leader = status.getMetaServersList().stream()
                         .filter(MetaServerStatus::getLeader)
                         .findFirst()
                         .orElseThrow()
                         .getAddress();
                 admin.trust(TrustRequest.newBuilder().setInvite(invitation));
-                System.out.printf("%svarve join %s %s%n", user == null ? "sudo " : "", leader, token);
+                System.out.printf(
+                        "%svarve join %s %s%s%n",
+                        user == null ? "sudo " : "",
+                        leader,
+                        token,
+                        invitation.hasRoles()
+                                ? " --roles " + HostRole.spell(HostRole.ofMask(invitation.getRoles()))
+                                : "");
             }
             return 0;
+        }
+
+        private void limit(Invitation.Builder invitation, Config config) throws IOException {
+            invitation.setRoles(roles == null ? 0 : HostRole.mask(HostRole.parse(roles)));
+            if (subtree != null && !subtree.startsWith("/")) {
+                throw FsException.of(
+                        Code.EINVAL, "--subtree takes a path in the cluster that starts with '/', not '%s'.", subtree);
+            }
+            if (subtree != null || squashRoot) {
+                ClusterPath top = subtree == null ? ClusterPath.ROOT : ClusterPath.of(EscapedText.bytes(subtree));
+                try (VarveClient client = VarveClient.connect(config)) {
+                    invitation.setConfinement(Confinement.newBuilder()
+                            .setDirectory(client.files().stat(top).inode())
+                            .setPath(top.toBytes())
+                            .setSquashRoot(squashRoot));
+                }
+            }
         }
 
         private Duration life() throws FsException {
@@ -140,9 +201,46 @@ final class IdentityCommands {
         }
 
         private static String kind(Identity identity) {
-            return identity.getSubject().startsWith("node:")
-                    ? ("host " + identity.getAddress()).strip()
-                    : identity.getSubject().replaceFirst(":", " ");
+            if (Subjects.hostName(identity.getSubject()).isEmpty()) {
+                return identity.getSubject().replaceFirst(":", " ");
+            }
+            Confinement confinement = identity.getConfinement();
+            String limits = identity.hasConfinement()
+                    ? " subtree " + ClusterPath.of(confinement.getPath())
+                            + (confinement.getSquashRoot() ? " squash-root" : "")
+                    : identity.hasRoles() ? " roles " + HostRole.spell(HostRole.ofMask(identity.getRoles())) : "";
+            return ("host " + identity.getAddress()).strip() + limits;
+        }
+    }
+
+    @Command(
+            name = "roles",
+            description = "Say which servers a host may run. Its daemons get the new certificate by themselves.")
+    static final class Roles implements Callable<Integer> {
+        @Parameters(index = "0", paramLabel = "HOST", description = "As 'varve admin identities' shows it.")
+        private String host = "";
+
+        @Parameters(
+                index = "1",
+                paramLabel = "ROLES",
+                description = "All that it is to have, of meta, chunk, compute and web; or none.")
+        private String roles = "";
+
+        @Mixin
+        private ConfOption conf = new ConfOption();
+
+        @Override
+        public Integer call() throws IOException {
+            RoleChange.Builder change =
+                    RoleChange.newBuilder().setHost(host.strip()).setRoles(HostRole.mask(HostRole.parse(roles)));
+            try (ClusterAdmin admin = conf.admin()) {
+                FeatureLevel.require(
+                        FeatureLevel.of(admin.status().getFeatureLevel()),
+                        FeatureLevel.SECOND,
+                        "Changing a host's roles");
+                admin.trust(TrustRequest.newBuilder().setSetRoles(change));
+            }
+            return 0;
         }
     }
 

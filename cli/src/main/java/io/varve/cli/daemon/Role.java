@@ -1,11 +1,14 @@
 package io.varve.cli.daemon;
 
+import com.google.common.collect.Sets;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.wire.Code;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** A kind of server. Its sections of the configuration are named {@code meta-1}, {@code meta-2} and so on. */
@@ -27,6 +30,14 @@ public enum Role {
         return Arrays.stream(values())
                 .filter(role -> name.startsWith(role.prefix))
                 .findFirst();
+    }
+
+    public static Set<Role> of(Set<HostRole> certified) {
+        return certified.stream().map(role -> valueOf(role.name())).collect(Sets.toImmutableEnumSet());
+    }
+
+    public static Set<HostRole> certified(Set<Role> roles) {
+        return roles.stream().map(role -> HostRole.valueOf(role.name())).collect(Sets.toImmutableEnumSet());
     }
 
     public String command() {

@@ -5,6 +5,7 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
+import io.varve.protocol.identity.TrustedAuthorities;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,16 +27,15 @@ record CertificateChecks(Config config) implements Findings.Check {
     public void run(Findings findings) throws IOException {
         X509Certificate authority;
         try {
-            authority = Certificates.read(config.caCertificate());
+            authority = TrustedAuthorities.of(config).newest();
         } catch (IOException e) {
             findings.fault(
                     "The CA's certificate cannot be read: " + Messages.of(e),
                     "copy ca.pem from another machine of the cluster to %s.".formatted(config.caCertificate()));
             return;
         }
-        checkDates(
-                findings, "The CA's certificate", authority, NOTICE, "found a new cluster, and copy the data into it.");
-        checkCredential(findings, authority);
+        checkDates(findings, "The CA's certificate", authority, NOTICE, "run 'varve admin rotate-keys'.");
+        checkCredential(findings);
         for (String name : config.sectionNames()) {
             String file = config.section(name).get(Setting.HTTP_CERTIFICATE);
             if (!file.isEmpty() && Files.isReadable(config.resolve(file))) {
@@ -49,7 +49,7 @@ record CertificateChecks(Config config) implements Findings.Check {
         }
     }
 
-    private void checkCredential(Findings findings, X509Certificate authority) throws IOException {
+    private void checkCredential(Findings findings) throws IOException {
         Path file = config.credential();
         if (Files.notExists(file)) {
             findings.fault("The credential %s is missing.".formatted(file), JOIN_AGAIN);
@@ -66,7 +66,7 @@ record CertificateChecks(Config config) implements Findings.Check {
         X509Certificate own;
         try {
             own = Credential.read(file).certificate();
-            own.verify(authority.getPublicKey());
+            own.verify(TrustedAuthorities.of(config).issuerOf(own).getPublicKey());
         } catch (IOException | GeneralSecurityException e) {
             findings.fault("The credential %s is damaged, or is from another cluster.".formatted(file), JOIN_AGAIN);
             return;

@@ -1,7 +1,6 @@
 package io.varve.cli.setup;
 
 import com.google.common.base.Ascii;
-import com.google.common.collect.Sets;
 import com.google.common.net.HostAndPort;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.LabelledFolder;
@@ -35,8 +34,8 @@ record Host(
     static final int DEFAULT_PORT = 7000;
     static final int PORTS = 32;
 
-    Host without(Role role) {
-        return new Host(conf, name, address, port, rack, Sets.difference(roles, Set.of(role)), data, disks);
+    Host with(Set<Role> others) {
+        return new Host(conf, name, address, port, rack, others, data, disks);
     }
 
     String section(Role role) {

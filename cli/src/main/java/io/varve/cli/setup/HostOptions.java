@@ -1,19 +1,17 @@
 package io.varve.cli.setup;
 
-import com.google.common.base.Splitter;
 import io.varve.cli.common.Loopback;
 import io.varve.cli.daemon.Role;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.LabelledFolder;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.HostNames;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -126,7 +124,7 @@ final class HostOptions {
                 address != null ? reachable(HostNames.address(address), finder) : HostNames.address(finder.find()),
                 port,
                 rack,
-                roles == null ? defaultRoles : parseRoles(roles),
+                roles == null ? defaultRoles : Role.of(HostRole.parse(roles)),
                 top.toAbsolutePath().normalize(),
                 labelled);
     }
@@ -153,21 +151,5 @@ final class HostOptions {
         }
         System.out.printf("%s, so this host's address is %s instead.%n", cause, found);
         return found;
-    }
-
-    private static Set<Role> parseRoles(String text) throws FsException {
-        Set<Role> chosen = EnumSet.noneOf(Role.class);
-        for (String word : Splitter.on(',').trimResults().omitEmptyStrings().split(text)) {
-            if (!word.equalsIgnoreCase("none")) {
-                chosen.add(Arrays.stream(Role.values())
-                        .filter(role -> word.equalsIgnoreCase(role.name()) || word.equalsIgnoreCase(role.command()))
-                        .findFirst()
-                        .orElseThrow(() -> FsException.of(
-                                Code.EINVAL,
-                                "There is no role '%s'; the roles are meta, chunk, compute and web.",
-                                word)));
-            }
-        }
-        return chosen;
     }
 }

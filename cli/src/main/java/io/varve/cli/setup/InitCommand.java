@@ -126,10 +126,11 @@ public final class InitCommand implements Callable<Integer> {
         CertificateAuthority authority = CertificateAuthority.create(keys, config.get(Setting.CLUSTER_ID));
         authority.issue(
                 Terms.ofNode(
-                        new SecureRandom().nextLong(),
-                        host.name(),
-                        host.address(),
-                        config.get(Setting.CERTIFICATE_LIFE)),
+                                new SecureRandom().nextLong(),
+                                host.name(),
+                                host.address(),
+                                config.get(Setting.CERTIFICATE_LIFE))
+                        .withRoles(Role.certified(host.roles())),
                 config.credential());
         List<JoinToken> tokens = Stream.generate(() -> JoinToken.random(false, authority.certificate()))
                 .limit(INVITED_HOSTS)

@@ -1,5 +1,6 @@
 package io.varve.cli.setup;
 
+import com.google.common.collect.Sets;
 import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
 import io.varve.cli.daemon.Role;
@@ -9,8 +10,11 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.JoinToken;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Enrolment;
 import io.varve.protocol.wire.TrustReply;
 import java.io.IOException;
 import java.net.DatagramSocket;
@@ -21,6 +25,7 @@ import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -31,7 +36,7 @@ import picocli.CommandLine.Parameters;
         description = {
             "Join a cluster as a host, or as one user's machine, as the token says.",
             "A host starts the roles chunk and compute by default, and meta until the cluster has three.",
-            "On a machine that is set up already, it only replaces a certificate that has expired or been revoked."
+            "On a machine that is set up already, it only replaces a certificate that has expired, been revoked or missed a rotation."
         })
 public final class JoinCommand implements Callable<Integer> {
     private static final int USUAL_META_SERVERS = 3;
@@ -67,13 +72,20 @@ public final class JoinCommand implements Callable<Integer> {
         Path keys = writableKeys(Config.blank(file));
         host.makeFolders();
 
-        JoinExchange done =
-                JoinExchange.run(server.toString(), token, host.name(), host.address(), host::requireNoDataButOf);
+        Enrolment.Builder machine = Enrolment.newBuilder().setName(host.name()).setAddress(host.address());
+        if (options.hasRoles()) {
+            machine.setRoles(HostRole.mask(Role.certified(host.roles())));
+        }
+        JoinExchange done = JoinExchange.run(server.toString(), token, machine, host::requireNoDataButOf);
         TrustReply reply = done.reply();
         Set<String> members =
                 new LinkedHashSet<>(Setting.META_SERVERS.parse(reply.getSettingsOrThrow(Setting.META_SERVERS.key())));
-        if (!options.hasRoles() && members.size() >= USUAL_META_SERVERS) {
-            host = host.without(Role.META);
+        Optional<Set<HostRole>> certified = Certificates.roles(done.credential().certificate());
+        if (certified.isPresent()) {
+            host = host.with(Role.of(certified.get()));
+            host.makeFolders();
+        } else if (!options.hasRoles() && members.size() >= USUAL_META_SERVERS) {
+            host = host.with(Sets.difference(host.roles(), Set.of(Role.META)));
         }
         if (host.roles().contains(Role.META)) {
             members.add(host.listen(Role.META));
@@ -96,7 +108,8 @@ public final class JoinCommand implements Callable<Integer> {
         Config blank = Config.blank(file);
         String name = options.name(blank);
         Path keys = writableKeys(blank);
-        JoinExchange done = JoinExchange.run(server.toString(), token, name, "");
+        JoinExchange done = JoinExchange.run(
+                server.toString(), token, Enrolment.newBuilder().setName(name), cluster -> {});
         saveKeys(done, keys.resolve("user.p12"));
         DurableFiles.replaceReadable(
                 file,
@@ -108,12 +121,7 @@ public final class JoinCommand implements Callable<Integer> {
     }
 
     private void joinAgain(HostAndPort server, JoinToken token, Config config) throws IOException {
-        if (!token.isFor(Certificates.read(config.caCertificate()))) {
-            throw FsException.of(
-                    Code.EEXIST,
-                    "%s is for another cluster; move it away, or name a new file with --conf.",
-                    config.file());
-        }
+
         String own = "";
         for (Role role : EnumSet.of(Role.META, Role.CHUNK, Role.COMPUTE)) {
             for (String section : role.sectionNames(config)) {
@@ -125,8 +133,21 @@ public final class JoinCommand implements Callable<Integer> {
             throw FsException.of(Code.EINVAL, "That token is for a user, but %s is a host's.", config.file());
         }
         writableKeys(config);
-        JoinExchange done = JoinExchange.run(
-                server.toString(), token, options.name(config), own.isEmpty() ? addressFacing(server) : own);
+        Enrolment.Builder machine = Enrolment.newBuilder()
+                .setName(options.name(config))
+                .setAddress(own.isEmpty() ? addressFacing(server) : own)
+                .setRoles(HostRole.mask(HostRole.configured(config)));
+        JoinExchange done = JoinExchange.run(server.toString(), token, machine, cluster -> {
+            if (!cluster.equals(config.get(Setting.CLUSTER_ID).toString())) {
+                throw FsException.of(
+                        Code.EEXIST,
+                        "%s is for another cluster; move it away, or name a new file with --conf.",
+                        config.file());
+            }
+        });
+        // The CA may have been replaced while this machine was away.
+        TrustedAuthorities.of(config)
+                .replaceWith(Certificates.parse(done.reply().getAuthority()));
         if (Files.exists(config.credential())) {
             done.credential().replace(config.credential());
         } else {

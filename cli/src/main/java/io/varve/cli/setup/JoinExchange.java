@@ -8,6 +8,7 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.JoinToken;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.rpc.Connection;
@@ -33,18 +34,12 @@ record JoinExchange(Credential credential, TrustReply reply) {
         void check(String cluster) throws IOException;
     }
 
-    static JoinExchange run(String server, JoinToken token, String name, String address) throws IOException {
-        return run(server, token, name, address, cluster -> {});
-    }
-
-    static JoinExchange run(String server, JoinToken token, String name, String address, ClusterCheck check)
+    /** The machine is described without its key and the token. */
+    static JoinExchange run(String server, JoinToken token, Enrolment.Builder machine, ClusterCheck check)
             throws IOException {
         KeyPair pair = Certificates.newKeyPair();
-        Enrolment request = Enrolment.newBuilder()
-                .setSecret(token.secret())
+        Enrolment request = machine.setSecret(token.secret())
                 .setPublicKey(ByteString.copyFrom(pair.getPublic().getEncoded()))
-                .setName(name)
-                .setAddress(address)
                 .build();
         Config stranger = Config.blank(Path.of("/"))
                 .with(Setting.CLUSTER_ID, UUID.randomUUID().toString())
@@ -69,7 +64,7 @@ record JoinExchange(Credential credential, TrustReply reply) {
 
     private static Connection connect(Transport transport, String server) throws FsException {
         try {
-            return Waits.await(transport.connect(server, Service.NONE));
+            return Waits.await(transport.to(HostRole.META).connect(server, Service.NONE));
         } catch (FsException e) {
             throw e.code() != Code.EACCES
                     ? e

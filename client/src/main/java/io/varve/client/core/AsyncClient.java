@@ -13,6 +13,7 @@ import io.varve.client.session.MetaSession;
 import io.varve.client.session.OuterCache;
 import io.varve.client.write.WriteBack;
 import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Dialer;
@@ -56,7 +57,7 @@ public final class AsyncClient {
         environment = platform.environment();
         background = new SerialExecutor(environment);
         session = new MetaSession(environment, background, finder, clusterWait, caching, outerCache, deferral);
-        ConnectionPool connections = new ConnectionPool(platform.dialer());
+        ConnectionPool connections = new ConnectionPool(platform.dialer().to(HostRole.CHUNK));
         chunks = new ChunkReader(environment, connections, platform.host(), platform.rack(), platform.metrics());
         writeBack = new WriteBack(
                 environment,

@@ -112,12 +112,19 @@ final class MetaCalls {
         }
 
         private CompletableFuture<Void> send(SessionKeeper.Link link) {
+            if (!keeper.isNode()) {
+                keeper.handles.addTo(request);
+            }
             MetaRequest sent = request.setSession(link.session()).build();
             CompletableFuture<MetaReply> reply = new CompletableFuture<>();
             // Chained before the call is made, so that it runs on the event loop as the reply arrives. That is how the
             // cache sees replies and recalls in their true order.
-            CompletableFuture<Void> absorbed =
-                    reply.thenAccept(received -> result.complete(cache.absorb(sent, received)));
+            CompletableFuture<Void> absorbed = reply.thenAccept(received -> {
+                if (!received.getOpened().getSignature().isEmpty()) {
+                    keeper.handles.opened(received.getOpened());
+                }
+                result.complete(cache.absorb(sent, received));
+            });
             link.connection().call(sent, MetaReply.parser(), SessionKeeper.CALL_LIMIT, reply);
             return absorbed;
         }

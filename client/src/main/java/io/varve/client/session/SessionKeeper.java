@@ -40,6 +40,8 @@ final class SessionKeeper {
     private static final Duration SEARCH_LIMIT = Duration.ofSeconds(5);
     private static final Duration DETACH_LIMIT = Duration.ofSeconds(2);
 
+    final HeldHandles handles;
+
     private final Environment environment;
     private final SerialExecutor background;
     private final LeaderFinder finder;
@@ -82,6 +84,7 @@ final class SessionKeeper {
         this.cache = cache;
         this.caching = caching;
         this.outerCache = outerCache;
+        handles = new HeldHandles(environment);
         id = newId();
     }
 
@@ -299,15 +302,19 @@ final class SessionKeeper {
     }
 
     private CompletableFuture<Void> renew(Link current) {
+        Renew.Builder asked = Renew.newBuilder().addAllWriting(events().chunksBeingWritten());
+        handles.dropClosed(events());
+        HeldHandles.Batch due = handles.ask(asked);
         MetaRequest renew = MetaRequest.newBuilder()
                 .setSession(current.session())
-                .setRenew(Renew.newBuilder().addAllWriting(events().chunksBeingWritten()))
+                .setRenew(asked)
                 .build();
         Expiry lease = Expiry.after(environment, Limits.LEASE);
         return background
                 .await(current.connection().call(renew, MetaReply.parser(), CALL_LIMIT))
                 .thenAccept(reply -> {
                     finder.learn(reply.getLeadership());
+                    handles.answered(due, reply);
                     featureLevel = FeatureLevel.of(reply.getLeadership().getFeatureLevel());
                     encrypted = reply.getLeadership().getEncrypted();
                     if (current.equals(link())) {

@@ -19,6 +19,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.ConnectionPool;
@@ -58,7 +59,7 @@ public final class JobClient implements AutoCloseable {
         store = new JobStore(client, config.get(Setting.CLUSTER_ID));
         patience = config.get(Setting.CLUSTER_WAIT);
         transport = new Transport(config);
-        connections = new ConnectionPool(transport);
+        connections = new ConnectionPool(transport.to(HostRole.COMPUTE));
         user = LocalUsers.self();
         scheduler = new AtomicReference<>();
     }

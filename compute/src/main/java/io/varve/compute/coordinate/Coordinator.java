@@ -7,6 +7,7 @@ import io.varve.compute.schedule.Job;
 import io.varve.compute.schedule.Scheduler;
 import io.varve.compute.wire.ComputeRequest;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -78,7 +79,7 @@ public final class Coordinator implements AutoCloseable {
     }
 
     private void handleWorker(Call call, ComputeRequest request) throws FsException {
-        call.peer().requireNode();
+        call.peer().require(HostRole.COMPUTE);
         if (request.hasJoin()) {
             workers.join(call.connection(), request.getJoin());
         } else {

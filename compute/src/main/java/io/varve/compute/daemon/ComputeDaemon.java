@@ -22,6 +22,7 @@ import io.varve.protocol.daemon.MetricValues;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.ConnectionPool;
@@ -130,6 +131,7 @@ public final class ComputeDaemon implements Daemon {
     }
 
     private void handle(Call call) throws FsException {
+        call.peer().requireUnconfined();
         ComputeRequest request = call.header(ComputeRequest.parser());
         Coordinator coordinator = coordinator();
         if (request.hasFetch()) {
@@ -145,7 +147,7 @@ public final class ComputeDaemon implements Daemon {
 
     private void serveCluster() {
         try (VarveClient client = connect();
-                ConnectionPool connections = new ConnectionPool(transport);
+                ConnectionPool connections = new ConnectionPool(transport.to(HostRole.COMPUTE));
                 TaskJvms jvms = new TaskJvms(config, sandbox, capacity.slots());
                 TaskSlots slots = new TaskSlots(
                         new TaskHost(

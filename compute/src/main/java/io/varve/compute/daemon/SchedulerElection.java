@@ -8,6 +8,7 @@ import io.varve.compute.job.JobStore;
 import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Transport;
 import java.io.IOException;
@@ -129,7 +130,7 @@ final class SchedulerElection implements AutoCloseable {
     }
 
     private void workFor(String scheduler) throws FsException {
-        try (Connection connection = Waits.await(transport.connect(scheduler, slots))) {
+        try (Connection connection = Waits.await(transport.to(HostRole.COMPUTE).connect(scheduler, slots))) {
             Waits.await(slots.join(connection));
             joined = true;
             LOG.info("Joined the scheduler at {}", scheduler);

@@ -13,6 +13,7 @@ import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.Subjects;
+import io.varve.protocol.identity.TrustedAuthorities;
 import java.io.Closeable;
 import java.io.IOException;
 import java.security.cert.CertificateException;
@@ -30,10 +31,12 @@ public final class MetricsEndpoint {
 
     private final Daemon daemon;
     private final Revocations revocations;
+    private final TrustedAuthorities authorities;
     private final Supplier<PrometheusExporter> exposition;
 
     public MetricsEndpoint(Config config, Daemon daemon) throws FsException {
         revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
+        authorities = TrustedAuthorities.of(config);
         this.daemon = daemon;
         exposition = Suppliers.memoize(() -> new PrometheusExporter(daemon));
     }
@@ -55,8 +58,8 @@ public final class MetricsEndpoint {
     }
 
     /**
-     * Whether the client has a valid certificate of this cluster. It is checked for each request, since it may expire
-     * or be revoked while the connection is open.
+     * Whether the client has a valid certificate of this cluster. It is checked for each request, since it may expire,
+     * be revoked or lose its CA while the connection is open.
      */
     public boolean isMember(Exchange exchange) {
         X509Certificate certificate = exchange.clientCertificate();
@@ -65,7 +68,8 @@ public final class MetricsEndpoint {
                 return false;
             }
             certificate.checkValidity();
-            return !revocations.contains(Subjects.identify(certificate).identity());
+            return !revocations.contains(
+                    authorities.vet(Subjects.identify(certificate)).identity());
         } catch (CertificateException e) {
             return false;
         }

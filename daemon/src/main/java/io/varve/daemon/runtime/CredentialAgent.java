@@ -23,7 +23,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Runs in every daemon and mount. It renews the machine's certificate, and obtains short-lived certificates ("passes")
+ * Runs in every daemon and mount. It keeps the machine's certificate and CAs up to date, and obtains short-lived certificates ("passes")
  * for local users, identified by their Unix socket's credentials, so that they can reach other machines without a key
  * of their own.
  */
@@ -31,7 +31,8 @@ final class CredentialAgent implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(CredentialAgent.class);
     private static final Duration PATIENCE = Duration.ofSeconds(2);
     private static final long FIRST_ROUND_MILLIS = 2000;
-    private static final long ROUND_MILLIS = 30_000;
+    private static final long ROUND_MILLIS = 5000;
+    private static final long ROTATION_ROUND_MILLIS = 500;
     private static final int MAX_WAITING = 256;
     private static final int MAX_REQUEST_BYTES = 1024;
 
@@ -46,6 +47,7 @@ final class CredentialAgent implements AutoCloseable {
         this.config = config;
         transport = new Transport(config);
         leader = new LeaderLine(transport, config, PATIENCE);
+        transport.credential().renewal().followRoles();
         if (Files.isReadable(config.credential())) {
             listen();
             thread.schedule(this::round, FIRST_ROUND_MILLIS, TimeUnit.MILLISECONDS);
@@ -67,9 +69,10 @@ final class CredentialAgent implements AutoCloseable {
         try {
             listen();
             X509Certificate own = transport.credential().fromFile().certificate();
-            if (Certificates.isEverRenewed(own)) {
-                pauseMillis = Math.min(pauseMillis, Certificates.life(own).toMillis() / 10);
-                leader.catchUp();
+            pauseMillis = Math.min(pauseMillis, Certificates.life(own).toMillis() / 10);
+            leader.catchUp();
+            if (transport.credential().renewal().isRotating()) {
+                pauseMillis = ROTATION_ROUND_MILLIS;
             }
         } catch (FsException e) {
             LOG.debug("The credential is looked at again later: {}", e.getMessage());

@@ -4,6 +4,7 @@ import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.MetaState;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.meta.Intervals;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -244,7 +245,9 @@ public final class Auditor {
                 || (request.hasMirror()
                         && !ROUTINE_STEPS.contains(request.getMirror().getStep().getOpCase()))
                 || (request.hasReadBackup() && request.getReadBackup().equals(ReadBackup.getDefaultInstance()))
-                || (request.hasTrust() && !request.getTrust().hasList());
+                || (request.hasTrust()
+                        && !request.getTrust().hasList()
+                        && !request.getTrust().hasGetRotation());
     }
 
     private Operation describe(MetaRequest request) {
@@ -386,7 +389,16 @@ public final class Auditor {
             case REVOKE -> Operation.about("revoke", request.getRevoke());
             case CANCEL -> Operation.about("cancel-token", "");
             case LIST -> Operation.about("identities", "");
-            case RENEW, OP_NOT_SET -> Operation.about("renew", "");
+            case ROTATE, GET_ROTATION -> Operation.about("rotate-keys", "");
+            case SET_ROLES ->
+                new Operation(
+                        "roles",
+                        ByteString.EMPTY,
+                        clipped(request.getSetRoles().getHostBytes()),
+                        " roles="
+                                + HostRole.spell(
+                                        HostRole.ofMask(request.getSetRoles().getRoles())));
+            case RENEW, OP_NOT_SET -> Operation.about(request.hasHoldings() ? "report-keys" : "renew", "");
         };
     }
 

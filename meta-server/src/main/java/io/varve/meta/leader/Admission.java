@@ -2,27 +2,39 @@ package io.varve.meta.leader;
 
 import com.google.protobuf.DiscardUnknownFieldsParser;
 import com.google.protobuf.Parser;
+import io.varve.meta.state.MetaState;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.Peer;
-import io.varve.protocol.identity.Signer;
-import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.rpc.Call;
+import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Confinement;
 import io.varve.protocol.wire.Handle;
-import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.ServiceDaemon;
 import java.util.EnumSet;
 import java.util.Set;
+import java.util.function.LongSupplier;
 
-/** Holds a caller who is not a node to its own identity, and to the handles that it was given. */
+/** Holds a host to its roles, and a caller who is not a node to its own identity, its subtree and its handles. */
 public final class Admission {
     /** Room for the largest commit, xattr or concat, and with a full batch still below what one log entry can hold. */
     private static final int MAX_REQUEST_BYTES = 2 << 20;
 
     private static final Set<MetaRequest.OpCase> FOR_NODES =
             EnumSet.range(MetaRequest.OpCase.HEARTBEAT, MetaRequest.OpCase.FORGET_DAEMON);
+
+    private static final Set<MetaRequest.OpCase> FOR_META_HOSTS = EnumSet.of(
+            MetaRequest.OpCase.ADD_MEMBER,
+            MetaRequest.OpCase.REMOVE_MEMBER,
+            MetaRequest.OpCase.READ_BACKUP,
+            MetaRequest.OpCase.RESUME_RECLAIMING,
+            MetaRequest.OpCase.REPLACE_KEY);
+    /** Each is looked at for each handle that needs it. */
+    private static final int MAX_RENEWED_HANDLES = 64;
 
     private static final Parser<MetaRequest> PARSER = DiscardUnknownFieldsParser.wrap(MetaRequest.parser());
 
@@ -44,36 +56,42 @@ public final class Admission {
     }
 
     /** Returns the request with the caller that it really has. */
-    static MetaRequest admit(Peer peer, MetaRequest request, Signer signer) throws FsException {
+    static MetaRequest admit(Peer peer, MetaRequest request, MetaState state, LongSupplier wallMillis)
+            throws FsException {
+        if (FOR_META_HOSTS.contains(request.getOpCase()) || request.getUpgrade().getFinish()) {
+            peer.require(HostRole.META);
+        } else if (request.hasHeartbeat()) {
+            peer.require(HostRole.CHUNK);
+        } else if (request.hasDaemonHeartbeat()) {
+            peer.require(
+                    request.getDaemonHeartbeat().getRole() == ServiceDaemon.Role.WEB ? HostRole.WEB : HostRole.COMPUTE);
+        }
+        if (request.getRenewedHandlesCount() > (peer.node() ? 0 : MAX_RENEWED_HANDLES)) {
+            throw FsException.of(Code.MALFORMED, "The request has too many renewed handles.");
+        }
         if (peer.node()) {
             return request;
         }
         if (FOR_NODES.contains(request.getOpCase()) || request.getMirrors().getWithAccess()) {
             peer.requireNode();
         }
-        for (Handle handle : Requests.handles(request)) {
-            boolean root = handle.getInode() == Limits.ROOT_INODE || handle.getInode() == Limits.SYSTEM_ROOT_INODE;
-            if (!root || handle.getReadable() || handle.getWritable()) {
-                signer.check(handle, peer.self().getUid());
+        Caller caller = peer.actingAs(request.getCaller());
+        SignedHandles signatures = new SignedHandles(state, peer, wallMillis.getAsLong());
+        Confinement confinement = peer.confinement();
+        if (confinement != null) {
+            new Subtree(state, confinement.getDirectory()).check(request, signatures, caller);
+        } else {
+            for (Handle handle : Requests.handles(request)) {
+                signatures.check(handle, request.getRenewedHandlesList(), caller);
             }
         }
-        MetaRequest.Builder own = request.toBuilder().setCaller(peer.self()).clearWantsDelegations();
+        MetaRequest.Builder own =
+                request.toBuilder().setCaller(caller).clearWantsDelegations().clearRenewedHandles();
         own.getCallerBuilder().setMirrorRound(request.getCaller().getMirrorRound());
         if (own.hasOpen()) {
             // Only a kernel can be trusted to run a program without showing it.
             own.getOpenBuilder().clearExecute();
         }
         return own.build();
-    }
-
-    static void sign(Peer peer, MetaReply.Builder reply, Signer signer) {
-        if (peer.node()) {
-            return;
-        }
-        int uid = peer.self().getUid();
-        reply.getInodesBuilderList().forEach(inode -> inode.setHandle(signer.signed(inode.getHandle(), uid)));
-        if (reply.hasOpened()) {
-            reply.setOpened(signer.signed(reply.getOpened(), uid));
-        }
     }
 }

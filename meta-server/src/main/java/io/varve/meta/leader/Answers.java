@@ -4,10 +4,11 @@ import io.varve.meta.namespace.InheritedPolicies;
 import io.varve.meta.state.MetaState;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.MetaReply;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Sends replies, with leases and signatures. It is called under the state's lock, so they leave in the state's order. */
-record Answers(ReadLeases leases, MetaState state) {
+record Answers(ReadLeases leases, MetaState state, LongSupplier wallMillis) {
     /** No lease is granted where there is no link. */
     void send(Call call, @Nullable ClientLink link, MetaReply.Builder reply) {
         if (link != null && link.caching) {
@@ -20,7 +21,9 @@ record Answers(ReadLeases leases, MetaState state) {
             }
         }
         InheritedPolicies.addTo(reply, state);
-        Admission.sign(call.peer(), reply, state.signer);
+        if (!call.peer().node()) {
+            new SignedHandles(state, call.peer(), wallMillis.getAsLong()).sign(reply);
+        }
         call.reply(reply.build());
         if (link != null) {
             leases.evictSurplus(link);

@@ -21,6 +21,8 @@ final class ClientLink {
     final CompletableFuture<Void> cacheGone = new CompletableFuture<>();
 
     long renewedNanos;
+    /** As its latest renewal said. */
+    long keyRevision;
 
     ClientLink(Connection connection, MetaRequest attach, long nowNanos) {
         this.connection = connection;

@@ -3,10 +3,12 @@ package io.varve.meta.leader;
 import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Session;
+import io.varve.meta.trust.AuthorityRotation;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
@@ -16,6 +18,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -27,7 +30,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Which sessions are connected, and when the others have been silent for too long. */
-final class Clients {
+final class Clients implements AuthorityRotation.Sessions {
     private static final Logger LOG = LoggerFactory.getLogger(Clients.class);
     /** Beyond a read lease, and beyond the tenure in which an old leader could still have renewed one. */
     private static final Duration LEASE_AND_MARGIN =
@@ -74,6 +77,29 @@ final class Clients {
         return bySession.values().stream()
                 .filter(link -> link.connection.isOpen())
                 .toList();
+    }
+
+    @Override
+    public List<String> ofLastRelease() {
+        return connected().stream()
+                .filter(link -> link.software.getHighestLevel() < FeatureLevel.SECOND)
+                .map(link -> link.connection.toString())
+                .toList();
+    }
+
+    @Override
+    public List<String> withHandlesBefore(long revision) {
+        List<String> behind = new ArrayList<>();
+        for (Session session : sessions().all()) {
+            ClientLink link = bySession.get(session.getId());
+            if (session.hasUid() && (link == null || link.keyRevision < revision)) {
+                behind.add(
+                        link == null
+                                ? "of user " + Integer.toUnsignedString(session.getUid())
+                                : link.connection.toString());
+            }
+        }
+        return behind;
     }
 
     void attach(Call call, MetaRequest request) throws FsException {

@@ -6,6 +6,8 @@ import io.varve.meta.encryption.Keyring;
 import io.varve.meta.upkeep.Surveyor;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.wire.EncryptionKey;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MemberEncryption;
@@ -15,6 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** What the leader needs of the server that it runs in. */
 public interface HostServer extends Surveyor {
@@ -36,6 +39,16 @@ public interface HostServer extends Surveyor {
 
     /** Has the meta server at this address store the keys. */
     CompletableFuture<?> sendKeys(String address, List<EncryptionKey> keys);
+
+    /** The identity whose certificate the meta server at this address shows. */
+    CompletableFuture<Long> identify(String address);
+
+    /** Null in the simulation, which has no certificates. */
+    @Nullable
+    CertificateAuthority newAuthority(long generation) throws FsException;
+
+    /** Returns true once this server has no connection left to a peer that it does not trust. */
+    boolean cutUntrusted() throws FsException;
 
     Keyring keys();
 

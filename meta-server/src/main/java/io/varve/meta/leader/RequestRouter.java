@@ -14,7 +14,9 @@ import io.varve.meta.namespace.TrashQuestions;
 import io.varve.meta.namespace.Usage;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.HeldLock;
+import io.varve.meta.trust.AuthorityRotation;
 import io.varve.meta.trust.Registrar;
+import io.varve.meta.trust.RoleUpgrade;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.meta.upkeep.Upkeep;
 import io.varve.protocol.daemon.MetricValues;
@@ -28,6 +30,7 @@ import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Confinement;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Heartbeat;
 import io.varve.protocol.wire.HeartbeatReply;
@@ -35,6 +38,7 @@ import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.PolicyReport;
+import io.varve.protocol.wire.Renew;
 import io.varve.protocol.wire.SnapshotReport;
 import java.util.ArrayList;
 import java.util.List;
@@ -67,6 +71,8 @@ final class RequestRouter {
     private final DaemonWatch daemons;
     private final Watchers watchers;
     private final Registrar registrar;
+    private final AuthorityRotation rotation;
+    private final RoleUpgrade roles;
     private final Auditor auditor;
     private final Meter questions;
     private List<Runnable> awaitingConfirmation = new ArrayList<>();
@@ -78,7 +84,7 @@ final class RequestRouter {
         this.hostServer = hostServer;
         upkeep = new Upkeep(context, hostServer);
         clients = new Clients(context);
-        answers = new Answers(new ReadLeases(context.locked()), context.state());
+        answers = new Answers(new ReadLeases(context.locked()), context.state(), context.wallMillis());
         recalls = new DelegationRecalls(context, clients);
         changes = new ChangeFlow(context, batcher, clients, answers, recalls, upkeep, hostServer);
         orphans = new Orphans(context, clients);
@@ -88,7 +94,9 @@ final class RequestRouter {
         encryption = new EncryptionProgress(context, group, hostServer);
         watchers = new Watchers(context);
         daemons = new DaemonWatch(context);
-        registrar = new Registrar(context, group, hostServer.config());
+        rotation = new AuthorityRotation(context, hostServer, clients);
+        roles = new RoleUpgrade(context, group, hostServer);
+        registrar = new Registrar(context, group, hostServer.config(), rotation);
         registrar.restoreRevocations(Revocations.of(hostServer.cluster()));
         auditor = new Auditor(hostServer.audit(), context.state());
         treeRemovals = new TreeRemovals(context.state(), changes, auditor);
@@ -101,7 +109,7 @@ final class RequestRouter {
     void handle(Call call, MetaRequest received) throws FsException {
         auditor.watch(call, received);
         try {
-            route(call, Admission.admit(call.peer(), received, context.state().signer));
+            route(call, Admission.admit(call.peer(), received, context.state(), context.wallMillis()));
         } catch (FsException e) {
             auditor.failed(call, received, e);
             throw e;
@@ -156,6 +164,8 @@ final class RequestRouter {
         backups.tick();
         measurements.tick();
         encryption.tick();
+        roles.tick();
+        rotation.tick();
         if (changes.isAdmitting()) {
             orphans.tick();
             trashExpiry.tick();
@@ -195,13 +205,12 @@ final class RequestRouter {
                 clients.attach(call, request);
                 changes.retryParked();
             }
-            case RENEW -> {
-                clients.requireLink(call, request).renewedNanos = context.now();
-                upkeep.keepOpen(request.getSession(), request.getRenew().getWritingList());
-                call.reply(MetaReply.newBuilder().setLeadership(leadership()).build());
-            }
+            case RENEW -> renew(call, request);
             case DETACH -> clients.detach(clients.requireLink(call, request), call::reply);
             case ADD_MEMBER -> {
+                if (roles.isPending()) {
+                    throw FsException.of(Code.EAGAIN, "The meta servers' hosts are being recorded.");
+                }
                 encryption.forget(request.getAddMember().getAddress());
                 replyWhenDone(call, keys.admit(request.getAddMember(), () -> upgrades.add(request.getAddMember())));
             }
@@ -225,7 +234,12 @@ final class RequestRouter {
             case WATCH -> watchers.begin(call, request);
             case READ_BACKUP -> backups.handle(call, request.getReadBackup());
             default -> {
-                MetaReply.Builder reply = answer(request, call.peer().node());
+                Confinement confinement = call.peer().confinement();
+                MetaReply.Builder above = confinement == null
+                        ? null
+                        : new Subtree(context.state(), confinement.getDirectory()).listAbove(request);
+                MetaReply.Builder reply =
+                        above != null ? above : answer(request, call.peer().node());
                 if (!wait.forReading(
                         Lists.transform(
                                 reply.getInodesList(),
@@ -308,6 +322,20 @@ final class RequestRouter {
         };
     }
 
+    private void renew(Call call, MetaRequest request) throws FsException {
+        Renew renew = request.getRenew();
+        ClientLink link = clients.requireLink(call, request);
+        link.renewedNanos = context.now();
+        link.keyRevision = renew.getKeyRevision();
+        upkeep.keepOpen(request.getSession(), renew.getWritingList());
+        SignedHandles signatures = new SignedHandles(
+                context.state(), call.peer(), context.wallMillis().getAsLong());
+        call.reply(MetaReply.newBuilder()
+                .setLeadership(leadership())
+                .addAllRenewedHandles(signatures.renew(renew.getHandlesList()))
+                .build());
+    }
+
     private void heartbeat(Call call, Heartbeat beat) throws FsException {
         if (beat.getServer().getId() == 0) {
             throw FsException.of(Code.MALFORMED, "The heartbeat names no server.");
@@ -321,6 +349,7 @@ final class RequestRouter {
             throw e;
         }
         encryption.heard(beat);
+        rotation.heard(beat);
         keys.catchUpWith(chunkKeys).ifPresent(sentence -> encryption.noteProblem(beat, sentence));
         upkeep.heartbeat(
                 beat,
@@ -332,7 +361,11 @@ final class RequestRouter {
     }
 
     private Leadership.Builder leadership() {
-        return Leader.leadership(group, true)
+        Leadership.Builder leadership = Leader.leadership(group, true);
+        if (context.state().trust.hasRoles()) {
+            leadership.setKeys(context.state().trust.keys().getStatus());
+        }
+        return leadership
                 .addAllRevoked(context.state().trust.revoked())
                 .setEncrypted(context.state().key().getId() != Keys.PLAIN)
                 .setFeatureLevel(context.state().level());
@@ -370,6 +403,7 @@ final class RequestRouter {
         }
         status.setStorageHealthy(status.getProblemsCount() == 0);
         daemons.report(status);
+        rotation.report(status);
         MirrorQuestions.report(
                 state,
                 caller,

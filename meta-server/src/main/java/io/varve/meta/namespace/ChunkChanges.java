@@ -58,8 +58,13 @@ public final class ChunkChanges {
                             .build());
             long expires = TimeUnit.NANOSECONDS.toMillis(context.nowNanos()) + WRITE_TOKEN_LIFE.toMillis();
             return MetaReply.newBuilder()
-                    .setChunk(state.signer.writeToken(id, placement.getCapacity(), pipeline, expires).toBuilder()
-                            .setTier(placement.getTier()));
+                    .setChunk(
+                            state
+                                    .trust
+                                    .tokenSigner()
+                                    .writeToken(id, placement.getCapacity(), pipeline, expires)
+                                    .toBuilder()
+                                    .setTier(placement.getTier()));
         });
     }
 

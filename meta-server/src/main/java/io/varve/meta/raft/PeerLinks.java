@@ -2,6 +2,7 @@ package io.varve.meta.raft;
 
 import io.varve.meta.raft.grpc.GrpcLink;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Dialer;
@@ -19,7 +20,7 @@ final class PeerLinks {
     private final Map<String, CompletableFuture<PeerLink>> links = new ConcurrentHashMap<>();
 
     PeerLinks(Dialer dialer, TlsIdentity identity) {
-        this.dialer = dialer;
+        this.dialer = dialer.to(HostRole.META);
         this.identity = identity;
     }
 

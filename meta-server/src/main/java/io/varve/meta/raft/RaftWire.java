@@ -6,6 +6,7 @@ import com.google.protobuf.UnsafeByteOperations;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Code;
@@ -52,7 +53,7 @@ public final class RaftWire implements PeerLink {
     }
 
     public static void serve(Call call, RaftCalls member) throws IOException {
-        call.peer().requireNode();
+        call.peer().require(HostRole.META);
         byte kind = call.payload().readByte();
         byte[] message = ByteBufUtil.getBytes(call.payload());
         switch (kind) {

@@ -8,6 +8,7 @@ import io.varve.meta.stored.KeyInUse;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.EncryptionKeys;
 import io.varve.protocol.wire.MemberEncryption;
@@ -49,7 +50,7 @@ final class MemberKeys implements AutoCloseable {
     }
 
     void store(Call call, EncryptionKeys keys) throws FsException {
-        call.peer().requireNode();
+        call.peer().require(HostRole.META);
         threads.execute(() -> {
             try {
                 replica.keys.store(keys.getKeysList());

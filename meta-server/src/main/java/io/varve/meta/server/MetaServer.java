@@ -13,6 +13,8 @@ import io.varve.meta.state.TrustTable;
 import io.varve.meta.store.Shard;
 import io.varve.meta.trust.Founding;
 import io.varve.meta.trust.JoinGate;
+import io.varve.meta.trust.PeerVetting;
+import io.varve.meta.trust.RestoredKeys;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Daemon;
@@ -22,22 +24,24 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.TlsIdentity;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Listener;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Invitation;
+import io.varve.protocol.wire.KeyStatus;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.util.List;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -57,6 +61,9 @@ public final class MetaServer implements Daemon {
     private final Transport transport;
 
     private final TlsIdentity identity;
+    private final TrustedAuthorities authorities;
+    private @Nullable TrustTable followedTable;
+    private long followedRevision;
     private volatile boolean closing;
 
     private MetaServer(Config config, Closer resources) throws IOException {
@@ -68,7 +75,8 @@ public final class MetaServer implements Daemon {
         replica = new Replica(Environment.SYSTEM, folder.keys, folder.checkpoints, Shard.OFF_HEAP, this::fail);
         replica.load();
         identity = TlsIdentity.load(config);
-        followTrust(replica, identity, folder.cluster);
+        authorities = TrustedAuthorities.of(config);
+        followTrust();
         transport = new Transport(config);
         resources.register(transport::close);
         group = new RaftGroupServer(
@@ -101,7 +109,7 @@ public final class MetaServer implements Daemon {
         new SecureRandom().nextBytes(secret);
         try (MetaFolder folder = new MetaFolder(config);
                 MetaState state = MetaState.empty(ByteString.copyFrom(secret), LocalUsers.self(), nowNanos())) {
-            state.trust.apply(Founding.trust(config, invitations), System.currentTimeMillis());
+            state.trust.apply(Founding.trust(config, invitations, state.trust), System.currentTimeMillis());
             folder.found(state);
         }
     }
@@ -115,7 +123,7 @@ public final class MetaServer implements Daemon {
                 MetaState state = CheckpointFile.read(backup, folder.keys, Shard.OFF_HEAP)) {
             state.sessions.all().forEach(session -> state.endSession(session.getId()));
             state.acknowledgeRollback(nowNanos());
-            Founding.replaceLostKeys(config, state.trust);
+            RestoredKeys.reconcile(config, state);
             folder.found(state);
         }
     }
@@ -224,16 +232,23 @@ public final class MetaServer implements Daemon {
 
             service.tick();
             group.followLevel(replica.featureLevel());
-            followTrust(replica, identity, folder.cluster);
+            followTrust();
         } catch (Throwable e) {
             fail(e);
         }
     }
 
-    private static void followTrust(Replica replica, TlsIdentity identity, UUID cluster) {
+    private void followTrust() {
         TrustTable trust = replica.trust();
         if (trust != null) {
-            Revocations.of(cluster).addAll(trust.revoked());
+            Revocations.of(folder.cluster).addAll(trust.revoked());
+            KeyStatus keys = trust.keys().getStatus();
+            if (!trust.equals(followedTable) || keys.getRevision() != followedRevision) {
+                followedTable = trust;
+                followedRevision = keys.getRevision();
+                authorities.learn(keys);
+                authorities.vetWith(new PeerVetting(trust));
+            }
             try {
                 Founding.renewIfInvalid(identity, trust);
             } catch (IOException e) {

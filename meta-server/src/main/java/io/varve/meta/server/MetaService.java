@@ -14,9 +14,15 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.CertificateAuthority;
+import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.HostRole;
+import io.varve.protocol.identity.TlsIdentity;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Dialer;
 import io.varve.protocol.rpc.Service;
+import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.EncryptionKey;
@@ -37,6 +43,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A meta server apart from its sockets, certificates and Raft: it answers calls, leads, and takes checkpoints. */
 public final class MetaService implements HostServer, Service, AutoCloseable {
@@ -50,6 +57,7 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
     private final Replica replica;
     private final Membership group;
     private final Dialer dialer;
+    private final boolean hasCertificates;
     private final MetricRegistry metrics;
     private final ExecutorService surveys;
     private final SpaceReserve reserve;
@@ -70,8 +78,9 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
         this.config = config;
         this.replica = replica;
         this.group = group;
-        this.dialer = dialer;
+        this.dialer = dialer.to(HostRole.META);
         this.metrics = metrics;
+        hasCertificates = dialer instanceof Transport;
         settings = Settings.of(config);
         surveys = replica.environment.pool("varve-survey", 1);
         Path folder = config.dataFolders().get(0).toRealPath();
@@ -179,6 +188,30 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
                 MetaRequest.newBuilder()
                         .setStoreKeys(EncryptionKeys.newBuilder().addAllKeys(keys)),
                 STORE_LIMIT);
+    }
+
+    @Override
+    public CompletableFuture<Long> identify(String address) {
+        return dialer.connect(address, Service.NONE).thenCompose(member -> {
+            member.close();
+            long shown = member.peer().identity();
+            // One that is reached through a Unix socket is on this host.
+            return Threads.call(
+                    surveys,
+                    () -> shown != 0
+                            ? shown
+                            : Certificates.identity(TlsIdentity.load(config).certificate()));
+        });
+    }
+
+    @Override
+    public @Nullable CertificateAuthority newAuthority(long generation) throws FsException {
+        return hasCertificates ? CertificateAuthority.successor(cluster(), generation) : null;
+    }
+
+    @Override
+    public boolean cutUntrusted() throws FsException {
+        return !hasCertificates || TrustedAuthorities.of(config).cutUntrusted();
     }
 
     @Override

@@ -1,6 +1,8 @@
 package io.varve.meta.state;
 
 import com.google.common.collect.Maps;
+import com.google.common.hash.HashFunction;
+import com.google.common.hash.Hashing;
 import com.google.protobuf.ByteString;
 import io.varve.meta.store.Shard;
 import io.varve.meta.store.Table;
@@ -8,12 +10,14 @@ import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.KeyInUse;
 import io.varve.meta.stored.Snapshot;
 import io.varve.meta.stored.Superblock;
+import io.varve.meta.stored.Trust;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.identity.Signer;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.KeyStatus;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
@@ -36,6 +40,8 @@ public final class MetaState implements AutoCloseable {
     public final DaemonTable daemons;
     public final MirrorTable mirrors;
     public final ByteString secret;
+
+    /** For manifests, which must outlast any rotation since a restored backup looks for them. */
     public final Signer signer;
 
     private int level;
@@ -69,9 +75,19 @@ public final class MetaState implements AutoCloseable {
     }
 
     public static MetaState empty(ByteString secret, Caller founder, long nowNanos, int level) {
+        Trust.Builder trust = Trust.newBuilder();
+        if (level >= FeatureLevel.SECOND) {
+            HashFunction derive = Hashing.hmacSha256(secret.toByteArray());
+            trust.getKeysBuilder()
+                    .setStatus(KeyStatus.newBuilder().setRevision(1))
+                    .getCurrentBuilder()
+                    .setTokenSecret(ByteString.copyFrom(derive.hashInt(1).asBytes()))
+                    .setHandleSecret(ByteString.copyFrom(derive.hashInt(2).asBytes()));
+        }
         MetaState state = new MetaState(
                 Shard.OFF_HEAP,
                 Superblock.newBuilder()
+                        .setTrust(trust)
                         .setSecret(secret)
                         .setFeatureLevel(level)
                         .setNeverLabelled(true)

@@ -1,19 +1,23 @@
 package io.varve.meta.state;
 
 import com.google.protobuf.ByteString;
+import io.varve.meta.stored.KeyState;
 import io.varve.meta.stored.Superblock;
 import io.varve.meta.stored.Trust;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Signer;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Invitation;
+import io.varve.protocol.wire.KeyStatus;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The CA's key, the identities that it has certified, and the invitations to join. */
+/** The CA's key and the signing secrets, the identities that the CA has certified, and the invitations to join. */
 public final class TrustTable {
     private static final int MAX_IDENTITIES = 10_000;
     private static final int MAX_INVITATIONS = 1000;
@@ -22,16 +26,65 @@ public final class TrustTable {
 
     private final Map<Long, Identity> identities = new LinkedHashMap<>();
     private final Map<ByteString, Invitation> invitations = new LinkedHashMap<>();
+    private final ByteString firstSecret;
     private volatile ByteString authority = ByteString.EMPTY;
     private volatile List<Long> revoked = List.of();
+    private volatile Map<Long, Identity> published = Map.of();
+    private volatile KeyState keys = KeyState.getDefaultInstance();
+    private Signer tokenSigner;
+    private List<Signer> handleSigners = List.of();
 
     TrustTable(Superblock block) {
+        firstSecret = block.getSecret();
+        tokenSigner = new Signer(firstSecret);
         put(block.getTrust());
     }
 
-    /** Empty in a cluster that is older than this table and has not needed it yet. */
+    /** The CA that signs. Empty in a cluster that is older than this table, or whose restored backup had a replaced one. */
     public ByteString authority() {
-        return authority;
+        return keys.getCurrent().getAuthority().isEmpty()
+                ? authority
+                : keys.getCurrent().getAuthority();
+    }
+
+    public KeyState keys() {
+        return keys;
+    }
+
+    /** False below feature level 2, and until the leader has recorded which hosts run the meta servers. */
+    public boolean hasRoles() {
+        return keys.hasStatus();
+    }
+
+    public KeyStatus.Stage stage() {
+        return keys.getStatus().getStage();
+    }
+
+    public void requireSettled() throws FsException {
+        if (stage() != KeyStatus.Stage.SETTLED) {
+            throw FsException.of(
+                    Code.EBUSY, "The cluster's keys are being replaced; finish that with 'varve admin rotate-keys'.");
+        }
+    }
+
+    /** The present keys, for a command that changes them. */
+    public KeyState.Builder nextKeys() {
+        KeyState.Builder next = keys.toBuilder();
+        next.getStatusBuilder().setRevision(keys.getStatus().getRevision() + 1);
+        return next;
+    }
+
+    public ByteString tokenSecret() {
+        return hasRoles() ? keys.getCurrent().getTokenSecret() : firstSecret;
+    }
+
+    public Signer tokenSigner() {
+        return tokenSigner;
+    }
+
+    /** The first signs, and all are accepted. Empty until the cluster {@link #hasRoles}. */
+    public List<Signer> handleSigners() {
+        return handleSigners;
     }
 
     public List<Identity> identities() {
@@ -43,20 +96,25 @@ public final class TrustTable {
     }
 
     public @Nullable Identity identity(long id) {
-        return identities.get(id);
+        return published.get(id);
     }
 
     public @Nullable Invitation invitation(ByteString digest) {
         return invitations.get(digest);
     }
 
-    /** This and the CA's key may be read without the state's lock. */
+    /** This, the keys and single identities may be read without the state's lock. */
     public List<Long> revoked() {
         return revoked;
     }
 
     /** Refuses a change that another has overtaken, so that a token is used once and a revocation is never undone. */
     public void apply(Trust change, long nowMillis) throws FsException {
+        if (change.hasKeys()
+                && change.getKeys().getStatus().getRevision()
+                        != keys.getStatus().getRevision() + 1) {
+            throw FsException.of(Code.EBUSY, "The cluster's keys or roles have just been changed; try again.");
+        }
         for (Invitation invitation : change.getInvitationsList()) {
             check(invitation, nowMillis);
         }
@@ -68,6 +126,10 @@ public final class TrustTable {
         // Hosts and the revoked stay, since a meta server can outlive its certificate.
         identities.values().removeIf(identity -> identity.getExpiresMillis() < forgotten && !isKept(identity));
         put(change);
+        if (stage() == KeyStatus.Stage.RESTRICTING) {
+            // Whoever has stolen the keys could have made them.
+            invitations.values().removeIf(invitation -> invitation.getUsedBy() == 0);
+        }
     }
 
     void save(Superblock.Builder block) {
@@ -75,9 +137,15 @@ public final class TrustTable {
                 .setAuthority(authority)
                 .addAllIdentities(identities.values())
                 .addAllInvitations(invitations.values());
+        if (hasRoles()) {
+            block.getTrustBuilder().setKeys(keys);
+        }
     }
 
     private void check(Invitation invitation, long nowMillis) throws FsException {
+        if (invitation.getExpiresMillis() >= nowMillis || invitation.getUsedBy() != 0) {
+            requireSettled();
+        }
         Invitation known = invitations.get(invitation.getDigest());
         if (known != null && known.getUsedBy() != 0 && known.getUsedBy() != invitation.getUsedBy()) {
             throw usedAlready();
@@ -109,6 +177,7 @@ public final class TrustTable {
             }
             return;
         }
+        requireSettled();
         List<Identity> current = identities.values().stream()
                 .filter(each -> each.getExpiresMillis() > nowMillis || each.getRevoked())
                 .toList();
@@ -139,11 +208,40 @@ public final class TrustTable {
         return FsException.of(Code.EACCES, "That token has been used already; 'varve admin invite' makes a new one.");
     }
 
+    /** A change may have been decided before another was applied, and must not undo that. */
+    private static Identity merge(Identity known, Identity next, boolean setsRoles) {
+        Identity.Builder merged = next.toBuilder()
+                .setConfirmedRevision(Math.max(known.getConfirmedRevision(), next.getConfirmedRevision()));
+        if (known.hasRoles() && !setsRoles) {
+            merged.setRoles(known.getRoles());
+        }
+        return (known.getKeyDigest().isEmpty() ? merged : merged.setKeyDigest(known.getKeyDigest())).build();
+    }
+
+    private void useKeys(KeyState next) {
+        keys = next;
+        tokenSigner = new Signer(tokenSecret());
+        handleSigners = Stream.of(
+                        next.getCurrent().getHandleSecret(), next.getOther().getHandleSecret())
+                .filter(secret -> !secret.isEmpty())
+                .map(Signer::new)
+                .toList();
+        if (next.getStatus().getOldestGeneration() > 0) {
+            authority = ByteString.EMPTY;
+        }
+    }
+
     private void put(Trust change) {
-        if (authority.isEmpty()) {
+        if (authority.isEmpty() && keys.getGeneration() == 0) {
             authority = change.getAuthority();
         }
-        change.getIdentitiesList().forEach(identity -> identities.put(identity.getId(), identity));
+        if (change.hasKeys()) {
+            useKeys(change.getKeys());
+        }
+        for (Identity identity : change.getIdentitiesList()) {
+            identities.merge(identity.getId(), identity, (known, next) -> merge(known, next, change.hasKeys()));
+        }
+        published = Map.copyOf(identities);
         change.getInvitationsList().forEach(invitation -> invitations.put(invitation.getDigest(), invitation));
         revoked = identities.values().stream()
                 .filter(Identity::getRevoked)

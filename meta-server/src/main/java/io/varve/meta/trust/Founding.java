@@ -6,13 +6,12 @@ import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Trust;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
-import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.CertificateAuthority.Terms;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
-import io.varve.protocol.identity.HostNames;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.wire.Identity;
@@ -20,7 +19,6 @@ import io.varve.protocol.wire.Invitation;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.SecureRandom;
 import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.time.Instant;
@@ -34,11 +32,11 @@ public final class Founding {
     private Founding() {}
 
     /** A new cluster's CA, its first host and its first invitations. */
-    public static Trust trust(Config config, List<Invitation> invitations) throws IOException {
+    public static Trust trust(Config config, List<Invitation> invitations, TrustTable table) throws IOException {
         Trust.Builder trust =
                 Trust.newBuilder().setAuthority(authorityOnDisk(config)).addAllInvitations(invitations);
         if (Files.exists(config.credential())) {
-            trust.addIdentities(identityOf(Credential.read(config.credential()).certificate())
+            trust.addIdentities(identityOf(Credential.read(config.credential()).certificate(), table)
                     .setAddress(
                             HostAndPort.fromString(config.get(Setting.LISTEN)).getHost()));
         }
@@ -55,32 +53,9 @@ public final class Founding {
         if (!Certificates.isValid(certificate, Instant.now())
                 && !trust.authority().isEmpty()
                 && !trust.revoked().contains(Certificates.identity(certificate))) {
-            own.renew(CertificateAuthority.parse(trust.authority()).renew(certificate, STOPGAP_LIFE));
+            own.renew(CertificateAuthority.parse(trust.authority())
+                    .sign(Terms.of(certificate, STOPGAP_LIFE), certificate.getPublicKey()));
         }
-    }
-
-    /** Gives a host that has only a backup its keys. Whichever host had its address is revoked. */
-    public static void replaceLostKeys(Config config, TrustTable trust) throws IOException {
-        if (Files.exists(config.credential()) || trust.authority().isEmpty()) {
-            return;
-        }
-        CertificateAuthority authority = CertificateAuthority.parse(trust.authority());
-        String name = HostNames.name(config.host());
-        String address = HostAndPort.fromString(config.get(Setting.LISTEN)).getHost();
-        DurableFiles.createFolders(config.credential().resolveSibling(""));
-        if (!Files.exists(config.caCertificate())) {
-            CertificateAuthority.publish(authority.certificate(), config.caCertificate());
-        }
-        authority.issue(
-                Terms.ofNode(new SecureRandom().nextLong(), name, address, config.get(Setting.CERTIFICATE_LIFE)),
-                config.credential());
-        Trust.Builder lost = Trust.newBuilder();
-        trust.identities().stream()
-                .filter(identity -> identity.getAddress().equals(address)
-                        || identity.getName().equals(name))
-                .forEach(identity -> lost.addIdentities(identity.toBuilder().setRevoked(true)));
-        trust.apply(lost.build(), System.currentTimeMillis());
-        trust.apply(trust(config, List.of()), System.currentTimeMillis());
     }
 
     /** Empty if the CA's key does not lie beside its certificate. */
@@ -93,11 +68,15 @@ public final class Founding {
         }
     }
 
-    static Identity.Builder identityOf(X509Certificate certificate) {
+    static Identity.Builder identityOf(X509Certificate certificate, TrustTable table) {
         String subject = Subjects.of(certificate);
-        return Identity.newBuilder()
-                .setId(Certificates.identity(certificate))
-                .setName(subject.replaceFirst("^node:", ""))
+        Identity.Builder identity = Identity.newBuilder();
+        if (table.hasRoles()) {
+            identity.setKeyDigest(Certificates.keyDigest(certificate));
+            Certificates.roles(certificate).ifPresent(roles -> identity.setRoles(HostRole.mask(roles)));
+        }
+        return identity.setId(Certificates.identity(certificate))
+                .setName(Subjects.hostName(subject).orElse(subject))
                 .setSubject(subject)
                 .setAddress(Certificates.hosts(certificate).stream().findFirst().orElse(""))
                 .setExpiresMillis(Certificates.expiry(certificate).toEpochMilli());

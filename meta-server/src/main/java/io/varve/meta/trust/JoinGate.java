@@ -5,6 +5,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Service;
@@ -78,7 +79,7 @@ public final class JoinGate implements Service, AutoCloseable {
                 .getLeadership()
                 .getMembersList();
         TrustReply.Builder reply = leader.ask(TrustRequest.newBuilder().setEnrol(request)).toBuilder()
-                .setAuthority(Certificates.bytes(Certificates.read(config.caCertificate())))
+                .setAuthority(Certificates.bytes(TrustedAuthorities.of(config).newest()))
                 .putSettings(Setting.META_SERVERS.key(), String.join(", ", members));
         for (Setting<?> setting : SHARED) {
             String value = config.written(setting);

@@ -5,6 +5,7 @@ import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import io.varve.meta.apply.Outcome;
 import io.varve.meta.leader.Group;
+import io.varve.meta.state.MetaState;
 import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Trust;
@@ -12,53 +13,59 @@ import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.CertificateAuthority.Terms;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.HostNames;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.JoinToken;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Enrolment;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Invitation;
+import io.varve.protocol.wire.KeyStatus;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaServerStatus;
+import io.varve.protocol.wire.RoleChange;
 import io.varve.protocol.wire.TrustReply;
 import io.varve.protocol.wire.TrustRequest;
 import io.varve.protocol.wire.Vouch;
-import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /** The leader as the cluster's CA. A certificate leaves only once the log knows of it, so that it can be revoked. */
 public final class Registrar {
-    private static final Duration PASS_LIFE = Duration.ofHours(12);
-    private static final Duration LONGEST_INVITATION = Duration.ofDays(7);
+    static final Duration PASS_LIFE = Duration.ofHours(12);
 
     private final LeaderContext context;
     private final TrustTable table;
     private final Group group;
     private final Config config;
-    private @Nullable CertificateAuthority authority;
+    private final Issuers issuers;
+    private final Renewals renewals;
+    private final AuthorityRotation rotation;
 
-    public Registrar(LeaderContext context, Group group, Config config) {
+    public Registrar(LeaderContext context, Group group, Config config, AuthorityRotation rotation) {
+        this.rotation = rotation;
         this.context = context;
         this.group = group;
         this.config = config;
         table = context.state().trust;
+        issuers = new Issuers(table, config);
+        renewals = new Renewals(context, issuers, config);
     }
 
     /** Logs the revocations that this host knows of and the metadata lacks, as happens after a restore. */
@@ -75,27 +82,51 @@ public final class Registrar {
         }
     }
 
-    /** Logs an identity that joined after the restored backup was taken, so that it is listed and can be revoked. */
+    /**
+     * Logs an identity that joined after the restored backup was taken, so that it is listed and can be revoked; and the key
+     * of one that joined below feature level 2, so that a rotation can tell it from a forgery.
+     */
     public void notice(Peer peer) {
         X509Certificate certificate = peer.certificate();
-        if (certificate != null
-                && table.identity(peer.identity()) == null
+        if (certificate == null || table.stage() != KeyStatus.Stage.SETTLED) {
+            return;
+        }
+        Identity known = table.identity(peer.identity());
+        Trust.Builder change = Trust.newBuilder();
+        if (known == null
                 && Certificates.isEverRenewed(certificate)
                 && Certificates.life(certificate).compareTo(PASS_LIFE) > 0) {
-            context.log()
-                    .submit(Command.newBuilder()
-                            .setTrust(Trust.newBuilder().addIdentities(Founding.identityOf(certificate))));
+            change.addIdentities(Founding.identityOf(certificate, table));
+        } else if (known != null
+                && table.hasRoles()
+                && known.getKeyDigest().isEmpty()
+                && known.getSubject().equals(Subjects.of(certificate))) {
+            change.addIdentities(known.toBuilder().setKeyDigest(Certificates.keyDigest(certificate)));
+        } else {
+            return;
         }
+        context.log().submit(Command.newBuilder().setTrust(change));
     }
 
     public void handle(Call call, TrustRequest request) throws FsException {
-        if (!request.hasRenew()) {
-            call.peer().requireNode();
+        Peer peer = call.peer();
+        if (request.hasList()
+                || request.hasGetRotation()
+                || (request.hasVouch() && peer.kind() != Peer.Kind.CONFINED_HOST)) {
+            peer.requireNode();
+        } else if (!request.hasRenew() && !request.hasVouch()) {
+            peer.require(HostRole.META);
         }
         switch (request.getOpCase()) {
+            case ROTATE -> {
+                requireRoles(context.state(), "Replacing the keys");
+                rotation.start(request.getRotate(), () -> replyWithRotation(call));
+            }
+            case GET_ROTATION -> replyWithRotation(call);
+            case SET_ROLES -> setRoles(call, request.getSetRoles());
             case INVITE -> invite(call, request.getInvite());
             case ENROL -> enrol(call, request.getEnrol());
-            case RENEW -> renew(call, Certificates.parse(request.getRenew()));
+            case RENEW -> renew(call, request);
             case VOUCH -> vouch(call, request.getVouch());
             case REVOKE -> revoke(call, request.getRevoke(), request.getForce());
             case CANCEL -> cancel(call, request.getCancel());
@@ -104,13 +135,20 @@ public final class Registrar {
         }
     }
 
-    private void invite(Call call, Invitation wanted) throws FsException {
-        if (wanted.getExpiresMillis() <= 0 || wanted.getExpiresMillis() > LONGEST_INVITATION.toMillis()) {
+    static void requireRoles(MetaState state, String feature) throws FsException {
+        FeatureLevel.require(state.level(), FeatureLevel.SECOND, feature);
+        if (!state.trust.hasRoles()) {
             throw FsException.of(
-                    Code.EINVAL, "A token is valid for some time, and at most %d days.", LONGEST_INVITATION.toDays());
+                    Code.EBUSY,
+                    "%s must wait until the leader has reached every meta server since the upgrade.",
+                    feature);
         }
+    }
+
+    private void invite(Call call, Invitation wanted) throws FsException {
+        Invitations.check(context.state(), wanted);
         // A token that cannot be honoured is refused now.
-        authority();
+        issuers.current();
         Invitation invitation = wanted.toBuilder()
                 .setExpiresMillis(now() + wanted.getExpiresMillis())
                 .clearUsedBy()
@@ -119,6 +157,7 @@ public final class Registrar {
     }
 
     private void enrol(Call call, Enrolment request) throws FsException {
+        table.requireSettled();
         Invitation invitation = table.invitation(JoinToken.digest(request.getSecret()));
         if (invitation == null || invitation.getExpiresMillis() < now()) {
             throw FsException.of(
@@ -134,11 +173,16 @@ public final class Registrar {
         String address = invitation.hasUser() ? "" : HostNames.address(request.getAddress());
         Terms terms = invitation.hasUser()
                 ? Terms.ofUser(id, invitation.getUser(), life)
-                : Terms.ofNode(id, name, address, life);
-        X509Certificate certificate = authority().certify(terms, request.getPublicKey());
-        Identity.Builder identity = Founding.identityOf(certificate)
+                : Terms.ofNode(id, name, address, life)
+                        .withRoles(table.hasRoles() ? rolesOf(id, invitation, request) : null)
+                        .within(invitation.hasConfinement() ? invitation.getConfinement() : null);
+        X509Certificate certificate = issuers.current().certify(terms, request.getPublicKey());
+        Identity.Builder identity = Founding.identityOf(certificate, table)
                 .setName(invitation.hasUser() ? invitation.getUserName() + "@" + name : name)
                 .setAddress(address);
+        if (invitation.hasConfinement()) {
+            identity.setConfinement(invitation.getConfinement());
+        }
         commit(
                 call,
                 Trust.newBuilder()
@@ -147,40 +191,78 @@ public final class Registrar {
                 holding(certificate).addIdentities(identity));
     }
 
-    /** The key stays, so a renewal is of no use to anyone but the key's holder. */
-    private void renew(Call call, X509Certificate old) throws FsException {
-        long id = Certificates.identity(old);
-        if (call.peer().identity() != id) {
-            call.peer().requireNode();
+    private Set<HostRole> rolesOf(long id, Invitation invitation, Enrolment request) throws FsException {
+        Identity repeated = table.identity(id);
+        return repeated != null && repeated.hasRoles()
+                ? HostRole.ofMask(repeated.getRoles())
+                : Invitations.roles(invitation, request, group.members());
+    }
+
+    private void renew(Call call, TrustRequest request) throws FsException {
+        Renewals.Decision decision = renewals.decide(call.peer(), request);
+        X509Certificate renewed = decision.certificate();
+        Trust.Builder change = Trust.newBuilder().addIdentities(decision.identity());
+        if (renewed != null) {
+            commit(call, change, holding(renewed));
+        } else if (decision.identity().equals(table.identity(decision.identity().getId()))) {
+            reply(call, TrustReply.newBuilder());
+        } else {
+            submit(call, change, TrustReply.newBuilder());
         }
-        try {
-            TlsIdentity.requireIssued(old, authority().certificate());
-        } catch (CertificateException e) {
-            throw FsException.of(Code.EACCES, "Only a valid certificate is renewed; join again with a new token.");
-        }
-        // An identity is unknown after the restore of a backup that is older.
-        Identity known = table.identity(id);
-        boolean pass = known != null
-                ? !known.getSubject().equals(Subjects.of(old))
-                : Certificates.life(old).compareTo(PASS_LIFE) <= 0;
-        if (pass) {
-            throw FsException.of(Code.EPERM, "A pass is not renewed; its host gives out a new one.");
-        }
-        X509Certificate renewed = authority().renew(old, config.get(Setting.CERTIFICATE_LIFE));
-        Identity.Builder identity = known == null ? Founding.identityOf(old) : known.toBuilder();
-        long expires = Math.max(
-                identity.getExpiresMillis(), Certificates.expiry(renewed).toEpochMilli());
-        commit(
-                call,
-                Trust.newBuilder().addIdentities(identity.setRevoked(false).setExpiresMillis(expires)),
-                holding(renewed));
     }
 
     private void vouch(Call call, Vouch request) throws FsException {
-        long host = call.peer().identity() != 0 ? call.peer().identity() : request.getHost();
-        reply(
+        Peer peer = call.peer();
+        long host = peer.identity() != 0 ? peer.identity() : request.getHost();
+        Terms terms =
+                Terms.ofUser(host, peer.actingAs(request.getUser()), PASS_LIFE).within(peer.confinement());
+        reply(call, holding(issuers.current().certify(terms, request.getPublicKey())));
+    }
+
+    private void setRoles(Call call, RoleChange wanted) throws FsException {
+        requireRoles(context.state(), "Changing a host's roles");
+        table.requireSettled();
+        PeerVetting records = new PeerVetting(table);
+        Identity host = named(wanted.getHost(), false).stream()
+                .filter(identity -> records.isCurrent(identity, now())
+                        && !identity.getAddress().isEmpty())
+                .findFirst()
+                .orElseThrow(() -> FsException.of(
+                        Code.ENOENT, "No host is called '%s'; 'varve admin identities' lists them.", wanted.getHost()));
+        Set<HostRole> roles = HostRole.ofMask(wanted.getRoles());
+        if (!host.getSubject().startsWith(Subjects.ofNode("")) && !roles.isEmpty()) {
+            throw Invitations.confinedServer();
+        }
+        if (!roles.contains(HostRole.META)
+                && (host.getId() == callersHost(call) || !membersOn(host).isEmpty())) {
+            throw FsException.of(
+                    Code.EBUSY,
+                    "%s needs the role meta; run 'varve admin remove-meta' first, and this on another host.",
+                    host.getName());
+        }
+        Identity changed = host.toBuilder().setRoles(HostRole.mask(roles)).build();
+        submit(
                 call,
-                holding(authority().certify(Terms.ofUser(host, request.getUser(), PASS_LIFE), request.getPublicKey())));
+                Trust.newBuilder().setKeys(table.nextKeys()).addIdentities(changed),
+                TrustReply.newBuilder().addIdentities(changed));
+    }
+
+    /** On the Unix socket, the caller is on this very host. */
+    private long callersHost(Call call) throws FsException {
+        return call.peer().identity() != 0
+                ? call.peer().identity()
+                : Certificates.identity(TlsIdentity.load(config).certificate());
+    }
+
+    private List<String> membersOn(Identity host) {
+        return group.members().stream()
+                .map(MetaServerStatus::getAddress)
+                .filter(address -> HostAndPort.fromString(address).getHost().equals(host.getAddress()))
+                .toList();
+    }
+
+    private void replyWithRotation(Call call) {
+        reply(call, TrustReply.newBuilder().setRotation(rotation.status()));
     }
 
     private void cancel(Call call, ByteString digest) throws FsException {
@@ -202,10 +284,7 @@ public final class Registrar {
 
     private void revoke(Call call, String name, boolean force) throws FsException {
         List<Identity> targets = named(name, force);
-        // On the Unix socket, the caller is on this very host.
-        long caller = call.peer().identity() != 0
-                ? call.peer().identity()
-                : Certificates.identity(TlsIdentity.load(config).certificate());
+        long caller = callersHost(call);
         if (targets.stream().anyMatch(target -> target.getId() == caller)) {
             throw FsException.of(Code.EINVAL, "A host cannot revoke itself; do that on another.");
         }
@@ -221,10 +300,9 @@ public final class Registrar {
         }
         // Out of the group first: once revoked, a member could not help to commit its own removal.
         CompletableFuture<?> removed = CompletableFuture.completedFuture(null);
-        for (MetaServerStatus member : group.members()) {
-            String host = HostAndPort.fromString(member.getAddress()).getHost();
-            if (targets.stream().anyMatch(target -> !target.getRevoked() && host.equals(target.getAddress()))) {
-                removed = removed.thenCompose(done -> group.remove(member.getAddress()));
+        for (Identity target : targets) {
+            for (String member : target.getRevoked() ? List.<String>of() : membersOn(target)) {
+                removed = removed.thenCompose(done -> group.remove(member));
             }
         }
         Executor locked = context.locked();
@@ -273,10 +351,7 @@ public final class Registrar {
     }
 
     private void commit(Call call, Trust.Builder change, TrustReply.Builder reply) throws FsException {
-        if (table.authority().isEmpty()) {
-            change.setAuthority(Founding.authorityOnDisk(config));
-        }
-        submit(call, change, reply);
+        submit(call, issuers.keepingAuthority(change), reply);
     }
 
     private void submit(Call call, Trust.Builder change, TrustReply.Builder reply) {
@@ -287,21 +362,6 @@ public final class Registrar {
                 reply(call, reply);
             }
         });
-    }
-
-    private CertificateAuthority authority() throws FsException {
-        if (authority == null) {
-            ByteString stored = table.authority().isEmpty() ? Founding.authorityOnDisk(config) : table.authority();
-            if (stored.isEmpty()) {
-                throw FsException.of(
-                        Code.ENOENT,
-                        "The cluster does not have its CA's key; put %s beside the leader's %s.",
-                        CertificateAuthority.KEY_FILE,
-                        config.caCertificate());
-            }
-            authority = CertificateAuthority.parse(stored);
-        }
-        return authority;
     }
 
     private long now() {

@@ -38,14 +38,15 @@ public record LeaderContext(
     }
 
     ChunkToken readToken(long chunk, long start, long end) {
-        return state.signer.token(chunk, start, end, wallMillis.getAsLong() + READ_TOKEN_LIFE.toMillis());
+        return state.trust.tokenSigner().token(chunk, start, end, wallMillis.getAsLong() + READ_TOKEN_LIFE.toMillis());
     }
 
     /** For the bytes [start, end) of a converted chunk, which lie in this part of it. */
     ChunkToken readToken(Part part, long start, long end) {
         return part.getPacked()
-                ? state.signer.packedToken(
-                        part.getChunk(), start, end, wallMillis.getAsLong() + READ_TOKEN_LIFE.toMillis())
+                ? state.trust
+                        .tokenSigner()
+                        .packedToken(part.getChunk(), start, end, wallMillis.getAsLong() + READ_TOKEN_LIFE.toMillis())
                 : readToken(part.getChunk(), start - part.getStart(), end - part.getStart());
     }
 

@@ -119,7 +119,7 @@ record Parts(long chunk, Conversion conversion, List<Member> members) {
                 }
             }
         }
-        return context.state().signer.signed(stripe);
+        return context.state().trust.tokenSigner().signed(stripe);
     }
 
     private static Holder.State stateOf(Member member, ServerDescriptor server) {

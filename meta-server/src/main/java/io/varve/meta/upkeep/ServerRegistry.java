@@ -127,7 +127,9 @@ final class ServerRegistry {
             markUp(server, link);
         }
         Runnable reply = () -> answer.accept(HeartbeatReply.newBuilder()
-                .setTokenSecret(context.state().secret)
+                .setTokenSecret(context.state().trust.tokenSecret())
+                .setOtherTokenSecret(context.state().trust.keys().getOther().getTokenSecret())
+                .setKeyRevision(context.state().trust.keys().getStatus().getRevision())
                 .setFeatureLevel(context.state().level())
                 .setNowMillis(context.wallMillis().getAsLong())
                 // The server keeps its newer mark until the hold is in the log, so that a next leader would see it

@@ -37,7 +37,7 @@ class FoundingTest {
         CertificateAuthority.create(folder.resolve("keys"), cluster)
                 .issue(Terms.ofNode(ID, "box", "127.0.0.1", Duration.ofHours(-1)), config.credential());
         try (MetaState state = MetaState.empty(ByteString.copyFromUtf8("secret"), Caller.getDefaultInstance(), 0)) {
-            Trust.Builder founding = Founding.trust(config, List.of()).toBuilder();
+            Trust.Builder founding = Founding.trust(config, List.of(), state.trust).toBuilder();
             founding.getIdentitiesBuilder(0).setRevoked(revoked);
             state.trust.apply(founding.build(), 0);
             state.trust.apply(Trust.getDefaultInstance(), Long.MAX_VALUE);

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 /** Hosts that {@code init} and {@code join} set up, each on a loopback address in a network of the test's own. */
 class HostsTest {
     /** Each host is a folder. Everything between them goes over TLS. */
-    private static final String HOSTS = """
+    static final String HOSTS = """
             ip link set lo up
             conf() { echo "$SCRATCH/box$1/varve.conf"; }
             at() { varve "${@:2}" --conf "$(conf $1)"; }

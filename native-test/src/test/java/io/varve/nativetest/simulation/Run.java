@@ -76,12 +76,14 @@ final class Run {
         Faults faults = new Faults(sim, cluster, data, workload);
         faults.start();
         cluster.encryption.start();
+        cluster.rotation.start();
         BackupCheck backups = new BackupCheck(sim, cluster, data);
         backups.start();
         sim.runFor(FAULTY_TIME);
         workload.stop();
         faults.stop();
         cluster.encryption.stop();
+        cluster.rotation.stop();
         backups.stop();
         sim.runFor(POLL);
         await("A backup fails", backups::takeAndRemember);
@@ -102,6 +104,7 @@ final class Run {
         if (data.mayLose) {
             checkThatALostBlockCostsOnlyItself();
         }
+        await("The rotation of keys does not finish", cluster.rotation::unfinished);
         await("Encryption does not finish", () -> cluster.encryption.unfinished(data));
         await(
                 "Dead space is not trimmed",

@@ -47,6 +47,7 @@ final class SimCluster {
 
     final SimNetwork network;
     final SimEncryption encryption;
+    final SimRotation rotation;
     final List<Machine> metaServers = new ArrayList<>();
     final List<Machine> chunkServers = new ArrayList<>();
     final List<Machine> clients = new ArrayList<>();
@@ -64,6 +65,7 @@ final class SimCluster {
         this.sim = sim;
         network = new SimNetwork(sim);
         encryption = new SimEncryption(sim, this);
+        rotation = new SimRotation(sim, this);
         settings.put(Setting.CLUSTER_ID, ID.toString());
         settings.put(Setting.META_SERVERS, String.join(",", sim.metaAddresses()));
         settings.put(Setting.BLOCK_SIZE, sim.pick(List.of("64K", "256K", "512K")));

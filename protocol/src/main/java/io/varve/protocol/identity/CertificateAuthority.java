@@ -6,8 +6,8 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Confinement;
 import java.io.IOException;
-import java.io.StringWriter;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Date;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.bouncycastle.asn1.x500.X500Name;
@@ -37,9 +38,9 @@ import org.bouncycastle.asn1.x509.KeyPurposeId;
 import org.bouncycastle.cert.X509v3CertificateBuilder;
 import org.bouncycastle.cert.jcajce.JcaX509CertificateConverter;
 import org.bouncycastle.cert.jcajce.JcaX509v3CertificateBuilder;
-import org.bouncycastle.openssl.jcajce.JcaPEMWriter;
 import org.bouncycastle.operator.OperatorCreationException;
 import org.bouncycastle.operator.jcajce.JcaContentSignerBuilder;
+import org.jspecify.annotations.Nullable;
 
 /** The cluster's own CA. */
 public final class CertificateAuthority {
@@ -55,8 +56,15 @@ public final class CertificateAuthority {
      * What a certificate says.
      *
      * @param hosts the names and addresses under which browsers and curl may know a node; none for a user
+     * @param roles null for a user, and for a host below feature level 2
      */
-    public record Terms(long identity, String subject, List<String> hosts, Duration life) {
+    public record Terms(
+            long identity,
+            String subject,
+            List<String> hosts,
+            Duration life,
+            @Nullable Set<HostRole> roles) {
+        /** With every role. */
         public static Terms ofNode(long identity, String name, String address, Duration life) {
             return new Terms(
                     identity,
@@ -64,11 +72,32 @@ public final class CertificateAuthority {
                     Stream.of(address, name, "localhost", "127.0.0.1")
                             .distinct()
                             .toList(),
-                    life);
+                    life,
+                    HostRole.ALL);
         }
 
         public static Terms ofUser(long identity, Caller user, Duration life) {
-            return new Terms(identity, Subjects.ofUser(user), List.of(), life);
+            return new Terms(identity, Subjects.ofUser(user), List.of(), life, null);
+        }
+
+        /** What the certificate says, for another life. */
+        public static Terms of(X509Certificate old, Duration life) {
+            return new Terms(
+                    Certificates.identity(old),
+                    Subjects.of(old),
+                    Certificates.hosts(old),
+                    life,
+                    Certificates.roles(old).orElse(null));
+        }
+
+        public Terms withRoles(@Nullable Set<HostRole> others) {
+            return new Terms(identity, subject, hosts, life, others);
+        }
+
+        public Terms within(@Nullable Confinement confinement) {
+            return confinement == null
+                    ? this
+                    : new Terms(identity, Subjects.confined(subject, confinement), hosts, life, roles);
         }
     }
 
@@ -83,6 +112,11 @@ public final class CertificateAuthority {
         own.create(folder.resolve(KEY_FILE));
         publish(own.certificate(), folder.resolve("ca.pem"));
         return new CertificateAuthority(own);
+    }
+
+    /** One to replace the cluster's CA. The generation is part of its name, so that a certificate says which has signed it. */
+    public static CertificateAuthority successor(UUID cluster, long generation) throws FsException {
+        return new CertificateAuthority(selfSigned(NAME + cluster + " " + generation, true));
     }
 
     public static CertificateAuthority open(Path folder) throws IOException {
@@ -100,16 +134,12 @@ public final class CertificateAuthority {
 
     /** Writes a certificate as PEM, for anyone to read. */
     public static void publish(X509Certificate certificate, Path file) throws IOException {
-        StringWriter pem = new StringWriter();
-        try (JcaPEMWriter writer = new JcaPEMWriter(pem)) {
-            writer.writeObject(certificate);
-        }
-        DurableFiles.replaceReadable(file, pem.toString());
+        DurableFiles.replaceReadable(file, Certificates.pem(List.of(certificate)));
     }
 
     /** The id of the cluster whose CA has issued the certificate. */
     public static String clusterOf(X509Certificate certificate) {
-        return certificate.getIssuerX500Principal().getName().replaceFirst("^CN=" + NAME, "");
+        return certificate.getIssuerX500Principal().getName().replaceFirst("^CN=" + NAME + "(\\S+).*", "$1");
     }
 
     static Credential guest() throws FsException {
@@ -118,6 +148,11 @@ public final class CertificateAuthority {
 
     public X509Certificate certificate() {
         return own.certificate();
+    }
+
+    /** As {@link #parse} reads it, with the private key. */
+    public ByteString toBytes() throws IOException {
+        return ByteString.copyFrom(own.toBytes());
     }
 
     /** A credential that lasts as long as the CA, for a cluster on one machine. */
@@ -146,14 +181,7 @@ public final class CertificateAuthority {
         }
     }
 
-    /** A new certificate for the same identity, subject, hosts and key, valid from now. */
-    public X509Certificate renew(X509Certificate old, Duration life) throws FsException {
-        return sign(
-                new Terms(Certificates.identity(old), Subjects.of(old), Certificates.hosts(old), life),
-                old.getPublicKey());
-    }
-
-    private X509Certificate sign(Terms terms, PublicKey subjectKey) throws FsException {
+    public X509Certificate sign(Terms terms, PublicKey subjectKey) throws FsException {
         X500Name issuer =
                 X500Name.getInstance(certificate().getSubjectX500Principal().getEncoded());
         return sign(issuer, own.key(), terms, subjectKey, false);
@@ -161,7 +189,7 @@ public final class CertificateAuthority {
 
     private static Credential selfSigned(String subject, boolean authority) throws FsException {
         KeyPair pair = Certificates.newKeyPair();
-        Terms terms = new Terms(RANDOM.nextLong(), subject, List.of(), LIFETIME);
+        Terms terms = new Terms(RANDOM.nextLong(), subject, List.of(), LIFETIME, null);
         return new Credential(
                 pair.getPrivate(), sign(commonName(subject), pair.getPrivate(), terms, pair.getPublic(), authority));
     }
@@ -183,7 +211,7 @@ public final class CertificateAuthority {
                             subjectKey)
                     .addExtension(Extension.basicConstraints, true, new BasicConstraints(authority));
             if (!terms.hosts().isEmpty()) {
-                builder.addExtension(Extension.subjectAlternativeName, false, generalNames(terms.hosts()))
+                builder.addExtension(Extension.subjectAlternativeName, false, generalNames(terms))
                         .addExtension(Extension.extendedKeyUsage, false, new ExtendedKeyUsage(new KeyPurposeId[] {
                             KeyPurposeId.id_kp_serverAuth, KeyPurposeId.id_kp_clientAuth
                         }));
@@ -195,11 +223,14 @@ public final class CertificateAuthority {
         }
     }
 
-    private static GeneralNames generalNames(List<String> hosts) {
-        return new GeneralNames(hosts.stream()
+    private static GeneralNames generalNames(Terms terms) {
+        Stream<GeneralName> hosts = terms.hosts().stream()
                 .map(host -> new GeneralName(
-                        InetAddresses.isInetAddress(host) ? GeneralName.iPAddress : GeneralName.dNSName, host))
-                .toArray(GeneralName[]::new));
+                        InetAddresses.isInetAddress(host) ? GeneralName.iPAddress : GeneralName.dNSName, host));
+        Stream<GeneralName> roles = Stream.ofNullable(terms.roles())
+                .map(all -> new GeneralName(
+                        GeneralName.uniformResourceIdentifier, Certificates.ROLES_URI + HostRole.mask(all)));
+        return new GeneralNames(Stream.concat(hosts, roles).toArray(GeneralName[]::new));
     }
 
     private static X500Name commonName(String value) {

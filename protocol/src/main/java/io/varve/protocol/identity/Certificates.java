@@ -1,9 +1,11 @@
 package io.varve.protocol.identity;
 
+import com.google.common.io.BaseEncoding;
 import com.google.protobuf.ByteString;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
@@ -15,7 +17,14 @@ import java.security.cert.X509Certificate;
 import java.security.spec.ECGenParameterSpec;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** What Varve reads from a certificate. This needs only the JDK, so that every client can use it. */
 public final class Certificates {
@@ -28,6 +37,12 @@ public final class Certificates {
      * renewed.
      */
     private static final Duration LONGEST_RENEWED = Duration.ofDays(3650);
+
+    /** A host's roles are an alternative name, since some TLS libraries refuse an extension with a private number. */
+    static final String ROLES_URI = "varve:roles=";
+
+    private static final int URI_NAME = 6;
+    private static final Pattern GENERATION = Pattern.compile(" ([0-9]{1,18})$");
 
     private Certificates() {}
 
@@ -46,11 +61,34 @@ public final class Certificates {
 
     /** A node's address comes first. */
     public static List<String> hosts(X509Certificate certificate) {
+        return alternativeNames(certificate, false).toList();
+    }
+
+    /** Empty for a user's certificate, and for a host's from before feature level 2. */
+    public static Optional<Set<HostRole>> roles(X509Certificate certificate) {
+        return alternativeNames(certificate, true)
+                .filter(uri -> uri.startsWith(ROLES_URI))
+                .findFirst()
+                .map(uri -> HostRole.ofMask(Integer.parseInt(uri.substring(ROLES_URI.length()))));
+    }
+
+    /** Of the CA that has issued it: zero for a cluster's first, and higher for each that replaces it. */
+    public static long generation(X509Certificate certificate) {
+        Matcher number = GENERATION.matcher(certificate.getIssuerX500Principal().getName());
+        return number.find() ? Long.parseLong(number.group(1)) : 0;
+    }
+
+    /** What the cluster records of a certificate's key, which no renewal changes. */
+    public static ByteString keyDigest(X509Certificate certificate) {
+        return JoinToken.digest(ByteString.copyFrom(certificate.getPublicKey().getEncoded()));
+    }
+
+    private static Stream<String> alternativeNames(X509Certificate certificate, boolean uris) {
         try {
-            var names = certificate.getSubjectAlternativeNames();
-            return names == null
-                    ? List.of()
-                    : names.stream().map(name -> String.valueOf(name.get(1))).toList();
+            return Stream.ofNullable(certificate.getSubjectAlternativeNames())
+                    .flatMap(Collection::stream)
+                    .filter(name -> name.get(0).equals(URI_NAME) == uris)
+                    .map(name -> String.valueOf(name.get(1)));
         } catch (CertificateException e) {
             throw new IllegalStateException("The CA has signed names that cannot be read.", e);
         }
@@ -76,6 +114,29 @@ public final class Certificates {
 
     public static X509Certificate read(Path file) throws IOException {
         return parse(ByteString.copyFrom(Files.readAllBytes(file)));
+    }
+
+    /** Those of a PEM file, of which there is at least one. */
+    public static List<X509Certificate> readAll(Path file) throws IOException {
+        try (InputStream in = Files.newInputStream(file)) {
+            List<X509Certificate> all = CertificateFactory.getInstance("X.509").generateCertificates(in).stream()
+                    .map(X509Certificate.class::cast)
+                    .toList();
+            if (all.isEmpty()) {
+                throw new CertificateException("the file is empty");
+            }
+            return all;
+        } catch (CertificateException e) {
+            throw FsException.of(Code.MALFORMED, "That is not a certificate (%s).", e.getMessage());
+        }
+    }
+
+    static String pem(List<X509Certificate> certificates) {
+        BaseEncoding lines = BaseEncoding.base64().withSeparator("\n", 64);
+        return certificates.stream()
+                .map(each -> "-----BEGIN CERTIFICATE-----\n"
+                        + lines.encode(bytes(each).toByteArray()) + "\n-----END CERTIFICATE-----\n")
+                .collect(Collectors.joining());
     }
 
     /** Takes DER or PEM. */

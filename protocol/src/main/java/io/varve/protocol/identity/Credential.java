@@ -41,13 +41,17 @@ public record Credential(PrivateKey key, X509Certificate certificate) {
 
     /** Sets JVM-wide properties, so it is only for Varve's own commands, not for a client inside a user's program. */
     public void create(Path file) throws IOException {
+        DurableFiles.replace(file, toBytes());
+    }
+
+    byte[] toBytes() throws IOException {
         // Key stretching protects nothing with an empty password, and would slow every process that loads a credential.
         System.setProperty("keystore.pkcs12.certProtectionAlgorithm", "NONE");
         System.setProperty("keystore.pkcs12.macAlgorithm", "NONE");
         try {
             KeyStore store = KeyStore.getInstance("PKCS12");
             store.load(null, null);
-            DurableFiles.replace(file, storeIn(store));
+            return storeIn(store);
         } catch (GeneralSecurityException e) {
             throw new IOException(e.getMessage(), e);
         }

@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.security.Principal;
 import java.security.PrivateKey;
+import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.time.Instant;
 import javax.net.ssl.SSLEngine;
@@ -17,22 +18,22 @@ import org.slf4j.LoggerFactory;
 /** Gives each TLS handshake the newest credential, even if another process renewed the file. */
 final class CurrentKeys extends X509ExtendedKeyManager {
     private final @Nullable Path file;
-    private final X509Certificate authority;
+    private final @Nullable TrustedAuthorities authorities;
     private @Nullable FileTime modified;
     private Credential current;
     /** Kept because a handshake asks for the key and the chain separately, and a renewal may come between the two. */
     private Credential previous;
 
-    CurrentKeys(Path file, X509Certificate authority) throws IOException {
+    CurrentKeys(Path file, TrustedAuthorities authorities) throws IOException {
         this.file = file;
-        this.authority = authority;
+        this.authorities = authorities;
         modified = Files.getLastModifiedTime(file);
         current = Credential.read(file);
         previous = current;
     }
 
-    CurrentKeys(Credential held, X509Certificate authority) {
-        this.authority = authority;
+    CurrentKeys(Credential held) {
+        authorities = null;
         file = null;
         current = held;
         previous = held;
@@ -62,7 +63,9 @@ final class CurrentKeys extends X509ExtendedKeyManager {
         if (!Certificates.isValid(certificate, Instant.now())) {
             throw new IOException("The new certificate is not valid now, so this clock or the leader's is wrong.");
         }
-        if (certificate.getPublicKey().equals(old.certificate().getPublicKey())) {
+        // Another process of the host may have got one from a newer CA meanwhile.
+        if (certificate.getPublicKey().equals(old.certificate().getPublicKey())
+                && Certificates.generation(certificate) >= Certificates.generation(old.certificate())) {
             Credential renewed = new Credential(old.key(), certificate);
             hold(renewed);
             if (file != null) {
@@ -75,7 +78,13 @@ final class CurrentKeys extends X509ExtendedKeyManager {
     @Override
     public X509Certificate[] getCertificateChain(String alias) {
         X509Certificate own = named(alias).certificate();
-        return own.equals(authority) ? new X509Certificate[] {own} : new X509Certificate[] {own, authority};
+        try {
+            return authorities == null
+                    ? new X509Certificate[] {own}
+                    : new X509Certificate[] {own, authorities.issuerOf(own)};
+        } catch (CertificateException fromAnotherAuthority) {
+            return new X509Certificate[] {own};
+        }
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.varve.protocol.identity;
 import com.google.common.hash.HashFunction;
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
+import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.ChunkToken;
@@ -15,8 +16,9 @@ import io.varve.protocol.wire.StripeOrBuilder;
 import io.varve.protocol.wire.StripePart;
 import java.security.MessageDigest;
 import java.util.List;
+import java.util.OptionalLong;
 
-/** Signs and checks chunk tokens and inode handles with the secret that the cluster's servers share. */
+/** Signs and checks chunk tokens, inode handles and manifests with one secret. */
 public final class Signer {
     private static final int SIGNATURE_BYTES = 16;
     private static final long TOKEN = 1;
@@ -24,6 +26,7 @@ public final class Signer {
     private static final long PACKED_TOKEN = 3;
     private static final long STRIPE = 4;
     private static final long MANIFEST = 5;
+    private static final long EXPIRING_HANDLE = 6;
 
     private final HashFunction mac;
 
@@ -75,11 +78,15 @@ public final class Signer {
     }
 
     public void checkSignature(ChunkToken token) throws FsException {
-        if (!same(sign(token), token.getSignature())
-                || (token.hasStripe()
-                        && !same(sign(token.getStripe()), token.getStripe().getSignature()))) {
+        if (!hasSigned(token)) {
             throw notGranted(token);
         }
+    }
+
+    public boolean hasSigned(ChunkToken token) {
+        return same(sign(token), token.getSignature())
+                && (!token.hasStripe()
+                        || same(sign(token.getStripe()), token.getStripe().getSignature()));
     }
 
     /** The rest of {@link #check}, for a token whose signature is known to be right. */
@@ -97,14 +104,40 @@ public final class Signer {
         return finish(start(MANIFEST).putBytes(manifest.asReadOnlyByteBuffer()));
     }
 
+    /** Below feature level 2, a handle never expires. */
     public Handle signed(Handle handle, int uid) {
         return handle.toBuilder().setSignature(sign(handle, uid)).build();
     }
 
-    public void check(Handle handle, int uid) throws FsException {
-        if (!same(sign(handle, uid), handle.getSignature())) {
-            throw FsException.of(Code.EACCES, "The handle for inode %d was not issued to you.", handle.getInode());
+    public boolean hasSigned(Handle handle, int uid) {
+        return same(sign(handle, uid), handle.getSignature());
+    }
+
+    /** The expiry is carried in the signature's first bytes, where every client passes it on. */
+    public Handle signed(Handle handle, Peer holder, long expiresMillis) {
+        ByteString signature = finish(start(
+                EXPIRING_HANDLE,
+                handle.getInode(),
+                holder.self().getUid(),
+                holder.confinement() == null ? 0 : holder.identity(),
+                handle.getReadable() ? 1 : 0,
+                handle.getWritable() ? 1 : 0,
+                expiresMillis));
+        return handle.toBuilder()
+                .setSignature(
+                        ByteString.copyFrom(Longs.toByteArray(expiresMillis)).concat(signature))
+                .build();
+    }
+
+    /** Empty unless this secret has signed the handle for that holder. */
+    public OptionalLong expiryOf(Handle handle, Peer holder) {
+        if (handle.getSignature().size() != Long.BYTES + SIGNATURE_BYTES) {
+            return OptionalLong.empty();
         }
+        long expiresMillis = Longs.fromByteArray(handle.getSignature().toByteArray());
+        return same(signed(handle, holder, expiresMillis).getSignature(), handle.getSignature())
+                ? OptionalLong.of(expiresMillis)
+                : OptionalLong.empty();
     }
 
     private static FsException notGranted(ChunkToken token) {

@@ -2,19 +2,27 @@ package io.varve.protocol.identity;
 
 import com.google.common.base.Splitter;
 import io.varve.protocol.wire.Caller;
+import io.varve.protocol.wire.Confinement;
 import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /**
- * Encodes an identity in a certificate's subject: {@code node:NAME}, or {@code user:UID:GID} and any further groups.
+ * Encodes an identity in a certificate's subject: {@code node:NAME}, or {@code user:UID:GID} and any further groups. A
+ * confined one has {@code confined:INODE:root:} or {@code confined:INODE:squash:} in front, so that a server which does
+ * not know confinement refuses it.
  */
 public final class Subjects {
     /** The subject of a host that is joining, and has only a self-signed certificate. */
     static final String GUEST = "guest";
 
-    private static final int NOBODY = 65534;
+    private static final Pattern FORM = Pattern.compile(
+            "(?:confined:(?<top>[0-9]{1,18}):(?<root>root|squash):)?(?:node:(?<host>.*)|user(?<ids>(?::[0-9]{1,10}){2,}+))");
 
     private Subjects() {}
 
@@ -39,30 +47,52 @@ public final class Subjects {
                         .collect(Collectors.joining());
     }
 
+    static String confined(String subject, Confinement confinement) {
+        return "confined:" + confinement.getDirectory() + (confinement.getSquashRoot() ? ":squash:" : ":root:")
+                + subject;
+    }
+
+    /** Empty for a user's subject. */
+    public static Optional<String> hostName(String subject) {
+        Matcher parts = FORM.matcher(subject);
+        return Optional.ofNullable(parts.matches() ? parts.group("host") : null);
+    }
+
     public static Peer identify(X509Certificate certificate) throws CertificateException {
-        String subject = certificate.getSubjectX500Principal().getName();
-        if (subject.startsWith("CN=node:")) {
-            return new Peer(true, Caller.getDefaultInstance(), certificate);
+        String subject = of(certificate);
+        if (subject.equals(GUEST)) {
+            return new Peer(Peer.Kind.USER, Peer.NOBODY, certificate, Set.of(), null);
         }
-        if (of(certificate).equals(GUEST)) {
-            return new Peer(
-                    false, Caller.newBuilder().setUid(NOBODY).setGid(NOBODY).build(), certificate);
-        }
-        if (!subject.matches("CN=user(:[0-9]{1,10}){2,}+")) {
+        Matcher parts = FORM.matcher(subject);
+        if (!parts.matches()) {
             throw new CertificateException("The certificate " + subject + " names neither a node nor a user.");
         }
+        Confinement confinement = parts.group("top") == null
+                ? null
+                : Confinement.newBuilder()
+                        .setDirectory(Long.parseLong(parts.group("top")))
+                        .setSquashRoot("squash".equals(parts.group("root")))
+                        .build();
+        if (parts.group("ids") != null) {
+            return new Peer(Peer.Kind.USER, user(parts.group("ids")), certificate, Set.of(), confinement);
+        }
+        if (confinement != null) {
+            return new Peer(Peer.Kind.CONFINED_HOST, Peer.NOBODY, certificate, Set.of(), confinement);
+        }
+        Set<HostRole> roles = Certificates.roles(certificate).orElse(HostRole.ALL);
+        return new Peer(Peer.Kind.NODE, Caller.getDefaultInstance(), certificate, roles, null);
+    }
+
+    private static Caller user(String numbers) {
         List<Integer> ids = Splitter.on(':')
-                .splitToStream(subject)
-                .skip(1)
+                .omitEmptyStrings()
+                .splitToStream(numbers)
                 .map(Integer::parseUnsignedInt)
                 .toList();
-        return new Peer(
-                false,
-                Caller.newBuilder()
-                        .setUid(ids.get(0))
-                        .setGid(ids.get(1))
-                        .addAllGroups(ids.subList(2, ids.size()))
-                        .build(),
-                certificate);
+        return Caller.newBuilder()
+                .setUid(ids.get(0))
+                .setGid(ids.get(1))
+                .addAllGroups(ids.subList(2, ids.size()))
+                .build();
     }
 }

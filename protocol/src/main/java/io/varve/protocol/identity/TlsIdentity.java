@@ -16,20 +16,17 @@ import javax.net.ssl.TrustManager;
 public final class TlsIdentity {
     private final CurrentKeys keys;
     private final Trusting.Rule member;
-    private final X509Certificate[] issuers;
 
-    private TlsIdentity(CurrentKeys keys, Trusting.Rule member, X509Certificate... issuers) {
+    private TlsIdentity(CurrentKeys keys, Trusting.Rule member) {
         this.keys = keys;
         this.member = member;
-        this.issuers = issuers;
     }
 
     public static TlsIdentity load(Config config) throws FsException {
         Path credential = config.credential();
         Path caFile = config.caCertificate();
         try {
-            X509Certificate authority = Certificates.read(caFile);
-            return under(config, authority, new CurrentKeys(credential, authority));
+            return under(config, new CurrentKeys(credential, TrustedAuthorities.of(config)));
         } catch (IOException e) {
             throw FsException.of(
                     Code.EACCES, "Cannot load the credential %s and the CA %s: %s.", credential, caFile, e);
@@ -38,14 +35,13 @@ public final class TlsIdentity {
 
     /** Uses a credential that is held only in memory. */
     public static TlsIdentity holding(Config config, Credential held) throws IOException {
-        X509Certificate authority = Certificates.read(config.caCertificate());
-        return under(config, authority, new CurrentKeys(held, authority));
+        return under(config, new CurrentKeys(held));
     }
 
     /** For a host that is joining, and knows only what its token says about the cluster. */
     public static TlsIdentity asGuest(JoinToken token) throws FsException {
         Credential own = CertificateAuthority.guest();
-        return new TlsIdentity(new CurrentKeys(own, own.certificate()), chain -> {
+        return new TlsIdentity(new CurrentKeys(own), chain -> {
             if (chain.length != 2 || !token.isFor(chain[1])) {
                 throw new CertificateException("The certificate is not from the token's CA.");
             }
@@ -83,43 +79,39 @@ public final class TlsIdentity {
 
     /** Accepts any of the cluster's identities. */
     public TrustManager trustMembers() {
-        return new Trusting(member, issuers);
+        return new Trusting(member);
     }
 
     /**
      * Also accepts joining hosts. A server that uses this must restrict {@linkplain Subjects#isGuest guests} itself.
      */
     public TrustManager trustMembersAndGuests() {
-        return new Trusting(
-                chain -> {
-                    if (!Subjects.of(chain[0]).equals(Subjects.GUEST)) {
-                        member.check(chain);
-                    }
-                },
-                issuers);
+        return new Trusting(chain -> {
+            if (!Subjects.of(chain[0]).equals(Subjects.GUEST)) {
+                member.check(chain);
+            }
+        });
     }
 
     /** Accepts nodes only, so that a user's certificate can neither pose as a server nor speak Raft. */
     public TrustManager trustNodes() {
-        return new Trusting(
-                chain -> {
-                    member.check(chain);
-                    if (!Subjects.identify(chain[0]).node()) {
-                        throw new CertificateException("The certificate is a user's, where a node's is needed.");
-                    }
-                },
-                issuers);
+        return new Trusting(chain -> {
+            member.check(chain);
+            if (!Subjects.identify(chain[0]).node()) {
+                throw new CertificateException("The certificate is a user's, where a node's is needed.");
+            }
+        });
     }
 
-    private static TlsIdentity under(Config config, X509Certificate authority, CurrentKeys keys) throws IOException {
+    private static TlsIdentity under(Config config, CurrentKeys keys) throws IOException {
+        TrustedAuthorities authorities = TrustedAuthorities.of(config);
+        // So that a file which cannot be read is reported now, and by its name.
+        authorities.all();
         Revocations revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
         revocations.keepIn(config.credential().resolveSibling(""));
-        return new TlsIdentity(
-                keys,
-                chain -> {
-                    requireIssued(chain[0], authority);
-                    revocations.refuseIfRevoked(Certificates.identity(chain[0]));
-                },
-                authority);
+        return new TlsIdentity(keys, chain -> {
+            authorities.requireIssued(chain[0]);
+            revocations.refuseIfRevoked(Certificates.identity(chain[0]));
+        });
     }
 }

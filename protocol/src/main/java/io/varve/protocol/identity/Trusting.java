@@ -11,15 +11,14 @@ import javax.net.ssl.X509ExtendedTrustManager;
  * check: peers are identified by their certificates' subjects.
  */
 final class Trusting extends X509ExtendedTrustManager {
-    private final X509Certificate[] issuers;
+
     private final Rule rule;
 
     interface Rule {
         void check(X509Certificate[] chain) throws CertificateException;
     }
 
-    Trusting(Rule rule, X509Certificate... issuers) {
-        this.issuers = issuers;
+    Trusting(Rule rule) {
         this.rule = rule;
     }
 
@@ -53,8 +52,9 @@ final class Trusting extends X509ExtendedTrustManager {
         rule.check(chain);
     }
 
+    /** None is named, since a TLS context outlives a rotation of the CA. */
     @Override
     public X509Certificate[] getAcceptedIssuers() {
-        return issuers.clone();
+        return new X509Certificate[0];
     }
 }

@@ -7,8 +7,10 @@ import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.rpc.CredentialRenewal;
 import io.varve.protocol.rpc.Dialer;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.rpc.Transport;
@@ -25,6 +27,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -55,18 +58,24 @@ public final class LeaderFinder {
     /** Kept after a failed search, so that a caller who retries continues at the slower pace. */
     private final AtomicReference<@Nullable Long> searchingSinceNanos = new AtomicReference<>();
 
+    private final AtomicInteger searches = new AtomicInteger();
+
     public LeaderFinder(Transport transport, Config config) throws FsException {
         KnownMembers known = new KnownMembers(config);
         Revocations revocations = Revocations.of(config.get(Setting.CLUSTER_ID));
         environment = Environment.SYSTEM;
-        dialer = transport;
+        dialer = transport.to(HostRole.META);
+        CredentialRenewal renewal = transport.credential().renewal();
         members = () -> List.copyOf(known.addresses());
         learner = leadership -> {
             known.learn(leadership);
             revocations.addAll(leadership.getRevokedList());
+            if (leadership.hasKeys() && renewal.learn(leadership.getKeys())) {
+                reportSoon();
+            }
         };
         renewCredential = leader -> Threads.call(RENEWALS, () -> {
-            transport.credential().renewIfDue(leader);
+            renewal.catchUp(leader);
             return null;
         });
     }
@@ -86,6 +95,8 @@ public final class LeaderFinder {
      */
     public CompletableFuture<Connection> find(Service service, Duration limit) {
         Search search = new Search(service, limit);
+        searches.incrementAndGet();
+        search.result.whenComplete((leader, failure) -> searches.decrementAndGet());
         search.round();
         return search.result;
     }
@@ -105,6 +116,13 @@ public final class LeaderFinder {
     /** Records the current members, which may have changed since the configuration was written, and the revoked certificates. */
     public void learn(Leadership leadership) {
         learner.accept(leadership);
+    }
+
+    /** Every search ends by bringing the credential up to date, so one that is under way will do. */
+    private void reportSoon() {
+        if (searches.get() == 0) {
+            find(Service.NONE, PROBE_LIMIT).thenAccept(Connection::close);
+        }
     }
 
     private CompletableFuture<Connection> probe(String address, CompletableFuture<Connection> dialled) {

@@ -41,7 +41,7 @@ public final class LeaderLine {
         finder.learn(call(MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()))
                 .getLeadership());
         if (leader != null) {
-            transport.credential().renewIfDue(leader);
+            transport.credential().renewal().catchUp(leader);
         }
     }
 

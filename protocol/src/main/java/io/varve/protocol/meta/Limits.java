@@ -47,5 +47,8 @@ public final class Limits {
     /** How many directories a client takes or makes before it returns their delegations. */
     public static final int DELEGATIONS = 1024;
 
+    /** How long a signed handle is taken on trust. */
+    public static final Duration HANDLE_LIFE = Duration.ofHours(1);
+
     private Limits() {}
 }

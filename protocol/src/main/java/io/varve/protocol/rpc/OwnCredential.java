@@ -8,16 +8,13 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
 import io.varve.protocol.identity.TlsIdentity;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.MetaReply;
-import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.TrustReply;
-import io.varve.protocol.wire.TrustRequest;
 import io.varve.protocol.wire.Vouch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.security.KeyPair;
-import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -38,15 +35,18 @@ public final class OwnCredential {
 
     private final Config config;
     private final Function<String, CompletableFuture<Connection>> dialLocally;
+    private final CredentialRenewal renewal;
     private volatile @Nullable TlsIdentity stored;
     private @Nullable TlsIdentity pass;
     private @Nullable TlsHandshake handshake;
 
     OwnCredential(
-            Config config, @Nullable TlsIdentity given, Function<String, CompletableFuture<Connection>> dialLocally) {
+            Config config, @Nullable TlsIdentity given, Function<String, CompletableFuture<Connection>> dialLocally)
+            throws FsException {
         this.config = config;
         this.dialLocally = dialLocally;
         stored = given;
+        renewal = new CredentialRenewal(config, () -> stored);
     }
 
     /** The name of the socket on which the daemon with that section, or a mount with none, gives out passes. */
@@ -63,28 +63,8 @@ public final class OwnCredential {
         return loaded;
     }
 
-    /** Waits for the leader's answer. A failure is only logged, since the old certificate has long to run. */
-    public void renewIfDue(Connection leader) throws FsException {
-        TlsIdentity identity = stored;
-        if (identity == null || !Certificates.isDue(identity.certificate(), Instant.now())) {
-            return;
-        }
-        try {
-            MetaRequest request = MetaRequest.newBuilder()
-                    .setTrust(TrustRequest.newBuilder().setRenew(Certificates.bytes(identity.certificate())))
-                    .build();
-            X509Certificate renewed =
-                    Certificates.parse(Waits.await(leader.call(request, MetaReply.parser(), CALL_LIMIT))
-                            .getTrust()
-                            .getCertificate());
-            identity.renew(renewed);
-            LOG.info("Renewed {} until {}", config.credential(), Certificates.expiry(renewed));
-        } catch (IOException e) {
-            if (FsException.from(e).code() == Code.EINTR) {
-                throw FsException.interrupted();
-            }
-            LOG.warn("Cannot renew {}: {}", config.credential(), e.toString());
-        }
+    public CredentialRenewal renewal() {
+        return renewal;
     }
 
     /** Blocks while it loads or asks. */
@@ -108,11 +88,15 @@ public final class OwnCredential {
     private TlsIdentity freshPass() throws IOException {
         if (pass == null) {
             pass = TlsIdentity.holding(config, askForPass());
-        } else if (Certificates.isDue(pass.certificate(), Instant.now())) {
+        } else if (Certificates.isDue(pass.certificate(), Instant.now())
+                || Certificates.generation(pass.certificate())
+                        < Certificates.generation(TrustedAuthorities.of(config).newest())) {
             try {
                 pass.hold(askForPass());
             } catch (FsException e) {
-                if (Certificates.expiry(pass.certificate()).isBefore(Instant.now())) {
+                if (Certificates.expiry(pass.certificate()).isBefore(Instant.now())
+                        || Certificates.generation(pass.certificate())
+                                < TrustedAuthorities.of(config).oldestGeneration()) {
                     throw e;
                 }
                 LOG.debug("The old pass stays in use: {}", e.getMessage());

@@ -1,31 +1,41 @@
 package io.varve.protocol.rpc;
 
+import com.google.common.collect.Maps;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Revocations;
+import io.varve.protocol.identity.TrustedAuthorities;
 import java.security.cert.CertificateException;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 
-/** Cuts a TLS connection, whichever end made it, as soon as its peer is known to be revoked. */
+/** Cuts a TLS connection, whichever end made it, as soon as its peer is known to be revoked or no longer trusted. */
 final class RevocationWatch implements AutoCloseable {
     private final Revocations revocations;
-    private final Map<Channel, Long> identities = new ConcurrentHashMap<>();
-    private final Runnable listener = this::cutRevoked;
+    private final TrustedAuthorities authorities;
+    private final Map<Channel, Peer> peers = new ConcurrentHashMap<>();
+    private final Runnable listener = this::cutUntrusted;
+    private final BooleanSupplier watcher = this::cutUntrusted;
 
-    RevocationWatch(Revocations revocations) {
+    RevocationWatch(Revocations revocations, TrustedAuthorities authorities) {
         this.revocations = revocations;
+        this.authorities = authorities;
         revocations.listen(listener);
+        authorities.watch(watcher);
     }
 
-    /** Fails if the peer is revoked already. */
-    CompletableFuture<Peer> admit(Channel channel, Peer peer) {
-        identities.put(channel, peer.identity());
-        channel.closeFuture().addListener(closed -> identities.remove(channel));
+    /** Gives the peer with the roles that it really has, and fails if it is not trusted. */
+    CompletableFuture<Peer> admit(Channel channel, Peer shown) {
+        // Entered before it is checked, so that no change of trust falls between the two.
+        peers.put(channel, shown);
+        channel.closeFuture().addListener(closed -> peers.remove(channel));
         try {
-            revocations.refuseIfRevoked(peer.identity());
+            Peer peer = vet(shown);
+            peers.replace(channel, peer);
             return CompletableFuture.completedFuture(peer);
         } catch (CertificateException e) {
             return CompletableFuture.failedFuture(e);
@@ -35,15 +45,33 @@ final class RevocationWatch implements AutoCloseable {
     @Override
     public void close() {
         revocations.stopListening(listener);
+        authorities.stopWatching(watcher);
     }
 
-    private void cutRevoked() {
-        identities.forEach((channel, identity) -> {
+    private Peer vet(Peer peer) throws CertificateException {
+        revocations.refuseIfRevoked(peer.identity());
+        return authorities.vet(peer);
+    }
+
+    /** Returns whether there was none to cut. */
+    private boolean cutUntrusted() {
+        List<Channel> untrusted =
+                List.copyOf(Maps.filterValues(peers, peer -> !isTrusted(peer)).keySet());
+        for (Channel channel : untrusted) {
             // From the pipeline's head, so that a peer that does not read cannot draw out the goodbye.
             ChannelHandlerContext head = channel.pipeline().firstContext();
-            if (head != null && revocations.contains(identity)) {
+            if (head != null) {
                 head.close();
             }
-        });
+        }
+        return untrusted.isEmpty();
+    }
+
+    private boolean isTrusted(Peer peer) {
+        try {
+            return vet(peer).roles().containsAll(peer.roles());
+        } catch (CertificateException e) {
+            return false;
+        }
     }
 }

@@ -39,6 +39,7 @@ import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -104,7 +105,7 @@ public final class Transport implements Network, AutoCloseable {
         loops = new MultiThreadIoEventLoopGroup(
                 threads, new DefaultThreadFactory("varve-io", true), EpollIoHandler.newFactory());
         credential = new OwnCredential(config, identity, name -> connectLocal(name, Service.NONE));
-        revocations = new RevocationWatch(Revocations.of(cluster));
+        revocations = new RevocationWatch(Revocations.of(cluster), TrustedAuthorities.of(config));
     }
 
     public OwnCredential credential() {
@@ -377,7 +378,7 @@ public final class Transport implements Network, AutoCloseable {
         if (!node) {
             Arrays.stream(LocalUsers.peerGroups(channel.fd().intValue())).forEach(self::addGroups);
         }
-        return new Peer(node, self.build(), null);
+        return Peer.local(node, self.build());
     }
 
     /** Anyone can bind an abstract socket, so the server must run as root, as us, or as the owner of the CA's file. */

@@ -59,12 +59,12 @@ class SignerTest {
         Handle handle =
                 signer.signed(Handle.newBuilder().setInode(42).setReadable(true).build(), 1000);
 
-        assertThatCode(() -> signer.check(handle, 1000)).doesNotThrowAnyException();
-        refused(Code.EACCES, () -> signer.check(handle, 1001));
-        refused(Code.EACCES, () -> signer.check(handle.toBuilder().setInode(43).build(), 1000));
-        refused(
-                Code.EACCES,
-                () -> signer.check(handle.toBuilder().setWritable(true).build(), 1000));
+        assertThat(signer.hasSigned(handle, 1000)).isTrue();
+        assertThat(signer.hasSigned(handle, 1001)).isFalse();
+        assertThat(signer.hasSigned(handle.toBuilder().setInode(43).build(), 1000))
+                .isFalse();
+        assertThat(signer.hasSigned(handle.toBuilder().setWritable(true).build(), 1000))
+                .isFalse();
     }
 
     private static void refused(Code code, ThrowingCallable check) {

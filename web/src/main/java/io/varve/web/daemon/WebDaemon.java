@@ -11,6 +11,7 @@ import io.varve.protocol.daemon.Daemon;
 import io.varve.protocol.daemon.DataFolder;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Revocations;
+import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Code;
@@ -111,7 +112,11 @@ public final class WebDaemon implements Daemon {
         String url = (needsTls ? "https://" : "http://") + HostAndPort.fromParts(host, http.getPort());
 
         Logins logins = new Logins(
-                data.path().resolve("logins"), needsTls, InstantSource.system(), Revocations.of(clusterId)::contains);
+                data.path().resolve("logins"),
+                needsTls,
+                InstantSource.system(),
+                Revocations.of(clusterId)::contains,
+                TrustedAuthorities.of(config)::oldestGeneration);
         LoginService service = new LoginService(logins, url);
         parts.register(service::close);
         parts.register(transport.listen(listen, service, CALLS_PER_CONNECTION)::close);

@@ -4,6 +4,7 @@ import com.google.protobuf.Parser;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Service;
@@ -58,7 +59,7 @@ public final class LoginClient implements AutoCloseable {
 
     private <T> T call(WebRequest.Builder request, Parser<T> parser) throws FsException {
         request.setCaller(user == null ? LocalUsers.self() : user).setForAnother(user != null);
-        try (Connection connection = Waits.await(transport.connect(address, Service.NONE))) {
+        try (Connection connection = Waits.await(transport.to(HostRole.WEB).connect(address, Service.NONE))) {
             return Waits.await(connection.call(request.build(), parser, CALL_LIMIT));
         }
     }

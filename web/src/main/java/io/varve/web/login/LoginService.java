@@ -29,6 +29,7 @@ public final class LoginService implements Service, AutoCloseable {
 
     @Override
     public void handle(Call call) throws FsException {
+        call.peer().requireUnconfined();
         WebRequest request = call.header(WebRequest.parser());
         if (writer.getQueue().size() >= MAX_WAITING) {
             throw FsException.of(Code.EBUSY, "The web daemon is busy; try again.");

@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.LongPredicate;
+import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -39,17 +40,21 @@ public final class Logins {
     private final boolean lasting;
     private final InstantSource clock;
     private final LongPredicate revoked;
+    private final LongSupplier oldestAuthority;
     // Both maps are keyed by the hash of the secret.
     private final Map<String, Login> links = new ConcurrentHashMap<>();
     private final Map<String, Login> logins = new ConcurrentHashMap<>();
 
     /**
-     * A login ends when its sponsor, the identity that requested it, is revoked.
+     * A login ends when its sponsor, the identity that requested it, is revoked, and when the cluster's CA is replaced.
      *
      * @param lasting whether logins survive a restart. Without TLS they must not: while the daemon is down, any local
      * user can bind its port and receive clients' tokens
      */
-    public Logins(Path folder, boolean lasting, InstantSource clock, LongPredicate revoked) throws IOException {
+    public Logins(
+            Path folder, boolean lasting, InstantSource clock, LongPredicate revoked, LongSupplier oldestAuthority)
+            throws IOException {
+        this.oldestAuthority = oldestAuthority;
         this.lasting = lasting;
         this.folder = folder;
         this.clock = clock;
@@ -157,13 +162,15 @@ public final class Logins {
     }
 
     private boolean hasExpired(Login login) {
-        return clock.millis() >= login.getExpiresMillis();
+        return clock.millis() >= login.getExpiresMillis()
+                || login.getAuthorityGeneration() < oldestAuthority.getAsLong();
     }
 
     private Login login(Caller user, long sponsor, Duration life, boolean browser) {
         return Login.newBuilder()
                 .setUser(user)
                 .setSponsor(sponsor)
+                .setAuthorityGeneration(oldestAuthority.getAsLong())
                 .setIssuedMillis(clock.millis())
                 .setExpiresMillis(clock.millis() + life.toMillis())
                 .setBrowser(browser)

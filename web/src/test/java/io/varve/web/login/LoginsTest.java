@@ -27,6 +27,7 @@ class LoginsTest {
     private Instant now = Instant.EPOCH;
     private Path folder;
     private Logins logins;
+    private long oldestAuthority;
 
     @BeforeEach
     void start(@TempDir Path temporary) throws IOException {
@@ -66,12 +67,23 @@ class LoginsTest {
     @Test
     void withoutTlsNothingOutlastsTheDaemon() throws IOException {
         ByteString earlier = logins.newToken(ADA, 0, DAY);
-        logins = new Logins(folder, false, () -> now, revoked::contains);
+        logins = new Logins(folder, false, () -> now, revoked::contains, () -> oldestAuthority);
         ByteString token = logins.newToken(ADA, 0, DAY);
         ByteString browser = logins.open(logins.newLink(ADA, 0));
         restart();
 
         assertThat(List.of(earlier, token, browser)).allMatch(secret -> logins.find(secret) == null);
+    }
+
+    @Test
+    void replacingTheAuthorityEndsEveryLoginFromBefore() throws IOException {
+        Caller user = Caller.getDefaultInstance();
+        ByteString before = logins.newToken(user, 1, Duration.ofDays(1));
+        oldestAuthority = 5;
+        ByteString after = logins.newToken(user, 1, Duration.ofDays(1));
+
+        assertThat(logins.find(before)).isNull();
+        assertThat(logins.find(after)).isNotNull();
     }
 
     @Test
@@ -100,6 +112,6 @@ class LoginsTest {
     }
 
     private void restart() throws IOException {
-        logins = new Logins(folder, true, () -> now, revoked::contains);
+        logins = new Logins(folder, true, () -> now, revoked::contains, () -> oldestAuthority);
     }
 }
