@@ -43,6 +43,7 @@ final class ClientWorkload implements Workload {
     final Cells cells = new Cells();
     final LockCheck locks = new LockCheck();
     final DoomedTrees doomedTrees = new DoomedTrees();
+    final DiscardedTrees discardedTrees = new DiscardedTrees();
     private final TreeCopies treeCopies = new TreeCopies();
     final Unpackings unpackings = new Unpackings();
     final double longestThinkMillis;
@@ -119,6 +120,7 @@ final class ClientWorkload implements Workload {
                                 .thenCompose(read -> new PutCalls(client, tree).readAll())
                                 .thenRun(() -> tree.histories().forEach(this::check))))
                 .thenCompose(checked -> unpackings.verify(client))
+                .thenCompose(checked -> discardedTrees.verify(client))
                 .thenCompose(checked -> treeCopies.verify(client));
     }
 
@@ -128,6 +130,7 @@ final class ClientWorkload implements Workload {
         Waiter waiter = new SimWaiter(sim, fresh, 0);
         return client.connect()
                 .thenCompose(connected -> empty(client.fs, waiter, ROOT))
+                .thenCompose(emptied -> DiscardedTrees.emptyTrash(client, waiter))
                 .thenCompose(emptied -> client.core.close(waiter));
     }
 
@@ -144,7 +147,7 @@ final class ClientWorkload implements Workload {
         return sim.pick(trees.subList(Math.max(0, trees.size() - 2), trees.size()));
     }
 
-    /** If several threads make one at once, the first to finish wins. Some trees have a quota that their files can reach. */
+    /** If several threads make one at once, the first to finish wins. Some trees have a quota that their files can reach, and some keep a trash. */
     CompletableFuture<?> makeTree(SimClient client) {
         return client.call(
                 "make a tree",
@@ -155,6 +158,10 @@ final class ClientWorkload implements Workload {
                                         .setInode(top.handle())
                                         .setByteQuota(sim.chance(0.7) ? 0 : sim.pick(QUOTAS))
                                         .build()))
+                        .thenCompose(top -> sim.chance(0.6)
+                                ? CompletableFuture.completedFuture(top)
+                                : DiscardedTrees.keep(client, waiter, top.handle(), sim.pick(List.of(1, 20, 3600)))
+                                        .thenApply(kept -> top))
                         .thenCompose(top -> makeDirectory(client, waiter, top.handle(), SharedTree.SUBDIRECTORY)
                                 .thenAccept(subdirectory -> {
                                     if (stepsLeftInTree <= 0) {

@@ -126,7 +126,7 @@ final class PutCalls {
                 }));
     }
 
-    private CompletableFuture<Void> compare(Stat stat, boolean mustSucceed) {
+    CompletableFuture<Void> compare(Stat stat, boolean mustSucceed) {
         ByteBuffer expected = content(stat.attributes().getMtimeNanos());
         ByteBuffer found = ByteBuffer.allocate(expected.remaining() + 1);
         return client.call("open", waiter -> client.fs.open(waiter, stat.handle(), Access.READ))
@@ -170,7 +170,7 @@ final class PutCalls {
     }
 
     /** Some are empty, and some end in a second checksum block. */
-    private static ByteBuffer content(long number) {
+    static ByteBuffer content(long number) {
         byte[] bytes = new byte[(int) (number % 8) * 601];
         new Random(number).nextBytes(bytes);
         return ByteBuffer.wrap(bytes);

@@ -85,6 +85,10 @@ final class RandomProgram {
             return new PutCalls(client, tree).burst();
         } else if (dice < 57) {
             return new PolicyCalls(client, tree).change();
+        } else if (dice < 58) {
+            return workload.discardedTrees.makeAndRemove(client, workload.newName());
+        } else if (dice < 60) {
+            return workload.discardedTrees.restoreSome(client);
         }
         long session = client.core.session().id();
         return names.lookUp(name)
