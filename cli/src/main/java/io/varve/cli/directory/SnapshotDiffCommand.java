@@ -30,7 +30,7 @@ final class SnapshotDiffCommand implements Callable<Integer> {
     @Mixin
     private DirectoryOperand operand = new DirectoryOperand();
 
-    @Parameters(index = "1", paramLabel = "FROM")
+    @Parameters(index = "1", paramLabel = "FROM", description = "One of DIR's snapshots.")
     private String from = "";
 
     @Parameters(index = "2", arity = "0..1", paramLabel = "TO", description = "Default: '.', the present.")

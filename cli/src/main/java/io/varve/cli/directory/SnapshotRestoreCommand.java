@@ -28,7 +28,7 @@ final class SnapshotRestoreCommand implements Callable<Integer> {
     @Mixin
     private DirectoryOperand operand = new DirectoryOperand();
 
-    @Parameters(index = "1", paramLabel = "NAME")
+    @Parameters(index = "1", paramLabel = "NAME", description = "One of DIR's snapshots.")
     private String name = "";
 
     @Parameters(

@@ -1,6 +1,7 @@
 package io.varve.client.diff;
 
 import io.varve.client.async.Async;
+import io.varve.client.core.AsyncFile;
 import io.varve.client.core.AsyncFs;
 import io.varve.client.model.Stat;
 import io.varve.protocol.meta.Limits;
@@ -103,16 +104,17 @@ final class NewEntries {
                                             .thenCompose(content -> create(node, parent, content))
                                     : found.map(CompletableFuture::completedFuture)
                                             .orElseGet(() -> create(node, parent, ByteBuffer.allocate(0)))
-                                            .thenCompose(file -> FileCopy.run(
-                                                    update,
-                                                    null,
-                                                    node,
-                                                    from,
-                                                    file,
-                                                    file.size(),
-                                                    offset -> Async.done())));
+                                            .thenCompose(file -> fill(node, from, parent, file)));
                 })
                 .thenCompose(file -> AttributeCopy.run(update, node, file, true));
+    }
+
+    /** No later run goes on with a clone that fails, and it must not pass for the file. */
+    private CompletableFuture<Stat> fill(Node node, AsyncFile from, Stat parent, Stat file) {
+        return FileCopy.run(update, null, node, from, file, file.size(), offset -> Async.done())
+                .exceptionallyCompose(failure -> Async.ended(
+                                update.clones() ? update.remove(parent, node.name(), false) : Async.done())
+                        .thenCompose(removed -> CompletableFuture.failedFuture(failure)));
     }
 
     /** Whether it is made in one step, with its content and most of its attributes. */

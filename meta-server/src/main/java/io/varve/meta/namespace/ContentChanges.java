@@ -122,7 +122,9 @@ public final class ContentChanges {
                 .filter(extent -> extent.getFileOffset() < from + length)
                 .map(extent -> ExtentMap.shifted(extent, to - from))
                 .toList();
-        Usage.requireRoomToWrite(context.inodes(), target, shared);
+        if (!SnapshotCharges.hasRoomToRestore(context.state(), request.getSource(), target, shared)) {
+            Usage.requireRoomToWrite(context.inodes(), target, shared);
+        }
         return new Plan(List.of(id), id, () -> {
             Inode.Builder changed = target.toBuilder().setSize(Math.max(target.getSize(), to + length));
             replace(context, changed, to, to + length, shared);

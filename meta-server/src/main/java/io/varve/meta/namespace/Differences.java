@@ -66,8 +66,9 @@ public final class Differences {
         requireReadable();
         ComparedTree newTree = tree(request.getAfterTop());
         ComparedTree oldTree = request.getBeforeTop().getInode() != 0 ? tree(request.getBeforeTop()) : null;
-        if (newTree.past.epoch() != after.past.epoch() || !newTree.holds(after.top)) {
-            throw FsException.of(Code.ESTALE, "The directory is no longer in the tree that is being compared.");
+        if (newTree.past.epoch() != after.past.epoch()) {
+            throw FsException.of(
+                    Code.ESTALE, "The directory and the tree that is being compared are of different times.");
         }
         MapDifference entries = MapDifference.of(
                 oldPages(),

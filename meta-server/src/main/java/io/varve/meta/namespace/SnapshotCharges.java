@@ -1,5 +1,6 @@
 package io.varve.meta.namespace;
 
+import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Chunk;
 import io.varve.meta.stored.Inode;
@@ -7,7 +8,10 @@ import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.meta.stored.Recount;
 import io.varve.meta.stored.Snapshot;
 import io.varve.meta.stored.SnapshotCharge;
+import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.wire.Extent;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Summary;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,6 +40,27 @@ public final class SnapshotCharges {
             SnapshotCharge charge = chargeOf(state, directory);
             add(state, directory, -charge.getBytes(), -charge.getNames(), 1);
         }
+    }
+
+    /**
+     * A file that is cloned back from a charged snapshot counts twice until that is deleted, which would keep a user who
+     * has used over half of a quota from restoring. So for such a clone the snapshots may hold a quota's worth for free,
+     * and, as by overwriting, a directory can reach twice its quota.
+     */
+    static boolean hasRoomToRestore(MetaState state, Handle source, Inode target, List<Extent> extents) {
+        Snapshot snapshot = state.snapshots.find(InodeNumbers.snapshotOf(source.getInode()));
+        if (snapshot == null || !snapshot.getCharged() || target.getLinks() == 0) {
+            return false;
+        }
+        long bytes = extents.stream().mapToLong(Extent::getLength).sum() * Usage.copies(target);
+        for (Ancestor above = state.inodes.ancestor(target.getParent()); above != null; above = above.parent()) {
+            Summary.Builder below = above.getBelow().toBuilder();
+            below.setSnapshotBytes(Math.max(0, below.getSnapshotBytes() - below.getByteQuota()));
+            if (bytes > Usage.bytesLeft(below.build())) {
+                return false;
+            }
+        }
+        return true;
     }
 
     /** To be called before [start, end) of the file is overwritten or cut off. */

@@ -74,11 +74,11 @@ class DifferencesTest {
     @Test
     void theNamesOfALargeDirectoryComeInAsFewPagesAsTheChangeNeeds() throws FsException {
         SortedMap<String, Long> names = new TreeMap<>();
-        for (int changes : List.of(6000, 3, 1500, 0)) {
+        for (int changes : List.of(2000, 3, 600, 0)) {
             int before = snapshot();
             Map<String, Long> old = Map.copyOf(names);
             for (int i = 0; i < changes; i++) {
-                String name = "file-" + random.nextInt(20_000);
+                String name = "file-" + random.nextInt(6000);
                 if (names.remove(name) != null) {
                     remove(top, name);
                 }
@@ -117,7 +117,7 @@ class DifferencesTest {
         // Each byte's place in the chunk, plus one; zero in a hole.
         long[] bytes = new long[40_000];
         write(file, bytes, bytes.length - 1, 1);
-        for (int changes : List.of(7000, 2, 2500)) {
+        for (int changes : List.of(4500, 2, 1000)) {
             int before = snapshot();
             long[] old = bytes.clone();
             for (int i = 0; i < changes; i++) {

@@ -18,9 +18,11 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** What a user sees of restoring on a mount. {@code TreeUpdateModelTest} checks that any tree comes back exact. */
+@Tag("long")
 class SnapshotRestoreTest {
     private static final int USER = 4321;
     private static final String LIST = """

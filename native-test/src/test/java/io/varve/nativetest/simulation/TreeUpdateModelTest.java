@@ -23,6 +23,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.PutOptions;
 import io.varve.protocol.wire.Rename;
+import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.UpdateProgress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -173,6 +174,33 @@ class TreeUpdateModelTest {
 
         assertThat(failure).hasMessage("\"/log\": Another program has changed it meanwhile.");
         assertSame("The tree", snapshots.get(2), tree);
+    }
+
+    @Test
+    void aUserRestoresMostOfAQuotaFromTheirOwnSnapshotButNeverMoreThanTheQuota() {
+        Stat home = cluster(1).directory(ClientWorkload.ROOT, "home", USER);
+        cluster.call(waiter -> fs.setAttributes(
+                waiter,
+                SetAttributes.newBuilder()
+                        .setInode(home.handle())
+                        .setByteQuota(4000)
+                        .build()));
+        AsyncFs user = cluster.client.core.as(() -> USER);
+        PutOptions options = PutOptions.newBuilder().setPermissions(0644).build();
+        cluster.call(waiter -> user.put(waiter, home, name("f"), ByteBuffer.allocate(1000), options));
+        Stat wanted = cluster.call(waiter -> TreeCopies.snapshot(user, waiter, home.handle(), name("mine")));
+        cluster.call(waiter -> user.remove(waiter, home.handle(), name("f"), false));
+        Stat saved = cluster.call(waiter -> TreeCopies.snapshot(user, waiter, home.handle(), name("undo")));
+
+        cluster.call(TreeUpdate.cloning(user, saved, wanted, home, SILENT)::run);
+
+        assertSame("The directory", wanted, home);
+        cluster.call(
+                waiter -> user.rename(waiter, home.handle(), name("f"), home.handle(), name("g"), Rename.Mode.REPLACE));
+        assertThat(cluster.attempt(TreeUpdate.cloning(user, saved, wanted, home, SILENT)::run)
+                        .code())
+                .isEqualTo(Code.EDQUOT);
+        assertThat(cluster.image(home)).containsOnlyKeys(".", "./g");
     }
 
     @AfterEach
