@@ -38,6 +38,18 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.daemon }} on {{ $labels.host }} is down. Start it, or run 'varve admin forget'."
+      - alert: VarveMirrorIsLate
+        expr: varve_cluster_mirror_late == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The mirror of {{ $labels.path }} has fallen behind. 'varve mirror list' says why."
+      - alert: VarveMirrorIsFailing
+        expr: varve_cluster_mirror_failing == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The rounds of the mirror of {{ $labels.path }} fail. 'varve mirror list' says why."
       - alert: VarveRepairIsStuck
         expr: varve_cluster_chunks_at_risk > 0 and delta(varve_cluster_chunks_at_risk[15m]) >= 0
         for: 15m

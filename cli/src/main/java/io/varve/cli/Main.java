@@ -21,6 +21,7 @@ import io.varve.cli.inspect.StatusCommand;
 import io.varve.cli.job.JobCommand;
 import io.varve.cli.job.MapCommand;
 import io.varve.cli.manual.ManualCommand;
+import io.varve.cli.mirror.MirrorCommand;
 import io.varve.cli.setup.InitCommand;
 import io.varve.cli.setup.JoinCommand;
 import io.varve.cli.watch.WatchCommand;
@@ -59,6 +60,7 @@ public final class Main {
             "trash",
             "quota",
             "policy",
+            "mirror",
             "watch",
             "map",
             "job",
@@ -133,6 +135,7 @@ public final class Main {
             case "trash" -> new TrashCommand();
             case "quota" -> new QuotaCommand();
             case "policy" -> new PolicyCommand();
+            case "mirror" -> new MirrorCommand();
             case "watch" -> new WatchCommand();
             case "map" -> new MapCommand();
             case "job" -> new JobCommand();

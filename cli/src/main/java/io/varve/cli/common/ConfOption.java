@@ -20,6 +20,11 @@ public final class ConfOption {
         return Config.find(file);
     }
 
+    /** For a subcommand whose parent takes the option too. */
+    public ConfOption or(ConfOption parent) {
+        return file != null ? this : parent;
+    }
+
     public ClusterAdmin admin() throws FsException {
         return new ClusterAdmin(load(), ClientOptions.DEFAULT.connectLimit());
     }

@@ -13,6 +13,7 @@ import io.varve.protocol.wire.DaemonStatus;
 import io.varve.protocol.wire.EncryptionStatus;
 import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.Metrics;
+import io.varve.protocol.wire.MirrorStatus;
 import io.varve.protocol.wire.PolicyProgress;
 import io.varve.protocol.wire.TierStatus;
 import java.time.Instant;
@@ -63,6 +64,9 @@ final class StatusJson {
         JsonArray daemons = new JsonArray();
         status.getDaemonsList().forEach(daemon -> daemons.add(of(daemon)));
         json.add("daemons", daemons);
+        JsonArray mirrors = new JsonArray();
+        status.getMirrorsList().forEach(mirror -> mirrors.add(of(mirror)));
+        json.add("mirrors", mirrors);
         if (withMetrics) {
             json.add("metrics", of(status.getMetrics()));
         }
@@ -139,6 +143,20 @@ final class StatusJson {
         json.addProperty("address", status.getDaemon().getAddress());
         json.addProperty("host", status.getDaemon().getHost());
         json.addProperty("up", status.getUp());
+        return json;
+    }
+
+    private static JsonObject of(MirrorStatus mirror) {
+        JsonObject json = new JsonObject();
+        json.addProperty("path", mirror.getPath().toStringUtf8());
+        json.addProperty("way", mirror.getIncoming() ? "from" : "to");
+        json.addProperty("other_cluster", mirror.getPeerCluster());
+        json.addProperty("other_path", mirror.getPeerPath().toStringUtf8());
+        json.addProperty("every_seconds", mirror.getEveryMillis() / 1000);
+        json.addProperty("as_of_millis", mirror.getState().getAsOfMillis());
+        json.addProperty("lag_seconds", mirror.getLagMillis() / 1000);
+        json.addProperty("late", mirror.getLate());
+        json.addProperty("failure", mirror.getState().getFailure());
         return json;
     }
 

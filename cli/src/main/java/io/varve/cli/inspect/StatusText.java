@@ -2,6 +2,7 @@ package io.varve.cli.inspect;
 
 import io.varve.cli.common.EncryptionText;
 import io.varve.cli.common.Messages;
+import io.varve.cli.common.MirrorText;
 import io.varve.cli.common.PolicyProgressText;
 import io.varve.cli.common.Tables;
 import io.varve.protocol.chunk.Tiers;
@@ -36,6 +37,7 @@ final class StatusText {
             text.append(status.getWritable() ? " is writable, but:\n" : " is not writable:\n");
             status.getProblemsList().forEach(problem -> text.append("  " + problem + "\n"));
         }
+        text.append(MirrorText.troubles(status.getMirrorsList()));
         if (status.getFeatureLevel() < status.getHighestLevel()) {
             text.append("An upgrade is not finished; see 'varve admin upgrade status'.\n");
         }
@@ -81,6 +83,9 @@ final class StatusText {
             text.append(Tables.of(
                     List.of("DAEMON", "ADDRESS", "HOST", "STATE"),
                     status.getDaemonsList().stream().map(StatusText::row)));
+        }
+        if (status.getMirrorsCount() > 0) {
+            text.append(MirrorText.table(status.getMirrorsList()));
         }
         if (withMetrics) {
             Stream<List<String>> ofChunkServers = status.getChunkServersList().stream()

@@ -9,6 +9,9 @@ import io.varve.compute.coordinate.Coordinator;
 import io.varve.compute.coordinate.SchedulerLock;
 import io.varve.compute.job.JobStore;
 import io.varve.compute.jvm.TaskJvms;
+import io.varve.compute.mirror.MirrorHost;
+import io.varve.compute.mirror.ShareService;
+import io.varve.compute.mirror.StandingRunner;
 import io.varve.compute.process.Sandbox;
 import io.varve.compute.shuffle.MapOutputs;
 import io.varve.compute.task.TaskHost;
@@ -60,6 +63,7 @@ public final class ComputeDaemon implements Daemon {
     private final MapOutputs mapOutputs;
     private final Transport transport;
     private volatile @Nullable SchedulerElection election;
+    private volatile @Nullable ShareService shares;
     private volatile boolean closing;
 
     private ComputeDaemon(Config config) throws IOException {
@@ -138,6 +142,12 @@ public final class ComputeDaemon implements Daemon {
             mapOutputs.serve(call, request.getFetch());
         } else if (request.hasMetrics()) {
             call.reply(MetricValues.of(metrics));
+        } else if (request.hasMirrorShare()) {
+            ShareService service = shares;
+            if (service == null) {
+                throw FsException.of(Code.EAGAIN, "That compute daemon has not reached its cluster yet.");
+            }
+            service.handle(call, request.getCaller(), request.getMirrorShare());
         } else if (coordinator != null) {
             coordinator.handle(call, request);
         } else {
@@ -148,6 +158,9 @@ public final class ComputeDaemon implements Daemon {
     private void serveCluster() {
         try (VarveClient client = connect();
                 ConnectionPool connections = new ConnectionPool(transport.to(HostRole.COMPUTE));
+                ShareService sharing = new ShareService(new MirrorHost(config, client, transport, scratch), metrics);
+                StandingRunner unused =
+                        new StandingRunner(new MirrorHost(config, client, transport, scratch), this::isScheduler);
                 TaskJvms jvms = new TaskJvms(config, sandbox, capacity.slots());
                 TaskSlots slots = new TaskSlots(
                         new TaskHost(
@@ -162,6 +175,7 @@ public final class ComputeDaemon implements Daemon {
                         info,
                         metrics)) {
             metrics.registerAll(client.metrics());
+            shares = sharing;
             JobStore store = new JobStore(client, config.get(Setting.CLUSTER_ID));
             SchedulerElection joined =
                     new SchedulerElection(client, store, transport, slots, info.getAddress(), metrics);
@@ -197,6 +211,10 @@ public final class ComputeDaemon implements Daemon {
     private @Nullable Coordinator coordinator() {
         SchedulerElection current = election;
         return current == null ? null : current.coordinator();
+    }
+
+    private boolean isScheduler() {
+        return coordinator() != null;
     }
 
     /** Zero unless this daemon schedules. */

@@ -82,7 +82,8 @@ public final class Commands {
             case LOCK -> Locking.set(context, request.getLock());
             case ALLOCATE -> ChunkChanges.allocate(context, change.getPlacement());
             case SEAL -> ChunkChanges.seal(context, request.getSeal());
-            case SNAPSHOT -> SnapshotChanges.decide(context, request.getSnapshot());
+            case SNAPSHOT ->
+                SnapshotChanges.decide(context, MirrorView.inLiveTree(context.state(), request.getSnapshot()));
             case MIRROR -> MirrorChanges.decide(context, request.getMirror());
             case SET_SCHEDULE -> SnapshotSchedules.set(context, request.getSetSchedule());
             case KEEP_TRASH -> TrashChanges.keep(context, request.getKeepTrash());

@@ -239,6 +239,14 @@ final class ChangeFlow {
         if (request.getMirror().getStep().hasBegin()) {
             requireNoOtherRound(request);
         }
+        if (request.getMirror().getStep().hasStand()) {
+            MetaRequest.Builder stamped = request.toBuilder();
+            stamped.getMirrorBuilder()
+                    .getStepBuilder()
+                    .getStandBuilder()
+                    .setIdentity(change.call.peer().identity());
+            request = stamped.build();
+        }
         HeldLock inTheWay =
                 request.hasLock() ? context.state().locks.conflict(request.getSession(), request.getLock()) : null;
         if (inTheWay != null) {

@@ -1,5 +1,6 @@
 package io.varve.meta.namespace;
 
+import com.google.common.collect.Maps;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.MetaState;
@@ -7,6 +8,7 @@ import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Snapshot;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
@@ -20,6 +22,8 @@ import io.varve.protocol.wire.MirrorTarget;
 import io.varve.protocol.wire.SnapshotChange;
 import java.util.List;
 import java.util.Objects;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
 
 /** The life of a mirror's target: it is claimed, goes through rounds, and is promoted. */
 public final class MirrorChanges {
@@ -38,6 +42,9 @@ public final class MirrorChanges {
             throw FsException.of(
                     Code.E2BIG, "A mirror's paths and keys take at most %s.", Units.describe(MAX_STEP_BYTES));
         }
+        if ((step.getClaim().getLeastRound() | step.getBegin().getLeastRound()) >>> 62 != 0) {
+            throw FsException.of(Code.EINVAL, "The round's number is too high.");
+        }
         return switch (step.getOpCase()) {
             case CLAIM -> claim(context, id, directory, step.getClaim());
             case BEGIN -> begin(context, id, step.getBegin());
@@ -45,6 +52,7 @@ public final class MirrorChanges {
             case SAVE -> save(context, inRound(context, id), step.getSave());
             case FINISH -> finish(context, inRound(context, id), step.getFinish());
             case PROMOTE -> promote(context, inRound(context, id));
+            case HOLD -> hold(context, requireRunner(context, id));
             case STAND -> StandingMirrors.stand(context, id, directory, step.getStand());
             case STOP -> StandingMirrors.stop(context, id, step.getStop());
             case REPORT -> StandingMirrors.report(context, id, step.getReport());
@@ -84,6 +92,7 @@ public final class MirrorChanges {
         if (!request.getCommon().isEmpty() && !state.snapshots.of(id).containsKey(shown)) {
             throw FsException.of(Code.ENOENT, "The directory has no snapshot of that name.");
         }
+        requireNoSnapshotInTheWay(state, id, state.snapshots.of(id).get(request.getCommon()));
         Plan taking = take(context, id, request.getSnapshot());
         return new Plan(List.of(id), 0, () -> {
             MetaReply.Builder reply = taking.effect().get();
@@ -91,7 +100,7 @@ public final class MirrorChanges {
                     .setDirectory(id)
                     .setSource(request.getSource())
                     .setUid(context.caller().getUid())
-                    .setRound(old == null ? 0 : old.getRound())
+                    .setRound(Math.max(old == null ? 0 : old.getRound(), request.getLeastRound()))
                     .setUnfinished(request.getAdopt())
                     .setAdopted(request.getAdopt());
             if (!request.getCommon().isEmpty()) {
@@ -102,13 +111,7 @@ public final class MirrorChanges {
     }
 
     private static Plan begin(Context context, long id, MirrorStep.Begin request) throws FsException {
-        MirrorTarget target = requireTarget(context, id);
-        if (!MirrorGuard.mayRun(target, context.caller())) {
-            throw FsException.of(Code.EPERM, "Only root and the user who began a mirror may run or promote it.");
-        }
-        if (request.getLeastRound() >>> 62 != 0) {
-            throw FsException.of(Code.EINVAL, "The round's number is too high.");
-        }
+        MirrorTarget target = requireRunner(context, id);
         long round = Math.max(target.getRound() + 1, request.getLeastRound());
         return new Plan(
                 List.of(),
@@ -145,16 +148,7 @@ public final class MirrorChanges {
     }
 
     private static Plan finish(Context context, MirrorTarget target, MirrorStep.Finish request) throws FsException {
-        MirrorTarget.Builder whole = target.toBuilder()
-                .clearSession()
-                .clearUnfinished()
-                .clearPending()
-                .clearProgress()
-                .clearAdopted()
-                .clearOrigin();
-        if (request.hasOrigin()) {
-            whole.setOrigin(request.getOrigin());
-        }
+        MirrorTarget.Builder whole = ended(context, target).setOrigin(request.getOrigin());
         if (request.getSnapshot().isEmpty()) {
             return new Plan(List.of(), 0, () -> store(context, whole, MetaReply.newBuilder()));
         }
@@ -169,21 +163,47 @@ public final class MirrorChanges {
     }
 
     private static Plan promote(Context context, MirrorTarget target) throws FsException {
-        if (target.getUnfinished()) {
+        if (target.hasPending()) {
             throw FsException.of(Code.EBUSY, "The target must first be put back to its last whole round.");
         }
         long id = target.getDirectory();
         return new Plan(List.of(id), 0, () -> {
             Watching.changed(
                     context, Event.Kind.ATTRIBUTES, id, context.inodes().existing(id));
-            return store(context, target.toBuilder().clearSession().setPromoted(true), MetaReply.newBuilder());
+            return store(context, ended(context, target).setPromoted(true), MetaReply.newBuilder());
         });
     }
 
-    private static MirrorTarget requireTarget(Context context, long id) throws FsException {
+    private static Plan hold(Context context, MirrorTarget target) {
+        MirrorTarget.Builder held = withLiveHolds(context, target)
+                .putHeld(context.session(), target.getOrigin().getName());
+        return new Plan(List.of(), 0, () -> store(context, held, MetaReply.newBuilder()));
+    }
+
+    private static MirrorTarget.Builder ended(Context context, MirrorTarget target) {
+        return withLiveHolds(context, target)
+                .clearSession()
+                .clearUnfinished()
+                .clearPending()
+                .clearProgress()
+                .clearAdopted();
+    }
+
+    private static MirrorTarget.Builder withLiveHolds(Context context, MirrorTarget target) {
+        return target.toBuilder()
+                .clearHeld()
+                .putAllHeld(Maps.filterKeys(
+                        target.getHeldMap(), session -> context.state().sessions.find(session) != null));
+    }
+
+    private static MirrorTarget requireRunner(Context context, long id) throws FsException {
         MirrorTarget target = context.state().mirrors.readOnly(id);
         if (target == null) {
             throw FsException.of(Code.EINVAL, "The directory is not a mirror's target, or has been promoted.");
+        }
+        if (!MirrorGuard.mayRun(target, context.caller())) {
+            throw FsException.of(
+                    Code.EPERM, "Only root and the user who began a mirror may run, verify or promote it.");
         }
         return target;
     }
@@ -198,14 +218,31 @@ public final class MirrorChanges {
 
     private static void requireNoTargetBelow(MetaState state, long id) throws FsException {
         for (MirrorTarget other : state.mirrors.targets()) {
-            Ancestor at = other.getPromoted() ? null : state.inodes.ancestor(other.getDirectory());
-            while (at != null && at.id() != id) {
-                at = at.parent();
-            }
-            if (at != null && other.getDirectory() != id) {
+            if (!other.getPromoted() && isBelow(state, other.getDirectory(), id)) {
                 throw FsException.of(Code.EEXIST, "Another mirror's target lies below the directory.");
             }
         }
+    }
+
+    /** Going back to the common snapshot removes the directories that it lacks, and promoting depends on that. */
+    private static void requireNoSnapshotInTheWay(MetaState state, long id, @Nullable Snapshot common)
+            throws FsException {
+        for (long other : new TreeSet<>(state.snapshots.directories())) {
+            if (isBelow(state, other, id) && (common == null || !Links.isShownBy(state.past(common), common, other))) {
+                throw FsException.of(
+                        Code.EBUSY,
+                        "The directory %s below it has snapshots and would have to go; delete those, or move it out.",
+                        Quoting.of(state.inodes.existing(other).getName()));
+            }
+        }
+    }
+
+    private static boolean isBelow(MetaState state, long directory, long top) {
+        Ancestor at = state.inodes.ancestor(directory);
+        while (at != null && at.id() != top) {
+            at = at.parent();
+        }
+        return at != null && directory != top;
     }
 
     private static Plan take(Context context, long id, ByteString name) throws FsException {

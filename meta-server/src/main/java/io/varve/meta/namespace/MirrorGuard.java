@@ -117,6 +117,9 @@ public final class MirrorGuard {
         long id = request.getDirectory().getInode();
         MirrorTarget target = context.state().mirrors.readOnly(id);
         if (target == null) {
+            if (request.getOldName().isEmpty()) {
+                requireWritable(context, id);
+            }
             return;
         }
         Snapshot named = context.state().snapshots.of(id).get(request.getOldName());

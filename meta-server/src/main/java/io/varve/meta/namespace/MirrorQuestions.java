@@ -33,7 +33,8 @@ public final class MirrorQuestions {
             reply.setTarget(MirrorChanges.describe(state, target));
         }
         for (StandingMirror mirror : state.mirrors.standing()) {
-            if ((id == 0 || mirror.getDirectory() == id) && StandingMirrors.isOwn(mirror, caller)) {
+            if ((id == 0 ? !isRevoked(state, mirror) : mirror.getDirectory() == id)
+                    && StandingMirrors.isOwn(mirror, caller)) {
                 reply.addStanding(
                         query.getWithAccess() && id != 0
                                 ? mirror
@@ -52,7 +53,8 @@ public final class MirrorQuestions {
             ClusterStatus.Builder status) {
         for (StandingMirror mirror : state.mirrors.standing()) {
             if (StandingMirrors.isOwn(mirror, caller)) {
-                status.addMirrors(describe(mirror, nowMillis).setPath(paths.apply(handle(mirror.getDirectory()))));
+                status.addMirrors(
+                        describe(state, mirror, nowMillis).setPath(paths.apply(handle(mirror.getDirectory()))));
             }
         }
         for (MirrorTarget target : state.mirrors.targets()) {
@@ -70,7 +72,7 @@ public final class MirrorQuestions {
         }
     }
 
-    private static MirrorStatus.Builder describe(StandingMirror mirror, long nowMillis) {
+    private static MirrorStatus.Builder describe(MetaState state, StandingMirror mirror, long nowMillis) {
         long asOf = mirror.getState().getAsOfMillis();
         long lag = Math.max(0, nowMillis - (asOf != 0 ? asOf : mirror.getSinceMillis()));
         return MirrorStatus.newBuilder()
@@ -78,9 +80,20 @@ public final class MirrorQuestions {
                 .setPeerPath(mirror.getTargetPath())
                 .setUid(mirror.getOwner().getUid())
                 .setEveryMillis(mirror.getEveryMillis())
-                .setState(mirror.getState())
+                .setState(
+                        isRevoked(state, mirror)
+                                ? mirror.getState().toBuilder()
+                                        .clearProgress()
+                                        .setFailure(
+                                                "The identity that set it up has been revoked; set it up again, or stop it.")
+                                        .build()
+                                : mirror.getState())
                 .setLagMillis(lag)
                 .setLate(lag > LATE_PERIODS * mirror.getEveryMillis() + LATE_MARGIN_MILLIS);
+    }
+
+    private static boolean isRevoked(MetaState state, StandingMirror mirror) {
+        return state.trust.revoked().contains(mirror.getIdentity());
     }
 
     private static Handle handle(long inode) {

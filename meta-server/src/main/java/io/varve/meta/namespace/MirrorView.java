@@ -14,6 +14,7 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MirrorTarget;
+import io.varve.protocol.wire.SnapshotChange;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Objects;
@@ -54,6 +55,23 @@ public final class MirrorView {
         return name.equals(Questions.DOT_DOT) || name.equals(InodeNumbers.SNAPSHOT_LIST_NAME)
                 ? subject
                 : Handle.newBuilder().setInode(top(target)).build();
+    }
+
+    /**
+     * A directory keeps its snapshots when one above it becomes a target, and a round cannot remove it while it has them.
+     * So they can be deleted through the directory as it is shown.
+     */
+    public static SnapshotChange inLiveTree(MetaState state, SnapshotChange change) {
+        long id = change.getDirectory().getInode();
+        Snapshot through = state.snapshots.find(InodeNumbers.snapshotOf(id));
+        MirrorTarget target = through == null ? null : state.mirrors.readOnly(through.getDirectory());
+        return target == null
+                        || InodeNumbers.live(id) == target.getDirectory()
+                        || !change.getNewName().isEmpty()
+                ? change
+                : change.toBuilder()
+                        .setDirectory(Handle.newBuilder().setInode(InodeNumbers.live(id)))
+                        .build();
     }
 
     /** Gives each target in a reply the attributes that it has in its shown snapshot. */

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.protobuf.ByteString;
 import io.varve.meta.apply.Machine;
+import io.varve.meta.stored.Command;
+import io.varve.meta.stored.Trust;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
@@ -14,6 +16,7 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterAccess;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Link;
 import io.varve.protocol.wire.ListDirectory;
@@ -27,6 +30,7 @@ import io.varve.protocol.wire.MirrorTarget;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SnapshotChange;
+import io.varve.protocol.wire.SourceSnapshot;
 import io.varve.protocol.wire.StandingMirror;
 import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -200,6 +204,22 @@ class MirrorTargetTest {
         assertThat(standing(Machine.ROOT_USER, query)).isEmpty();
     }
 
+    @Test
+    void aStandingMirrorOfARevokedIdentityIsNotRun() throws FsException {
+        step(
+                Machine.ROOT_USER,
+                MirrorStep.newBuilder()
+                        .setStand(
+                                StandingMirror.newBuilder().setEveryMillis(1000).setIdentity(7)));
+        assertThat(standing(Machine.ROOT_USER, MirrorQuery.newBuilder())).hasSize(1);
+
+        machine.apply(Command.newBuilder()
+                .setTrust(Trust.newBuilder()
+                        .addIdentities(Identity.newBuilder().setId(7).setRevoked(true))));
+
+        assertThat(standing(Machine.ROOT_USER, MirrorQuery.newBuilder())).isEmpty();
+    }
+
     private List<StandingMirror> standing(Caller caller, MirrorQuery.Builder query) throws FsException {
         return MirrorQuestions.answer(machine.state, caller, query.build())
                 .getMirror()
@@ -223,7 +243,11 @@ class MirrorTargetTest {
 
     private Caller stage() throws FsException {
         Caller round = begin();
-        step(round, MirrorStep.newBuilder().setStage(MirrorStep.Stage.getDefaultInstance()));
+        step(
+                round,
+                MirrorStep.newBuilder()
+                        .setStage(MirrorStep.Stage.newBuilder()
+                                .setPending(SourceSnapshot.newBuilder().setTop(1))));
         return round;
     }
 

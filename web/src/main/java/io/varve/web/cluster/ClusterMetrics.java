@@ -7,11 +7,15 @@ import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.MirrorStatus;
 import io.varve.protocol.wire.TierStatus;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
+import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** What the leader knows of the whole cluster, as gauges. */
@@ -97,6 +101,8 @@ public final class ClusterMetrics {
                         "host",
                         each.getDaemon().getHost()),
                 each -> bit(each.getUp()));
+        addMirrors(status.getMirrorsList());
+
         // Leave out a fully decommissioned server, so that switching it off raises no alert.
         List<ChunkServerStatus> servers = status.getChunkServersList().stream()
                 .filter(server -> !server.getDraining() || server.getCopies() > 0)
@@ -121,6 +127,41 @@ public final class ClusterMetrics {
                 ChunkServerStatus::getCapacityBytes);
         add("chunk_server_free_bytes", "Free space on its disks.", servers, labels, ChunkServerStatus::getFreeBytes);
         add("chunk_server_stored_bytes", "The size of its copies.", servers, labels, ChunkServerStatus::getStoredBytes);
+    }
+
+    private void addMirrors(List<MirrorStatus> all) {
+        Function<MirrorStatus, Labels> labels = each -> Labels.of(
+                "path", each.getPath().toStringUtf8(),
+                "way", each.getIncoming() ? "from" : "to",
+                "other_cluster", each.getPeerCluster(),
+                "other_path", each.getPeerPath().toStringUtf8());
+        // Paths that are not UTF-8 can give equal labels, which would fail the whole scrape.
+        List<MirrorStatus> mirrors = List.copyOf(all.stream()
+                .collect(Collectors.toMap(
+                        labels,
+                        each -> each,
+                        BinaryOperator.maxBy(Comparator.comparingLong(MirrorStatus::getLagMillis))))
+                .values());
+        List<MirrorStatus> standing =
+                mirrors.stream().filter(each -> !each.getIncoming()).toList();
+        add(
+                "mirror_lag_seconds",
+                "The age of what the target shows.",
+                mirrors,
+                labels,
+                each -> each.getLagMillis() / 1000);
+        add(
+                "mirror_late",
+                "Whether the lag is over three periods and a minute.",
+                standing,
+                labels,
+                each -> bit(each.getLate()));
+        add(
+                "mirror_failing",
+                "Whether its last round failed.",
+                standing,
+                labels,
+                each -> bit(!each.getState().getFailure().isEmpty()));
     }
 
     private void add(String name, String help, long value) {
