@@ -45,6 +45,7 @@ final class ClientWorkload implements Workload {
     final DoomedTrees doomedTrees = new DoomedTrees();
     final DiscardedTrees discardedTrees = new DiscardedTrees();
     private final TreeCopies treeCopies = new TreeCopies();
+    final MirrorRounds mirrorRounds = new MirrorRounds();
     final Unpackings unpackings = new Unpackings();
     final double longestThinkMillis;
 
@@ -85,6 +86,8 @@ final class ClientWorkload implements Workload {
         clients.add(client);
         busy.add(process);
         process.onDeath(() -> busy.remove(process));
+        CompletableFuture<Void> mirroring =
+                sim.chance(0.3) ? reportingFailure(process, mirror(process, clusterWait)) : Async.done();
         CompletableFuture<Void> copying =
                 sim.chance(0.3) ? reportingFailure(process, copyTrees(process, clusterWait)) : Async.done();
         reportingFailure(process, client.connect())
@@ -93,7 +96,7 @@ final class ClientWorkload implements Workload {
                                 .mapToObj(thread -> reportingFailure(process, new RandomProgram(this, client).run()))
                                 .toArray(CompletableFuture<?>[]::new)))
                 .thenCompose(stopped -> locks.awaitAllFree(client))
-                .thenCompose(free -> copying)
+                .thenCompose(free -> CompletableFuture.allOf(copying, mirroring))
                 .thenRun(() -> busy.remove(process));
     }
 
@@ -129,7 +132,8 @@ final class ClientWorkload implements Workload {
         SimClient client = new SimClient(sim, fresh, UNDISTURBED, this::now);
         Waiter waiter = new SimWaiter(sim, fresh, 0);
         return client.connect()
-                .thenCompose(connected -> empty(client.fs, waiter, ROOT))
+                .thenCompose(connected -> mirrorRounds.promoteAll(client, waiter))
+                .thenCompose(promoted -> empty(client.fs, waiter, ROOT))
                 .thenCompose(emptied -> DiscardedTrees.emptyTrash(client, waiter))
                 .thenCompose(emptied -> client.core.close(waiter));
     }
@@ -193,6 +197,20 @@ final class ClientWorkload implements Workload {
                                         : treeCopies
                                                 .step(client, Iterables.getLast(trees), this::newName)
                                                 .thenAccept(done -> {}))));
+    }
+
+    private CompletableFuture<Void> mirror(SimProcess process, Duration clusterWait) {
+        SimClient client = new SimClient(
+                sim,
+                process,
+                new SimClient.Options(false, Deferral.NONE, clusterWait, 0.01, interruptRate, 0),
+                this::now);
+        return client.connect()
+                .thenCompose(connected -> Async.repeatWhile(
+                        () -> running,
+                        () -> client.sleep(sim.millisBetween(500, 10_000))
+                                .thenCompose(woke -> mirrorRounds.round(client, newName()))
+                                .thenAccept(done -> {})));
     }
 
     /** The true time, but never the same twice, so that it orders the calls within one event too. */

@@ -59,6 +59,8 @@ final class RandomProgram {
             dice = sim.chance(0.45) ? 20 + below(19) : 99;
         } else if (sim.chance(0.04)) {
             return workload.unpackings.unpack(client, workload.newName(), workload.cells);
+        } else if (sim.chance(0.05)) {
+            return workload.mirrorRounds.look(client);
         } else if (sim.chance(0.06)) {
             return workload.unpackings.inspect(client, workload.newName());
         }
