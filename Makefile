@@ -6,6 +6,7 @@ ONLY ?=
 SHAPES ?= deployed
 FILES ?= 3000
 MIB ?= 1024
+MIRROR_FILES ?= 1000000
 PEERS ?=
 ROUNDS ?= 5
 # For `make simulate` and `make torture`; the seed is random unless given.
@@ -20,7 +21,7 @@ RELEASE ?= b40c511
 PREFIX ?= /usr/local
 DESTDIR ?=
 
-.PHONY: jars build run install deb dist test test-long test-upgrade test-systemd ecosystem lint format bench bench-scale simulate torture clean
+.PHONY: jars build run install deb dist test test-long test-upgrade test-systemd ecosystem lint format bench bench-mirror bench-scale simulate torture clean
 .NOTPARALLEL:
 
 jars:
@@ -59,7 +60,8 @@ test-upgrade:
 
 test-systemd: jars
 	@scripts/install-missing containers
-	package=$$(scripts/package deb) && scripts/as-root env KEEP='$(KEEP)' scripts/test-systemd "$$package"
+	package=$$(scripts/package deb) && scripts/as-root env KEEP='$(KEEP)' scripts/test-systemd "$$package" && \
+		scripts/as-root scripts/test-lost-site "$$package"
 
 ecosystem:
 	@scripts/install-missing build mount test ecosystem
@@ -80,6 +82,12 @@ bench:
 	scripts/as-root $(TEST_JAVA) io.varve.nativetest.bench.Bench \
 		--shapes $(SHAPES) --files $(FILES) --mib $(MIB) --rounds $(ROUNDS) \
 		$(if $(PEERS),--peers '$(PEERS)') $(if $(ONLY),--only $(ONLY))
+
+bench-mirror:
+	@scripts/install-missing build mount test
+	$(MVN) -q -DskipTests package
+	@scripts/archive-classes
+	scripts/as-root $(TEST_JAVA) io.varve.nativetest.bench.MirrorBench --files $(MIRROR_FILES) --mib $(MIB)
 
 bench-scale:
 	@scripts/install-missing build mount
