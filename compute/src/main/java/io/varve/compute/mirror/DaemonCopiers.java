@@ -7,6 +7,7 @@ import io.varve.client.mirror.MirrorMeter;
 import io.varve.compute.wire.ComputeRequest;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.rpc.Transport;
@@ -67,7 +68,7 @@ public final class DaemonCopiers implements Copiers {
                 .setMirrorShare(
                         share.toBuilder().setRound(round).setIndex(index).setBandwidth(bandwidth))
                 .build();
-        try (Connection daemon = Waits.await(transport.connect(copier, Service.NONE))) {
+        try (Connection daemon = Waits.await(transport.to(HostRole.COMPUTE).connect(copier, Service.NONE))) {
             MirrorShareReply last = MirrorShareReply.getDefaultInstance();
             while (!last.getDone()) {
                 MirrorProgress before = last.getProgress();
