@@ -88,6 +88,9 @@ public final class Admission {
         MetaRequest.Builder own =
                 request.toBuilder().setCaller(caller).clearWantsDelegations().clearRenewedHandles();
         own.getCallerBuilder().setMirrorRound(request.getCaller().getMirrorRound());
+        if (confinement != null) {
+            new Subtree(state, confinement.getDirectory()).confineTrash(own);
+        }
         if (own.hasOpen()) {
             // Only a kernel can be trusted to run a program without showing it.
             own.getOpenBuilder().clearExecute();

@@ -42,10 +42,11 @@ record Subtree(MetaState state, long top) {
             OpCase.ALLOCATE,
             OpCase.SEAL,
             OpCase.COMMIT,
-            OpCase.TRUST);
+            OpCase.TRUST,
+            OpCase.EMPTY_TRASH);
 
     private static final Set<OpCase> ABOVE =
-            EnumSet.of(OpCase.GET_ATTRIBUTES, OpCase.LIST, OpCase.SPACE, OpCase.CHECK_ACCESS);
+            EnumSet.of(OpCase.GET_ATTRIBUTES, OpCase.LIST, OpCase.SPACE, OpCase.CHECK_ACCESS, OpCase.LIST_TRASH);
     /** What a kernel asks for before it lets anyone through a directory. */
     private static final Set<ByteString> XATTRS_ABOVE =
             Sets.union(Set.copyOf(XattrNames.ACLS), Set.of(XattrNames.SELINUX_LABEL));
@@ -74,6 +75,16 @@ record Subtree(MetaState state, long top) {
             } else if (!isAllowedAbove(request, Reach.stepTowards(state, id, top))) {
                 throw outside();
             }
+        }
+    }
+
+    /** What is in the trash has no handle to check, so the request itself names the subtree. */
+    void confineTrash(MetaRequest.Builder request) {
+        switch (request.getOpCase()) {
+            case LIST_TRASH -> request.getListTrashBuilder().setWithin(top);
+            case RESTORE_TRASH -> request.getRestoreTrashBuilder().setWithin(top);
+            case EMPTY_TRASH -> request.getEmptyTrashBuilder().setWithin(top);
+            default -> {}
         }
     }
 

@@ -19,19 +19,24 @@ import org.jspecify.annotations.Nullable;
 /**
  * What one caller may do with the trash at and below a path that it has named. The permissions are those of the moment
  * of the removal, so that nobody gains or loses by what has happened to the directories since.
+ *
+ * @param within the subtree to which the caller is confined, or zero
  */
-record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path) {
-    static TrashAccess of(InodeTable inodes, Caller caller, Names path) throws FsException {
+record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path, long within) {
+    static TrashAccess of(InodeTable inodes, Caller caller, Names path, long within) throws FsException {
         for (ByteString name : path.getNamesList()) {
             FileNames.requireValid(name);
         }
-        return new TrashAccess(inodes, caller, path.getNamesList());
+        return new TrashAccess(inodes, caller, path.getNamesList(), within);
     }
 
     /** Whether the caller removed it, or could have found it from the path and then read or removed it. */
     boolean isVisible(TrashEntry entry) {
         List<ByteString> names = TrashTable.names(entry);
         if (names.size() < path.size() || !names.subList(0, path.size()).equals(path)) {
+            return false;
+        }
+        if (within != 0 && entry.getPathList().stream().noneMatch(step -> step.getDirectory() == within)) {
             return false;
         }
         if (entry.getUid() == caller.getUid()) {

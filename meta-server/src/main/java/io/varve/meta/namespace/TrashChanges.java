@@ -111,7 +111,7 @@ public final class TrashChanges {
         if (request.getItemsCount() > Limits.TRASH_NAMES) {
             throw FsException.of(Code.E2BIG, "A call takes at most %d names from the trash.", Limits.TRASH_NAMES);
         }
-        return TrashAccess.of(context.inodes(), context.caller(), request.getPath());
+        return TrashAccess.of(context.inodes(), context.caller(), request.getPath(), request.getWithin());
     }
 
     private static TrashOutcome takeEach(Context context, TrashAccess access, TakeFromTrash request, Effect effect) {

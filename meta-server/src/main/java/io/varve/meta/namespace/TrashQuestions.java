@@ -30,7 +30,7 @@ public final class TrashQuestions {
 
     /** A page ends after a bounded amount of work, so it can be empty without being the last. */
     public static MetaReply.Builder list(MetaState state, Caller caller, TrashQuery query) throws FsException {
-        TrashAccess access = TrashAccess.of(state.inodes, caller, query.getPath());
+        TrashAccess access = TrashAccess.of(state.inodes, caller, query.getPath(), query.getWithin());
         TrashPage.Builder page = TrashPage.newBuilder();
         TrashPosition.Builder next = query.getFrom().toBuilder();
         TrashEntry passed = state.trash.find(next.getPassed());

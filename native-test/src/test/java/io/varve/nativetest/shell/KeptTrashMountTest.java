@@ -94,6 +94,20 @@ class KeptTrashMountTest {
     }
 
     @Test
+    void aConfinedHostHasOnlyItsSubtreesTrash() {
+        ok("varve trash keep . 1h; mkdir in out; touch in/f in/g out/f; rm in/f in/g out/f");
+
+        assertThat(shell.cd(cluster.scratch()).ok("""
+                varve $(varve admin invite --subtree $D/in | sed 's/.*varve //') --conf $PWD/confined/varve.conf --name confined >&2
+                sed -i '/^local-sockets/d; 1i local-sockets = false' confined/varve.conf
+                there() { varve trash "$@" --conf confined/varve.conf; }
+                there list --json | wc -l; there restore $D/in/f >&2
+                there restore $D/out/f --to $D/in/taken || there empty /
+                varve trash list --json $D | wc -l; ls $MNT$D/in
+                """)).isEqualTo("2\n1\nf\n");
+    }
+
+    @Test
     void aTreeThatHadoopDeletesIsFoundUnderItsOwnName() {
         assertThat(ok("""
                 varve trash keep . 1h; mkdir out; echo part > out/p
