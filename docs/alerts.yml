@@ -67,6 +67,12 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: The last backup of the metadata is more than two days old.
+      - alert: VarveScheduleFails
+        expr: varve_cluster_failing_schedules > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: A schedule's snapshots are not being taken. As root, 'varve snapshot schedule' says why.
       - alert: VarveDaemonIsUnwell
         expr: up{job="varve"} == 0 or varve_healthy == 0
         for: 5m

@@ -58,6 +58,10 @@ final class SnapshotListCommand implements Callable<Integer> {
             if (!stat.isDirectory()) {
                 throw FsException.of(Code.ENOTDIR, "%s: Not a directory.", top);
             }
+            // Nothing that a snapshot shows has snapshots of its own.
+            if (InodeNumbers.snapshotOf(stat.inode()) != 0) {
+                return 0;
+            }
             Snapshots snapshots = new Snapshots(files.fs());
             if (!all && !snapshots.isAvailable()) {
                 printNames(files, top, stat.handle());

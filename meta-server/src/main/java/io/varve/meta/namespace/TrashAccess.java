@@ -57,12 +57,17 @@ record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path, long
 
     /** For one that is visible. Whoever could have removed or moved the name may restore it, or delete it for good. */
     boolean mayTake(TrashEntry entry) {
+        if (entry.getUid() == caller.getUid()) {
+            return true;
+        }
         Inode directory = Iterables.getLast(entry.getPathList()).getGate();
-        return entry.getUid() == caller.getUid()
-                || Permissions.actsAsOwner(directory, caller)
-                || (Permissions.allows(directory, caller, Permissions.WRITE | Permissions.EXECUTE)
-                        && ((directory.getMode() & Modes.STICKY) == 0
-                                || Permissions.actsAsOwner(inodes.existing(entry.getInode()), caller)));
+        Inode inode = inodes.existing(entry.getInode());
+        boolean mayUnlink = Permissions.actsAsOwner(directory, caller)
+                || (mayChange(directory)
+                        && ((directory.getMode() & Modes.STICKY) == 0 || Permissions.actsAsOwner(inode, caller)));
+        // A directory is empty by the time that it goes, and must stay for those who may restore what was in it.
+        return mayUnlink
+                && (!Modes.isDirectory(inode.getMode()) || Permissions.actsAsOwner(inode, caller) || mayChange(inode));
     }
 
     TrashEntry requireTakable(@Nullable TrashEntry entry) throws FsException {
@@ -73,5 +78,9 @@ record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path, long
             throw FsException.of(Code.EACCES, "Only a user who could have removed it may take it from the trash.");
         }
         return entry;
+    }
+
+    private boolean mayChange(Inode directory) {
+        return Permissions.allows(directory, caller, Permissions.WRITE | Permissions.EXECUTE);
     }
 }

@@ -152,6 +152,14 @@ class KeptTrashTest {
     }
 
     @Test
+    void aDirectoryThatAUserCouldNotHaveEmptiedIsNotTheirsToTake() throws Exception {
+        fs.as(ADA).mkdir("/d/adas", 0755);
+        fs.remove("/d/adas");
+
+        assertThat(fs.as(BEN).empty(fs.list("/d").get(0))).isEqualTo(Code.EACCES);
+    }
+
+    @Test
     void aPageThatEndsOnAHiddenNameDoesNotGiveItAway() throws Exception {
         fs.mkdir("/d/closed", 0700);
         for (int i = 0; i < 1100; i++) {

@@ -76,6 +76,12 @@ public final class ClusterMetrics {
                 "backup_time_seconds",
                 "When the last backup of the metadata was taken, or zero.",
                 status.getBackupMillis() / 1000);
+        Metrics leaders = status.getMetrics();
+        add("snapshots", "Snapshots of all directories.", (long) leaders.getValuesOrDefault("meta.snapshots", 0));
+        add("failing_schedules", "Schedules of snapshots that are not being followed.", (long)
+                leaders.getValuesOrDefault("meta.failing_schedules", 0));
+        add("trash_names", "Names that the cluster's trash holds.", (long)
+                leaders.getValuesOrDefault("meta.trash_names", 0));
         add("inodes", "Files and directories.", status.getSpace().getInodes());
         add("chunks", "Chunks.", status.getChunks());
         add("chunks_at_risk", "Chunks with too few sound copies.", status.getChunksAtRisk());
