@@ -30,6 +30,7 @@ final class Steps {
             Code.EPERM,
             Code.EACCES,
             Code.EDQUOT,
+            Code.EROFS,
             Code.EBUSY,
             Code.ENOENT,
             Code.EEXIST,

@@ -34,6 +34,7 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -55,6 +56,7 @@ class TreeUpdateModelTest {
     private static final class Attempt implements UpdateListener {
         UpdateProgress saved = UpdateProgress.getDefaultInstance();
         long bytes;
+        long lastByte = Long.MAX_VALUE;
         int callsLeft;
 
         @Override
@@ -69,6 +71,7 @@ class TreeUpdateModelTest {
         @Override
         public CompletableFuture<Void> beforeCopying(long count) {
             bytes += count;
+            callsLeft = bytes > lastByte ? 0 : callsLeft;
             return Async.done();
         }
 
@@ -201,6 +204,46 @@ class TreeUpdateModelTest {
                         .code())
                 .isEqualTo(Code.EDQUOT);
         assertThat(cluster.image(home)).containsOnlyKeys(".", "./g");
+    }
+
+    @Test
+    @Tag("long")
+    void aLargeFileAndManySmallOnesAreResumedWhereTheyWereCutShort() {
+        Caller root = start(1, Caller.getDefaultInstance());
+        Stat tree = cluster.directory(ClientWorkload.ROOT, "tree", root);
+        Stat copy = cluster.directory(ClientWorkload.ROOT, "copy", root);
+        List<AsyncFile> files = IntStream.range(0, 700)
+                .mapToObj(i -> cluster.call(waiter -> fs.create(waiter, tree.handle(), name("f" + i), 0644, 0)))
+                .toList();
+        int large = 40 << 20;
+        Stat before = null;
+        // The first round makes the files, and the second changes every byte of them.
+        for (int round = 0; round < 2; round++) {
+            for (AsyncFile file : files) {
+                byte[] bytes = new byte[file.equals(files.get(0)) ? large : 100];
+                sim.random().nextBytes(bytes);
+                cluster.call(waiter ->
+                        file.write(waiter, 0, ByteBuffer.wrap(bytes)).thenCompose(at -> file.releaseLease(waiter)));
+            }
+            Stat old = before;
+            Stat after = cluster.snapshot(tree);
+            Attempt attempt = new Attempt();
+            attempt.callsLeft = Integer.MAX_VALUE;
+            attempt.lastByte = 36 << 20;
+            Async.NextStep<Waiter, Void> run =
+                    waiter -> TreeUpdate.copying(fs, old, after, fs, copy, attempt.saved, attempt)
+                            .run(attempt.mortal(waiter));
+            assertThat(cluster.attempt(run).code()).isEqualTo(Code.EINTR);
+
+            attempt.callsLeft = Integer.MAX_VALUE;
+            attempt.lastByte = Long.MAX_VALUE;
+            attempt.bytes = 0;
+            cluster.call(run);
+
+            assertThat(attempt.bytes).isBetween(4L << 20, 9L << 20);
+            assertSame("The copy", after, copy);
+            before = after;
+        }
     }
 
     @AfterEach
