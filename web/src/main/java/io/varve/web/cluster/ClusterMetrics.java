@@ -7,6 +7,7 @@ import io.prometheus.metrics.model.snapshots.MetricSnapshot;
 import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Metrics;
 import io.varve.protocol.wire.MirrorStatus;
 import io.varve.protocol.wire.TierStatus;
 import java.util.ArrayList;
