@@ -1,6 +1,5 @@
 package io.varve.client.api;
 
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import io.varve.client.core.AsyncFs;
 import io.varve.client.model.ClusterPath;
@@ -173,7 +172,8 @@ public final class TrashRestore {
             kept.list(path, true, versions::addAll);
             versions.removeIf(item -> !Modes.isDirectory(item.getMode()) || !item.getMayTake());
         }
-        if (versions.isEmpty() || link(path, List.of(new Pending(Iterables.getLast(versions), path, parent))) == 0) {
+        if (versions.isEmpty()
+                || link(path, List.of(new Pending(versions.get(versions.size() - 1), path, parent))) == 0) {
             Stat made = Trees.directory(fs, parent, path.name());
             listener.madeDirectory(path);
             return made;

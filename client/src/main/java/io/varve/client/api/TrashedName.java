@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param moved where it lies now, if it is in the user's {@code .Trash}
  */
 public record TrashedName(TrashItem item, @Nullable Moved moved) {
-    /** @param whole it was removed itself, and not with a directory above it */
+    /** It is whole if it was removed itself, and not with a directory above it. */
     public record Moved(Handle directory, ByteString name, boolean whole) {}
 
     /** Where it was. */

@@ -1,6 +1,5 @@
 package io.varve.client.api;
 
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.protobuf.ByteString;
 import io.varve.client.model.Access;
@@ -77,10 +76,9 @@ public final class VarveFiles {
                         .clear();
                 continue;
             }
-            boolean searchable = directories.size() > reached.size()
-                    && !names.isEmpty()
-                    && fs.allows(Iterables.getLast(directories), 1);
-            Stat next = searchable ? fs.find(Iterables.getLast(directories), name) : null;
+            Handle directory = directories.get(directories.size() - 1);
+            boolean searchable = directories.size() > reached.size() && !names.isEmpty() && fs.allows(directory, 1);
+            Stat next = searchable ? fs.find(directory, name) : null;
             if (next == null || !next.isSymlink()) {
                 reached.add(name);
                 if (next != null && next.isDirectory()) {

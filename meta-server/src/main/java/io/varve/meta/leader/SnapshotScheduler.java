@@ -59,7 +59,8 @@ final class SnapshotScheduler {
         if (context.hasPassed(PAUSE, lookedNanos)) {
             lookedNanos = context.now();
             Map<Long, Schedule> schedules = state.schedules.byDirectory();
-            refusals.entrySet().removeIf(each -> !each.getValue().schedule().equals(schedules.get(each.getKey())));
+            refusals.entrySet()
+                    .removeIf(each -> !Objects.equals(each.getValue().schedule(), schedules.get(each.getKey())));
             for (long directory : List.copyOf(schedules.keySet())) {
                 Refusal refusal = refusals.get(directory);
                 if ((refusal == null || context.hasPassed(PAUSE_AFTER_FAILURE, refusal.atNanos()))

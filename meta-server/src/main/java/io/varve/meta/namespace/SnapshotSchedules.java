@@ -1,6 +1,5 @@
 package io.varve.meta.namespace;
 
-import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Schedule;
@@ -112,7 +111,7 @@ public final class SnapshotSchedules {
             long passed = taken.isEmpty()
                     ? 1
                     : period(interval, nowNanos)
-                            - period(interval, Iterables.getLast(taken).getTakenNanos());
+                            - period(interval, taken.get(taken.size() - 1).getTakenNanos());
             // A clock that is a little behind the last leader's waits. One that was far ahead must not stop it for
             // good.
             if (passed > 0 || passed < -1) {

@@ -1,6 +1,5 @@
 package io.varve.meta.namespace;
 
-import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.TrashTable;
@@ -60,7 +59,7 @@ record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path, long
         if (entry.getUid() == caller.getUid()) {
             return true;
         }
-        Inode directory = Iterables.getLast(entry.getPathList()).getGate();
+        Inode directory = TrashTable.lastStep(entry).getGate();
         Inode inode = inodes.existing(entry.getInode());
         boolean mayUnlink = Permissions.actsAsOwner(directory, caller)
                 || (mayChange(directory)

@@ -1,8 +1,8 @@
 package io.varve.meta.namespace;
 
-import com.google.common.collect.Iterables;
 import com.google.common.primitives.Longs;
 import io.varve.meta.state.InodeTable;
+import io.varve.meta.state.TrashTable;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.TrashEntry;
@@ -22,7 +22,7 @@ final class TrashHolds {
     /** For an inode that still has the name. */
     static void add(InodeTable inodes, TrashEntry entry) {
         List<Long> quotas = new ArrayList<>();
-        long directory = Iterables.getLast(entry.getPathList()).getDirectory();
+        long directory = TrashTable.lastStep(entry).getDirectory();
         Usage.climb(inodes, inodes.hasHadQuotas() ? directory : 0, (id, above) -> !above.hasQuota() || quotas.add(id));
         ByteBuffer value = ByteBuffer.allocate(quotas.size() * Long.BYTES);
         quotas.forEach(value::putLong);

@@ -1,6 +1,5 @@
 package io.varve.meta.namespace;
 
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.protobuf.ByteString;
 import io.varve.meta.state.MetaState;
@@ -66,7 +65,7 @@ public final class TrashQuestions {
                 .setOwner(inode.getUid())
                 .setGroup(inode.getGid())
                 .setSize(inode.getSize())
-                .setDirectory(Iterables.getLast(entry.getPathList()).getDirectory())
+                .setDirectory(TrashTable.lastStep(entry).getDirectory())
                 .setUid(entry.getUid())
                 .setRemoval(entry.getRemoval())
                 .setReplaced(entry.getReplaced())

@@ -134,6 +134,11 @@ public final class TrashTable {
         return Lists.transform(entry.getPathList(), Step::getName);
     }
 
+    /** The step from the directory that it was in. */
+    public static Step lastStep(TrashEntry entry) {
+        return entry.getPath(entry.getPathCount() - 1);
+    }
+
     /** Sorts the versions of a name by age, and ahead of all that lay below it. */
     public static byte[] pathKey(TrashEntry entry) {
         return Bytes.concat(prefix(names(entry), true), Longs.toByteArray(entry.getId()));

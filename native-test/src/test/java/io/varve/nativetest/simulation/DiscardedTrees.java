@@ -162,7 +162,7 @@ final class DiscardedTrees {
                 .thenCompose(doomed -> {
                     tree.doomed = doomed.handle();
                     return Async.repeatWhile(() -> tree.files.size() < FILES, () -> {
-                        long number = 1 + client.sim.random().nextInt(1000);
+                        long number = 1L + client.sim.random().nextInt(1000);
                         PutOptions options = PutOptions.newBuilder()
                                 .setPermissions(0644)
                                 .setMtimeNanos(number)
