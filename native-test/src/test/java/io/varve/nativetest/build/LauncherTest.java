@@ -34,6 +34,9 @@ class LauncherTest {
         Shell shell = Shell.in(folder);
 
         assertThat(shell.run("JAVA_HOME=$PWD varve status").sentence()).contains("install a JDK");
+        assertThat(shell.run("mkdir gone; cd gone; rmdir $PWD; varve trash list")
+                        .stderr())
+                .contains("working directory has been removed");
         assertThat(shell.run("mkdir bin; cp \"$(command -v varve)\" bin; bin/varve status")
                         .sentence())
                 .contains("make build");

@@ -98,7 +98,7 @@ class KeptTrashMountTest {
         ok("varve trash keep . 1h; mkdir in out; touch in/f in/g out/f; rm in/f in/g out/f");
 
         assertThat(shell.cd(cluster.scratch()).ok("""
-                varve $(varve admin invite --subtree $D/in | sed 's/.*varve //') --conf $PWD/confined/varve.conf --name confined >&2
+                varve $(varve admin invite --subtree $D/in | sed 's/.*varve //') --conf $PWD/confined/varve.conf --name confined --address 127.0.0.2 >&2
                 sed -i '/^local-sockets/d; 1i local-sockets = false' confined/varve.conf
                 there() { varve trash "$@" --conf confined/varve.conf; }
                 there list --json | wc -l; there restore $D/in/f >&2
