@@ -91,7 +91,9 @@ final class NamespaceCommands {
                 } else if (item.path.isRoot()) {
                     throw new PathFailure(item, "The root cannot be removed");
                 } else if (item.stat().attributes().getReadOnly()) {
-                    throw new PathFailure(item, "A snapshot is read-only; see 'varve snapshot delete'");
+                    throw new PathFailure(
+                            item,
+                            "A snapshot is read-only; see 'varve snapshot delete', or for a mirror's target 'varve mirror promote'");
                 } else if (toTrash && !isInTrash(run, item)) {
                     moveToTrash(run, item);
                 } else if (!flags.has("safely") || isConfirmed(run, item)) {

@@ -1,5 +1,6 @@
 package io.varve.meta.leader;
 
+import io.varve.meta.namespace.MirrorView;
 import io.varve.meta.namespace.Watching;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
@@ -28,17 +29,17 @@ final class Watchers {
     /** A call with no cursor is answered at once, with the present one. */
     void begin(Call call, MetaRequest request) {
         Watch watch = request.getWatch();
-        serve(new Waiting(
-                call,
-                request,
-                watch.hasCursor() ? watch.getCursor() : context.state().feed.last(),
-                context.now()));
+        serve(new Waiting(call, request, watch.hasCursor() ? watch.getCursor() : lastCursor(watch), context.now()));
     }
 
     void wake() {
         List<Waiting> asleep = waiting;
         waiting = new ArrayList<>();
         asleep.forEach(this::serve);
+    }
+
+    private long lastCursor(Watch watch) {
+        return MirrorView.lastCursor(context.state(), watch.getDirectory().getInode());
     }
 
     private void serve(Waiting watcher) {
@@ -50,7 +51,7 @@ final class Watchers {
                     watch.getDirectory().getInode(),
                     watcher.cursor());
             if (events.getEventsCount() > 0
-                    || events.getCursor() < context.state().feed.last()
+                    || events.getCursor() < lastCursor(watch)
                     || !watch.hasCursor()
                     || context.hasPassed(LONGEST_WAIT, watcher.sinceNanos())) {
                 watcher.call().reply(MetaReply.newBuilder().setEvents(events).build());

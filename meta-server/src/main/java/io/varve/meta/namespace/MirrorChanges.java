@@ -102,7 +102,8 @@ public final class MirrorChanges {
                     .setUid(context.caller().getUid())
                     .setRound(Math.max(old == null ? 0 : old.getRound(), request.getLeastRound()))
                     .setUnfinished(request.getAdopt())
-                    .setAdopted(request.getAdopt());
+                    .setAdopted(request.getAdopt())
+                    .setWholeCursor(state.feed.last());
             if (!request.getCommon().isEmpty()) {
                 target.setOrigin(request.getOrigin());
             }
@@ -125,6 +126,9 @@ public final class MirrorChanges {
     private static Plan stage(Context context, MirrorTarget target, MirrorStep.Stage request) {
         MirrorTarget.Builder staged =
                 target.toBuilder().setUnfinished(true).clearPending().clearProgress();
+        if (!target.getUnfinished()) {
+            staged.setWholeCursor(context.state().feed.last());
+        }
         if (request.hasPending()) {
             staged.setPending(request.getPending());
         }
@@ -257,7 +261,8 @@ public final class MirrorChanges {
     private static MirrorTarget.Builder show(Context context, MirrorTarget.Builder target, ByteString name) {
         Snapshot snapshot = Objects.requireNonNull(
                 context.state().snapshots.of(target.getDirectory()).get(name));
-        return target.setShownNumber(snapshot.getNumber()).setShownEpoch(snapshot.getEpoch());
+        return target.setShownNumber(context.state().snapshots.secondNumber(snapshot))
+                .setShownEpoch(snapshot.getEpoch());
     }
 
     private static MetaReply.Builder store(Context context, MirrorTarget.Builder changed, MetaReply.Builder reply) {

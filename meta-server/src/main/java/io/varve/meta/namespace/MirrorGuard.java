@@ -123,7 +123,7 @@ public final class MirrorGuard {
             return;
         }
         Snapshot named = context.state().snapshots.of(id).get(request.getOldName());
-        if (named != null && named.getNumber() == target.getShownNumber()) {
+        if (named != null && named.getSecondNumber() == target.getShownNumber()) {
             throw FsException.of(Code.EBUSY, "The mirror's target shows that snapshot; promote the target first.");
         }
         if (request.getOldName().isEmpty() && target.getUnfinished() && !isRound(target, context.caller())) {

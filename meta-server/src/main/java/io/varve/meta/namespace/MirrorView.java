@@ -7,7 +7,6 @@ import io.varve.meta.stored.Snapshot;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
-import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
@@ -16,7 +15,6 @@ import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MirrorTarget;
 import io.varve.protocol.wire.SnapshotChange;
 import java.util.EnumSet;
-import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 
@@ -79,16 +77,11 @@ public final class MirrorView {
         if (!state.mirrors.hasReadOnly() || request.getCaller().getMirrorRound() != 0) {
             return reply;
         }
-        List<Handle> named = Requests.handles(request);
-        boolean goesUp = request.getLookup().getName().equals(Questions.DOT_DOT);
         for (int i = 0; i < reply.getInodesCount(); i++) {
             long seen = reply.getInodes(i).getHandle().getInode();
             long id = InodeNumbers.live(seen);
             MirrorTarget target = state.mirrors.readOnly(id);
-            // Reached through .snapshot, the top keeps the snapshot's number.
-            if (target != null
-                    && (seen == id
-                            || (seen == top(target) && (goesUp || named.get(0).getInode() == id)))) {
+            if (target != null && (seen == id || seen == top(target))) {
                 Attributes shown =
                         Replies.attributes(id, state.past(shown(state, target)).existing(id));
                 reply.setInodes(
@@ -96,6 +89,14 @@ public final class MirrorView {
             }
         }
         return reply;
+    }
+
+    /** How far a watcher of the directory may read the feed. It hears of a round's changes once they can be seen. */
+    public static long lastCursor(MetaState state, long directory) {
+        MirrorTarget target = state.mirrors.readOnly(directory);
+        return target != null && target.getUnfinished()
+                ? Math.max(state.feed.first(), target.getWholeCursor())
+                : state.feed.last();
     }
 
     private static Snapshot shown(MetaState state, MirrorTarget target) {

@@ -14,6 +14,7 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.SnapshotChange;
 import java.util.List;
+import java.util.stream.LongStream;
 
 /** Taking, renaming and deleting snapshots, which a directory's owner may do. */
 public final class SnapshotChanges {
@@ -73,7 +74,13 @@ public final class SnapshotChanges {
             throw FsException.of(Code.EEXIST, "The directory already has a snapshot of that name.");
         }
         List<Long> touched = old != null && newName.isEmpty() && context.isAt(FeatureLevel.SECOND)
-                ? List.of(id, InodeNumbers.wholeSnapshot(old.getNumber()))
+                ? LongStream.of(
+                                id,
+                                InodeNumbers.wholeSnapshot(old.getNumber()),
+                                InodeNumbers.wholeSnapshot(old.getSecondNumber()))
+                        .filter(inode -> inode != 0)
+                        .boxed()
+                        .toList()
                 : List.of(id);
         return new Plan(touched, 0, () -> {
             if (old == null) {

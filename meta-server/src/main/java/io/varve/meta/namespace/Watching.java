@@ -44,7 +44,9 @@ public final class Watching {
                     feed.last(),
                     cursor);
         }
-        Events.Builder events = Events.newBuilder().setCursor(Math.min(feed.last(), cursor + ENTRIES_PER_READ));
+        Events.Builder events = Events.newBuilder()
+                .setCursor(
+                        Math.max(cursor, Math.min(MirrorView.lastCursor(state, directory), cursor + ENTRIES_PER_READ)));
         for (long at = cursor + 1; at <= events.getCursor(); at++) {
             FeedEntry entry = feed.get(at);
             ByteString path = visiblePath(entry.getPathList(), directory, caller);

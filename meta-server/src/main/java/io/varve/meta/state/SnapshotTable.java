@@ -115,11 +115,14 @@ public final class SnapshotTable {
     /** Fills in its number and its epoch. */
     public void take(Snapshot.Builder snapshot) {
         beforeEpochEnds.run();
-        // Numbers go round, so that one comes again as late as it can.
-        do {
-            lastNumber = lastNumber % (InodeNumbers.SNAPSHOT_LIST - 1) + 1;
-        } while (byNumber.containsKey(lastNumber));
-        add(snapshot.setNumber(lastNumber).setEpoch(epoch++).build());
+        add(snapshot.setNumber(nextNumber()).setEpoch(epoch++).build());
+    }
+
+    /** Gives it one if it has none. */
+    public int secondNumber(Snapshot snapshot) {
+        int number = snapshot.getSecondNumber() != 0 ? snapshot.getSecondNumber() : nextNumber();
+        add(snapshot.toBuilder().setSecondNumber(number).build());
+        return number;
     }
 
     /** A schedule leaves a snapshot alone once it has another name. */
@@ -132,6 +135,7 @@ public final class SnapshotTable {
         shown.clear();
         byEpoch.remove(snapshot.getEpoch());
         byNumber.remove(snapshot.getNumber());
+        byNumber.remove(snapshot.getSecondNumber());
         byDirectory.computeIfPresent(snapshot.getDirectory(), (directory, named) -> {
             named.remove(snapshot.getName());
             return named.isEmpty() ? null : named;
@@ -220,9 +224,20 @@ public final class SnapshotTable {
         }
     }
 
+    /** Numbers go round, so that one comes again as late as it can. */
+    private int nextNumber() {
+        do {
+            lastNumber = lastNumber % (InodeNumbers.SNAPSHOT_LIST - 1) + 1;
+        } while (byNumber.containsKey(lastNumber));
+        return lastNumber;
+    }
+
     private void add(Snapshot snapshot) {
         byEpoch.put(snapshot.getEpoch(), snapshot);
         byNumber.put(snapshot.getNumber(), snapshot);
+        if (snapshot.getSecondNumber() != 0) {
+            byNumber.put(snapshot.getSecondNumber(), snapshot);
+        }
         if (snapshot.getCharged()) {
             charged.computeIfAbsent(snapshot.getDirectory(), none -> new TreeMap<>())
                     .put(snapshot.getEpoch(), snapshot);

@@ -16,6 +16,7 @@ import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterAccess;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
+import io.varve.protocol.wire.Events;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Link;
@@ -91,6 +92,42 @@ class MirrorTargetTest {
 
         assertThat(lookUp(inside, "..").getHandle().getInode()).isEqualTo(target);
         assertThat(lookUp(target, "..").getHandle().getInode()).isEqualTo(ROOT);
+    }
+
+    @Test
+    void aShownDirectoryIsNotAlsoTheOneInItsSnapshot() throws FsException {
+        claim(false);
+        Caller round = stage();
+        make(round, target, "d", Modes.DIRECTORY);
+        finish(round, "one");
+
+        long top = lookUp(lookUp(target, ".snapshot").getHandle().getInode(), "one")
+                .getHandle()
+                .getInode();
+        long shown = lookUp(target, "d").getHandle().getInode();
+        assertThat(lookUp(top, "d").getHandle().getInode()).isNotEqualTo(shown);
+
+        finish(stage(), "two");
+        assertThat(names(Machine.ROOT_USER, shown)).isEmpty();
+        snapshot("one", "");
+        assertRefused(Code.ESTALE, () -> names(Machine.ROOT_USER, shown));
+    }
+
+    @Test
+    void aWatcherHearsOfARoundWhenItIsShown() throws FsException {
+        claim(false);
+        long cursor = machine.state.feed.last();
+        Caller round = stage();
+        make(round, target, "a", Modes.REGULAR);
+        assertThat(Watching.read(machine.state, Machine.ROOT_USER, target, cursor))
+                .isEqualTo(Events.newBuilder().setCursor(cursor).build());
+
+        finish(round, "one");
+
+        assertThat(Watching.read(machine.state, Machine.ROOT_USER, target, cursor)
+                        .getEventsList())
+                .extracting(event -> event.getPath().toStringUtf8())
+                .containsExactly("a");
     }
 
     @Test

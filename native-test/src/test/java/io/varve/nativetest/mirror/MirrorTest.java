@@ -94,6 +94,14 @@ class MirrorTest {
     }
 
     @Test
+    void theTargetAndItsSnapshotCanBeWalkedAtOnce() {
+        shell.ok("mkdir -p $S/d/{1,2,3}/a/b/c/d/e/f; " + MIRROR);
+
+        assertThat(shell.ok("cd $T/d/1; find $T/.snapshot > /dev/null; env pwd -P"))
+                .endsWith("/" + name + "/d/1\n");
+    }
+
+    @Test
     void mirroringBackKeepsWhatWasNeverSentAndCopiesOnlyTheChanges() {
         shell.ok(
                 "ln $S/d/f $A/$D-outside; " + MIRROR + "; echo unsent > $S/late; " + PROMOTE + "; echo more >> $T/d/f");
