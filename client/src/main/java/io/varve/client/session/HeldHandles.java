@@ -4,6 +4,7 @@ import com.google.common.collect.ImmutableListMultimap;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.MultimapBuilder;
 import io.varve.protocol.daemon.Environment;
+import io.varve.protocol.identity.Signer;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Handle;
@@ -134,8 +135,11 @@ final class HeldHandles {
     }
 
     private Held use(Handle handle) {
-        Held known = recent.computeIfAbsent(
-                handle.getInode(), inode -> new Held(handle, environment.nanoTime(), keyRevision));
+        Held known = recent.get(handle.getInode());
+        if (known == null || Signer.claimedExpiry(handle) > Signer.claimedExpiry(known.handle)) {
+            known = new Held(handle, environment.nanoTime(), keyRevision);
+            recent.put(handle.getInode(), known);
+        }
         if (recent.size() > MAX_RECENT) {
             recent.remove(recent.keySet().iterator().next());
         }

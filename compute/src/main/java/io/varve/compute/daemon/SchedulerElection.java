@@ -11,6 +11,7 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -111,21 +112,31 @@ final class SchedulerElection implements AutoCloseable {
     }
 
     private void standForElection() throws IOException {
+        // Nobody would talk to it as the scheduler.
+        if (!transport.credential().roles().contains(HostRole.COMPUTE)) {
+            closeCoordinator();
+            releaseLock();
+            throw FsException.of(Code.EPERM, "This host does not have the role compute; see 'varve admin roles'.");
+        }
         Coordinator current = coordinator;
         if (current != null && !current.isClosed()) {
             return;
         }
         coordinator = null;
-        if (lock != null) {
-            SchedulerLock old = lock;
-            lock = null;
-            old.close();
-        }
+        releaseLock();
         lock = SchedulerLock.tryTake(store);
         if (lock != null) {
             SchedulerLock held = lock;
             store.announce(address);
             coordinator = Coordinator.start(client, store, held, metrics);
+        }
+    }
+
+    private void releaseLock() throws FsException {
+        if (lock != null) {
+            SchedulerLock old = lock;
+            lock = null;
+            old.close();
         }
     }
 

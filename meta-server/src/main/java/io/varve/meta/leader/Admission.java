@@ -62,6 +62,8 @@ public final class Admission {
             peer.require(HostRole.META);
         } else if (request.hasHeartbeat()) {
             peer.require(HostRole.CHUNK);
+        } else if (request.getMirrors().getWithAccess()) {
+            peer.require(HostRole.COMPUTE);
         } else if (request.hasDaemonHeartbeat()) {
             peer.require(
                     request.getDaemonHeartbeat().getRole() == ServiceDaemon.Role.WEB ? HostRole.WEB : HostRole.COMPUTE);
@@ -72,7 +74,7 @@ public final class Admission {
         if (peer.node()) {
             return request;
         }
-        if (FOR_NODES.contains(request.getOpCase()) || request.getMirrors().getWithAccess()) {
+        if (FOR_NODES.contains(request.getOpCase())) {
             peer.requireNode();
         }
         Caller caller = peer.actingAs(request.getCaller());

@@ -25,6 +25,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -49,6 +50,10 @@ final class Clients implements AuthorityRotation.Sessions {
 
     private final Set<Long> ending = new HashSet<>();
     private final Set<Long> losingCache = new HashSet<>();
+    /** The sessions that there were at this revision of the keys. Later ones must not hold a rotation up for ever. */
+    private Set<Long> renewingHandles = Set.of();
+
+    private long renewingRevision;
 
     Clients(LeaderContext context) {
         this.context = context;
@@ -89,10 +94,17 @@ final class Clients implements AuthorityRotation.Sessions {
 
     @Override
     public List<String> withHandlesBefore(long revision) {
+        if (revision != renewingRevision) {
+            renewingRevision = revision;
+            renewingHandles = sessions().all().stream()
+                    .filter(Session::hasUid)
+                    .map(Session::getId)
+                    .collect(Collectors.toSet());
+        }
         List<String> behind = new ArrayList<>();
         for (Session session : sessions().all()) {
             ClientLink link = bySession.get(session.getId());
-            if (session.hasUid() && (link == null || link.keyRevision < revision)) {
+            if (renewingHandles.contains(session.getId()) && (link == null || link.keyRevision < revision)) {
                 behind.add(
                         link == null
                                 ? "of user " + Integer.toUnsignedString(session.getUid())

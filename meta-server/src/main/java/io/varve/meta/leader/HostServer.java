@@ -12,6 +12,7 @@ import io.varve.protocol.wire.EncryptionKey;
 import io.varve.protocol.wire.Leadership;
 import io.varve.protocol.wire.MemberEncryption;
 import java.nio.channels.FileChannel;
+import java.security.cert.X509Certificate;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -40,8 +41,8 @@ public interface HostServer extends Surveyor {
     /** Has the meta server at this address store the keys. */
     CompletableFuture<?> sendKeys(String address, List<EncryptionKey> keys);
 
-    /** The identity whose certificate the meta server at this address shows. */
-    CompletableFuture<Long> identify(String address);
+    /** The certificate that the meta server at this address shows. Empty in the simulation. */
+    CompletableFuture<Optional<X509Certificate>> identify(String address);
 
     /** Null in the simulation, which has no certificates. */
     @Nullable

@@ -94,7 +94,7 @@ final class RequestRouter {
         encryption = new EncryptionProgress(context, group, hostServer);
         watchers = new Watchers(context);
         daemons = new DaemonWatch(context);
-        rotation = new AuthorityRotation(context, hostServer, clients);
+        rotation = new AuthorityRotation(context, group, hostServer, clients);
         roles = new RoleUpgrade(context, group, hostServer);
         registrar = new Registrar(context, group, hostServer.config(), rotation);
         registrar.restoreRevocations(Revocations.of(hostServer.cluster()));

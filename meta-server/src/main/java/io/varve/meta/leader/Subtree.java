@@ -1,6 +1,5 @@
 package io.varve.meta.leader;
 
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Sets;
 import com.google.protobuf.ByteString;
 import io.varve.meta.namespace.Questions;
@@ -19,6 +18,7 @@ import io.varve.protocol.wire.ListDirectory;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MetaRequest.OpCase;
+import io.varve.protocol.wire.MirrorStep;
 import io.varve.protocol.wire.Name;
 import java.util.EnumSet;
 import java.util.List;
@@ -55,7 +55,10 @@ record Subtree(MetaState state, long top) {
 
     void check(MetaRequest request, SignedHandles signatures, Caller caller) throws FsException {
         List<Handle> handles = Requests.handles(request);
-        if (handles.isEmpty() && !WITHOUT_INODE.contains(request.getOpCase())) {
+        // A daemon would run a standing mirror with a node's rights, into any path.
+        MirrorStep step = request.getMirror().getStep();
+        boolean standing = step.hasStand() || step.hasStop() || step.hasReport();
+        if (standing || (handles.isEmpty() && !WITHOUT_INODE.contains(request.getOpCase()))) {
             throw outside();
         }
         boolean squashed = request.hasCaller() && request.getCaller().getUid() != caller.getUid();
@@ -102,7 +105,7 @@ record Subtree(MetaState state, long top) {
         MetaReply.Builder found =
                 Questions.answer(state, list.getDirectory(), lookup, (copies, extents) -> Layout.newBuilder());
         MetaReply.Builder page = MetaReply.newBuilder()
-                .addInodes(Iterables.getLast(found.getInodesList()))
+                .addInodes(found.getInodes(found.getInodesCount() - 1))
                 .setLastPage(true);
         if (ByteString.unsignedLexicographicalComparator().compare(list.getAfter(), step) < 0) {
             page.addAllBindings(found.getBindingsList());

@@ -91,6 +91,9 @@ public final class Reach {
 
     private static boolean leadsTo(InodeView view, long top, long id, Predicate<Inode> passable) throws FsException {
         Inode inode = view.require(id);
+        if (inode.getLinks() == 0) {
+            return false;
+        }
         return id == top
                 || inode.getParent() == id
                 || Links.directories(view, inode).stream()

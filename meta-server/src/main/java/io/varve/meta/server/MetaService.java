@@ -15,7 +15,6 @@ import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
-import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.identity.TrustedAuthorities;
@@ -35,6 +34,7 @@ import io.varve.protocol.wire.MetaServerStatus;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
+import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -57,7 +57,9 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
     private final Replica replica;
     private final Membership group;
     private final Dialer dialer;
-    private final boolean hasCertificates;
+    /** Null in the simulation. */
+    private final @Nullable TlsIdentity own;
+
     private final MetricRegistry metrics;
     private final ExecutorService surveys;
     private final SpaceReserve reserve;
@@ -80,7 +82,7 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
         this.group = group;
         this.dialer = dialer.to(HostRole.META);
         this.metrics = metrics;
-        hasCertificates = dialer instanceof Transport;
+        own = dialer instanceof Transport transport ? transport.credential().fromFile() : null;
         settings = Settings.of(config);
         surveys = replica.environment.pool("varve-survey", 1);
         Path folder = config.dataFolders().get(0).toRealPath();
@@ -191,27 +193,23 @@ public final class MetaService implements HostServer, Service, AutoCloseable {
     }
 
     @Override
-    public CompletableFuture<Long> identify(String address) {
-        return dialer.connect(address, Service.NONE).thenCompose(member -> {
+    public CompletableFuture<Optional<X509Certificate>> identify(String address) {
+        return dialer.connect(address, Service.NONE).thenApply(member -> {
             member.close();
-            long shown = member.peer().identity();
             // One that is reached through a Unix socket is on this host.
-            return Threads.call(
-                    surveys,
-                    () -> shown != 0
-                            ? shown
-                            : Certificates.identity(TlsIdentity.load(config).certificate()));
+            return Optional.ofNullable(member.peer().certificate())
+                    .or(() -> Optional.ofNullable(own).map(TlsIdentity::certificate));
         });
     }
 
     @Override
     public @Nullable CertificateAuthority newAuthority(long generation) throws FsException {
-        return hasCertificates ? CertificateAuthority.successor(cluster(), generation) : null;
+        return own != null ? CertificateAuthority.successor(cluster(), generation) : null;
     }
 
     @Override
     public boolean cutUntrusted() throws FsException {
-        return !hasCertificates || TrustedAuthorities.of(config).cutUntrusted();
+        return own == null || TrustedAuthorities.of(config).cutUntrusted();
     }
 
     @Override

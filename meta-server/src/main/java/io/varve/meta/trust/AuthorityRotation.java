@@ -1,6 +1,9 @@
 package io.varve.meta.trust;
 
+import com.google.common.collect.Lists;
+import com.google.common.collect.Maps;
 import com.google.protobuf.ByteString;
+import io.varve.meta.leader.Group;
 import io.varve.meta.leader.HostServer;
 import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Command;
@@ -19,12 +22,17 @@ import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.IdentityOrBuilder;
 import io.varve.protocol.wire.KeyStatus;
 import io.varve.protocol.wire.KeyStatus.Stage;
+import io.varve.protocol.wire.MetaServerStatus;
 import io.varve.protocol.wire.RotationStatus;
 import java.io.IOException;
+import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
@@ -42,6 +50,7 @@ public final class AuthorityRotation {
 
     private final LeaderContext context;
     private final TrustTable table;
+    private final Group group;
     private final HostServer hostServer;
     private final Sessions sessions;
     private final Map<Long, Heard> chunkServers = new HashMap<>();
@@ -59,7 +68,8 @@ public final class AuthorityRotation {
         List<String> withHandlesBefore(long revision);
     }
 
-    public AuthorityRotation(LeaderContext context, HostServer hostServer, Sessions sessions) {
+    public AuthorityRotation(LeaderContext context, Group group, HostServer hostServer, Sessions sessions) {
+        this.group = group;
         this.context = context;
         this.hostServer = hostServer;
         this.sessions = sessions;
@@ -87,10 +97,45 @@ public final class AuthorityRotation {
     }
 
     /** Does nothing if a rotation is under way or that generation has been replaced, so the request may be repeated. */
-    void start(long replaced, Runnable then) throws FsException {
+    void start(long replaced, Runnable then, Consumer<FsException> refuse) {
+        Map<String, CompletableFuture<Optional<X509Certificate>>> members =
+                Maps.toMap(Lists.transform(group.members(), MetaServerStatus::getAddress), hostServer::identify);
+        CompletableFuture.allOf(members.values().toArray(CompletableFuture<?>[]::new))
+                .whenCompleteAsync(
+                        (all, failure) -> {
+                            try {
+                                start(replaced, members, then);
+                            } catch (FsException e) {
+                                refuse.accept(e);
+                            }
+                        },
+                        context.locked());
+    }
+
+    private void start(long replaced, Map<String, CompletableFuture<Optional<X509Certificate>>> members, Runnable then)
+            throws FsException {
         if (table.stage() != Stage.SETTLED || table.keys().getGeneration() != replaced) {
             then.run();
             return;
+        }
+        // The first stage would shut out a member that is not on record, and with it perhaps the majority.
+        PeerVetting records = new PeerVetting(table);
+        for (MetaServerStatus member : group.members()) {
+            CompletableFuture<Optional<X509Certificate>> shown = members.get(member.getAddress());
+            if (shown == null || shown.isCompletedExceptionally()) {
+                throw FsException.of(
+                        Code.EBUSY,
+                        "Meta server %s does not answer; start it, or revoke its host.",
+                        member.getAddress());
+            }
+            if (shown.join()
+                    .filter(certificate -> !records.isMetaHost(certificate))
+                    .isPresent()) {
+                throw FsException.of(
+                        Code.EBUSY,
+                        "The key of meta server %s is not on record as a meta host's. If that lasts, revoke its host and let it join again.",
+                        member.getAddress());
+            }
         }
         List<String> old = sessions.ofLastRelease();
         if (!old.isEmpty()) {
@@ -100,13 +145,13 @@ public final class AuthorityRotation {
                     listed(old));
         }
         List<String> unseen = machines()
-                .filter(machine -> machine.getKeyDigest().isEmpty())
+                .filter(machine -> machine.getKeyDigest().isEmpty() || (isServer(machine) && !machine.hasRoles()))
                 .map(Identity::getName)
                 .toList();
         if (!unseen.isEmpty()) {
             throw FsException.of(
                     Code.EBUSY,
-                    "These have not been in touch since the upgrade, so their keys are not on record; run 'varve status' on each, or revoke it: %s.",
+                    "These have not been in touch since the upgrade, so their keys or roles are not on record; run 'varve status' on each, or revoke it: %s.",
                     listed(unseen));
         }
         KeyState.Builder next = table.nextKeys();

@@ -54,7 +54,13 @@ public final class Founding {
                 && !trust.authority().isEmpty()
                 && !trust.revoked().contains(Certificates.identity(certificate))) {
             own.renew(CertificateAuthority.parse(trust.authority())
-                    .sign(Terms.of(certificate, STOPGAP_LIFE), certificate.getPublicKey()));
+                    .sign(
+                            Terms.of(
+                                    certificate,
+                                    Certificates.isEverRenewed(certificate)
+                                            ? STOPGAP_LIFE
+                                            : CertificateAuthority.LIFETIME),
+                            certificate.getPublicKey()));
         }
     }
 

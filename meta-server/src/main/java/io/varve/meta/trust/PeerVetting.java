@@ -54,6 +54,11 @@ public record PeerVetting(TrustTable table) implements TrustedAuthorities.Vettin
                 && isCurrent(known, System.currentTimeMillis());
     }
 
+    boolean isMetaHost(X509Certificate certificate) {
+        long id = Certificates.identity(certificate);
+        return isOnRecord(certificate, table.identity(id)) && recordedRoles(id).contains(HostRole.META);
+    }
+
     /** A meta server outlives its certificate, since it can issue itself another. */
     boolean isCurrent(Identity identity, long nowMillis) {
         return !identity.getRevoked()

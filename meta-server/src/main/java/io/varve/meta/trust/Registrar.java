@@ -40,6 +40,7 @@ import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -120,7 +121,7 @@ public final class Registrar {
         switch (request.getOpCase()) {
             case ROTATE -> {
                 requireRoles(context.state(), "Replacing the keys");
-                rotation.start(request.getRotate(), () -> replyWithRotation(call));
+                rotation.start(request.getRotate(), () -> replyWithRotation(call), call::fail);
             }
             case GET_ROTATION -> replyWithRotation(call);
             case SET_ROLES -> setRoles(call, request.getSetRoles());
@@ -204,7 +205,8 @@ public final class Registrar {
         Trust.Builder change = Trust.newBuilder().addIdentities(decision.identity());
         if (renewed != null) {
             commit(call, change, holding(renewed));
-        } else if (decision.identity().equals(table.identity(decision.identity().getId()))) {
+        } else if (Objects.equals(
+                decision.identity(), table.identity(decision.identity().getId()))) {
             reply(call, TrustReply.newBuilder());
         } else {
             submit(call, change, TrustReply.newBuilder());

@@ -109,7 +109,7 @@ public final class RestoredKeys {
                         "That backup's CA has been replaced, so restore it on a host that has the role meta.");
             }
             X509Certificate next = CertificateAuthority.parse(trust.authority())
-                    .sign(Terms.of(old, config.get(Setting.CERTIFICATE_LIFE)).withRoles(roles), old.getPublicKey());
+                    .sign(Terms.of(old, Certificates.life(old)).withRoles(roles), old.getPublicKey());
             new Credential(own.key(), next).replace(config.credential());
         }
         Identity known = trust.identity(Certificates.identity(old));

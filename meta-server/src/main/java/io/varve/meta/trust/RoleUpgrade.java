@@ -7,10 +7,13 @@ import io.varve.meta.stored.Command;
 import io.varve.meta.stored.KeyState;
 import io.varve.meta.stored.Trust;
 import io.varve.meta.upkeep.LeaderContext;
+import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.Limits;
+import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /**
@@ -45,7 +48,7 @@ public final class RoleUpgrade {
         }
         asking = true;
         askedNanos = context.now();
-        List<CompletableFuture<Long>> members = group.members().stream()
+        List<CompletableFuture<Optional<X509Certificate>>> members = group.members().stream()
                 .map(member -> hostServer.identify(member.getAddress()))
                 .toList();
         CompletableFuture.allOf(members.toArray(CompletableFuture<?>[]::new))
@@ -53,7 +56,8 @@ public final class RoleUpgrade {
                         (all, failure) -> {
                             if (failure == null) {
                                 log(members.stream()
-                                        .map(CompletableFuture::join)
+                                        .flatMap(member -> member.join().stream())
+                                        .map(Certificates::identity)
                                         .distinct()
                                         .toList());
                             } else {

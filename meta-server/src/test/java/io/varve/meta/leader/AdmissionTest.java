@@ -26,6 +26,8 @@ import io.varve.protocol.wire.ListDirectory;
 import io.varve.protocol.wire.Member;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.MirrorChange;
+import io.varve.protocol.wire.MirrorStep;
 import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Open;
 import io.varve.protocol.wire.ReadBackup;
@@ -33,6 +35,7 @@ import io.varve.protocol.wire.Remove;
 import io.varve.protocol.wire.Rename;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.SnapshotChange;
+import io.varve.protocol.wire.StandingMirror;
 import io.varve.protocol.wire.Upgrade;
 import io.varve.protocol.wire.Watch;
 import java.util.List;
@@ -178,12 +181,17 @@ class AdmissionTest {
         admit(host, lookup(Limits.ROOT_INODE, "projects"));
         admit(host, lookup(projects, "team"));
         admit(host, lookup(team, "file"));
+
         for (MetaRequest.Builder request : List.of(
                 lookup(projects, "other"),
                 lookup(projects, ".snapshot"),
                 lookup(Limits.SYSTEM_ROOT_INODE, "compute"),
                 stat(bare(other)),
                 MetaRequest.newBuilder().setSummarize(bare(projects)),
+                MetaRequest.newBuilder()
+                        .setMirror(MirrorChange.newBuilder()
+                                .setDirectory(bare(team))
+                                .setStep(MirrorStep.newBuilder().setStand(StandingMirror.getDefaultInstance()))),
                 MetaRequest.newBuilder().setWatch(Watch.newBuilder().setDirectory(bare(Limits.ROOT_INODE))),
                 MetaRequest.newBuilder()
                         .setRemove(Remove.newBuilder()

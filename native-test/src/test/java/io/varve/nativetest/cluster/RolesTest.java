@@ -12,18 +12,18 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 /** Roles, confinement and rotation among hosts that {@code init} and {@code join} set up, with mounts, all over TLS. */
-@Tag("long")
 class RolesTest {
     private static final String HELPERS = """
 
             add() { set_up $1 $(at 1 admin invite "${@:2}" | sed 's/.*varve //'); }
-            mount_at() { mkdir mnt$1; at $1 mount mnt$1 "${@:2}" >/dev/null; }
+            mount_at() { mkdir -p mnt$1; at $1 mount mnt$1 "${@:2}" >/dev/null; }
             fs() { VARVE_CONF=$(conf $1) varve fs "${@:2}"; }
             says() { ! "${@:2}" >said 2>&1 && grep -q "$1" said || { echo "${@:2} did not fail with '$1':"; cat said; false; } >&2; }
             as() { setpriv --reuid $1 --regid $1 --clear-groups "${@:2}"; }
             """;
 
     @Test
+    @Tag("long")
     void aHostDoesOnlyWhatItsRolesAllowUntilItIsGivenMore() {
         assertThat(run("""
                 set_up 1 init --roles meta,chunk --replication 1
@@ -46,6 +46,7 @@ class RolesTest {
     }
 
     @Test
+    @Tag("long")
     void aConfinedHostsMountShowsItsSubtreeAloneAndItsRootIsNobody() {
         assertThat(run("""
                 set_up 1 init --roles meta,chunk --replication 1
@@ -77,6 +78,7 @@ class RolesTest {
     }
 
     @Test
+    @Tag("long")
     @Timeout(value = 10, unit = TimeUnit.MINUTES)
     void aRotationOutlastsKillsKeepsMountsAndOpenFilesAndLeavesTheOldKeysUseless() {
         assertThat(run("""

@@ -26,6 +26,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyPair;
 import java.time.Duration;
+import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -63,6 +64,13 @@ class StolenAuthorityTest {
                 new Credential(
                         own.getPrivate(),
                         stolen.sign(Terms.ofNode(metaHost, "local", "127.0.0.1", YEAR), own.getPublic())));
+        Config renamed = holding(
+                "renamed",
+                new Credential(
+                        spare.key(),
+                        stolen.sign(
+                                Terms.ofNode(Certificates.identity(spare.certificate()), "spare", "127.0.0.2", YEAR),
+                                spare.certificate().getPublicKey())));
         Config promoted = holding(
                 "promoted",
                 new Credential(
@@ -78,8 +86,9 @@ class StolenAuthorityTest {
                     .contains("waits for spare, away@away");
             assertThat(open.isOpen()).isFalse();
         }
-        assertThatThrownBy(() -> backUp(stranger)).hasMessageMatching("(?s).*(not valid|No meta server).*");
-        assertThatThrownBy(() -> backUp(twin)).hasMessageMatching("(?s).*(not valid|No meta server).*");
+        for (Config forged : List.of(stranger, twin, renamed)) {
+            assertThatThrownBy(() -> backUp(forged)).hasMessageMatching("(?s).*(not valid|No meta server).*");
+        }
         assertThatThrownBy(() -> backUp(promoted)).hasMessageContaining("role meta");
 
         shell.ok("varve admin revoke spare; varve admin revoke away; varve admin rotate-keys");

@@ -78,9 +78,10 @@ public final class Certificates {
         return number.find() ? Long.parseLong(number.group(1)) : 0;
     }
 
-    /** What the cluster records of a certificate's key, which no renewal changes. */
+    /** Covers the key, and all else that a renewal takes over from the old certificate without a record of its own. */
     public static ByteString keyDigest(X509Certificate certificate) {
-        return JoinToken.digest(ByteString.copyFrom(certificate.getPublicKey().getEncoded()));
+        return JoinToken.digest(ByteString.copyFrom(certificate.getPublicKey().getEncoded())
+                .concat(ByteString.copyFromUtf8(isEverRenewed(certificate) + " " + hosts(certificate))));
     }
 
     private static Stream<String> alternativeNames(X509Certificate certificate, boolean uris) {

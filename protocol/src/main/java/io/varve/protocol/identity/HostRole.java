@@ -12,21 +12,27 @@ import java.util.EnumSet;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** A kind of server that a host's certificate allows it to run. The order is stored, as the bits of a mask. */
+/** A kind of server that a host's certificate allows it to run. Their bits are stored. */
 public enum HostRole {
-    META,
-    CHUNK,
-    COMPUTE,
-    WEB;
+    META(1),
+    CHUNK(2),
+    COMPUTE(4),
+    WEB(8);
 
     public static final ImmutableSet<HostRole> ALL = Sets.immutableEnumSet(EnumSet.allOf(HostRole.class));
 
+    private final int bit;
+
+    HostRole(int bit) {
+        this.bit = bit;
+    }
+
     public static int mask(Set<HostRole> roles) {
-        return roles.stream().mapToInt(role -> 1 << role.ordinal()).sum();
+        return roles.stream().mapToInt(role -> role.bit).sum();
     }
 
     public static Set<HostRole> ofMask(int mask) {
-        return ALL.stream().filter(role -> (mask & 1 << role.ordinal()) != 0).collect(Sets.toImmutableEnumSet());
+        return ALL.stream().filter(role -> (mask & role.bit) != 0).collect(Sets.toImmutableEnumSet());
     }
 
     /** Reads names with commas between them, or "none". */

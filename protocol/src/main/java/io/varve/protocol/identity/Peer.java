@@ -32,7 +32,7 @@ public record Peer(
         USER
     }
 
-    /** On a Unix socket. A node there could read the keys of the server that it calls, so it lacks none of its roles. */
+    /** On a Unix socket. */
     public static Peer local(boolean node, Caller self) {
         return new Peer(node ? Kind.NODE : Kind.USER, self, null, node ? HostRole.ALL : Set.of(), null);
     }

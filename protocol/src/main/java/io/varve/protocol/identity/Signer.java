@@ -129,12 +129,15 @@ public final class Signer {
                 .build();
     }
 
+    /** What the signature says, whoever made it; zero if it has no expiry. */
+    public static long claimedExpiry(Handle handle) {
+        ByteString signature = handle.getSignature();
+        return signature.size() == Long.BYTES + SIGNATURE_BYTES ? Longs.fromByteArray(signature.toByteArray()) : 0;
+    }
+
     /** Empty unless this secret has signed the handle for that holder. */
     public OptionalLong expiryOf(Handle handle, Peer holder) {
-        if (handle.getSignature().size() != Long.BYTES + SIGNATURE_BYTES) {
-            return OptionalLong.empty();
-        }
-        long expiresMillis = Longs.fromByteArray(handle.getSignature().toByteArray());
+        long expiresMillis = claimedExpiry(handle);
         return same(signed(handle, holder, expiresMillis).getSignature(), handle.getSignature())
                 ? OptionalLong.of(expiresMillis)
                 : OptionalLong.empty();

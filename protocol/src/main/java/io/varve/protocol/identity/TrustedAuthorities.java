@@ -1,6 +1,5 @@
 package io.varve.protocol.identity;
 
-import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -75,7 +74,8 @@ public final class TrustedAuthorities {
     }
 
     public X509Certificate newest() throws IOException {
-        return Iterables.getLast(all());
+        List<X509Certificate> all = all();
+        return all.get(all.size() - 1);
     }
 
     public long oldestGeneration() {

@@ -60,12 +60,13 @@ public final class LeaderLine {
             try {
                 return Waits.await(leader.call(request.build(), MetaReply.parser(), limit));
             } catch (FsException e) {
-                if (e.code() != Code.UNREACHABLE && e.code() != Code.NOT_LEADER) {
-                    throw e;
+                boolean passing = e.code() == Code.UNREACHABLE || e.code() == Code.NOT_LEADER;
+                // A connection keeps the roles that it began with, and the host may have been given more since.
+                if (passing || e.code() == Code.EPERM) {
+                    leader.close();
+                    leader = null;
                 }
-                leader.close();
-                leader = null;
-                if (System.nanoTime() - deadline > 0) {
+                if (!passing || System.nanoTime() - deadline > 0) {
                     throw e;
                 }
                 backoff.pause();

@@ -1,6 +1,5 @@
 package io.varve.protocol.rpc;
 
-import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
@@ -79,8 +78,9 @@ public final class CredentialRenewal {
                 return;
             }
             if (keys != null && owesReport(identity, keys)) {
-                // The second report says that the new certificate is on the disk.
-                if (!report(leader, identity) || !report(leader, identity)) {
+                boolean renewed = report(leader, identity);
+                // A second report says that the new certificate is on the disk.
+                if (!renewed || !report(leader, identity)) {
                     reportedRevision = keys.getRevision();
                 }
             } else if (Certificates.isDue(identity.certificate(), Instant.now())) {
@@ -130,7 +130,7 @@ public final class CredentialRenewal {
                 TrustRequest.newBuilder()
                         .setRenew(Certificates.bytes(own))
                         .setHoldings(Holdings.newBuilder()
-                                .setNewestAuthority(Certificates.bytes(Iterables.getLast(trusted)))
+                                .setNewestAuthority(Certificates.bytes(trusted.get(trusted.size() - 1)))
                                 .setOldestGeneration(Certificates.generation(trusted.get(0)))
                                 .setRoles(HostRole.mask(roles))
                                 .setCopy(copy)));

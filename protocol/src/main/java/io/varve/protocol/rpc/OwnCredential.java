@@ -7,6 +7,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
+import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.wire.Code;
@@ -19,6 +20,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -61,6 +63,13 @@ public final class OwnCredential {
             stored = loaded;
         }
         return loaded;
+    }
+
+    /** Those of this host's present certificate. */
+    public Set<HostRole> roles() throws FsException {
+        TlsIdentity loaded = stored;
+        return Certificates.roles((loaded != null ? loaded : fromFile()).certificate())
+                .orElse(HostRole.ALL);
     }
 
     public CredentialRenewal renewal() {

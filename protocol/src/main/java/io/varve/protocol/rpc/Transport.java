@@ -368,7 +368,7 @@ public final class Transport implements Network, AutoCloseable {
     }
 
     /** Root, the daemon's own user and the key's owner could read the node's key anyway, so they count as the node. */
-    private static Peer identify(EpollDomainSocketChannel channel, int keyOwner) throws IOException {
+    private Peer identify(EpollDomainSocketChannel channel, int keyOwner) throws IOException {
         PeerCredentials credentials = channel.peerCredentials();
         Caller.Builder self =
                 Caller.newBuilder().setUid(credentials.uid()).setGid(credentials.gids()[0]);
@@ -378,7 +378,8 @@ public final class Transport implements Network, AutoCloseable {
         if (!node) {
             Arrays.stream(LocalUsers.peerGroups(channel.fd().intValue())).forEach(self::addGroups);
         }
-        return Peer.local(node, self.build());
+        Peer peer = Peer.local(node, self.build());
+        return node ? peer.withRoles(credential.roles()) : peer;
     }
 
     /** Anyone can bind an abstract socket, so the server must run as root, as us, or as the owner of the CA's file. */
