@@ -26,7 +26,7 @@ final class FileCheck {
      * Errors that a healthy server returns if the file was rewritten, or the copy moved, after its location was
      * fetched.
      */
-    static final Set<Code> MAYBE_OUTDATED = Set.of(Code.RANGE_GONE, Code.CHUNK_ABSENT, Code.TOKEN_EXPIRED);
+    static final Set<Code> MAYBE_OUTDATED = Set.of(Code.RANGE_GONE, Code.CHUNK_ABSENT, Code.TOKEN_EXPIRED, Code.EACCES);
 
     private final VarveClient client;
     private final VarveFs fs;

@@ -4,28 +4,24 @@ import com.google.common.collect.ImmutableListMultimap;
 import com.google.common.collect.ListMultimap;
 import com.google.common.collect.MultimapBuilder;
 import io.varve.protocol.daemon.Environment;
-import io.varve.protocol.identity.Signer;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Renew;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /**
- * The signed handles that a client still uses: those of its open files, and the latest that it has named. It has them signed
+ * The signed handles of the files that a client has open. It has them signed
  * again before they expire and when the secret changes. Callers keep the handles that they have, and each request carries
  * the later signatures beside them. A node's handles are not signed, so it holds none.
  */
 final class HeldHandles {
     private static final long RENEW_NANOS = Limits.HANDLE_LIFE.dividedBy(6).toNanos();
-    private static final int MAX_RECENT = 1024;
+
     private static final int MAX_PER_RENEWAL = 4096;
     private static final int MAX_PER_REQUEST = 64;
 
@@ -33,8 +29,7 @@ final class HeldHandles {
     /** By inode, with one for each way in which the file is open. */
     private final ListMultimap<Long, Held> opened =
             MultimapBuilder.linkedHashKeys().arrayListValues(1).build();
-    /** Least recently used first. They serve a mount's root and working directories, which no look-up refreshes. */
-    private final Map<Long, Held> recent = new LinkedHashMap<>(16, 0.75f, true);
+
     /** Zero below feature level 2. */
     private long keyRevision;
 
@@ -42,7 +37,6 @@ final class HeldHandles {
         private Handle handle;
         private long signedNanos;
         private long revision;
-        private boolean renewed;
 
         private Held(Handle handle, long signedNanos, long revision) {
             this.handle = handle;
@@ -71,14 +65,7 @@ final class HeldHandles {
             if (handle.getSignature().isEmpty()) {
                 continue;
             }
-            List<Held> later = new ArrayList<>(opened.get(handle.getInode()));
-            if (later.isEmpty() && !handle.getReadable() && !handle.getWritable()) {
-                Held known = use(handle);
-                if (known.renewed) {
-                    later.add(known);
-                }
-            }
-            for (Held held : later) {
+            for (Held held : opened.get(handle.getInode())) {
                 if (keyRevision != 0
                         && !held.handle.equals(handle)
                         && request.getRenewedHandlesCount() < MAX_PER_REQUEST) {
@@ -91,10 +78,8 @@ final class HeldHandles {
     /** Adds those that are due to the renewal. */
     synchronized Batch ask(Renew.Builder renew) {
         long now = environment.nanoTime();
-        List<Held> due = Stream.concat(
-                        opened.values().stream()
-                                .filter(held -> held.revision != keyRevision || now - held.signedNanos > RENEW_NANOS),
-                        recent.values().stream().filter(held -> held.revision != keyRevision))
+        List<Held> due = opened.values().stream()
+                .filter(held -> held.revision != keyRevision || now - held.signedNanos > RENEW_NANOS)
                 .limit(keyRevision == 0 ? 0 : MAX_PER_RENEWAL)
                 .toList();
         due.forEach(held -> renew.addHandles(held.handle));
@@ -110,7 +95,6 @@ final class HeldHandles {
             held.handle = reply.getRenewedHandles(i);
             held.signedNanos = environment.nanoTime();
             held.revision = batch.revision();
-            held.renewed = true;
         }
         keyRevision = reply.getLeadership().getKeys().getRevision();
     }
@@ -132,17 +116,5 @@ final class HeldHandles {
                         }
                     });
         }
-    }
-
-    private Held use(Handle handle) {
-        Held known = recent.get(handle.getInode());
-        if (known == null || Signer.claimedExpiry(handle) > Signer.claimedExpiry(known.handle)) {
-            known = new Held(handle, environment.nanoTime(), keyRevision);
-            recent.put(handle.getInode(), known);
-        }
-        if (recent.size() > MAX_RECENT) {
-            recent.remove(recent.keySet().iterator().next());
-        }
-        return known;
     }
 }

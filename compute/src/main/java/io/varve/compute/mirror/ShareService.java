@@ -83,7 +83,7 @@ public final class ShareService implements AutoCloseable {
                         share.getRound(),
                         share.getIndex());
         TargetConnection target =
-                new TargetConnection(host, share.getTargetCluster(), share.getAccess(), owner, purpose);
+                new TargetConnection(host, share.getTargetCluster(), share.getAccess(), owner, purpose, "");
         MirrorMeter meter = new MirrorMeter(share.getBandwidth());
         Work work = new Work(meter, Threads.call(threads, () -> {
             try (target) {

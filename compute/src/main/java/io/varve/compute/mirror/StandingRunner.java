@@ -192,7 +192,13 @@ public final class StandingRunner implements AutoCloseable {
                     ask(MirrorQuery.newBuilder().setDirectory(source.handle()).setWithAccess(true))) {
                 if (identity(full).equals(mirror)) {
                     TargetConnection target = new TargetConnection(
-                            host, mirror.getTargetCluster(), full.getAccess(), mirror.getOwner(), mirror.toString());
+                            host,
+                            mirror.getTargetCluster(),
+                            full.getAccess(),
+                            mirror.getOwner(),
+                            mirror.toString(),
+                            "the mirror from cluster %.8s to %.200s"
+                                    .formatted(host.cluster(), Quoting.of(mirror.getTargetPath())));
                     MirrorMeter meter = new MirrorMeter(mirror.getBandwidth());
                     reportedNanos = System.nanoTime();
                     visit = new Visit(target, isRound, meter, reportedNanos, threads.submit(() -> {

@@ -45,8 +45,9 @@ public final class TargetConnection implements AutoCloseable {
     /**
      * @param access not used if the target is in the daemon's own cluster, where it acts as the owner
      * @param purpose is the same each time for one mirror, since the process remembers every folder that has held keys
+     * @param keptAs how a rotation in that cluster names this copy of the keys; empty if renewed ones are not stored
      */
-    TargetConnection(MirrorHost host, String cluster, ClusterAccess access, Caller owner, String purpose)
+    TargetConnection(MirrorHost host, String cluster, ClusterAccess access, Caller owner, String purpose, String keptAs)
             throws FsException {
         boolean own = cluster.equals(host.cluster());
         this.cluster = cluster;
@@ -64,6 +65,7 @@ public final class TargetConnection implements AutoCloseable {
                         .with(Setting.META_SERVERS, String.join(",", access.getMetaServersList()))
                         .with(Setting.CA_CERTIFICATE, "ca.pem")
                         .with(Setting.CREDENTIAL, "credential.p12")
+                        .with(Setting.CREDENTIAL_COPY, keptAs)
                         // On a socket it would pass for the daemon's user.
                         .with(Setting.LOCAL_SOCKETS, "false");
     }

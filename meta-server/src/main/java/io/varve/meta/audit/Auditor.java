@@ -247,7 +247,8 @@ public final class Auditor {
                 || (request.hasReadBackup() && request.getReadBackup().equals(ReadBackup.getDefaultInstance()))
                 || (request.hasTrust()
                         && !request.getTrust().hasList()
-                        && !request.getTrust().hasGetRotation());
+                        && !request.getTrust().hasGetRotation()
+                        && !request.getTrust().getHoldings().hasCopy());
     }
 
     private Operation describe(MetaRequest request) {

@@ -33,7 +33,7 @@ public final class Admission {
             MetaRequest.OpCase.READ_BACKUP,
             MetaRequest.OpCase.RESUME_RECLAIMING,
             MetaRequest.OpCase.REPLACE_KEY);
-    /** Each is looked at for each handle that needs it. */
+    /** Bounds the signatures that one request makes the leader check. */
     private static final int MAX_RENEWED_HANDLES = 64;
 
     private static final Parser<MetaRequest> PARSER = DiscardUnknownFieldsParser.wrap(MetaRequest.parser());

@@ -1,10 +1,14 @@
 package io.varve.meta.leader;
 
+import com.google.protobuf.ByteString;
 import io.varve.meta.namespace.Reach;
 import io.varve.meta.state.MetaState;
+import io.varve.meta.stored.KeyState;
+import io.varve.meta.stored.RetiredSecret;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Signer;
+import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -22,6 +26,7 @@ import java.util.OptionalLong;
 record SignedHandles(MetaState state, Peer peer, long nowMillis) {
     private static final int MAX_RENEWED = 4096;
     private static final long UNSIGNED = Long.MIN_VALUE;
+    private static final long EXPIRED = 0;
 
     void sign(MetaReply.Builder reply) {
         reply.getInodesBuilderList().forEach(inode -> inode.setHandle(signed(inode.getHandle(), freshExpiry())));
@@ -30,16 +35,12 @@ record SignedHandles(MetaState state, Peer peer, long nowMillis) {
         }
     }
 
-    /** Signs them with the present secret. Only the handle of an open file gets more time, and only before it has expired. */
+    /** Signs those of open files again, with the present secret, unless they have expired. */
     List<Handle> renew(List<Handle> handles) {
         return handles.stream()
                 .limit(MAX_RENEWED)
-                .map(handle -> {
-                    long expiry = expiryOf(handle);
-                    return expiry == UNSIGNED
-                            ? handle
-                            : signed(handle, isOpened(handle) && expiry >= nowMillis ? freshExpiry() : expiry);
-                })
+                .map(handle ->
+                        isOpened(handle) && expiryOf(handle) >= nowMillis ? signed(handle, freshExpiry()) : handle)
                 .toList();
     }
 
@@ -93,12 +94,22 @@ record SignedHandles(MetaState state, Peer peer, long nowMillis) {
                 return expiry.getAsLong();
             }
         }
-        long first = state.trust.hasRoles() ? state.trust.keys().getFirstHandlesExpireMillis() : Long.MAX_VALUE;
-        return first != 0
-                        && peer.confinement() == null
-                        && state.signer.hasSigned(handle, peer.self().getUid())
-                ? first
-                : UNSIGNED;
+        KeyState keys = state.trust.keys();
+        boolean firstSecret = peer.confinement() == null
+                && state.signer.hasSigned(handle, peer.self().getUid());
+        if (firstSecret && (!keys.hasStatus() || keys.getFirstHandlesExpireMillis() != 0)) {
+            return keys.hasStatus() ? keys.getFirstHandlesExpireMillis() : Long.MAX_VALUE;
+        }
+        for (RetiredSecret retired : keys.getRetiredList()) {
+            ByteString secret = retired.getHandleSecret();
+            if (InodeNumbers.live(handle.getInode()) <= retired.getLastInode()
+                    && (secret.isEmpty()
+                            ? firstSecret
+                            : new Signer(secret).expiryOf(handle, peer).isPresent())) {
+                return EXPIRED;
+            }
+        }
+        return UNSIGNED;
     }
 
     private Handle signed(Handle handle, long expiresMillis) {

@@ -116,7 +116,7 @@ record Subtree(MetaState state, long top) {
         return page;
     }
 
-    /** It lies nowhere, so only a signature reaches it. */
+    /** A removed inode has no path to check, so its signature decides. */
     private boolean isRemoved(long id) {
         Inode inode = InodeNumbers.snapshotOf(id) == 0 ? state.inodes.find(id) : null;
         return inode != null && inode.getLinks() == 0;

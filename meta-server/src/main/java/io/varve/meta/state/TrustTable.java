@@ -1,5 +1,6 @@
 package io.varve.meta.state;
 
+import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.meta.stored.KeyState;
 import io.varve.meta.stored.Superblock;
@@ -7,13 +8,16 @@ import io.varve.meta.stored.Trust;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Signer;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.CredentialCopy;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Invitation;
 import io.varve.protocol.wire.KeyStatus;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,6 +25,7 @@ import org.jspecify.annotations.Nullable;
 public final class TrustTable {
     private static final int MAX_IDENTITIES = 10_000;
     private static final int MAX_INVITATIONS = 1000;
+    private static final int MAX_COPIES = 256;
     /** What has expired is remembered for a while, for clocks that are behind and to tell a latecomer why. */
     private static final long REMEMBERED_MILLIS = Duration.ofDays(1).toMillis();
 
@@ -212,6 +217,22 @@ public final class TrustTable {
     private static Identity merge(Identity known, Identity next, boolean setsRoles) {
         Identity.Builder merged = next.toBuilder()
                 .setConfirmedRevision(Math.max(known.getConfirmedRevision(), next.getConfirmedRevision()));
+        Map<String, CredentialCopy> copies = new TreeMap<>();
+        for (CredentialCopy copy : Iterables.concat(known.getCopiesList(), next.getCopiesList())) {
+            copies.merge(
+                    copy.getName(),
+                    copy,
+                    (one, other) -> one.toBuilder()
+                            .setSeenMillis(Math.max(one.getSeenMillis(), other.getSeenMillis()))
+                            .setConfirmedRevision(Math.max(one.getConfirmedRevision(), other.getConfirmedRevision()))
+                            .build());
+        }
+        merged.clearCopies()
+                .addAllCopies(copies.values().stream()
+                        .sorted(Comparator.comparingLong(CredentialCopy::getSeenMillis)
+                                .reversed())
+                        .limit(MAX_COPIES)
+                        .toList());
         if (known.hasRoles() && !setsRoles) {
             merged.setRoles(known.getRoles());
         }
@@ -226,7 +247,7 @@ public final class TrustTable {
                 .filter(secret -> !secret.isEmpty())
                 .map(Signer::new)
                 .toList();
-        if (next.getStatus().getOldestGeneration() > 0) {
+        if (next.getGeneration() > 0 && next.getStatus().getStage() == KeyStatus.Stage.SETTLED) {
             authority = ByteString.EMPTY;
         }
     }

@@ -5,16 +5,19 @@ import com.google.common.collect.Maps;
 import com.google.protobuf.ByteString;
 import io.varve.meta.leader.Group;
 import io.varve.meta.leader.HostServer;
+import io.varve.meta.state.MetaState;
 import io.varve.meta.state.TrustTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.KeyState;
 import io.varve.meta.stored.KnownServer;
+import io.varve.meta.stored.RetiredSecret;
 import io.varve.meta.stored.SigningKeys;
 import io.varve.meta.stored.Trust;
 import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Heartbeat;
@@ -40,11 +43,12 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Replaces the CA and the signing secrets, in the stages of {@link KeyStatus.Stage}. Each stage is an entry in the log, and
- * so is each machine's confirmation, so any leader carries on. Nobody is shown a key before they trust it.
+ * so is each machine's confirmation, so any leader carries on. No machine uses the new CA before all its peers trust it.
  */
 public final class AuthorityRotation {
     private static final Logger LOG = LoggerFactory.getLogger(AuthorityRotation.class);
     private static final int SECRET_BYTES = 32;
+    private static final int MAX_RETIRED = 16;
     /** A chunk server that is down for longer gets the secrets with its next heartbeat; its host is still waited for. */
     private static final Duration LONGEST_SILENCE = Duration.ofSeconds(10);
 
@@ -96,6 +100,15 @@ public final class AuthorityRotation {
                 .setHandleSecret(ByteString.copyFrom(bytes, SECRET_BYTES, SECRET_BYTES));
     }
 
+    /** A mount's root, or a working directory, keeps its first handle for as long as it lives. */
+    static void retire(KeyState.Builder keys, ByteString handleSecret, MetaState state) {
+        if (keys.getRetiredCount() == MAX_RETIRED) {
+            keys.removeRetired(0);
+        }
+        keys.addRetired(
+                RetiredSecret.newBuilder().setHandleSecret(handleSecret).setLastInode(state.inodes.lastInodeNumber()));
+    }
+
     /** Does nothing if a rotation is under way or that generation has been replaced, so the request may be repeated. */
     void start(long replaced, Runnable then, Consumer<FsException> refuse) {
         Map<String, CompletableFuture<Optional<X509Certificate>>> members =
@@ -144,6 +157,19 @@ public final class AuthorityRotation {
                     "A new CA would shut out these clients of the last release; mount or start them again first: %s.",
                     listed(old));
         }
+        // A restored backup may be older than the host's last renewal.
+        List<String> expired = table.identities().stream()
+                .filter(host -> isServer(host)
+                        && !host.getRevoked()
+                        && !records.isCurrent(host, context.wallMillis().getAsLong()))
+                .map(Identity::getName)
+                .toList();
+        if (!expired.isEmpty()) {
+            throw FsException.of(
+                    Code.EBUSY,
+                    "The certificates on record for these hosts have expired; start their servers, or revoke them: %s.",
+                    listed(expired));
+        }
         List<String> unseen = machines()
                 .filter(machine -> machine.getKeyDigest().isEmpty() || (isServer(machine) && !machine.hasRoles()))
                 .map(Identity::getName)
@@ -185,6 +211,12 @@ public final class AuthorityRotation {
     }
 
     public void report(ClusterStatus.Builder status) {
+        if (table.authority().isEmpty()
+                && !table.keys().getStatus().getNewestAuthority().isEmpty()
+                && table.stage() == Stage.SETTLED) {
+            status.addProblems(
+                    "The restored backup is older than the cluster's CA, so no certificate can be issued or renewed; run 'varve admin rotate-keys'.");
+        }
         if (table.stage() != Stage.SETTLED) {
             List<String> awaited = awaited(status());
             status.addProblems("The cluster's keys are being replaced"
@@ -211,6 +243,13 @@ public final class AuthorityRotation {
                 }
             }
         }
+        if (stage == Stage.CLIENTS) {
+            long since = context.wallMillis().getAsLong() - Limits.COPY_IN_USE.toMillis();
+            machines()
+                    .flatMap(machine -> machine.getCopiesList().stream())
+                    .filter(copy -> copy.getSeenMillis() > since && copy.getConfirmedRevision() < revision)
+                    .forEach(copy -> status.addProcesses(copy.getName()));
+        }
         if (stage == Stage.SERVERS) {
             sessions.withHandlesBefore(revision).forEach(client -> status.addProcesses("client " + client));
         }
@@ -236,6 +275,7 @@ public final class AuthorityRotation {
             case SERVERS -> {
                 status.setStage(Stage.RETIRING).setOldestGeneration(now.getGeneration());
                 next.clearOther().clearFirstHandlesExpireMillis();
+                retire(next, now.getOther().getHandleSecret(), context.state());
             }
             default -> status.setStage(Stage.SETTLED);
         }

@@ -85,7 +85,8 @@ public final class Registrar {
 
     /**
      * Logs an identity that joined after the restored backup was taken, so that it is listed and can be revoked; and the key
-     * of one that joined below feature level 2, so that a rotation can tell it from a forgery.
+     * of one that joined below feature level 2, so that a rotation can tell it from a forgery; and a renewal that
+     * the backup has missed.
      */
     public void notice(Peer peer) {
         X509Certificate certificate = peer.certificate();
@@ -93,6 +94,7 @@ public final class Registrar {
             return;
         }
         Identity known = table.identity(peer.identity());
+        long expires = Certificates.expiry(certificate).toEpochMilli();
         Trust.Builder change = Trust.newBuilder();
         if (known == null
                 && Certificates.isEverRenewed(certificate)
@@ -100,9 +102,13 @@ public final class Registrar {
             change.addIdentities(Founding.identityOf(certificate, table));
         } else if (known != null
                 && table.hasRoles()
-                && known.getKeyDigest().isEmpty()
-                && known.getSubject().equals(Subjects.of(certificate))) {
-            change.addIdentities(known.toBuilder().setKeyDigest(Certificates.keyDigest(certificate)));
+                && known.getSubject().equals(Subjects.of(certificate))
+                && (known.getKeyDigest().isEmpty()
+                        || (known.getExpiresMillis() < expires
+                                && known.getKeyDigest().equals(Certificates.keyDigest(certificate))))) {
+            change.addIdentities(known.toBuilder()
+                    .setKeyDigest(Certificates.keyDigest(certificate))
+                    .setExpiresMillis(Math.max(expires, known.getExpiresMillis())));
         } else {
             return;
         }

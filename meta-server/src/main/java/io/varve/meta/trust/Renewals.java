@@ -15,11 +15,14 @@ import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TrustedAuthorities;
+import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.CredentialCopy;
 import io.varve.protocol.wire.Holdings;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.IdentityOrBuilder;
 import io.varve.protocol.wire.KeyStatus;
+import io.varve.protocol.wire.ServiceDaemon;
 import io.varve.protocol.wire.TrustRequest;
 import java.security.cert.CertificateException;
 import java.security.cert.X509Certificate;
@@ -34,6 +37,8 @@ import org.jspecify.annotations.Nullable;
  * no use to anyone but the key's holder.
  */
 final class Renewals {
+    private static final int MAX_COPY_NAME = 256;
+
     private final LeaderContext context;
     private final TrustTable table;
     private final PeerVetting records;
@@ -60,7 +65,7 @@ final class Renewals {
         }
         if (table.hasRoles()
                 && request.hasHoldings()
-                && !holdings.getCopy()
+                && !holdings.hasCopy()
                 && !identity.hasRoles()
                 && !Certificates.hosts(old).isEmpty()) {
             identity.setRoles(HostRole.mask(firstRoles(identity, old, holdings)));
@@ -68,7 +73,7 @@ final class Renewals {
         Set<HostRole> roles = identity.hasRoles()
                 ? HostRole.ofMask(identity.getRoles())
                 : Certificates.roles(old).orElse(null);
-        boolean server = AuthorityRotation.isServer(identity);
+        boolean server = AuthorityRotation.isServer(identity) && !holdings.hasCopy();
         boolean needsNewAuthority =
                 PeerVetting.isFromOldAuthority(old, table.keys()) && AuthorityRotation.reissues(table.stage(), server);
         if (request.hasHoldings()
@@ -76,7 +81,9 @@ final class Renewals {
                 && !Certificates.isDue(
                         old, Instant.ofEpochMilli(context.wallMillis().getAsLong()))
                 && Certificates.roles(old).equals(Optional.ofNullable(roles))) {
-            if (holdsAuthorities(holdings) && !(server && holdings.getCopy())) {
+            if (holdings.hasCopy()) {
+                noteCopy(identity, holdings.getCopy(), holdsAuthorities(holdings));
+            } else if (holdsAuthorities(holdings)) {
                 identity.setConfirmedRevision(table.keys().getStatus().getRevision());
             }
             return new Decision(identity.build(), null);
@@ -94,9 +101,28 @@ final class Renewals {
         return new Decision(identity.setExpiresMillis(expires).build(), renewed);
     }
 
+    private void noteCopy(Identity.Builder identity, String name, boolean confirms) throws FsException {
+        if (name.length() > MAX_COPY_NAME) {
+            throw FsException.of(Code.MALFORMED, "The name of a credential's copy is too long.");
+        }
+        long now = context.wallMillis().getAsLong();
+        boolean seenLately = identity.getCopiesList().stream()
+                .anyMatch(copy ->
+                        copy.getName().equals(name) && now - copy.getSeenMillis() < Limits.COPY_IN_USE.toMillis() / 12);
+        if (!name.isEmpty() && (confirms || !seenLately)) {
+            // The table merges it with the others.
+            identity.addCopies(CredentialCopy.newBuilder()
+                    .setName(name)
+                    .setSeenMillis(now)
+                    .setConfirmedRevision(confirms ? table.keys().getStatus().getRevision() : 0));
+        }
+    }
+
     private Identity.Builder identityOf(Peer peer, X509Certificate old) throws FsException {
         long id = Certificates.identity(old);
-        if (peer.identity() != id) {
+        // A pass has its host's number, and anyone can see a server's certificate.
+        X509Certificate shown = peer.certificate();
+        if (shown == null || !shown.getPublicKey().equals(old.getPublicKey())) {
             peer.require(HostRole.META);
         }
         try {
@@ -122,7 +148,11 @@ final class Renewals {
         }
         return known == null
                 ? Founding.identityOf(old, table)
-                : known.toBuilder().setRevoked(false);
+                : known.toBuilder()
+                        .setRevoked(false)
+                        .setExpiresMillis(Math.max(
+                                known.getExpiresMillis(),
+                                Certificates.expiry(old).toEpochMilli()));
     }
 
     /**
@@ -137,6 +167,11 @@ final class Renewals {
         for (KnownServer known : context.state().chunks.servers()) {
             if (HostAndPort.fromString(known.getServer().getAddress()).getHost().equals(host.getAddress())) {
                 roles.add(HostRole.CHUNK);
+            }
+        }
+        for (ServiceDaemon daemon : context.state().daemons.all()) {
+            if (daemon.getIdentity() == host.getId()) {
+                roles.add(daemon.getRole() == ServiceDaemon.Role.WEB ? HostRole.WEB : HostRole.COMPUTE);
             }
         }
         roles.retainAll(records.recordedRoles(host.getId()));

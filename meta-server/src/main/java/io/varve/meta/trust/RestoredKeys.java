@@ -33,34 +33,40 @@ public final class RestoredKeys {
     private RestoredKeys() {}
 
     public static void reconcile(Config config, MetaState state) throws IOException {
-        if (Files.exists(config.caCertificate())) {
-            dropReplacedKeys(state, TrustedAuthorities.of(config).all());
+        boolean lost = !Files.exists(config.credential());
+        if (lost) {
+            issueLostKeys(config, state.trust);
         }
-        if (!Files.exists(config.credential())) {
-            replaceLostKeys(config, state.trust);
-        } else {
+        if (Files.exists(config.caCertificate())) {
+            List<X509Certificate> trusted = TrustedAuthorities.of(config).all();
+            // No host can be entered during a rotation, so one that has new keys gives the rotation up.
+            if (state.trust.keys().getGeneration() < Certificates.generation(trusted.get(trusted.size() - 1))
+                    || (lost && state.trust.stage() != KeyStatus.Stage.SETTLED)) {
+                dropKeys(state, trusted);
+            }
+        }
+        if (!lost) {
             makeMetaHost(config, state.trust);
+        } else if (Files.exists(config.credential())) {
+            replaceLostHost(config, state.trust);
         }
     }
 
     /** A backup from before a rotation must not put the stolen keys back in use. Another rotation gives it a CA again. */
-    private static void dropReplacedKeys(MetaState state, List<X509Certificate> trusted) throws IOException {
-        long oldest = Certificates.generation(trusted.get(0));
-        if (state.trust.keys().getGeneration() >= oldest) {
-            return;
-        }
+    private static void dropKeys(MetaState state, List<X509Certificate> trusted) throws IOException {
+        X509Certificate newest = trusted.get(trusted.size() - 1);
         // Only a cluster at this level rotates.
         state.raiseLevel(FeatureLevel.SECOND);
         KeyState.Builder keys = state.trust
                 .nextKeys()
-                .setGeneration(oldest)
+                .setGeneration(Math.max(1, Certificates.generation(newest)))
                 .setCurrent(AuthorityRotation.newSecrets(new SecureRandom()))
                 .clearOther()
                 .clearFirstHandlesExpireMillis();
         keys.getStatusBuilder()
                 .setStage(KeyStatus.Stage.SETTLED)
-                .setOldestGeneration(oldest)
-                .setNewestAuthority(Certificates.bytes(trusted.get(0)));
+                .setOldestGeneration(Certificates.generation(trusted.get(0)))
+                .setNewestAuthority(Certificates.bytes(newest));
         Trust.Builder change = Trust.newBuilder().setKeys(keys);
         state.trust.invitations().stream()
                 .filter(invitation -> invitation.getUsedBy() == 0)
@@ -69,25 +75,40 @@ public final class RestoredKeys {
         state.trust.apply(change.build(), System.currentTimeMillis());
     }
 
-    /** Gives a host that has only a backup its keys. Whichever host had its address is revoked. */
-    private static void replaceLostKeys(Config config, TrustTable trust) throws IOException {
-        if (trust.authority().isEmpty()) {
+    /** Gives a host that has only a backup its keys. */
+    private static void issueLostKeys(Config config, TrustTable trust) throws IOException {
+        if (trust.authority().isEmpty() && trust.keys().getGeneration() == 0) {
             return;
         }
-        if (trust.stage() != KeyStatus.Stage.SETTLED) {
-            throw FsException.of(
-                    Code.EINVAL,
-                    "That backup was taken while the keys were being replaced; restore it on a host that still has its own.");
-        }
-        CertificateAuthority authority = CertificateAuthority.parse(trust.authority());
-        String name = HostNames.name(config.host());
-        String address = HostAndPort.fromString(config.get(Setting.LISTEN)).getHost();
+        CertificateAuthority authority = new Issuers(trust, config).forMachine(true);
         DurableFiles.createFolders(config.credential().resolveSibling(""));
         if (!Files.exists(config.caCertificate())) {
             CertificateAuthority.publish(authority.certificate(), config.caCertificate());
+            TrustedAuthorities.of(config).learn(trust.keys().getStatus());
+            TrustedAuthorities.of(config).save();
         }
-        Terms terms = Terms.ofNode(new SecureRandom().nextLong(), name, address, config.get(Setting.CERTIFICATE_LIFE));
+        if (!TrustedAuthorities.of(config).all().contains(authority.certificate())) {
+            throw FsException.of(
+                    Code.EINVAL,
+                    "That backup's CA has been replaced, so restore it on a meta host that still has its %s.",
+                    config.credential());
+        }
+        Terms terms = Terms.ofNode(
+                new SecureRandom().nextLong(),
+                HostNames.name(config.host()),
+                addressOf(config),
+                config.get(Setting.CERTIFICATE_LIFE));
         authority.issue(trust.hasRoles() ? terms : terms.withRoles(null), config.credential());
+    }
+
+    private static String addressOf(Config config) throws FsException {
+        return HostAndPort.fromString(config.get(Setting.LISTEN)).getHost();
+    }
+
+    /** Enters this host, and revokes whichever had its name or address. */
+    private static void replaceLostHost(Config config, TrustTable trust) throws IOException {
+        String name = HostNames.name(config.host());
+        String address = addressOf(config);
         Trust.Builder lost = Trust.newBuilder();
         trust.identities().stream()
                 .filter(identity -> identity.getAddress().equals(address)

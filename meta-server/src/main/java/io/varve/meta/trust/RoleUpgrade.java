@@ -1,5 +1,6 @@
 package io.varve.meta.trust;
 
+import com.google.protobuf.ByteString;
 import io.varve.meta.leader.Group;
 import io.varve.meta.leader.HostServer;
 import io.varve.meta.state.TrustTable;
@@ -75,6 +76,7 @@ public final class RoleUpgrade {
                 .setCurrent(
                         AuthorityRotation.newSecrets(hostServer.environment().secureRandom())
                                 .setTokenSecret(table.tokenSecret()));
+        AuthorityRotation.retire(keys, ByteString.EMPTY, context.state());
         context.log()
                 .submit(Command.newBuilder().setTrust(Trust.newBuilder().setKeys(keys)), outcome -> asking = false);
     }

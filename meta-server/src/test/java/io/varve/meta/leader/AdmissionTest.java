@@ -7,6 +7,7 @@ import com.google.protobuf.ByteString;
 import io.varve.meta.apply.Machine;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.KeyState;
+import io.varve.meta.stored.RetiredSecret;
 import io.varve.meta.stored.Trust;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.HostRole;
@@ -145,16 +146,29 @@ class AdmissionTest {
         Handle opened = signed(USER, readable(file));
         chmod(team, 0700);
         KeyState.Builder next = machine.state.trust.nextKeys();
+        ByteString old = next.getCurrent().getHandleSecret();
         next.setOther(next.getCurrent()).getCurrentBuilder().setHandleSecret(ByteString.copyFromUtf8("new"));
         machine.apply(Command.newBuilder().setTrust(Trust.newBuilder().setKeys(next)));
         Handle renewed = renewed(opened);
         machine.apply(Command.newBuilder()
                 .setTrust(Trust.newBuilder()
-                        .setKeys(machine.state.trust.nextKeys().clearOther())));
+                        .setKeys(machine.state
+                                .trust
+                                .nextKeys()
+                                .clearOther()
+                                .addRetired(RetiredSecret.newBuilder()
+                                        .setHandleSecret(old)
+                                        .setLastInode(file)))));
 
         refused(Code.EACCES, USER, stat(opened));
         refused(Code.EACCES, USER, stat(renewed(opened)));
         admit(USER, stat(opened).addRenewedHandles(renewed));
+
+        // A mount's root keeps working below a directory that cannot be listed, and no later file can be guessed there.
+        chmod(team, 0711);
+        admit(USER, stat(opened));
+        long later = machine.make(team, "later", Modes.REGULAR | 0644);
+        refused(Code.EACCES, USER, stat(new Signer(old).signed(bare(later), USER, Long.MAX_VALUE)));
     }
 
     @Test

@@ -119,6 +119,25 @@ class StolenAuthorityTest {
         }
     }
 
+    @Test
+    void aStandingMirrorFollowsTheRotationOfItsTarget() {
+        try (LocalCluster source = LocalCluster.start("--chunk-servers 1")) {
+            Shell from = source.shell().within(Duration.ofMinutes(2)).with("TARGET", cluster.conf());
+            from.ok("mkdir $MNT/data; echo before > $MNT/data/file; varve mirror /data --to $TARGET /copy --every 10s");
+            from.ok("echo between > $MNT/data/file");
+            Await.until(
+                    "the standing mirror has run",
+                    () -> shell.run("cat $MNT/copy/file").stdout().equals("between\n"));
+
+            shell.ok("varve admin rotate-keys");
+
+            from.ok("echo after > $MNT/data/file");
+            Await.until(
+                    "the mirror goes on",
+                    () -> shell.run("cat $MNT/copy/file").stdout().equals("after\n"));
+        }
+    }
+
     private Config holding(String name, Credential credential) throws IOException {
         Path file = Files.createDirectory(cluster.scratch().resolve(name)).resolve("node.p12");
         credential.create(file);

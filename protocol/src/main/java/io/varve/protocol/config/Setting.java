@@ -71,6 +71,12 @@ public final class Setting<T> {
 
     public static final Setting<Boolean> SYSTEM_TASKS = new Setting<>("system-tasks", "false", Setting::flag);
 
+    /**
+     * No file has this one. A daemon sets it when it uses a copy of another machine's credential: to a name by which a
+     * rotation waits for the copy, or to nothing if the copy is thrown away afterwards.
+     */
+    public static final Setting<String> CREDENTIAL_COPY = text("credential-copy", "");
+
     static final List<Setting<?>> ALL = List.of(
             CLUSTER_ID,
             META_SERVERS,

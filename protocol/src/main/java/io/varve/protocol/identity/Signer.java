@@ -129,8 +129,8 @@ public final class Signer {
                 .build();
     }
 
-    /** What the signature says, whoever made it; zero if it has no expiry. */
-    public static long claimedExpiry(Handle handle) {
+    /** Zero if the signature has none. */
+    private static long claimedExpiry(Handle handle) {
         ByteString signature = handle.getSignature();
         return signature.size() == Long.BYTES + SIGNATURE_BYTES ? Longs.fromByteArray(signature.toByteArray()) : 0;
     }

@@ -50,5 +50,8 @@ public final class Limits {
     /** How long a signed handle is taken on trust. */
     public static final Duration HANDLE_LIFE = Duration.ofHours(1);
 
+    /** A rotation waits for a copy of a credential that has been used this lately. */
+    public static final Duration COPY_IN_USE = Duration.ofHours(1);
+
     private Limits() {}
 }

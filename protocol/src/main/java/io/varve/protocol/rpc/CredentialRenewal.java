@@ -8,9 +8,9 @@ import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
 import io.varve.protocol.identity.HostRole;
-import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.identity.TlsIdentity;
 import io.varve.protocol.identity.TrustedAuthorities;
+import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Holdings;
 import io.varve.protocol.wire.KeyStatus;
@@ -23,7 +23,6 @@ import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
-import java.util.Set;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -39,17 +38,20 @@ public final class CredentialRenewal {
 
     private final Config config;
     private final TrustedAuthorities authorities;
+    private final @Nullable String copy;
     private final Supplier<@Nullable TlsIdentity> loaded;
     /** Null below feature level 2. */
     private volatile @Nullable KeyStatus announced;
 
     private volatile long reportedRevision;
     private volatile boolean followsRoles;
+    private volatile long reportedNanos = System.nanoTime();
 
     CredentialRenewal(Config config, Supplier<@Nullable TlsIdentity> loaded) throws FsException {
         this.config = config;
         this.loaded = loaded;
         authorities = TrustedAuthorities.of(config);
+        copy = config.written(Setting.CREDENTIAL_COPY);
     }
 
     /** For daemons. A command does not spend a call on asking whether its host's roles have changed. */
@@ -61,7 +63,10 @@ public final class CredentialRenewal {
     public boolean learn(KeyStatus keys) {
         authorities.learn(keys);
         announced = keys;
-        return loaded.get() != null && isRotating() && keys.getRevision() != reportedRevision;
+        if (isKeptCopy() && System.nanoTime() - reportedNanos > Limits.COPY_IN_USE.toNanos() / 6) {
+            reportedRevision = 0;
+        }
+        return loaded.get() != null && (isRotating() || isKeptCopy()) && keys.getRevision() != reportedRevision;
     }
 
     public boolean isRotating() {
@@ -79,8 +84,11 @@ public final class CredentialRenewal {
             }
             if (keys != null && owesReport(identity, keys)) {
                 boolean renewed = report(leader, identity);
-                // A second report says that the new certificate is on the disk.
-                if (!renewed || !report(leader, identity)) {
+                // A second report says that the new certificate is on the disk. A copy is safe only once its keeper has
+                // stored
+                // it, which its next use shows.
+                if (!renewed || copy != null || !report(leader, identity)) {
+                    reportedNanos = System.nanoTime();
                     reportedRevision = keys.getRevision();
                 }
             } else if (Certificates.isDue(identity.certificate(), Instant.now())) {
@@ -94,6 +102,10 @@ public final class CredentialRenewal {
         }
     }
 
+    private boolean isKeptCopy() {
+        return copy != null && !copy.isEmpty();
+    }
+
     private boolean owesReport(TlsIdentity identity, KeyStatus keys) throws IOException {
         if (keys.getRevision() == reportedRevision) {
             return false;
@@ -101,7 +113,7 @@ public final class CredentialRenewal {
         X509Certificate own = identity.certificate();
         boolean lacksRoles =
                 !Certificates.hosts(own).isEmpty() && Certificates.roles(own).isEmpty();
-        if (!followsRoles && !isRotating() && !lacksRoles && authorities.isSaved()) {
+        if (!followsRoles && !isKeptCopy() && !isRotating() && !lacksRoles && authorities.isSaved()) {
             return false;
         }
         // Whoever may only read the keys leaves them to their owner.
@@ -117,23 +129,16 @@ public final class CredentialRenewal {
         authorities.save();
         List<X509Certificate> trusted = Certificates.readAll(config.caCertificate());
         X509Certificate own = Credential.read(config.credential()).certificate();
-        Set<HostRole> roles = HostRole.configured(config);
-        String label = config.written(Setting.HOST);
-        boolean copy = !followsRoles
-                && roles.isEmpty()
-                && Subjects.hostName(Subjects.of(own))
-                        .filter(name -> !name.equals(label))
-                        .isPresent();
+        Holdings.Builder holdings = Holdings.newBuilder()
+                .setNewestAuthority(Certificates.bytes(trusted.get(trusted.size() - 1)))
+                .setOldestGeneration(Certificates.generation(trusted.get(0)))
+                .setRoles(HostRole.mask(HostRole.configured(config)));
         return ask(
                 leader,
                 identity,
                 TrustRequest.newBuilder()
                         .setRenew(Certificates.bytes(own))
-                        .setHoldings(Holdings.newBuilder()
-                                .setNewestAuthority(Certificates.bytes(trusted.get(trusted.size() - 1)))
-                                .setOldestGeneration(Certificates.generation(trusted.get(0)))
-                                .setRoles(HostRole.mask(roles))
-                                .setCopy(copy)));
+                        .setHoldings(copy == null ? holdings : holdings.setCopy(copy)));
     }
 
     private boolean ask(Connection leader, TlsIdentity identity, TrustRequest.Builder request) throws IOException {
