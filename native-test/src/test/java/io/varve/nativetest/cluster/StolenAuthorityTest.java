@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.varve.client.api.ClusterAdmin;
 import io.varve.meta.raft.RaftWire;
+import io.varve.nativetest.harness.Await;
 import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Shell;
 import io.varve.protocol.config.Config;
