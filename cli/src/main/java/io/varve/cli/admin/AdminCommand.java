@@ -35,6 +35,8 @@ import picocli.CommandLine.Parameters;
             EncryptionCommands.Encrypt.class,
             EncryptionCommands.RotateKey.class,
             EncryptionCommands.Audit.class,
+            ClientCommands.Clients.class,
+            ClientCommands.Evict.class,
             UpgradeCommand.class,
             WaitHealthyCommand.class
         })

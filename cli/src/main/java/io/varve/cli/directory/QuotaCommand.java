@@ -1,13 +1,21 @@
 package io.varve.cli.directory;
 
+import com.google.protobuf.ByteString;
+import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.Messages;
+import io.varve.cli.common.Tables;
+import io.varve.client.api.ClusterAdmin;
 import io.varve.client.model.Totals;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.QuotaInfo;
 import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.Summary;
 import java.io.IOException;
+import java.util.Comparator;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -62,9 +70,12 @@ public final class QuotaCommand {
     int show(@Mixin DirectoryOperand operand) throws IOException {
         return operand.with((files, path, directory) -> {
             Summary total = files.fs().summarize(directory);
-            System.out.println("names: " + (total.getDirectories() + total.getFiles() + total.getSnapshotNames())
-                    + (total.getNameQuota() == 0 ? ", no quota" : " of " + total.getNameQuota()));
-            System.out.println("bytes: " + Units.describe(total.getConsumed())
+            long trashNames = total.getNameQuota() == 0 ? 0 : Math.max(0, total.getTrashNames() - total.getNameQuota());
+            long trashBytes = total.getByteQuota() == 0 ? 0 : Math.max(0, total.getTrashBytes() - total.getByteQuota());
+            System.out.println(
+                    "names: " + (total.getDirectories() + total.getFiles() + total.getSnapshotNames() + trashNames)
+                            + (total.getNameQuota() == 0 ? ", no quota" : " of " + total.getNameQuota()));
+            System.out.println("bytes: " + Units.describe(total.getConsumed() + trashBytes)
                     + (total.getByteQuota() == 0 ? ", no quota" : " of " + Units.describe(total.getByteQuota()))
                     + " (counting every copy of " + Units.describe(Totals.length(total)) + ")");
             if (total.getTrashNames() != 0) {
@@ -77,6 +88,24 @@ public final class QuotaCommand {
                                 + " and " + Units.describe(total.getSnapshotBytes()));
             }
         });
+    }
+
+    @Command(description = "Print every directory that has a quota, and what it uses. It takes root.")
+    void list(@Mixin ConfOption conf) throws IOException {
+        try (ClusterAdmin admin = conf.admin()) {
+            System.out.print(Tables.of(
+                            List.of("NAMES", "QUOTA", "BYTES", "QUOTA", "DIRECTORY"),
+                            admin.quotas().stream()
+                                    .sorted(Comparator.comparing(
+                                            QuotaInfo::getPath, ByteString.unsignedLexicographicalComparator()))
+                                    .map(quota -> List.of(
+                                            Long.toString(quota.getNames()),
+                                            quota.getNameQuota() == 0 ? "-" : Long.toString(quota.getNameQuota()),
+                                            Units.describe(quota.getBytes()),
+                                            quota.getByteQuota() == 0 ? "-" : Units.describe(quota.getByteQuota()),
+                                            Quoting.unlessPlain(quota.getPath()))))
+                    .stripLeading());
+        }
     }
 
     private static int apply(DirectoryOperand operand, SetAttributes.Builder change) throws IOException {

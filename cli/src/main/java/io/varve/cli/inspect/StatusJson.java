@@ -7,6 +7,7 @@ import com.google.gson.JsonObject;
 import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.encryption.Keys;
 import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.wire.ChangedSettings;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.DaemonStatus;
@@ -48,6 +49,9 @@ final class StatusJson {
                     "last_backup",
                     Instant.ofEpochMilli(status.getBackupMillis()).toString());
         }
+        JsonArray changedSettings = new JsonArray();
+        status.getChangedSettingsList().forEach(changed -> changedSettings.add(of(changed)));
+        json.add("changed_settings", changedSettings);
         json.add("policies", of(status.getPolicyProgress()));
         JsonArray tiers = new JsonArray();
         status.getTiersList().forEach(tier -> tiers.add(of(tier)));
@@ -86,6 +90,17 @@ final class StatusJson {
         json.addProperty("spilled_bytes", progress.getSpilledBytes());
         json.addProperty("kept_for_backups_bytes", progress.getKeptForBackupsBytes());
         json.addProperty("obstacle", progress.getObstacle());
+        return json;
+    }
+
+    private static JsonObject of(ChangedSettings changed) {
+        JsonObject json = new JsonObject();
+        json.addProperty("daemon", changed.getDaemon());
+        json.addProperty("host", changed.getHost());
+        JsonArray keys = new JsonArray();
+        changed.getKeysList().forEach(keys::add);
+        json.add("keys", keys);
+        json.addProperty("failure", changed.getFailure());
         return json;
     }
 

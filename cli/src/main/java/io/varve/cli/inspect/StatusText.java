@@ -7,6 +7,8 @@ import io.varve.cli.common.PolicyProgressText;
 import io.varve.cli.common.Tables;
 import io.varve.protocol.chunk.Tiers;
 import io.varve.protocol.config.Units;
+import io.varve.protocol.error.Quoting;
+import io.varve.protocol.wire.ChangedSettings;
 import io.varve.protocol.wire.ChunkServerStatus;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.DaemonStatus;
@@ -41,6 +43,10 @@ final class StatusText {
         if (status.getFeatureLevel() < status.getHighestLevel()) {
             text.append("An upgrade is not finished; see 'varve admin upgrade status'.\n");
         }
+        status.getChangedSettingsList().stream()
+                .map(StatusText::sentence)
+                .sorted()
+                .forEach(each -> text.append(each + "\n"));
         if (status.hasEncryption()) {
             text.append(EncryptionText.progress(status.getEncryption())).append('\n');
         }
@@ -106,6 +112,15 @@ final class StatusText {
             }
         });
         return values;
+    }
+
+    private static String sentence(ChangedSettings changed) {
+        String daemon =
+                Quoting.unlessPlain(changed.getDaemonBytes()) + " on " + Quoting.unlessPlain(changed.getHostBytes());
+        return changed.getFailure().isEmpty()
+                ? "%s has to be restarted to follow its file's %s."
+                        .formatted(daemon, String.join(", ", changed.getKeysList()))
+                : "%s would not start again: %s".formatted(daemon, Quoting.unlessPlain(changed.getFailureBytes()));
     }
 
     private static List<String> row(MetaServerStatus member) {

@@ -7,13 +7,17 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Transport;
+import io.varve.protocol.wire.AdminReply;
+import io.varve.protocol.wire.AdminRequest;
 import io.varve.protocol.wire.BackupNote;
+import io.varve.protocol.wire.ClientInfo;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Decommission;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.PlanMaintenance;
+import io.varve.protocol.wire.QuotaInfo;
 import io.varve.protocol.wire.ReadBackup;
 import io.varve.protocol.wire.TrustReply;
 import io.varve.protocol.wire.TrustRequest;
@@ -25,6 +29,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 
 /** Questions and orders about the cluster itself. They need no session, and all but the status need a node's identity. */
@@ -88,6 +94,33 @@ public final class ClusterAdmin implements AutoCloseable {
     public void replaceKey(long id) throws FsException {
         FeatureLevel.require(FeatureLevel.of(status().getFeatureLevel()), FeatureLevel.SECOND, "Encryption");
         leader.call(MetaRequest.newBuilder().setReplaceKey(id));
+    }
+
+    /** Every session, with the files that it has locked or is writing. */
+    public List<ClientInfo> clients() throws FsException {
+        return ask(AdminRequest.newBuilder().setListClients(Empty.getDefaultInstance()))
+                .getClientsList();
+    }
+
+    /** Ends a client's session, as if it had expired. That takes a few seconds, for its cache to expire. */
+    public void evict(long session) throws FsException {
+        ask(AdminRequest.newBuilder().setEvict(session));
+    }
+
+    /** Every directory that has a quota. The leader reads all inodes to find them. */
+    public List<QuotaInfo> quotas() throws FsException {
+        List<QuotaInfo> all = new ArrayList<>();
+        long after = 0;
+        do {
+            AdminReply page = ask(AdminRequest.newBuilder().setListQuotasAfter(after));
+            all.addAll(page.getQuotasList());
+            after = page.getNextAfter();
+        } while (after != 0);
+        return all;
+    }
+
+    private AdminReply ask(AdminRequest.Builder request) throws FsException {
+        return leader.call(MetaRequest.newBuilder().setAdmin(request)).getAdmin();
     }
 
     /** Invites, lists or revokes identities. */

@@ -56,7 +56,8 @@ public final class AsyncClient {
             Deferral deferral) {
         environment = platform.environment();
         background = new SerialExecutor(environment);
-        session = new MetaSession(environment, background, finder, clusterWait, caching, outerCache, deferral);
+        session = new MetaSession(
+                environment, background, finder, platform.host(), clusterWait, caching, outerCache, deferral);
         ConnectionPool connections = new ConnectionPool(platform.dialer().to(HostRole.CHUNK));
         chunks = new ChunkReader(environment, connections, platform.host(), platform.rack(), platform.metrics());
         writeBack = new WriteBack(

@@ -45,6 +45,7 @@ final class SessionKeeper {
     private final Environment environment;
     private final SerialExecutor background;
     private final LeaderFinder finder;
+    private final String host;
     private final MetaCache cache;
     private final boolean caching;
     private final OuterCache outerCache;
@@ -73,6 +74,7 @@ final class SessionKeeper {
             Environment environment,
             SerialExecutor background,
             LeaderFinder finder,
+            String host,
             MetaCache cache,
             boolean caching,
             OuterCache outerCache,
@@ -81,6 +83,7 @@ final class SessionKeeper {
         this.environment = environment;
         this.background = background;
         this.finder = finder;
+        this.host = host;
         this.cache = cache;
         this.caching = caching;
         this.outerCache = outerCache;
@@ -219,6 +222,8 @@ final class SessionKeeper {
                 .setAttach(Attach.newBuilder()
                         .setRegister(!registered)
                         .setCaching(caching)
+                        .setHost(host)
+                        .setPid(environment.pid())
                         .setSoftware(FeatureLevel.OWN))
                 .build();
         return Async.start(() -> {

@@ -4,10 +4,14 @@ import io.varve.client.async.Async;
 import io.varve.client.async.Waiter;
 import io.varve.client.session.Answer;
 import io.varve.client.session.MetaSession;
+import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.Seek;
+import io.varve.protocol.wire.Space;
+import io.varve.protocol.wire.SpaceQuery;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -75,11 +79,30 @@ final class LeaseHolder {
             long from = fresh.startOf(offset, length);
             return learnFilled(waiter, fresh, from, from + length).thenCompose(Async.checked(learned -> {
                 if (!fresh.room.take(from, from + length)) {
-                    throw FsException.of(Code.EDQUOT, "A directory above the file has used up its quota of bytes.");
+                    return refuse(waiter, author);
                 }
                 return CompletableFuture.completedFuture(new Reservation(fresh, from));
             }));
         }));
+    }
+
+    /** Fails with EDQUOT, once it has asked whose quota that is. A leader of the last release does not say. */
+    private CompletableFuture<Reservation> refuse(Waiter waiter, Author author) {
+        return session.ask(
+                        waiter,
+                        MetaRequest.newBuilder()
+                                .setCaller(author.caller)
+                                .setSpace(SpaceQuery.newBuilder().setInode(author.handle)))
+                .thenCompose(Async.checked(answer -> {
+                    Space space = answer.reply().getSpace();
+                    throw space.getQuotaPath().isEmpty()
+                            ? FsException.of(Code.EDQUOT, "A directory above the file has used up its quota of bytes.")
+                            : FsException.of(
+                                    Code.EDQUOT,
+                                    "The directory %s has used up its quota of %s; see 'varve quota show'.",
+                                    Quoting.of(space.getQuotaPath()),
+                                    Units.describe(space.getTotalBytes()));
+                }));
     }
 
     /** Saves first, so that the size and the room in the reply count every earlier write. */

@@ -48,6 +48,7 @@ public final class DaemonRunner {
                 CredentialAgent agent = new CredentialAgent(config);
                 DaemonHeartbeats heartbeats =
                         role == null ? null : new DaemonHeartbeats(config, agent.transport(), role);
+                SettingsWatch settings = new SettingsWatch(name, config, agent.transport());
                 Closeable monitor = MetricsEndpoint.start(config, daemon)) {
             try {
                 log.info("{}{}", name, READY);

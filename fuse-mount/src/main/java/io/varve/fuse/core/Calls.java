@@ -60,7 +60,8 @@ public final class Calls {
             LOG.error("A call failed unexpectedly", failure);
             return Code.EIO_VALUE;
         }
-        if (refusal.errno() == Code.EIO_VALUE && !stopping) {
+        // A program sees only the errno, which does not say what failed, or whose quota it is.
+        if ((refusal.errno() == Code.EIO_VALUE || refusal.code() == Code.EDQUOT) && !stopping) {
             LOG.warn("A call failed: {}", refusal.getMessage());
         }
         return refusal.errno();

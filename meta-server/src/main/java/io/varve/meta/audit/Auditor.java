@@ -2,6 +2,7 @@ package io.varve.meta.audit;
 
 import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
+import io.varve.meta.namespace.PathNames;
 import io.varve.meta.state.MetaState;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.HostRole;
@@ -31,6 +32,7 @@ import io.varve.protocol.wire.StandingMirror;
 import io.varve.protocol.wire.TrustRequest;
 import java.util.ArrayList;
 import java.util.EnumSet;
+import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -77,7 +79,7 @@ public final class Auditor {
         }
 
         static Operation about(String op, String target) {
-            return new Operation(op, ByteString.EMPTY, clipped(ByteString.copyFromUtf8(target)), "");
+            return new Operation(op, ByteString.EMPTY, PathNames.clipped(ByteString.copyFromUtf8(target)), "");
         }
     }
 
@@ -204,14 +206,6 @@ public final class Auditor {
         }
     }
 
-    /** A name is logged before it is checked, so it may be of any length. */
-    static ByteString clipped(ByteString name) {
-        return name.size() <= Limits.NAME_BYTES
-                ? name
-                : ByteString.copyFrom(name.substring(0, Limits.NAME_BYTES).toByteArray())
-                        .concat(ByteString.copyFromUtf8("..."));
-    }
-
     private void add(Call call, long uid, Operation operation, @Nullable Failure failure) {
         log.add(new AuditEntry(
                 System.currentTimeMillis(),
@@ -241,6 +235,7 @@ public final class Auditor {
         return CHANGES.contains(request.getOpCase())
                 || request.getUpgrade().getFinish()
                 || request.hasForgetDaemon()
+                || request.getAdmin().hasEvict()
                 || request.hasReplaceKey()
                 || (request.hasMirror()
                         && !ROUTINE_STEPS.contains(request.getMirror().getStep().getOpCase()))
@@ -258,7 +253,7 @@ public final class Auditor {
                 yield new Operation(
                         (mode & Modes.TYPE) == Modes.DIRECTORY ? "mkdir" : "create",
                         paths.of(request.getMake().getName()),
-                        clipped(request.getMake().getSymlinkTarget()),
+                        PathNames.clipped(request.getMake().getSymlinkTarget()),
                         "");
             }
             case PUT ->
@@ -287,7 +282,7 @@ public final class Auditor {
                 new Operation(
                         request.getSetXattr().hasValue() ? "set-xattr" : "remove-xattr",
                         paths.of(request.getSetXattr().getName().getInode()),
-                        clipped(request.getSetXattr().getName().getName()),
+                        PathNames.clipped(request.getSetXattr().getName().getName()),
                         "");
             case ACQUIRE_WRITE -> new Operation("write", paths.of(request.getAcquireWrite()));
             case FALLOCATE ->
@@ -348,6 +343,12 @@ public final class Auditor {
                         request.getMaintenance().getMillis() == 0 ? "end-maintenance" : "maintenance",
                         request.getMaintenance().getHost());
             case FORGET_DAEMON -> Operation.about("forget", request.getForgetDaemon());
+            case ADMIN ->
+                request.getAdmin().hasEvict()
+                        ? Operation.about(
+                                "evict",
+                                HexFormat.of().toHexDigits(request.getAdmin().getEvict()))
+                        : Operation.about("admin", "");
             case READ_BACKUP -> Operation.about("backup", "");
             case TRUST -> describe(request.getTrust());
             default -> Operation.about(spell(request.getOpCase()), "");
@@ -359,7 +360,7 @@ public final class Auditor {
         return new Operation(
                 deleting ? "delete-snapshot" : change.getOldName().isEmpty() ? "snapshot" : "rename-snapshot",
                 paths.of(change.getDirectory()),
-                clipped(deleting ? change.getOldName() : change.getNewName()),
+                PathNames.clipped(deleting ? change.getOldName() : change.getNewName()),
                 "");
     }
 
@@ -375,7 +376,7 @@ public final class Auditor {
         return new Operation(
                 "mirror-" + Ascii.toLowerCase(step.getOpCase().name()),
                 paths.of(change.getDirectory()),
-                clipped(other),
+                PathNames.clipped(other),
                 "");
     }
 
@@ -395,7 +396,7 @@ public final class Auditor {
                 new Operation(
                         "roles",
                         ByteString.EMPTY,
-                        clipped(request.getSetRoles().getHostBytes()),
+                        PathNames.clipped(request.getSetRoles().getHostBytes()),
                         " roles="
                                 + HostRole.spell(
                                         HostRole.ofMask(request.getSetRoles().getRoles())));

@@ -1,5 +1,6 @@
 package io.varve.meta.leader;
 
+import com.google.common.base.Ascii;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.wire.Callback;
 import io.varve.protocol.wire.Inodes;
@@ -11,12 +12,15 @@ import java.util.concurrent.CompletableFuture;
 /** One connection of a session. Read leases belong to it, not to the session: a client that reconnects has none. */
 final class ClientLink {
     private static final Duration CALLBACK_LIMIT = Duration.ofSeconds(3);
+    private static final int MAX_HOST_CHARS = 255;
 
     final Connection connection;
     final long session;
     final long attachSequence;
     final boolean caching;
     final Software software;
+    final String host;
+    final long pid;
     /** Completes, under the state's lock, when the client can no longer be using anything that it cached. */
     final CompletableFuture<Void> cacheGone = new CompletableFuture<>();
 
@@ -30,6 +34,8 @@ final class ClientLink {
         attachSequence = attach.getSequence();
         caching = attach.getAttach().getCaching();
         software = attach.getAttach().getSoftware();
+        host = Ascii.truncate(attach.getAttach().getHost(), MAX_HOST_CHARS, "");
+        pid = attach.getAttach().getPid();
         renewedNanos = nowNanos;
     }
 

@@ -24,8 +24,10 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -54,6 +56,9 @@ final class Clients implements AuthorityRotation.Sessions {
     private Set<Long> renewingHandles = Set.of();
 
     private long renewingRevision;
+
+    /** Sessions that end as soon as their caches have expired. */
+    private final Map<Long, CompletableFuture<Void>> evicted = new LinkedHashMap<>();
 
     Clients(LeaderContext context) {
         this.context = context;
@@ -121,7 +126,7 @@ final class Clients implements AuthorityRotation.Sessions {
             register(call, request);
             return;
         }
-        if (known == null || ending.contains(id)) {
+        if (known == null || ending.contains(id) || evicted.containsKey(id)) {
             throw SessionTable.expired();
         }
         ClientLink old = bySession.get(id);
@@ -158,6 +163,21 @@ final class Clients implements AuthorityRotation.Sessions {
         end(link.session, then);
     }
 
+    /** A client may go on trusting its read leases and delegations until they expire, so its session lasts until then. */
+    CompletableFuture<Void> evict(long session) {
+        ClientLink link = bySession.get(session);
+        if (link != null) {
+            link.connection.close();
+        }
+        return evicted.computeIfAbsent(session, none -> new CompletableFuture<>());
+    }
+
+    /** Its latest connection to this leader, which may have closed. */
+    @Nullable
+    ClientLink linkOfSession(long session) {
+        return bySession.get(session);
+    }
+
     /** Does nothing if the session is not connected, so the caller repeats it. */
     void tell(long session, Callback.Builder callback) {
         ClientLink link = bySession.get(session);
@@ -185,6 +205,12 @@ final class Clients implements AuthorityRotation.Sessions {
                 link.connection.close();
                 byConnection.remove(link.connection);
                 link.cacheGone.complete(null);
+            }
+        }
+        for (long session : List.copyOf(evicted.keySet())) {
+            if (hasLostCache(session)) {
+                CompletableFuture<Void> ended = Objects.requireNonNull(evicted.remove(session));
+                end(session, () -> ended.complete(null));
             }
         }
         sessions().all().forEach(session -> expireAfter(session.getId(), LONGEST_SILENCE));

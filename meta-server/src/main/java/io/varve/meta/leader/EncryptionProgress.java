@@ -106,10 +106,6 @@ final class EncryptionProgress {
             }
         }
         for (ChunkServerStatus server : status.getChunkServersList()) {
-            if (!server.getUp() && server.getDraining() && server.getCopies() == 0) {
-                // It has been retired or replaced, and the cluster needs nothing from it.
-                continue;
-            }
             Heartbeat beat = chunkServers.getOrDefault(server.getServer().getId(), Heartbeat.getDefaultInstance());
             long copies = beat.getFilesByKeyMap().values().stream()
                     .mapToLong(Long::longValue)

@@ -3,11 +3,11 @@ package io.varve.meta.leader;
 import com.codahale.metrics.Meter;
 import com.google.common.collect.Lists;
 import io.varve.meta.audit.Auditor;
-import io.varve.meta.audit.PathNames;
 import io.varve.meta.namespace.Differences;
 import io.varve.meta.namespace.InheritedPolicies;
 import io.varve.meta.namespace.Locking;
 import io.varve.meta.namespace.MirrorQuestions;
+import io.varve.meta.namespace.PathNames;
 import io.varve.meta.namespace.Questions;
 import io.varve.meta.namespace.SnapshotReports;
 import io.varve.meta.namespace.TrashQuestions;
@@ -69,6 +69,7 @@ final class RequestRouter {
     private final KeyRotation keys;
     private final EncryptionProgress encryption;
     private final DaemonWatch daemons;
+    private final AdminRequests admin;
     private final Watchers watchers;
     private final Registrar registrar;
     private final AuthorityRotation rotation;
@@ -95,6 +96,7 @@ final class RequestRouter {
         watchers = new Watchers(context);
         daemons = new DaemonWatch(context);
         rotation = new AuthorityRotation(context, group, hostServer, clients);
+        admin = new AdminRequests(context, clients, hostServer);
         roles = new RoleUpgrade(context, group, hostServer);
         registrar = new Registrar(context, group, hostServer.config(), rotation);
         registrar.restoreRevocations(Revocations.of(hostServer.cluster()));
@@ -223,6 +225,7 @@ final class RequestRouter {
             case TRUST -> registrar.handle(call, request.getTrust());
             case DAEMON_HEARTBEAT ->
                 daemons.heartbeat(request.getDaemonHeartbeat(), call.connection()::isOpen, call::reply);
+            case ADMIN -> admin.handle(call, request.getAdmin());
             case FORGET_DAEMON -> daemons.forget(request.getForgetDaemon(), call::reply);
             case CHECK_TREE -> answers.send(call, null, treeRemovals.check(call, request));
             case DIFFERENCE -> {
@@ -411,6 +414,7 @@ final class RequestRouter {
                 directory -> PathNames.of(state.inodes, directory),
                 status);
         backups.report(status);
+        admin.report(status);
         return status.setWritable(status.getWritable() && changes.isAdmitting() && !hostServer.isLowOnSpace());
     }
 

@@ -2,7 +2,7 @@ package io.varve.meta.leader;
 
 import io.varve.meta.apply.Outcome;
 import io.varve.meta.audit.Auditor;
-import io.varve.meta.audit.PathNames;
+import io.varve.meta.namespace.PathNames;
 import io.varve.meta.namespace.SnapshotSchedules;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Command;

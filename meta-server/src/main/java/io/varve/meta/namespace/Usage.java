@@ -3,6 +3,7 @@ package io.varve.meta.namespace;
 import com.google.common.collect.Range;
 import com.google.common.collect.RangeSet;
 import com.google.common.collect.TreeRangeSet;
+import com.google.protobuf.ByteString;
 import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.MetaState;
@@ -10,16 +11,17 @@ import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Handle;
+import io.varve.protocol.wire.QuotaInfo;
 import io.varve.protocol.wire.Space;
 import io.varve.protocol.wire.Summary;
-import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -73,18 +75,18 @@ public final class Usage {
             return cluster;
         }
         Inode inode = InheritedPolicies.governing(state, handle.getInode());
-        Map<Long, Summary> quotas = quotasAbove(inodes, inode.getParent());
-        List<Summary> limits = new ArrayList<>(List.of(inode.getBelow()));
-        limits.addAll(quotas.values());
+        Map<Long, Summary> limits = quotasAbove(inodes, inode.getParent());
+        limits.put(InodeNumbers.live(handle.getInode()), inode.getBelow());
         Space.Builder space = cluster.toBuilder();
-        limits.stream()
-                .filter(limited -> limited.getByteQuota() != 0)
-                .min(Comparator.comparingLong(Usage::bytesLeft))
-                .ifPresent(limited -> space.setTotalBytes(limited.getByteQuota())
-                        .setQuotaBytesLeft(bytesLeft(limited))
-                        .setAvailableBytes(
-                                Math.min(cluster.getAvailableBytes() * defaultReplication, bytesLeft(limited))));
-        limits.stream()
+        limits.entrySet().stream()
+                .filter(each -> each.getValue().getByteQuota() != 0)
+                .min(Comparator.comparingLong(each -> bytesLeft(each.getValue())))
+                .ifPresent(each -> space.setTotalBytes(each.getValue().getByteQuota())
+                        .setQuotaPath(pathOf(inodes, each.getKey()))
+                        .setQuotaBytesLeft(bytesLeft(each.getValue()))
+                        .setAvailableBytes(Math.min(
+                                cluster.getAvailableBytes() * defaultReplication, bytesLeft(each.getValue()))));
+        limits.values().stream()
                 .filter(limited -> limited.getNameQuota() != 0)
                 .min(Comparator.comparingLong(Usage::namesLeft))
                 .ifPresent(limited -> space.setInodes(names(limited) + 1).setQuotaNamesLeft(namesLeft(limited)));
@@ -152,8 +154,9 @@ public final class Usage {
             return;
         }
         long names = names(growth);
-        for (Summary limited : quotasAbove(inodes, directory, origin)) {
-            requireRoom(limited, names > 0 ? names : NO_GROWTH, bytes(growth) > 0 ? bytes(growth) : NO_GROWTH);
+        for (Map.Entry<Long, Summary> limited :
+                quotasAbove(inodes, directory, origin).entrySet()) {
+            requireRoom(inodes, limited, names > 0 ? names : NO_GROWTH, bytes(growth) > 0 ? bytes(growth) : NO_GROWTH);
         }
     }
 
@@ -169,15 +172,15 @@ public final class Usage {
         for (Map.Entry<Long, Summary> limited : quotasAbove(inodes, directory).entrySet()) {
             long growth = total - counted.getOrDefault(limited.getKey(), 0L);
             if (growth > 0) {
-                requireRoom(limited.getValue(), NO_GROWTH, growth);
+                requireRoom(inodes, limited, NO_GROWTH, growth);
             }
         }
     }
 
     /** Overwriting and deleting always work, so with snapshots a directory can get past its quota. */
     static void requireWithinQuotas(InodeTable inodes, long directory) throws FsException {
-        for (Summary limited : quotasAbove(inodes, directory).values()) {
-            requireRoom(limited, 0, 0);
+        for (Map.Entry<Long, Summary> limited : quotasAbove(inodes, directory).entrySet()) {
+            requireRoom(inodes, limited, 0, 0);
         }
     }
 
@@ -193,7 +196,8 @@ public final class Usage {
                 && inode.getLinks() > 1
                 && inode.getAllocated() > 0) {
             for (Summary limited : quotasAbove(
-                    inodes, Links.heirOf(inodes, inode, name.directoryId(), name.name()), name.directoryId())) {
+                            inodes, Links.heirOf(inodes, inode, name.directoryId(), name.name()), name.directoryId())
+                    .values()) {
                 if (limited.getByteQuota() != 0 && bytes(limited) > limited.getByteQuota()) {
                     throw FsException.of(
                             Code.EDQUOT,
@@ -208,30 +212,50 @@ public final class Usage {
         return Permissions.actsAsOwner(context.inodes().existing(Limits.ROOT_INODE), context.caller());
     }
 
-    private static void requireRoom(Summary limited, long names, long bytes) throws FsException {
+    private static void requireRoom(InodeTable inodes, Map.Entry<Long, Summary> directory, long names, long bytes)
+            throws FsException {
+        Summary limited = directory.getValue();
         // The directory's own name counts, as it does in HDFS.
         if (limited.getNameQuota() != 0 && names > limited.getNameQuota() - names(limited) - 1) {
             throw usedUp(
+                    inodes,
+                    directory.getKey(),
                     limited.getNameQuota() + " names",
                     limited.getSnapshotNames(),
                     excess(limited.getTrashNames(), limited.getNameQuota()));
         }
         if (limited.getByteQuota() != 0 && bytes > limited.getByteQuota() - bytes(limited)) {
             throw usedUp(
+                    inodes,
+                    directory.getKey(),
                     Units.describe(limited.getByteQuota()),
                     limited.getSnapshotBytes(),
                     excess(limited.getTrashBytes(), limited.getByteQuota()));
         }
     }
 
-    private static FsException usedUp(String quota, long inSnapshots, long inTrash) {
+    private static FsException usedUp(InodeTable inodes, long directory, String quota, long inSnapshots, long inTrash) {
         return FsException.of(
                 Code.EDQUOT,
-                "A directory above has used up its quota of %s%s.",
+                "The directory %s has used up its quota of %s%s.",
+                Quoting.of(pathOf(inodes, directory)),
                 quota,
                 inTrash > 0
                         ? ", counting its trash; see 'varve trash empty'"
                         : inSnapshots > 0 ? ", counting what its snapshots hold" : "");
+    }
+
+    private static ByteString pathOf(InodeTable inodes, long directory) {
+        return PathNames.of(inodes, Handle.newBuilder().setInode(directory).build());
+    }
+
+    /** A directory's quotas, and what counts against them. */
+    public static QuotaInfo.Builder describe(Summary limited) {
+        return QuotaInfo.newBuilder()
+                .setNameQuota(limited.getNameQuota())
+                .setNames(names(limited) + 1)
+                .setByteQuota(limited.getByteQuota())
+                .setBytes(bytes(limited));
     }
 
     static long names(Summary total) {
@@ -273,9 +297,13 @@ public final class Usage {
             return;
         }
         if (file.getConvertedBytes() > 0) {
-            for (Summary limited : quotasAbove(inodes, file.getParent()).values()) {
+            for (Map.Entry<Long, Summary> directory :
+                    quotasAbove(inodes, file.getParent()).entrySet()) {
+                Summary limited = directory.getValue();
                 if (limited.getByteQuota() != 0 && bytes(limited) / 2 > limited.getByteQuota()) {
                     throw usedUp(
+                            inodes,
+                            directory.getKey(),
                             Units.describe(limited.getByteQuota()),
                             limited.getSnapshotBytes(),
                             excess(limited.getTrashBytes(), limited.getByteQuota()));
@@ -336,10 +364,10 @@ public final class Usage {
     }
 
     /** Without those that are also at or above the origin. */
-    private static Collection<Summary> quotasAbove(InodeTable inodes, long directory, long origin) {
+    private static Map<Long, Summary> quotasAbove(InodeTable inodes, long directory, long origin) {
         Map<Long, Summary> limited = quotasAbove(inodes, directory);
         limited.keySet().removeAll(quotasAbove(inodes, origin).keySet());
-        return limited.values();
+        return limited;
     }
 
     public static long bytesLeft(Summary limited) {

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The flock and fcntl locks of the whole cluster. */
@@ -84,6 +85,10 @@ public final class LockTable {
         bySession.setCount(
                 session, bySession.count(session) + kept.size() - on(wanted).size());
         byInode.compute(wanted.getFile().getInode(), (inode, old) -> kept.isEmpty() ? null : kept);
+    }
+
+    public Stream<HeldLock> all() {
+        return byInode.values().stream().flatMap(List::stream);
     }
 
     public void dropInode(long inode) {

@@ -87,6 +87,11 @@ public final class SessionTable {
         return writeLeases.getOrDefault(inode, 0L);
     }
 
+    /** The holder of each file's, by inode. Callers only read it. */
+    public Map<Long, Long> writeLeases() {
+        return writeLeases;
+    }
+
     public void grantWriteLease(long inode, long session) {
         writeLeases.put(inode, session);
     }

@@ -19,6 +19,10 @@ final class HealthReport {
                 .sorted(Comparator.comparing(each -> each.info.getName()))
                 .toList()) {
             long copies = context.state().chunks.chunksOn(server.id).getLongCardinality();
+            if (server.isLeaving() && !server.isUp() && copies == 0) {
+                // It is retired. The registry keeps it for the grace period, so that a restart does not undo that.
+                continue;
+            }
             status.addChunkServers(ChunkServerStatus.newBuilder()
                     .setServer(server.info)
                     .setUp(server.isUp())

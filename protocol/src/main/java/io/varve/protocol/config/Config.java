@@ -90,17 +90,33 @@ public final class Config {
     }
 
     public <T> T get(Setting<T> setting) throws FsException {
-        String text = values.containsKey(setting.key()) ? values.get(setting.key()) : setting.fallback();
-        if (text == null) {
+        T value = valueOrNull(setting);
+        if (value == null) {
             String place = name.isEmpty() ? "" : " in [" + name + "]";
             throw FsException.of(Code.EINVAL, "%s needs the setting '%s'%s.", file, setting.key(), place);
         }
-        return setting.parse(text);
+        return value;
     }
 
     /** The value as it is written; null where the default applies. */
     public @Nullable String written(Setting<?> setting) {
         return values.get(setting.key());
+    }
+
+    /** The keys to which the file now gives other values, for this section, than when it was loaded. */
+    public List<String> changedInFile() throws FsException {
+        Config then = new Config(file, sections, ConfigFile.TOP, Objects.requireNonNull(sections.get(ConfigFile.TOP)))
+                .section(name);
+        Config now = load(file).section(name);
+        return Setting.ALL.stream()
+                .filter(setting -> !Objects.equals(then.valueOrNull(setting), now.valueOrNull(setting)))
+                .map(Setting::key)
+                .toList();
+    }
+
+    private <T> @Nullable T valueOrNull(Setting<T> setting) {
+        String text = values.containsKey(setting.key()) ? values.get(setting.key()) : setting.fallback();
+        return text == null ? null : setting.parse(text);
     }
 
     /** Relative paths start at the folder of the configuration file. */

@@ -14,6 +14,11 @@ import java.util.random.RandomGenerator;
  * stands for all. Such code waits for no other thread, unless it first calls {@link #yieldUntil} or {@link #yieldTo}.
  */
 public interface Environment {
+    /** This process's id, or zero in a simulation. */
+    default long pid() {
+        return 0;
+    }
+
     @SuppressWarnings("ClassInitializationDeadlock") // Nothing else names that class, so only this can initialize it.
     Environment SYSTEM = new SystemEnvironment();
 

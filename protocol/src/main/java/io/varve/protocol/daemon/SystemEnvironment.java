@@ -21,6 +21,11 @@ final class SystemEnvironment implements Environment {
     private final ScheduledExecutorService sharedTimer = Threads.timer(SHARED_TIMER);
 
     @Override
+    public long pid() {
+        return ProcessHandle.current().pid();
+    }
+
+    @Override
     public long nanoTime() {
         return System.nanoTime();
     }

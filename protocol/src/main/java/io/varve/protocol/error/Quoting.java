@@ -11,6 +11,13 @@ public final class Quoting {
         return bytes.isValidUtf8() ? of(bytes.toStringUtf8()) : '"' + TextFormat.escapeBytes(bytes) + '"';
     }
 
+    /** For a table or a list, where ordinary text needs no quotes. */
+    public static String unlessPlain(ByteString bytes) {
+        return bytes.isValidUtf8() && bytes.toStringUtf8().codePoints().allMatch(Quoting::isPlain)
+                ? bytes.toStringUtf8()
+                : of(bytes);
+    }
+
     public static String of(String text) {
         StringBuilder quoted = new StringBuilder("\"");
         text.codePoints().forEach(character -> {

@@ -131,6 +131,7 @@ public final class Requests {
                     RETURN_DELEGATIONS,
                     REPLACE_KEY,
                     STORE_KEYS,
+                    ADMIN,
                     DAEMON_HEARTBEAT,
                     FORGET_DAEMON -> List.of();
         };

@@ -1,7 +1,6 @@
-package io.varve.meta.audit;
+package io.varve.meta.namespace;
 
 import com.google.protobuf.ByteString;
-import io.varve.meta.namespace.PathBytes;
 import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.stored.Inode;
@@ -30,7 +29,7 @@ public final class PathNames {
     /** The paths that earlier changes of one request will give their inodes. */
     private final Map<Long, ByteString> assumed = new HashMap<>();
 
-    PathNames(InodeTable inodes) {
+    public PathNames(InodeTable inodes) {
         this.inodes = inodes;
     }
 
@@ -39,7 +38,7 @@ public final class PathNames {
     }
 
     /** For a path that a request spells out. A long one loses its end. */
-    static ByteString of(Names names) {
+    public static ByteString of(Names names) {
         ByteString path = ByteString.EMPTY;
         for (int i = 0; i < names.getNamesCount() && path.size() <= MAX_BYTES; i++) {
             path = child(path, names.getNames(i));
@@ -47,15 +46,15 @@ public final class PathNames {
         return path.isEmpty() ? SLASH : path;
     }
 
-    static boolean isSystem(ByteString path) {
+    public static boolean isSystem(ByteString path) {
         return path.startsWith(SYSTEM);
     }
 
-    ByteString of(Name name) {
+    public ByteString of(Name name) {
         return child(directory(name.getInode().getInode()), name.getName());
     }
 
-    ByteString of(Handle handle) {
+    public ByteString of(Handle handle) {
         long id = InodeNumbers.live(handle.getInode());
         ByteString path = assumed.get(id);
         if (path != null) {
@@ -69,18 +68,26 @@ public final class PathNames {
     }
 
     /** Until {@link #dropAssumptions}, the inode is taken to have this name. */
-    void assume(long inode, Name name) {
+    public void assume(long inode, Name name) {
         ByteString path = of(name);
         assumed.put(inode, path.size() > MAX_BYTES ? child(top(name.getInode().getInode()), name.getName()) : path);
     }
 
-    void dropAssumptions() {
+    public void dropAssumptions() {
         assumed.clear();
     }
 
     /** After a rename, which may have moved any of the directories. */
-    void forget() {
+    public void forget() {
         directories.clear();
+    }
+
+    /** A name is logged before it is checked, so it may be of any length. */
+    public static ByteString clipped(ByteString name) {
+        return name.size() <= Limits.NAME_BYTES
+                ? name
+                : ByteString.copyFrom(name.substring(0, Limits.NAME_BYTES).toByteArray())
+                        .concat(ByteString.copyFromUtf8("..."));
     }
 
     private ByteString directory(long id) {
@@ -118,6 +125,6 @@ public final class PathNames {
     }
 
     private static ByteString child(ByteString directory, ByteString name) {
-        return directory.concat(SLASH.concat(Auditor.clipped(name)));
+        return directory.concat(SLASH.concat(clipped(name)));
     }
 }
