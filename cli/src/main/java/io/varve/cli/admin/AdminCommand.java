@@ -55,6 +55,18 @@ public final class AdminCommand {
     }
 
     @Command(
+            name = "release-backup",
+            description = "Free the old copies that HOST's last backup needs to restore files that were moved since.")
+    void releaseBackup(
+            @Parameters(paramLabel = "HOST", description = "As 'varve status' names it.") String host,
+            @Mixin ConfOption conf)
+            throws IOException {
+        try (ClusterAdmin admin = conf.admin()) {
+            admin.releaseBackup(host);
+        }
+    }
+
+    @Command(
             name = "restore",
             description = {
                 "Make a meta server's empty data folder the first member of a group, from a backup.",
@@ -148,9 +160,13 @@ public final class AdminCommand {
     @Command(
             name = "resume-reclaiming",
             description = "After a restore, accept the metadata as it is and delete the data that it does not know.")
-    void resumeReclaiming(@Mixin ConfOption conf) throws IOException {
+    void resumeReclaiming(
+            @Option(names = "--force", description = "Give up unreadable data whose parts may yet be found.")
+                    boolean force,
+            @Mixin ConfOption conf)
+            throws IOException {
         try (ClusterAdmin admin = conf.admin()) {
-            admin.resumeReclaiming();
+            admin.resumeReclaiming(force);
         }
     }
 

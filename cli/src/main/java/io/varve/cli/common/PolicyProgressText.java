@@ -23,10 +23,13 @@ public final class PolicyProgressText {
                 sentences,
                 progress.getSpilledBytes(),
                 "spilled to another tier, since theirs is full or on too few hosts.");
-        add(
-                sentences,
-                progress.getKeptForBackupsBytes(),
-                "moved, and kept in the old place too until each host that took a backup takes its next.");
+        if (progress.getBackupHostsCount() > 0) {
+            add(
+                    sentences,
+                    progress.getKeptForBackupsBytes(),
+                    "in the whole cluster has been moved, and is kept in the old place too until the next backup from "
+                            + String.join(", ", progress.getBackupHostsList()) + ".");
+        }
         return sentences;
     }
 

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderLine;
 import io.varve.protocol.rpc.Transport;
@@ -15,6 +16,7 @@ import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.PlanMaintenance;
 import io.varve.protocol.wire.ReadBackup;
+import io.varve.protocol.wire.ResumeReclaiming;
 import io.varve.protocol.wire.TrustReply;
 import io.varve.protocol.wire.TrustRequest;
 import io.varve.protocol.wire.Upgrade;
@@ -69,7 +71,13 @@ public final class ClusterAdmin implements AutoCloseable {
 
     /** After a restore, accepts the metadata as it is and lets chunk servers delete what it does not know. */
     public void resumeReclaiming() throws FsException {
-        leader.call(MetaRequest.newBuilder().setResumeReclaiming(Empty.getDefaultInstance()));
+        resumeReclaiming(false);
+    }
+
+    /** With force, even if that may delete parts of chunks that cannot be read. */
+    public void resumeReclaiming(boolean force) throws FsException {
+        leader.call(MetaRequest.newBuilder()
+                .setResumeReclaiming(ResumeReclaiming.newBuilder().setForce(force)));
     }
 
     /** What each process runs. Finishing first raises the feature level, after which there is no going back. */
@@ -109,6 +117,7 @@ public final class ClusterAdmin implements AutoCloseable {
                 BackupNote.newBuilder().setId(new SecureRandom().nextLong()).setHost(config.host());
         boolean noted = status().getFeatureLevel() >= FeatureLevel.SECOND;
         Path draft = Files.createTempFile(folder, "." + target.getFileName(), ".tmp");
+        // For a command that is interrupted.
         draft.toFile().deleteOnExit();
         try {
             if (noted) {
@@ -118,12 +127,29 @@ public final class ClusterAdmin implements AutoCloseable {
                 backup(out);
             }
             DurableFiles.publish(draft, target);
+            note.setStored(true);
         } finally {
             Files.deleteIfExists(draft);
+            if (noted) {
+                send(note.setAbandoned(!note.getStored()));
+            }
         }
-        if (noted) {
-            send(note.setStored(true));
+    }
+
+    /** Frees the old copies of moved files that are kept for that host's backup. */
+    public void releaseBackup(String host) throws FsException {
+        if (!status().getPolicyProgress().getBackupHostsList().contains(host)) {
+            throw FsException.of(
+                    Code.ENOENT,
+                    "Nothing is kept for a backup from %s; 'varve status' names the hosts.",
+                    Quoting.of(host));
         }
+        send(BackupNote.newBuilder().setHost(host).setAbandoned(true));
+    }
+
+    /** Has the status say, until this host's next backup or for a while, that its schedule fails. */
+    public void reportBackupFailure(String sentence) throws FsException {
+        send(BackupNote.newBuilder().setHost(config.host()).setFailure(sentence));
     }
 
     private void send(BackupNote.Builder note) throws FsException {

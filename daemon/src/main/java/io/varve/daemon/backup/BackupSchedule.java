@@ -5,6 +5,10 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.wire.ChunkServerStatus;
+import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -65,9 +69,11 @@ public final class BackupSchedule implements AutoCloseable {
         String name = nameAt(now);
         try {
             // A file from the future, after the clock was set back, must not stand for this period's.
-            if (list(Pattern.quote(prefix) + STAMP_PATTERN + Pattern.quote(SUFFIX)).stream()
-                    .noneMatch(each -> each.compareTo(periodStart) >= 0 && each.compareTo(name) <= 0)) {
-                take(name);
+            if (!Files.isReadable(folder)
+                    || !Files.isDirectory(folder)
+                    || backups().stream()
+                            .noneMatch(each -> each.compareTo(periodStart) >= 0 && each.compareTo(name) <= 0)) {
+                takeOrReport(name);
             }
         } catch (IOException | RuntimeException e) {
             LOG.warn(
@@ -77,23 +83,48 @@ public final class BackupSchedule implements AutoCloseable {
         }
     }
 
-    private void take(String name) throws IOException {
+    private void takeOrReport(String name) throws IOException {
+        try (ClusterAdmin admin = new ClusterAdmin(config, config.get(Setting.CLUSTER_WAIT))) {
+            ClusterStatus status = admin.status();
+            // Metadata that has been set back must not push out the good backups. The first chunk server shows if it
+            // has.
+            if (status.getDeletingOnHold()
+                    || status.getChunkServersList().stream().noneMatch(ChunkServerStatus::getUp)) {
+                return;
+            }
+            try {
+                take(admin, name);
+            } catch (IOException e) {
+                if (status.getFeatureLevel() >= FeatureLevel.SECOND) {
+                    admin.reportBackupFailure("%s on %s cannot write its backups to %s: %s"
+                            .formatted(
+                                    config.name(),
+                                    config.host(),
+                                    folder,
+                                    FsException.from(e).getMessage()));
+                }
+                throw e;
+            }
+        }
+    }
+
+    private void take(ClusterAdmin admin, String name) throws IOException {
+        if (!Files.isDirectory(folder) || !Files.isWritable(folder)) {
+            throw FsException.of(Code.EACCES, "That is no folder that it may write to.");
+        }
         for (String draft : list(Pattern.quote("." + prefix) + STAMP_PATTERN + ".*[.]tmp")) {
             Files.delete(folder.resolve(draft));
         }
-        try (ClusterAdmin admin = new ClusterAdmin(config, config.get(Setting.CLUSTER_WAIT))) {
-            // After a restore, the backups that the admin may still want to try must not be pushed out.
-            if (admin.status().getDeletingOnHold()) {
-                return;
-            }
-            admin.backup(folder.resolve(name));
-        }
-        List<String> older = list(Pattern.quote(prefix) + STAMP_PATTERN + Pattern.quote(SUFFIX)).stream()
-                .filter(each -> each.compareTo(name) < 0)
-                .toList();
+        admin.backup(folder.resolve(name));
+        List<String> older =
+                backups().stream().filter(each -> each.compareTo(name) < 0).toList();
         for (String old : older.subList(0, Math.max(0, older.size() + 1 - keep))) {
             Files.delete(folder.resolve(old));
         }
+    }
+
+    private List<String> backups() throws IOException {
+        return list(Pattern.quote(prefix) + STAMP_PATTERN + Pattern.quote(SUFFIX));
     }
 
     private String nameAt(long seconds) {

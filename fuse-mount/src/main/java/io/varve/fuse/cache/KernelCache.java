@@ -174,7 +174,7 @@ public final class KernelCache implements OuterCache {
         return known != null && known.hasPermissionsOf(stat);
     }
 
-    /** Until then, the kernel asks for the directory's attributes each time that a path leads through it. */
+    /** Until the future completes, the kernel asks for the directory's attributes each time that a path leads through it. */
     public void withholdTimeouts(long directory, CompletableFuture<?> until) {
         withheld.add(directory);
         until.whenComplete((done, failure) -> withheld.remove(directory));

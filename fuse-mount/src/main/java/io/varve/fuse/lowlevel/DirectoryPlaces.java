@@ -27,7 +27,10 @@ final class DirectoryPlaces {
     /** A rename may hold the old parent's lock, which the removal needs, so a lookup waits only briefly. */
     private static final Duration WAIT_IN_LOOKUP = Duration.ofMillis(50);
 
-    /** Ends a deadlock: if the dentry was gone already, the first try goes on, and asks for attributes under its locks. */
+    /**
+     * If the old dentry was gone already, the rename's first try goes on, and asks for attributes while it holds the lock
+     * that the removal needs. Each then waits for the other, until this limit.
+     */
     private static final Duration WAIT_BETWEEN_TRIES = Duration.ofSeconds(3);
 
     private static final int MAX_WAITING_REMOVALS = 1000;
@@ -38,7 +41,7 @@ final class DirectoryPlaces {
     private final ExecutorService removers = Threads.pool("varve-entries", 4);
     private final Semaphore room = new Semaphore(MAX_WAITING_REMOVALS);
 
-    /** By the id of the thread whose lookup did not see them finish. */
+    /** The removals that were still under way when a lookup was answered, by the id of its thread. */
     private final Map<Integer, CompletableFuture<Void>> unfinished = new ConcurrentHashMap<>();
 
     /** A name in the directory that has this node number. */

@@ -127,7 +127,6 @@ public final class Commands {
                 case USE_KEY -> state.useKey(command.getUseKey());
                 case PADDING -> {}
                 case NOTE_BACKUP -> state.backups.note(command.getNoteBackup(), nowNanos / 1_000_000);
-                case FORGET_BACKUP -> state.backups.forget(command.getForgetBackup());
                 case PRUNE -> state.snapshots.prune(command.getPrune());
                 case REPLICATE -> ChunkChanges.replicate(state.chunks, command.getReplicate());
                 case TRUST -> state.trust.apply(command.getTrust(), nowNanos / 1_000_000);

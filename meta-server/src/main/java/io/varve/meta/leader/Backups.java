@@ -1,6 +1,5 @@
 package io.varve.meta.leader;
 
-import com.google.common.collect.Comparators;
 import com.google.protobuf.ByteString;
 import io.varve.meta.stored.Backup;
 import io.varve.meta.stored.Command;
@@ -9,6 +8,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Connection;
+import io.varve.protocol.wire.BackupNote;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
@@ -20,6 +20,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -31,23 +32,22 @@ final class Backups {
     /** A backup that is never replaced must not keep old copies for ever. */
     private static final Duration LONGEST_KEPT = Duration.ofDays(14);
 
-    private static final Duration LONGEST_UNSTORED = Duration.ofHours(6);
-
-    /** A meta server takes the first backup of a schedule as soon as it has started. */
-    private static final Duration FIRST_DUE = Duration.ofMinutes(2);
+    /** A schedule that still fails says so again well within this. */
+    private static final Duration FAILURE_SHOWN = Duration.ofMinutes(15);
 
     private final LeaderContext context;
     private final HostServer hostServer;
     private final Map<Connection, CompletableFuture<FileChannel>> open = new ConcurrentHashMap<>();
 
-    private final long startedMillis;
+    private final Map<String, Failure> failuresByHost = new TreeMap<>();
     private boolean asking;
     private boolean forgetting;
+
+    private record Failure(String sentence, long nanos) {}
 
     Backups(LeaderContext context, HostServer hostServer) {
         this.context = context;
         this.hostServer = hostServer;
-        startedMillis = context.wallMillis().getAsLong();
     }
 
     void tick() {
@@ -55,41 +55,38 @@ final class Backups {
             askForCheckpoints();
         }
         for (Backup backup : context.state().backups.all()) {
-            Duration kept = backup.getNote().getStored() ? LONGEST_KEPT : LONGEST_UNSTORED;
-            if (!forgetting && ageOf(backup.getBegunMillis()).compareTo(kept) > 0) {
+            if (!forgetting && context.wallMillis().getAsLong() - backup.getBegunMillis() > LONGEST_KEPT.toMillis()) {
                 forgetting = true;
                 context.log()
                         .submit(
                                 Command.newBuilder()
-                                        .setForgetBackup(backup.getNote().getId()),
+                                        .setNoteBackup(
+                                                backup.getNote().toBuilder().setAbandoned(true)),
                                 outcome -> forgetting = false);
             }
         }
     }
 
     void report(ClusterStatus.Builder status) {
-        long last = context.state().backups.lastMillis();
-        Duration period = context.settings().backupPeriod();
-        status.setBackupMillis(last);
-        if (!period.isZero()
-                && context.state().level() >= FeatureLevel.SECOND
-                && ageOf(startedMillis).compareTo(Comparators.min(FIRST_DUE, period)) > 0
-                && ageOf(last).compareTo(period.multipliedBy(2)) > 0) {
-            status.addProblems("The scheduled backup of the metadata is overdue; the meta servers' logs say why.");
-        }
+        status.setBackupMillis(context.state().backups.lastMillis());
+        failuresByHost.values().removeIf(failure -> context.hasPassed(FAILURE_SHOWN, failure.nanos()));
+        failuresByHost.values().forEach(failure -> status.addProblems(failure.sentence()));
     }
 
     void handle(Call call, ReadBackup request) throws FsException {
-        if (request.hasNote()) {
-            FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Noting a backup");
-            context.log().submit(Command.newBuilder().setNoteBackup(request.getNote()), outcome -> call.reply());
-        } else {
+        BackupNote note = request.getNote();
+        if (!request.hasNote()) {
             read(call, request.getOffset());
+        } else if (!note.getFailure().isEmpty()) {
+            failuresByHost.put(note.getHost(), new Failure(note.getFailure(), context.now()));
+            call.reply();
+        } else {
+            FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "Noting a backup");
+            if (note.getStored()) {
+                failuresByHost.remove(note.getHost());
+            }
+            context.log().submit(Command.newBuilder().setNoteBackup(note), outcome -> call.reply());
         }
-    }
-
-    private Duration ageOf(long millis) {
-        return Duration.ofMillis(context.wallMillis().getAsLong() - millis);
     }
 
     private void askForCheckpoints() {

@@ -189,7 +189,10 @@ final class RequestRouter {
             case UPGRADE -> upgrades.handle(call, request.getUpgrade());
             case REMOVE_MEMBER -> replyWhenDone(call, group.remove(request.getRemoveMember()));
             case DECOMMISSION -> upkeep.decommission(request.getDecommission(), call::reply);
-            case RESUME_RECLAIMING -> replyWhenDone(call, upkeep.resumeReclaiming());
+            case RESUME_RECLAIMING ->
+                replyWhenDone(
+                        call,
+                        upkeep.resumeReclaiming(request.getResumeReclaiming().getForce(), call.connection()::isOpen));
             case MAINTENANCE -> upkeep.planMaintenance(request.getMaintenance(), call::reply);
             case TRUST -> registrar.handle(call, request.getTrust());
             case DAEMON_HEARTBEAT ->

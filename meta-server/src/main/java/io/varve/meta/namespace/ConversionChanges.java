@@ -66,6 +66,7 @@ public final class ConversionChanges {
                         .addAllCopies(Iterables.filter(part.getCopiesList(), server -> chunks.server(server) != null))
                         .build())
                 .toList();
+        Conversions.chunksOf(conversion).forEach(state.lineage::adopt);
         swap(chunks, manifest.getChunk(), chunk, conversion, found, manifest.getSerializedSize());
     }
 

@@ -15,6 +15,7 @@ import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Policies;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Extent;
 import io.varve.protocol.wire.Policy;
 import io.varve.protocol.wire.SetAttributes;
@@ -39,7 +40,9 @@ public final class PolicyChanges {
         if (!Modes.isDirectory(inode.getMode())) {
             OpenFiles.requireRegular(inode);
         }
-        Permissions.requireOwner(inode, context.caller());
+        if (!Permissions.actsAsOwner(inode, context.caller())) {
+            throw FsException.of(Code.EPERM, "Only its owner or root may change its policy.");
+        }
         if (request.hasPolicy()) {
             Policies.requireValid(request.getPolicy());
             changed.setPolicy(request.getPolicy());

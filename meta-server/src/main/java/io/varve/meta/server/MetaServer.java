@@ -115,6 +115,7 @@ public final class MetaServer implements Daemon {
                 MetaState state = CheckpointFile.read(backup, folder.keys, Shard.OFF_HEAP)) {
             state.sessions.all().forEach(session -> state.endSession(session.getId()));
             state.acknowledgeRollback(nowNanos());
+            state.backups.restored();
             Founding.replaceLostKeys(config, state.trust);
             folder.found(state);
         }

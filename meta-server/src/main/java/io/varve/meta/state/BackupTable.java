@@ -1,6 +1,5 @@
 package io.varve.meta.state;
 
-import com.google.protobuf.ByteString;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.store.Pages;
 import io.varve.meta.store.Records;
@@ -40,6 +39,15 @@ public final class BackupTable {
         return List.copyOf(backups);
     }
 
+    /** Those for whose backups some bytes are kept. */
+    public List<String> keepingHosts() {
+        return backups.stream()
+                .filter(each -> !each.getVacated().isEmpty())
+                .map(each -> each.getNote().getHost())
+                .distinct()
+                .toList();
+    }
+
     /** When the newest stored backup was begun, or zero. */
     public long lastMillis() {
         return lastMillis;
@@ -49,7 +57,11 @@ public final class BackupTable {
     public void note(BackupNote note, long nowMillis) {
         int index =
                 backups.stream().map(each -> each.getNote().getId()).toList().indexOf(note.getId());
-        if (index < 0 && !note.getStored()) {
+        if (note.getAbandoned()) {
+            forgetIf(each -> note.getId() == 0
+                    ? each.getNote().getHost().equals(note.getHost())
+                    : each.getNote().getId() == note.getId());
+        } else if (index < 0 && !note.getStored()) {
             backups.add(
                     Backup.newBuilder().setNote(note).setBegunMillis(nowMillis).build());
         } else if (index >= 0 && note.getStored()) {
@@ -57,10 +69,6 @@ public final class BackupTable {
             List<Backup> earlier = List.copyOf(backups.subList(0, index));
             forgetIf(each -> earlier.contains(each) && each.getNote().getHost().equals(note.getHost()));
         }
-    }
-
-    public void forget(long id) {
-        forgetIf(each -> each.getNote().getId() == id);
     }
 
     /** A file has been moved out of this extent. */
@@ -94,12 +102,10 @@ public final class BackupTable {
         });
     }
 
-    /** What was kept may have been freed since. A restored backup finds itself listed last, as not stored yet. */
-    void rolledBack() {
-        List<Backup> last = List.copyOf(backups.subList(Math.max(0, backups.size() - 1), backups.size()));
-        forgetIf(each -> true);
-        last.forEach(backup -> backups.add(
-                stored(backup.toBuilder().setVacated(ByteString.EMPTY).build())));
+    /** For a backup that is being restored. It lists itself as not stored yet, and what it kept for others may have been freed. */
+    public void restored() {
+        backups.forEach(backup -> PagedMap.destroy(pages, backup.getVacated()));
+        backups.replaceAll(backup -> stored(backup.toBuilder().clearVacated().build()));
     }
 
     void save(Superblock.Builder block) {

@@ -6,6 +6,7 @@ import io.varve.protocol.wire.HistoryMark;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.TreeMap;
 
 /**
  * The metadata's own history, as a chain of incarnations with random ids. A chunk's id is its incarnation's and a serial
@@ -14,6 +15,7 @@ import java.util.Objects;
  */
 public final class Lineage {
     private final Map<Integer, Incarnation> incarnations = new LinkedHashMap<>();
+    private final Map<Integer, Integer> adopted;
     private int current;
     private boolean held;
 
@@ -23,6 +25,7 @@ public final class Lineage {
             incarnations.put(current, incarnation);
         });
         held = history.getHeld();
+        adopted = new TreeMap<>(history.getAdoptedMap());
     }
 
     public boolean has(int incarnation) {
@@ -66,7 +69,15 @@ public final class Lineage {
 
     public boolean hasIssued(long chunk) {
         Incarnation incarnation = incarnations.get((int) (chunk >>> Integer.SIZE));
-        return incarnation != null && Integer.toUnsignedLong((int) chunk) <= incarnation.getChunksIssued();
+        int highest = Math.max(
+                incarnation == null ? -1 : incarnation.getChunksIssued(),
+                adopted.getOrDefault((int) (chunk >>> Integer.SIZE), -1));
+        return Integer.toUnsignedLong((int) chunk) <= highest;
+    }
+
+    /** Counts a chunk of a lost history as issued, so that a copy that outlives it is no sign of another rollback. */
+    public void adopt(long chunk) {
+        adopted.merge((int) (chunk >>> Integer.SIZE), (int) chunk, Math::max);
     }
 
     public boolean isFromCurrentIncarnation(long chunk) {
@@ -98,6 +109,7 @@ public final class Lineage {
         return History.newBuilder()
                 .addAllIncarnations(incarnations.values())
                 .setHeld(held)
+                .putAllAdopted(adopted)
                 .build();
     }
 

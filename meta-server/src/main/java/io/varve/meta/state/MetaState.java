@@ -174,7 +174,6 @@ public final class MetaState implements AutoCloseable {
         inodes.skipNumbers(gap);
         snapshots.skipNumbers(gap);
         feed.skip(gap);
-        backups.rolledBack();
     }
 
     @Override

@@ -159,7 +159,8 @@ final class Inventories {
             }
             if (!unsettled.test(id)) {
                 damaged.add(id);
-            } else if (registry.isHeld() && !chunk.hasOwner()) {
+            } else if (registry.isHeld()
+                    && !(chunk.hasOwner() && context.state().lineage.isFromCurrentIncarnation(id))) {
                 // After a restore all of a chunk's copies may be gone, and noting the first changes the chunk.
                 inconclusive.add(server);
             }

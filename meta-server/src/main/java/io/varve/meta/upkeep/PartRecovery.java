@@ -39,6 +39,9 @@ final class PartRecovery {
     /** By the ids of their own chunks. */
     private final Map<Long, Manifest> manifests = new TreeMap<>();
 
+    /** Chunks that could be manifests, of which no copy has been read because the reads failed. */
+    private final Set<Long> unreadable = new HashSet<>();
+
     private int reading;
 
     private record Found(ServerDescriptor server, long chunk, long length) {}
@@ -74,24 +77,34 @@ final class PartRecovery {
         return reading == 0 && unread.isEmpty();
     }
 
-    void round() {
+    /** Whether some parts of a chunk that cannot be read may be here, though too few to adopt them. */
+    boolean mayHaveStrayParts() {
+        return !unreadable.isEmpty() || manifests.values().stream().anyMatch(this::isWanted);
+    }
+
+    /** Returns whether it has begun to adopt any. */
+    boolean round() {
         if (!registry.isHeld()) {
             unknown.clear();
             manifests.clear();
-            return;
+            unreadable.clear();
+            return false;
         }
         Set<Long> adopting = new HashSet<>();
         for (Manifest manifest : manifests.values()) {
-            Chunk chunk = context.state().chunks.find(manifest.getChunk());
-            if (chunk != null
-                    && chunk.getConversion().getManifest()
-                            != manifest.getConversion().getManifest()
-                    && !adopting.contains(manifest.getChunk())
-                    && isUnavailable(manifest.getChunk(), chunk)
-                    && adopt(manifest)) {
+            if (!adopting.contains(manifest.getChunk()) && isWanted(manifest) && adopt(manifest)) {
                 adopting.add(manifest.getChunk());
             }
         }
+        return !adopting.isEmpty();
+    }
+
+    private boolean isWanted(Manifest manifest) {
+        Chunk chunk = context.state().chunks.find(manifest.getChunk());
+        return chunk != null
+                && chunk.getConversion().getManifest()
+                        != manifest.getConversion().getManifest()
+                && isUnavailable(manifest.getChunk(), chunk);
     }
 
     private boolean isUnavailable(long id, Chunk chunk) {
@@ -151,6 +164,9 @@ final class PartRecovery {
                             reading--;
                             if (failure == null) {
                                 keepIfManifest(next.chunk(), read.getManifest());
+                                unreadable.remove(next.chunk());
+                            } else if (!manifests.containsKey(next.chunk())) {
+                                unreadable.add(next.chunk());
                             }
                             readMore();
                         });

@@ -156,6 +156,7 @@ final class PolicyEnforcer {
     PolicyProgress progressBelow(long directory) {
         PolicyProgress found = progress.getOrDefault(directory, PolicyProgress.getDefaultInstance()).toBuilder()
                 .setKeptForBackupsBytes(live.keptForBackups())
+                .addAllBackupHosts(context.state().backups.keepingHosts())
                 .build();
         String obstacle = registry.isHeld()
                 ? "Nothing is converted while the metadata is older than the data; see 'varve status'."

@@ -30,7 +30,7 @@ public record PolicyFindings(
      * The bytes that some extent covers.
      *
      * @param logical the live bytes of all chunks, each counted once
-     * @param stored what those take on the disks, dead space aside
+     * @param stored what those and the kept ones take on the disks, dead space aside
      * @param keptForBackups the bytes that no extent covers any more, and a backup names
      */
     public record LiveBytes(long logical, long stored, long keptForBackups) {}

@@ -5,17 +5,10 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import java.time.Duration;
 
-/**
- * The part of the configuration that the leader acts on.
- *
- * @param backupPeriod zero if no backups are scheduled
- */
-public record Settings(int replication, long blockSize, Duration repairGrace, Duration backupPeriod) {
+/** The part of the configuration that the leader acts on. */
+public record Settings(int replication, long blockSize, Duration repairGrace) {
     public static Settings of(Config config) throws FsException {
         return new Settings(
-                config.get(Setting.REPLICATION),
-                config.get(Setting.BLOCK_SIZE),
-                config.get(Setting.REPAIR_GRACE),
-                config.get(Setting.BACKUP_FOLDER).isEmpty() ? Duration.ZERO : config.get(Setting.BACKUP_EVERY));
+                config.get(Setting.REPLICATION), config.get(Setting.BLOCK_SIZE), config.get(Setting.REPAIR_GRACE));
     }
 }

@@ -2,8 +2,6 @@ package io.varve.meta.upkeep;
 
 import io.varve.meta.state.Conversions;
 import io.varve.meta.stored.Chunk;
-import io.varve.meta.stored.ChunkIds;
-import io.varve.meta.stored.Command;
 import io.varve.meta.stored.NewChunk;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.FeatureLevel;
@@ -25,9 +23,9 @@ import io.varve.protocol.wire.PolicyQuery;
 import io.varve.protocol.wire.PolicyReport;
 import io.varve.protocol.wire.Space;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -48,7 +46,7 @@ public final class Upkeep {
     private final PolicyEnforcer policies;
     private final Reclaimer reclaimer;
     private final PartRecovery recovery;
-    private final List<CompletableFuture<Void>> resumptions = new ArrayList<>();
+    private final Resumptions resumptions;
     private long roundNanos;
 
     public Upkeep(LeaderContext context, Surveyor surveyor) {
@@ -60,6 +58,7 @@ public final class Upkeep {
                 context, registry, placement, repairs.moves, () -> repairs.isIdle() && !registry.isHeld());
         recovery = new PartRecovery(context, registry);
         inventories = new Inventories(context, registry, repairs.moves, tierMover, recovery);
+        resumptions = new Resumptions(context, registry, inventories, recovery, repairs, this::serverChanged);
         balancer = new Balancer(context, registry, placement, repairs.moves);
         converter = new Converter(context, registry, placement);
         sealer = new Sealer(context, registry, converter::isWriting);
@@ -79,7 +78,7 @@ public final class Upkeep {
         registry.tick();
         inventories.tick();
         repairs.tick();
-        resumeAfterRecovery();
+        resumptions.tick();
         if (context.hasPassed(ROUND, roundNanos)) {
             roundNanos = context.now();
             recovery.round();
@@ -206,60 +205,9 @@ public final class Upkeep {
         registry.planMaintenance(plan, then);
     }
 
-    public CompletableFuture<Void> resumeReclaiming() {
-        CompletableFuture<Void> resumed = new CompletableFuture<>();
-        resumptions.add(resumed);
-        resumeAfterRecovery();
-        return resumed;
-    }
-
-    /** Unknown chunks are about to be deleted, so those that are parts of known ones must have been adopted first. */
-    private void resumeAfterRecovery() {
-        if (!resumptions.isEmpty() && isRecoveryIdle()) {
-            List<CompletableFuture<Void>> waiting = List.copyOf(resumptions);
-            resumptions.clear();
-            afterLogged(() -> {
-                recovery.round();
-                afterLogged(() -> waiting.forEach(this::resume));
-            });
-        }
-    }
-
-    private boolean isRecoveryIdle() {
-        return inventories.isIdle() && recovery.isIdle() && repairs.hasAssessedAll();
-    }
-
-    /** Runs the task once all that has been submitted so far is applied. */
-    private void afterLogged(Runnable task) {
-        context.log().submit(Command.newBuilder().setSeal(ChunkIds.getDefaultInstance()), outcome -> task.run());
-    }
-
-    private void resume(CompletableFuture<Void> resumed) {
-        if (!isRecoveryIdle()) {
-            resumptions.add(resumed);
-            return;
-        }
-        for (ServerDescriptor server : registry.all()) {
-            if (registry.isHeld()
-                    && repairs.unavailable() > 0
-                    && !server.isUp()
-                    && !server.superseded
-                    && !server.isLeaving()) {
-                resumed.completeExceptionally(FsException.of(
-                        Code.EBUSY,
-                        "Some data cannot be read, and %s, which is down, may have the parts that make it whole; start or decommission it first.",
-                        server.info.getName()));
-                return;
-            }
-        }
-        context.log().submit(Command.newBuilder().setHold(false), outcome -> {
-            for (ServerDescriptor server : registry.all()) {
-                server.mayDropUnknownCopies = server.isUp();
-                server.inventoryDueNanos = context.now();
-                serverChanged(server);
-            }
-            resumed.complete(null);
-        });
+    /** The hold stays if the admin has gone by the time that it could be lifted. */
+    public CompletableFuture<Void> resumeReclaiming(boolean force, BooleanSupplier isAwaited) {
+        return resumptions.add(force, isAwaited);
     }
 
     private void serverChanged(ServerDescriptor server) {

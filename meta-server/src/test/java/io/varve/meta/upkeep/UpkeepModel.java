@@ -310,7 +310,7 @@ final class UpkeepModel implements AutoCloseable {
                 }
             }
         };
-        Settings settings = new Settings(3, CHUNK_BYTES, Duration.ofSeconds(30), Duration.ZERO);
+        Settings settings = new Settings(3, CHUNK_BYTES, Duration.ofSeconds(30));
         upkeep = new Upkeep(
                 new LeaderContext(machine.state, log, settings, () -> now, () -> now / 1_000_000, random, locked),
                 surveyor);

@@ -160,7 +160,7 @@ class UpkeepTest {
                     .asString()
                     .contains("resume-reclaiming");
 
-            cluster.upkeep.resumeReclaiming();
+            cluster.upkeep.resumeReclaiming(false, () -> true);
             cluster.run(ofSeconds(10));
             assertThat(cluster.soundCopies()).isEmpty();
         }

@@ -106,7 +106,8 @@ class BackupTest {
                 Site.start(1, "replication = 1", "backup-folder = backups", "backup-every = 2s", "backup-keep = 2")) {
             site.await(
                     "the missing folder is noticed",
-                    status -> assertThat(status.getProblemsList()).anyMatch(problem -> problem.contains("overdue")));
+                    status -> assertThat(status.getProblemsList())
+                            .anyMatch(problem -> problem.contains("cannot write its backups")));
             site.outside.ok(
                     "echo kept | varve fs -put - /file; mkdir \"$DIR\"/backups; touch \"$DIR\"/backups/0.backup");
             Set<String> seen = new TreeSet<>();
@@ -123,6 +124,43 @@ class BackupTest {
             Stream.of("meta-1", "chunk-1").map(site::process).forEach(TestProcess::start);
 
             assertThat(site.outside.ok("varve fs -cat /file")).isEqualTo("kept\n");
+        }
+    }
+
+    @Test
+    void partsAreNotDeletedWhileServersThatTheBackupDoesNotKnowHaveTheRest() throws IOException {
+        try (Site site =
+                Site.start(3, "cluster-wait = 10s", "replication = 1", "block-size = 256K", "repair-grace = 5s")) {
+            // In so many chunks that the first server is sure to get a manifest.
+            Samples.writeRandom(site.cluster.scratch().resolve("large"), 4 << 20, 1);
+            for (String later : List.of("chunk-2", "chunk-3")) {
+                site.outside.ok("varve admin decommission " + later);
+                site.process(later).stop();
+            }
+            Await.until(
+                    "they are forgotten",
+                    () -> site.outside
+                                    .run("grep -h 'has left the cluster' \"$DIR\"/log/meta-1.log")
+                                    .lines()
+                                    .size()
+                            == 2);
+            site.outside.ok("varve fs -mkdir /in; varve fs -put large /in; varve admin backup backup");
+            Stream.of("chunk-2", "chunk-3").map(site::process).forEach(TestProcess::start);
+            awaitUp(site, 3);
+            site.outside.within(Duration.ofMinutes(2)).ok("varve policy set /in --erasure 2+1; varve policy wait /in");
+            Await.until(
+                    "only the parts are left", () -> site.storedBytes() < 7_000_000);
+            site.cluster.killAll();
+            site.outside.ok("rm -r \"$DIR\"/meta-1; varve admin restore backup");
+            Stream.of("meta-1", "chunk-1").map(site::process).forEach(TestProcess::start);
+            awaitUp(site, 1);
+
+            assertThat(site.outside.run("varve admin resume-reclaiming").stderr())
+                    .contains("too few of its parts");
+
+            Stream.of("chunk-2", "chunk-3").map(site::process).forEach(TestProcess::start);
+            awaitUp(site, 3);
+            site.outside.ok("varve admin resume-reclaiming; varve fs -cat /in/large | cmp - large");
         }
     }
 
