@@ -123,6 +123,7 @@ public final class MetaServer implements Daemon {
                 MetaState state = CheckpointFile.read(backup, folder.keys, Shard.OFF_HEAP)) {
             state.sessions.all().forEach(session -> state.endSession(session.getId()));
             state.acknowledgeRollback(nowNanos());
+            state.backups.restored();
             RestoredKeys.reconcile(config, state);
             folder.found(state);
         }
