@@ -1,6 +1,5 @@
 package io.varve.client.api;
 
-import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.client.async.CallerLoop;
 import io.varve.client.diff.PathRestore;
@@ -71,6 +70,8 @@ public final class SnapshotRestore {
     }
 
     /**
+     * Takes the snapshot, and restores.
+     *
      * @param onUndo is called before anything is changed
      * @param onRefusal is given each path that the caller may not restore; the rest is restored all the same
      */
@@ -120,7 +121,7 @@ public final class SnapshotRestore {
     private Trail follow(Stat top, ClusterPath path) throws FsException {
         List<Stat> inodes = new ArrayList<>(List.of(top));
         for (ByteString name : path.names()) {
-            Stat at = Iterables.getLast(inodes);
+            Stat at = inodes.get(inodes.size() - 1);
             Stat next = at.isDirectory() ? fs.find(at.handle(), name) : null;
             if (next == null) {
                 break;

@@ -37,12 +37,38 @@ final class AttributeCopy {
         AttributeCopy copy = new AttributeCopy(update, source.stat().attributes());
         boolean any =
                 xattrs && (copy.wanted.getHasXattrs() || target.attributes().getHasXattrs());
+        Attributes present = target.attributes();
+        if (target.isRegular()
+                && (present.getSize() != copy.wanted.getSize()
+                        || present.getAllocated() != copy.wanted.getAllocated())) {
+            return CompletableFuture.failedFuture(FileCopy.changedMeanwhile());
+        }
         // The owner comes first, since changing it clears the set-id bits, and the mode last, since an ACL changes
         // that.
         return copy.owner(target)
                 .thenCompose(owned -> any ? copy.xattrs(owned) : CompletableFuture.completedFuture(owned))
                 .thenCompose(copy::modeAndTimes)
                 .thenCompose(Async.checked(copy::requireExact));
+    }
+
+    /**
+     * Before old content goes back into a live file or directory, takes away what it allows now and did not allow then.
+     * {@link #run} gives it its mode afterwards.
+     */
+    static CompletableFuture<Stat> restrict(Update update, TreeDifference.Changed change, Stat target) {
+        Attributes wanted = change.after().stat().attributes();
+        Attributes present = target.attributes();
+        boolean sameUsers =
+                !change.xattrs() && wanted.getUid() == present.getUid() && wanted.getGid() == present.getGid();
+        int mode = (present.getMode() & Modes.PERMISSIONS & (sameUsers ? wanted.getMode() | 0700 : 0700))
+                | ((present.getMode() | wanted.getMode()) & Modes.STICKY);
+        SetAttributes.Builder restricted = SetAttributes.newBuilder();
+        if (mode != (present.getMode() & Modes.PERMISSIONS)) {
+            restricted.setMode(mode);
+        }
+        // For a file it is sent in any case, so that writes which another client still holds are found first.
+        return (target.isRegular() ? update.send(target, restricted) : update.set(target, restricted))
+                .thenCompose(new AttributeCopy(update, wanted)::owner);
     }
 
     /**
@@ -91,13 +117,20 @@ final class AttributeCopy {
                 throw failure;
             }
             ownerRefused = true;
-            return CompletableFuture.completedFuture(target);
+            return wanted.getGid() == target.attributes().getGid()
+                    ? CompletableFuture.completedFuture(target)
+                    : Update.ignoring(
+                                    Code.EPERM,
+                                    update.set(
+                                            target, SetAttributes.newBuilder().setGid(wanted.getGid())))
+                            .thenCompose(tried ->
+                                    update.refresh(target, target.attributes().getVersion()));
         }));
     }
 
     private CompletableFuture<Stat> xattrs(Stat target) {
-        return update.unlock(target)
-                .thenCompose(unlocked -> read(update.target(), unlocked.attributes()))
+        return update.makeWritable(target)
+                .thenCompose(writable -> read(update.target(), writable.attributes()))
                 .thenCompose(present -> read(update.source(), wanted).thenCompose(source -> {
                     // What makes room comes first, and an ACL last, since it may take away the right to write the
                     // others.
@@ -114,7 +147,7 @@ final class AttributeCopy {
                                 .thenAccept(answer -> {});
                     });
                 }))
-                .thenCompose(all -> update.target().stat(update.waiter(), target.handle()));
+                .thenCompose(all -> update.refresh(target, target.attributes().getVersion()));
     }
 
     private static int size(Map<ByteString, ByteString> xattrs, ByteString name) {
@@ -143,6 +176,8 @@ final class AttributeCopy {
         Attributes present = target.attributes();
         // A program that stays the caller's must not run as the caller.
         int mode = ownerRefused ? wanted.getMode() & ~(Modes.SET_UID | Modes.SET_GID) : wanted.getMode();
+        // Nor may another group get the rights of its own.
+        mode &= present.getGid() == wanted.getGid() ? ~0 : ~0070;
         SetAttributes.Builder change = SetAttributes.newBuilder();
         if (present.getMode() != mode) {
             change.setMode(mode & Modes.PERMISSIONS);
@@ -164,9 +199,6 @@ final class AttributeCopy {
         }
         if (got.getMode() != wanted.getMode()) {
             throw FsException.of(Code.EPERM, "Only root and the members of its group can make it set-gid.");
-        }
-        if (target.isRegular() && (got.getSize() != wanted.getSize() || got.getAllocated() != wanted.getAllocated())) {
-            throw FileCopy.changedMeanwhile();
         }
         return Async.done();
     }

@@ -5,13 +5,16 @@ import io.varve.client.diff.TreeDifference.Changed;
 import io.varve.client.model.Stat;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Binding;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.DifferencePosition;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +30,9 @@ final class Detachment {
     /** The target's directories, by their inodes in the first tree. */
     private final Map<Long, CompletableFuture<Stat>> directories = new HashMap<>();
 
+    /** Removing one of these directories would take along something that stays. */
+    private final Set<Long> holdingUnstaged = new HashSet<>();
+
     Detachment(Update update, ChangeSet changes, Staging staging, long topId, Stat top) {
         this.update = update;
         this.changes = changes;
@@ -39,19 +45,41 @@ final class Detachment {
         // All are found before any is moved, since a directory is looked up in the one above it.
         return steps.inTurn(List.of(
                 () -> steps.each(
-                        changes.directories(), change -> find(change.before()).thenAccept(found -> {})),
+                        changes.directories(),
+                        change -> find(change.before()).thenCompose(found -> restrict(change, found))),
                 () -> steps.each(changes.moved(), this::stage),
                 () -> steps.each(changes.directories(), this::removeNames)));
     }
 
+    private CompletableFuture<Void> restrict(Changed change, Stat directory) {
+        return !update.clones()
+                ? Async.done()
+                : update.steps()
+                        .run(
+                                change.before(),
+                                () -> update.target()
+                                        .stat(update.waiter(), directory.handle())
+                                        .thenCompose(present -> Update.ignoring(
+                                                Code.EPERM, AttributeCopy.restrict(update, change, present))));
+    }
+
     private CompletableFuture<Void> stage(Changed change) {
+        return moveToStaging(change).whenComplete((staged, failure) -> {
+            for (Node above = change.before().parent(); failure != null && above != null; above = above.parent()) {
+                holdingUnstaged.add(above.id());
+            }
+        });
+    }
+
+    private CompletableFuture<Void> moveToStaging(Changed change) {
         Node node = change.before();
         // Once it has been staged, the directory that it was in may have been removed.
         return staging.find(node)
                 .thenCompose(staged -> staged.isPresent()
                         ? Async.done()
                         : find(node.directory())
-                                .thenCompose(directory -> update.steps().run(node, () -> update.unlock(directory)))
+                                .thenCompose(
+                                        directory -> update.steps().run(node, () -> update.makeWritable(directory)))
                                 .thenCompose(directory -> staging.add(node, directory)));
     }
 
@@ -70,7 +98,7 @@ final class Detachment {
     }
 
     private CompletableFuture<Void> remove(Node old, Stat directory, @Nullable Binding name) {
-        return name == null || changes.isStagedFrom(old, name)
+        return name == null || changes.isStagedFrom(old, name) || holdingUnstaged.contains(name.getInode())
                 ? Async.done()
                 : update.steps()
                         .run(
@@ -97,13 +125,17 @@ final class Detachment {
                     node.id(),
                     !changes.contains(node.id())
                             ? found
-                            : found.thenCompose(stat -> update.steps().run(node, () -> update.unlock(stat))));
+                            : found.thenCompose(stat -> update.steps().run(node, () -> update.makeWritable(stat))));
         }
         return Objects.requireNonNull(directories.get(directory.id()));
     }
 
     private CompletableFuture<Stat> lookUp(Node node) {
         return find(node.directory())
-                .thenCompose(parent -> update.steps().run(node, () -> update.lookUp(parent, node.name())));
+                .thenCompose(parent -> update.steps()
+                        .run(
+                                node,
+                                () -> update.lookUp(parent, node.name())
+                                        .thenCompose(found -> update.requireExpected(found, node.id()))));
     }
 }

@@ -8,6 +8,7 @@ import io.varve.client.model.Access;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.ChangedRange;
+import io.varve.protocol.wire.Clone;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.DifferencePosition;
 import io.varve.protocol.wire.SetAttributes;
@@ -27,13 +28,16 @@ final class FileCopy {
     static final long BYTES_PER_SYNC = 32 << 20;
 
     /** A clone takes an entry of the log whatever its length, so ranges this close are cloned as one. */
-    private static final long CLONED_GAP_BYTES = 16 << 20;
+    private static final long CLONED_GAP_BYTES = 1 << 20;
 
     private final Update update;
     private final AsyncFile from;
     private final AsyncFile to;
     private final LongFunction<CompletableFuture<Void>> onSynced;
     private long unsynced;
+
+    /** That of the target, if nobody but this has written to it. Kept only while cloning. */
+    private long version;
 
     private FileCopy(Update update, AsyncFile from, AsyncFile to, LongFunction<CompletableFuture<Void>> onSynced) {
         this.update = update;
@@ -61,19 +65,18 @@ final class FileCopy {
             Stat target,
             long start,
             LongFunction<CompletableFuture<Void>> onSynced) {
-        return update.unlock(target)
-                .thenCompose(unlocked -> withFile(
-                        update,
-                        update.target(),
-                        target,
-                        Access.WRITE,
-                        to -> new FileCopy(update, from, to, onSynced).fill(old, source, start)))
-                .thenCompose(closed -> update.target().stat(update.waiter(), target.handle()))
+        return update.makeWritable(target)
+                .thenCompose(writable -> withFile(update, update.target(), target, Access.WRITE, to -> {
+                    FileCopy copy = new FileCopy(update, from, to, onSynced);
+                    copy.version = target.attributes().getVersion();
+                    return copy.fill(old, source, start).thenApply(filled -> copy.version);
+                }))
+                .thenCompose(version -> update.refresh(target, version))
                 // The size comes last, so that until then a new file's size shows how much of it has arrived.
                 .thenCompose(filled -> filled.size() == source.stat().size()
                         ? CompletableFuture.completedFuture(filled)
-                        : update.unlock(filled)
-                                .thenCompose(unlocked -> update.set(
+                        : update.makeWritable(filled)
+                                .thenCompose(writable -> update.set(
                                         filled,
                                         SetAttributes.newBuilder()
                                                 .setSize(source.stat().size()))));
@@ -151,7 +154,29 @@ final class FileCopy {
     }
 
     private CompletableFuture<Long> cloneSome(long offset, long most) {
-        return to.cloneFrom(update.waiter(), from, offset, offset, most);
+        AsyncFs fs = update.target();
+        Clone.Builder range = Clone.newBuilder()
+                .setSource(from.handle())
+                .setSourceOffset(offset)
+                .setTarget(to.handle())
+                .setTargetOffset(offset)
+                .setLength(most);
+        return fs.session()
+                .change(update.waiter(), fs.request().setClone(range))
+                .thenCompose(answer -> answer.subject().attributes().getVersion() == ++version
+                        ? CompletableFuture.completedFuture(answer.reply().getNumber())
+                        : CompletableFuture.<Long>failedFuture(changedMeanwhile()))
+                .exceptionallyCompose(Async.recovering(failure -> {
+                    if (failure.code() != Code.EXDEV) {
+                        throw failure;
+                    }
+                    // The bytes have too few copies, and are written anew in as many commits as that takes.
+                    return to.cloneFrom(update.waiter(), from, offset, offset, most)
+                            .thenCompose(length -> to.stat(update.waiter()).thenApply(copied -> {
+                                version = copied.attributes().getVersion();
+                                return length;
+                            }));
+                }));
     }
 
     private CompletableFuture<Void> punch(ChangedRange range) {

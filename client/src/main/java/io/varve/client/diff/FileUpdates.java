@@ -41,25 +41,32 @@ final class FileUpdates {
             if (update.clones() && !isStill(change, target)) {
                 throw FileCopy.changedMeanwhile();
             }
-            return (source.stat().isRegular() && change.contentDiffers()
+            boolean rewrites = source.stat().isRegular() && change.contentDiffers();
+            boolean restricts = update.clones() && source.stat().isRegular();
+            return (rewrites
                             ? FileCopy.withSource(
                                     update,
                                     source,
-                                    from -> FileCopy.run(
-                                            update, change.before(), source, from, target, start, offset -> {
-                                                progress.putUnfinished(source.id(), offset);
-                                                return save();
-                                            }))
-                            : CompletableFuture.completedFuture(target))
+                                    from -> (restricts
+                                                    ? AttributeCopy.restrict(update, change, target)
+                                                    : CompletableFuture.completedFuture(target))
+                                            .thenCompose(file -> FileCopy.run(
+                                                    update, change.before(), source, from, file, start, offset -> {
+                                                        progress.putUnfinished(source.id(), offset);
+                                                        return save();
+                                                    })))
+                            // An xattr can give a program capabilities.
+                            : restricts && change.xattrs()
+                                    ? AttributeCopy.restrict(update, change, target)
+                                    : CompletableFuture.completedFuture(target))
                     .thenCompose(filled -> AttributeCopy.run(update, source, filled, change.xattrs()));
         });
     }
 
     private static boolean isStill(Changed change, Stat target) {
         return target.inode() == change.before().id()
-                && (!change.contentDiffers()
-                        || target.attributes().getVersion()
-                                == change.before().stat().attributes().getVersion());
+                && target.attributes().getVersion()
+                        == change.before().stat().attributes().getVersion();
     }
 
     private CompletableFuture<Void> updateUnlessDone(Changed change) {

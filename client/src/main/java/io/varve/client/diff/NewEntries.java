@@ -109,7 +109,7 @@ final class NewEntries {
                 .thenCompose(file -> AttributeCopy.run(update, node, file, true));
     }
 
-    /** No later run goes on with a clone that fails, and it must not pass for the file. */
+    /** A copy that fails is left for the next run to finish. A clone is removed, or it would look like the restored file. */
     private CompletableFuture<Stat> fill(Node node, AsyncFile from, Stat parent, Stat file) {
         return FileCopy.run(update, null, node, from, file, file.size(), offset -> Async.done())
                 .exceptionallyCompose(failure -> Async.ended(

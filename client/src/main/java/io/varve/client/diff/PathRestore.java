@@ -1,6 +1,5 @@
 package io.varve.client.diff;
 
-import com.google.common.collect.Iterables;
 import com.google.protobuf.ByteString;
 import io.varve.client.async.Async;
 import io.varve.client.async.Waiter;
@@ -14,6 +13,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.UpdateProgress;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** Puts one path of a live tree back as a snapshot shows it, with the directories above it that are missing. */
@@ -37,7 +37,7 @@ public final class PathRestore {
         }
 
         public Stat last() {
-            return Iterables.getLast(inodes);
+            return inodes.get(inodes.size() - 1);
         }
 
         /** The rest of it, from the directory at this depth. */
@@ -102,7 +102,18 @@ public final class PathRestore {
         List<ByteString> names = wanted.path().names();
         TreeDifference difference = new TreeDifference(fs, null, wanted.inodes().get(depth));
         Steps steps = new Steps(waiter, listener, shownAs.resolve(new ClusterPath(names.subList(0, depth))));
-        Update update = new Update(waiter, fs, difference, fs, true, false, Share.ALL, listener, steps, survivors);
+        Update update = new Update(
+                waiter,
+                fs,
+                difference,
+                fs,
+                true,
+                false,
+                Share.ALL,
+                listener,
+                steps,
+                survivors,
+                ConcurrentHashMap.newKeySet());
         TargetTree tree = new TargetTree(update, new ChangeSet(List.of()), Staging.none(update, parent));
         return difference.top(waiter).thenCompose(top -> {
             Node node = top.in(null, names.get(depth - 1));
@@ -119,14 +130,16 @@ public final class PathRestore {
     private static CompletableFuture<Stat> openUp(Update update, Node node, Stat made) {
         return Update.ignoring(Code.EPERM, AttributeCopy.run(update, node, made, true))
                 .thenCompose(set -> update.target().stat(update.waiter(), made.handle()))
-                .thenCompose(update::unlock);
+                .thenCompose(update::makeWritable);
     }
 
     private CompletableFuture<Void> replace(Update update, TargetTree tree, Node node, Stat parent) {
         Steps steps = update.steps();
         Stat old = saved;
         if (old != null && isSame(old, node.stat())) {
-            TreeDifference.Changed change = new TreeDifference.Changed(new Node(null, node.place, old), node, true);
+            boolean xattrs =
+                    old.attributes().getHasXattrs() || node.stat().attributes().getHasXattrs();
+            TreeDifference.Changed change = new TreeDifference.Changed(new Node(null, node.place, old), node, xattrs);
             return steps.run(node, () -> update.lookUp(parent, node.name()))
                     .thenCompose(file ->
                             new FileUpdates(update, tree, UpdateProgress.getDefaultInstance()).update(change, file, 0));

@@ -23,7 +23,7 @@ final class TargetTree {
     /** Those that have been asked for in order to change them, and so need their attributes at the end. */
     private final Map<Long, Unfinished> unfinished = new LinkedHashMap<>();
 
-    private record Unfinished(Node node, CompletableFuture<Stat> unlocked) {}
+    private record Unfinished(Node node, CompletableFuture<Stat> writable) {}
 
     TargetTree(Update update, ChangeSet changes, Staging staging) {
         this.update = update;
@@ -39,14 +39,14 @@ final class TargetTree {
     CompletableFuture<Stat> toChange(Node directory) {
         Unfinished known = unfinished.get(directory.id());
         if (known == null) {
-            // It may have been finished, and so locked, since it was found.
-            CompletableFuture<Stat> unlocked = directory(directory)
+            // It may have been finished, and so made read-only, since it was found.
+            CompletableFuture<Stat> writable = directory(directory)
                     .thenCompose(found ->
-                            update.steps().run(directory, () -> fresh(found).thenCompose(update::unlock)));
-            known = new Unfinished(directory, unlocked);
+                            update.steps().run(directory, () -> fresh(found).thenCompose(update::makeWritable)));
+            known = new Unfinished(directory, writable);
             unfinished.put(directory.id(), known);
         }
-        return known.unlocked();
+        return known.writable();
     }
 
     /** Gives something that has been staged its new name. */
@@ -69,7 +69,7 @@ final class TargetTree {
                         node,
                         () -> update.findFromEarlierRun(parent, node.name())
                                 .thenCompose(found -> found.isPresent()
-                                        ? update.unlock(found.get())
+                                        ? update.makeWritable(found.get())
                                         : update.directory(parent, node.name())
                                                 .thenCompose(made -> AttributeCopy.storage(update, node, made))));
     }
@@ -90,7 +90,7 @@ final class TargetTree {
                 .each(
                         unfinished.values(),
                         directory -> directory
-                                .unlocked()
+                                .writable()
                                 .thenCompose(target ->
                                         update.steps().run(directory.node(), () -> finish(directory.node(), target))));
     }
@@ -119,18 +119,22 @@ final class TargetTree {
     }
 
     /**
-     * One that has not changed is in the target already if it is in both trees, and may be new otherwise. Only a new or a
-     * changed one gains entries, so the others are left locked.
+     * A changed directory is in the target or in the staging directory. Any other is either in its place already, and keeps
+     * its mode since its entries stay the same, or is new and must be made.
      */
     private CompletableFuture<Stat> place(Node node, Stat parent) {
         Steps steps = update.steps();
         if (changes.contains(node.id())) {
             return (changes.isMoved(node.id()) ? staging.takeOut(node, parent) : Async.done())
                     .thenCompose(moved -> steps.run(
-                            node, () -> update.lookUp(parent, node.name()).thenCompose(update::unlock)));
+                            node,
+                            () -> update.lookUp(parent, node.name())
+                                    .thenCompose(found -> update.requireExpected(found, node.id()))
+                                    .thenCompose(update::makeWritable)));
         }
         return steps.run(node, () -> update.find(parent, node.name()))
-                .thenCompose(found ->
-                        found.map(CompletableFuture::completedFuture).orElseGet(() -> newDirectory(node, parent)));
+                .thenCompose(found -> found.isPresent()
+                        ? steps.run(node, () -> update.requireExpected(found.get(), node.id()))
+                        : newDirectory(node, parent));
     }
 }

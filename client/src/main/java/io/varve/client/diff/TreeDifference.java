@@ -12,13 +12,17 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Difference;
 import io.varve.protocol.wire.DifferencePage;
 import io.varve.protocol.wire.DifferencePosition;
+import io.varve.protocol.wire.Failure;
 import io.varve.protocol.wire.Place;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -67,7 +71,7 @@ public final class TreeDifference {
             @Nullable Node added,
             @Nullable Node original) {}
 
-    /** @param next null on the last page */
+    /** Some items, and the position to go on from, which is null on the last page. */
     public record Page<T>(List<T> items, @Nullable DifferencePosition next) {}
 
     /** Each is the directory as a snapshot shows it, or as it is. With no first state, everything is new. */
@@ -118,9 +122,22 @@ public final class TreeDifference {
 
     /** The inodes that are in both trees and differ, with an item for each name in the second. Renaming changes an inode. */
     public CompletableFuture<List<Changed>> changed(Waiter waiter) {
+        List<FsException> refusals = new ArrayList<>();
+        return changed(waiter, refusals::add)
+                .thenCompose(all -> refusals.isEmpty()
+                        ? CompletableFuture.completedFuture(all)
+                        : CompletableFuture.failedFuture(refusals.get(0)));
+    }
+
+    /** Leaves out what lies in directories that the caller cannot read, and reports each of those once. */
+    CompletableFuture<List<Changed>> changed(Waiter waiter, Consumer<FsException> onRefusal) {
+        Set<Failure> reported = new HashSet<>();
         return collect(from -> ask(
                         waiter, request(Difference.Kind.INODES, before, after).setFrom(from))
                 .thenApply(answer -> {
+                    answer.reply().getDifference().getRefusalsList().stream()
+                            .filter(reported::add)
+                            .forEach(refusal -> onRefusal.accept(new FsException(refusal)));
                     List<Node> nodes = nodes(answer);
                     return page(
                             answer,

@@ -7,11 +7,14 @@ import io.varve.client.diff.TreeDifference.Changed;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.UpdateProgress;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -112,31 +115,43 @@ public final class TreeUpdate {
                 share,
                 listener,
                 new Steps(waiter, listener, shownAs),
-                survivors);
+                survivors,
+                ConcurrentHashMap.newKeySet());
         return Async.start(() -> {
             FeatureLevel.require(target.session().featureLevel(), FeatureLevel.SECOND, "Applying a difference");
             if (!share.arranges() && !update.resumed()) {
                 throw FsException.of(Code.EINVAL, "The first part of the update has not been done.");
             }
+            List<FsException> unreadable = new ArrayList<>();
             return difference
                     .top(waiter)
-                    .thenCompose(topNode -> waiter.await(difference.changed(waiter))
-                            .thenCompose(changed -> update.steps()
-                                    .inTurn(List.of(() -> apply(update, topNode, new ChangeSet(changed))))));
+                    .thenCompose(topNode -> waiter.await(difference.changed(waiter, unreadable::add))
+                            .thenCompose(Async.checked(changed -> {
+                                for (FsException refusal : unreadable) {
+                                    listener.refused(refusal);
+                                }
+                                return update.steps()
+                                        .inTurn(List.of(() -> apply(update, topNode, new ChangeSet(changed))));
+                            })));
         });
     }
 
     private CompletableFuture<Void> apply(Update update, Node topNode, ChangeSet changes) {
         Stat old = before;
-        return update.steps()
-                .run(
-                        topNode,
-                        () -> target.stat(update.waiter(), top.handle())
-                                .thenCompose(update::unlock)
-                                .thenCompose(unlocked ->
-                                        old == null || changes.moved().isEmpty()
-                                                ? CompletableFuture.completedFuture(Staging.none(update, top))
-                                                : Staging.open(update, old, after, top, 0)))
+        CompletableFuture<Staging> opened = target.stat(update.waiter(), top.handle())
+                .thenCompose(update::makeWritable)
+                .thenCompose(writable -> old == null || changes.moved().isEmpty()
+                        ? CompletableFuture.completedFuture(Staging.none(update, top))
+                        : Staging.open(update, old, after, top, 0));
+        return update.waiter()
+                .await(opened)
+                .exceptionallyCompose(Async.recovering(failure -> {
+                    throw FsException.of(
+                            failure.code(),
+                            "Cannot begin to change %s: %s",
+                            Quoting.of(shownAs.toBytes()),
+                            failure.getMessage());
+                }))
                 .thenCompose(staging -> (update.resumed()
                                 ? Async.done()
                                 : new Detachment(update, changes, staging, topNode.id(), top)
@@ -159,7 +174,7 @@ public final class TreeUpdate {
                 () -> steps.each(share.arranges() ? changes.moved() : List.of(), moved -> tree.moveIn(moved.after())),
                 () -> share.arranges() ? staging.remove(topNode) : Async.done(),
                 () -> tree.toChange(topNode)
-                        .thenCompose(unlocked -> before == null ? entries.fill(null, topNode, unlocked) : Async.done()),
+                        .thenCompose(writable -> before == null ? entries.fill(null, topNode, writable) : Async.done()),
                 () -> steps.each(changes.directories(), change -> addNames(tree, entries, change)),
                 entries::makeLinks,
                 () -> new FileUpdates(update, tree, resumeFrom).run(changes.files()),

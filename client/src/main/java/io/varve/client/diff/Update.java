@@ -12,12 +12,14 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.RemoveTree;
 import io.varve.protocol.wire.SetAttributes;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /**
  * What the parts of one run of an update share.
  *
  * @param clones the source is a snapshot in the target's own cluster
+ * @param madeDirectories by this run, if it clones
  * @param resumed an earlier run may have made some of the new names
  */
 record Update(
@@ -30,7 +32,8 @@ record Update(
         Share share,
         UpdateListener listener,
         Steps steps,
-        SurvivingLinks survivors) {
+        SurvivingLinks survivors,
+        Set<Long> madeDirectories) {
 
     CompletableFuture<Optional<Stat>> find(Stat directory, ByteString name) {
         return target.find(waiter, directory.handle(), name);
@@ -46,19 +49,35 @@ record Update(
                         found.orElseThrow(() -> FsException.of(Code.ENOENT, "No such file or directory.")))));
     }
 
-    /** Makes a directory that only the caller can enter, unless there is one of that name. */
+    /**
+     * Others can change a tree that is being restored. A directory that they have put in the place of the one that was
+     * compared must get none of its files or attributes.
+     */
+    CompletableFuture<Stat> requireExpected(Stat directory, long id) {
+        return !clones || directory.inode() == id || madeDirectories.contains(directory.inode())
+                ? CompletableFuture.completedFuture(directory)
+                : CompletableFuture.failedFuture(FileCopy.changedMeanwhile());
+    }
+
+    /** Makes a directory that only the caller can enter, unless this update has made it already. */
     CompletableFuture<Stat> directory(Stat parent, ByteString name) {
         return target.make(waiter, parent.handle(), name, Modes.DIRECTORY | 0700, 0, 0)
+                .thenApply(made -> {
+                    if (clones) {
+                        madeDirectories.add(made.inode());
+                    }
+                    return made;
+                })
                 .exceptionallyCompose(Async.recovering(failure -> {
                     if (failure.code() != Code.EEXIST) {
                         throw failure;
                     }
                     return lookUp(parent, name)
                             .thenCompose(found -> found.isDirectory()
-                                    ? CompletableFuture.completedFuture(found)
+                                    ? requireExpected(found, 0)
                                     : CompletableFuture.failedFuture(failure));
                 }))
-                .thenCompose(this::unlock);
+                .thenCompose(this::makeWritable);
     }
 
     CompletableFuture<Void> remove(Stat directory, ByteString name, boolean isDirectory) {
@@ -73,8 +92,8 @@ record Update(
                         : target.remove(waiter, directory.handle(), name, false));
     }
 
-    /** Lets the owner change it, until it is given its attributes. Another's is left for the change itself to be refused. */
-    CompletableFuture<Stat> unlock(Stat inode) {
+    /** Gives the owner the permissions that changing it takes. If the caller is not the owner, it stays as it is. */
+    CompletableFuture<Stat> makeWritable(Stat inode) {
         int mode = inode.attributes().getMode();
         int wanted = mode | (inode.isDirectory() ? 0700 : 0600);
         return wanted == mode
@@ -92,7 +111,24 @@ record Update(
     CompletableFuture<Stat> set(Stat inode, SetAttributes.Builder change) {
         return change.build().equals(SetAttributes.getDefaultInstance())
                 ? CompletableFuture.completedFuture(inode)
-                : target.setAttributes(waiter, change.setInode(inode.handle()).build());
+                : send(inode, change);
+    }
+
+    /** In a restore it fails if a file has been written since the given attributes, so another's bytes never get its mode. */
+    CompletableFuture<Stat> send(Stat inode, SetAttributes.Builder change) {
+        if (clones && inode.isRegular()) {
+            change.setIfVersion(inode.attributes().getVersion());
+        }
+        return target.setAttributes(waiter, change.setInode(inode.handle()).build());
+    }
+
+    /** The inode's present attributes. In a restore, a file must still have this version. */
+    CompletableFuture<Stat> refresh(Stat inode, long version) {
+        return target.stat(waiter, inode.handle())
+                .thenCompose(present ->
+                        clones && present.isRegular() && present.attributes().getVersion() != version
+                                ? CompletableFuture.failedFuture(FileCopy.changedMeanwhile())
+                                : CompletableFuture.completedFuture(present));
     }
 
     static CompletableFuture<Void> ignoring(Code code, CompletableFuture<?> call) {

@@ -21,6 +21,12 @@ public final class AttributeChanges {
     public static Plan set(Context context, SetAttributes request) throws FsException {
         long id = request.getInode().getInode();
         Inode inode = context.inodes().require(id);
+        if (request.hasIfVersion()) {
+            FeatureLevel.require(context.state().level(), FeatureLevel.SECOND, "A conditional change");
+            if (request.getIfVersion() != inode.getVersion()) {
+                throw FsException.of(Code.EBUSY, "Another program has changed it meanwhile.");
+            }
+        }
         Caller caller = context.caller();
         boolean mayWrite = request.getInode().getWritable() || Permissions.allows(inode, caller, Permissions.WRITE);
         if (request.hasSize()) {
@@ -54,6 +60,7 @@ public final class AttributeChanges {
         }
         // Another client's unsaved writes would undo a new size or mtime, and get too few copies for a new replication.
         boolean exclusive = request.hasSize()
+                || request.hasIfVersion()
                 || request.hasMtimeNanos()
                 || request.getMtimeNow()
                 || request.hasPolicy()

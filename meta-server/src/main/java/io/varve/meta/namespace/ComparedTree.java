@@ -82,9 +82,13 @@ final class ComparedTree {
         return past.existing(top);
     }
 
-    /** Whether the two have done as much as one request should, which is a few milliseconds' work. */
+    /** Whether the two have done as much as one request should. Only the search for one inode's name goes on past that. */
     static boolean areSpent(@Nullable ComparedTree before, ComparedTree after) {
         return after.work + (before == null ? 0 : before.work) >= WORK_PER_REQUEST;
+    }
+
+    int work() {
+        return work;
     }
 
     void countWork() {
@@ -101,7 +105,7 @@ final class ComparedTree {
         };
     }
 
-    /** An owner may, whatever the mode, so that a mistaken chmod can be found and undone. */
+    /** An owner may compare it whatever its mode, so that a mistaken chmod can be found and undone. Opening goes by the mode. */
     boolean mayRead(Inode inode) {
         int wanted = Permissions.READ | (Modes.isDirectory(inode.getMode()) ? Permissions.EXECUTE : 0);
         return caller.getUid() == inode.getUid() || Permissions.allows(inode, caller, wanted);
@@ -162,11 +166,11 @@ final class ComparedTree {
         Directory parent = directory(link.directory());
         Deque<Directory> path = new ArrayDeque<>();
         for (Directory at = parent; at != null && at.place < 0; at = at.parent) {
+            work++;
             path.push(at);
         }
         for (Directory at : path) {
             if (!mayRead(at.inode)) {
-                // Leaving the change out would let a copy of the tree pass for exact.
                 throw FsException.of(Code.EACCES, "%s: Permission denied.", Quoting.of(pathOf(at)));
             }
             at.place = at.parent == null ? placeTop() : add(at.id, at.inode, at.inode.getName(), at.parent.place);

@@ -78,7 +78,11 @@ public final class Differences {
                 request.getFrom().getKey());
         Map<Long, Optional<HardLink>> originals = new HashMap<>();
         for (MapDifference.Change entry : entries.changes()) {
-            if (page.getNamesCount() > 0 && ComparedTree.areSpent(oldTree, newTree)) {
+            long id = entry.young() == null
+                    ? 0
+                    : DirectoryName.binding(after.top, entry.young()).getInode();
+            // More names of a file whose original is known cost little, however long finding that took.
+            if (page.getNamesCount() > 0 && !originals.containsKey(id) && ComparedTree.areSpent(oldTree, newTree)) {
                 page.getNextBuilder().setKey(entry.key());
                 return;
             }
@@ -87,7 +91,6 @@ public final class Differences {
                 change.setRemoved(DirectoryName.binding(after.top, entry.old()));
             }
             if (entry.young() != null) {
-                long id = DirectoryName.binding(after.top, entry.young()).getInode();
                 Inode inode = after.past.existing(id);
                 change.setAdded(after.add(id, inode, entry.key(), -1));
                 HardLink original = inode.getOtherLinks().isEmpty()

@@ -1,5 +1,6 @@
 package io.varve.meta.namespace;
 
+import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import io.varve.meta.namespace.ComparedTree.HardLink;
 import io.varve.meta.state.ChangedInodes;
@@ -20,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class InodeDifference {
     private static final int RESULTS_PER_PAGE = 256;
+    private static final int LEAST_LINKS_PER_PAGE = 4096;
 
     private final ComparedTree before;
     private final ComparedTree after;
@@ -40,7 +42,7 @@ final class InodeDifference {
                 || xattrsDiffer(before, old, after, young);
     }
 
-    void fill(ChangedInodes index, DifferencePosition from) throws FsException {
+    void fill(ChangedInodes index, DifferencePosition from) {
         Past earlier = before.past.epoch() < after.past.epoch() ? before.past : after.past;
         long end = Math.max(before.past.epoch(), after.past.epoch());
         ChangedInodes.Entry start =
@@ -67,7 +69,7 @@ final class InodeDifference {
     }
 
     /** Reports the inode's names after the key. Returns the key of the last one looked at, or null if there are no more. */
-    private @Nullable ByteString compare(long id, ByteString afterKey) throws FsException {
+    private @Nullable ByteString compare(long id, ByteString afterKey) {
         Inode old = before.past.find(id);
         Inode young = after.past.find(id);
         if (old == null || young == null) {
@@ -82,22 +84,41 @@ final class InodeDifference {
             page.addInodes(change.setBefore(before.placeTop()).setAfter(after.placeTop()));
             return null;
         }
+        // However long the search for its old name was, a page gets at least as far, so that the whole is not
+        // quadratic.
+        int workLimit = after.work() + Math.max(LEAST_LINKS_PER_PAGE, before.work());
         List<HardLink> names = new ArrayList<>();
         HardLink last = after.findLink(young, afterKey, link -> {
             if (after.holds(link.directory())) {
                 names.add(link);
             }
-            return isFull() || names.size() == RESULTS_PER_PAGE;
+            return after.work() >= workLimit || names.size() == RESULTS_PER_PAGE;
         });
+        boolean lastIsShown = false;
         for (HardLink name : names) {
-            page.addInodes(change.setBefore(before.place(before.holds(name, id) ? name : oldName, id, old))
-                    .setAfter(after.place(name, id, young)));
+            try {
+                page.addInodes(change.setBefore(before.place(before.holds(name, id) ? name : oldName, id, old))
+                        .setAfter(after.place(name, id, young)));
+                lastIsShown = name.equals(last);
+            } catch (FsException e) {
+                // Passing over the change in silence would let a copy of the tree pass for exact.
+                if (!page.getRefusalsList().contains(e.failure())) {
+                    page.addRefusals(e.failure());
+                }
+            }
         }
-        return last == null ? null : last.key();
+        // A name that the caller has not been shown must not reach them in the position, which then passes its
+        // directory.
+        return last == null
+                ? null
+                : lastIsShown || last.key().size() == 1
+                        ? last.key()
+                        : ByteString.copyFrom(Longs.toByteArray(last.directory() + 1));
     }
 
     private boolean isFull() {
-        return page.getInodesCount() >= RESULTS_PER_PAGE || ComparedTree.areSpent(before, after);
+        return page.getInodesCount() + page.getRefusalsCount() >= RESULTS_PER_PAGE
+                || ComparedTree.areSpent(before, after);
     }
 
     private static boolean xattrsDiffer(ComparedTree before, Inode old, ComparedTree after, Inode young) {

@@ -8,6 +8,7 @@ import io.varve.meta.stored.InodeOrBuilder;
 import io.varve.meta.stored.Recount;
 import io.varve.meta.stored.Snapshot;
 import io.varve.meta.stored.SnapshotCharge;
+import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Extent;
@@ -43,13 +44,14 @@ public final class SnapshotCharges {
     }
 
     /**
-     * A file that is cloned back from a charged snapshot counts twice until that is deleted, which would keep a user who
-     * has used over half of a quota from restoring. So for such a clone the snapshots may hold a quota's worth for free,
-     * and, as by overwriting, a directory can reach twice its quota.
+     * A restored file counts beside the user's snapshot that holds it or what it replaces. That would keep a user who has
+     * used over half of a quota from restoring. So a clone from a snapshot is checked without the bytes that snapshots
+     * hold, up to the size of the quota. The directory stays within twice its quota.
      */
     static boolean hasRoomToRestore(MetaState state, Handle source, Inode target, List<Extent> extents) {
-        Snapshot snapshot = state.snapshots.find(InodeNumbers.snapshotOf(source.getInode()));
-        if (snapshot == null || !snapshot.getCharged() || target.getLinks() == 0) {
+        if (state.level() < FeatureLevel.SECOND
+                || InodeNumbers.snapshotOf(source.getInode()) == 0
+                || target.getLinks() == 0) {
             return false;
         }
         long bytes = extents.stream().mapToLong(Extent::getLength).sum() * Usage.copies(target);

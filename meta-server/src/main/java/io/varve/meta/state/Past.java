@@ -63,7 +63,7 @@ public record Past(
             byte[] present = pages.getStamped(page);
             boolean isPresent = present != null && Table.stamp(present) <= epoch;
             Version version = isPresent ? null : version(pageKey(page));
-            boolean shared = present != null && isPresent
+            boolean shared = (present != null && isPresent)
                     ? Table.stamp(present) <= other.epoch
                     : version != null && covers(version, other.epoch);
             return shared ? ByteString.EMPTY : read(present, pageKey(page));

@@ -23,10 +23,12 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ChangedName;
 import io.varve.protocol.wire.Difference;
+import io.varve.protocol.wire.Failure;
 import io.varve.protocol.wire.Fallocate;
 import io.varve.protocol.wire.Link;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
+import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.Place;
 import io.varve.protocol.wire.Remove;
 import io.varve.protocol.wire.SetAttributes;
@@ -175,6 +177,26 @@ class DifferencesTest {
     }
 
     @Test
+    void manyLinksOutsideTheTreeTakeFewPagesWhosePositionsDoNotNameThem() throws FsException {
+        long first = machine.make(Limits.ROOT_INODE, "first", Modes.DIRECTORY | 0700);
+        long inner = machine.make(top, "inner", Modes.DIRECTORY | 0755);
+        long last = machine.make(Limits.ROOT_INODE, "last", Modes.DIRECTORY | 0700);
+        long file = machine.make(first, "secret", Modes.REGULAR);
+        for (int i = 0; i <= 4600; i++) {
+            Name name = i == 0 ? name(inner, "f") : name(i < 4300 ? first : last, "secret" + i);
+            machine.change(MetaRequest.newBuilder()
+                    .setLink(Link.newBuilder().setTarget(handle(file)).setName(name)));
+        }
+        int before = snapshot();
+        chmod(file, 0600);
+
+        assertThat(changed(before, 0)).containsExactly("/inner/f");
+        assertThat(pages(Difference.Kind.INODES, before, 0, top))
+                .hasSizeBetween(2, 3)
+                .noneMatch(page -> page.toString().contains("secret"));
+    }
+
+    @Test
     void largeXattrsMakeAPageShorter() throws FsException {
         List<Long> files = new ArrayList<>();
         for (int i = 0; i < 100; i++) {
@@ -231,7 +253,13 @@ class DifferencesTest {
                 .hasMessage("Permission denied.");
 
         chmod(secret, 0600);
-        assertThatThrownBy(() -> changed(before, 0)).hasMessage("\"./closed\": Permission denied.");
+        assertThat(changed(before, 0)).containsExactly("/open");
+        assertThat(pages(Difference.Kind.INODES, before, 0, top)
+                        .get(0)
+                        .getDifference()
+                        .getRefusalsList())
+                .extracting(Failure::getSentence)
+                .containsExactly("\"./closed\": Permission denied.");
     }
 
     @Test

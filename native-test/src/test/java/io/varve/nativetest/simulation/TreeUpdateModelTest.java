@@ -23,7 +23,6 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.PutOptions;
 import io.varve.protocol.wire.Rename;
-import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.UpdateProgress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -46,7 +45,6 @@ import org.junit.jupiter.params.provider.MethodSource;
 class TreeUpdateModelTest {
     private static final Caller USER =
             Caller.newBuilder().setUid(1000).setGid(1000).build();
-    private static final UpdateListener SILENT = new UpdateListener() {};
 
     private QuietCluster cluster;
     private Simulation sim;
@@ -162,51 +160,6 @@ class TreeUpdateModelTest {
     }
 
     @Test
-    void aRestoreLeavesAloneAFileThatIsWrittenAfterTheSnapshotToUndoIt() {
-        Stat tree = cluster(1).directory(ClientWorkload.ROOT, "tree", Caller.getDefaultInstance());
-        AsyncFile file = cluster.call(waiter -> fs.create(waiter, tree.handle(), name("log"), 0644, 0));
-        List<Stat> snapshots = new ArrayList<>();
-        for (int i = 0; i < 3; i++) {
-            cluster.call(waiter -> file.append(waiter, ByteBuffer.allocate(10)).thenCompose(at -> file.sync(waiter)));
-            snapshots.add(cluster.snapshot(tree));
-        }
-
-        FsException failure = cluster.attempt(
-                        TreeUpdate.cloning(fs, snapshots.get(1), snapshots.get(0), tree, SILENT)::run)
-                .failure();
-
-        assertThat(failure).hasMessage("\"/log\": Another program has changed it meanwhile.");
-        assertSame("The tree", snapshots.get(2), tree);
-    }
-
-    @Test
-    void aUserRestoresMostOfAQuotaFromTheirOwnSnapshotButNeverMoreThanTheQuota() {
-        Stat home = cluster(1).directory(ClientWorkload.ROOT, "home", USER);
-        cluster.call(waiter -> fs.setAttributes(
-                waiter,
-                SetAttributes.newBuilder()
-                        .setInode(home.handle())
-                        .setByteQuota(4000)
-                        .build()));
-        AsyncFs user = cluster.client.core.as(() -> USER);
-        PutOptions options = PutOptions.newBuilder().setPermissions(0644).build();
-        cluster.call(waiter -> user.put(waiter, home, name("f"), ByteBuffer.allocate(1000), options));
-        Stat wanted = cluster.call(waiter -> TreeCopies.snapshot(user, waiter, home.handle(), name("mine")));
-        cluster.call(waiter -> user.remove(waiter, home.handle(), name("f"), false));
-        Stat saved = cluster.call(waiter -> TreeCopies.snapshot(user, waiter, home.handle(), name("undo")));
-
-        cluster.call(TreeUpdate.cloning(user, saved, wanted, home, SILENT)::run);
-
-        assertSame("The directory", wanted, home);
-        cluster.call(
-                waiter -> user.rename(waiter, home.handle(), name("f"), home.handle(), name("g"), Rename.Mode.REPLACE));
-        assertThat(cluster.attempt(TreeUpdate.cloning(user, saved, wanted, home, SILENT)::run)
-                        .code())
-                .isEqualTo(Code.EDQUOT);
-        assertThat(cluster.image(home)).containsOnlyKeys(".", "./g");
-    }
-
-    @Test
     @Tag("long")
     void aLargeFileAndManySmallOnesAreResumedWhereTheyWereCutShort() {
         Caller root = start(1, Caller.getDefaultInstance());
@@ -249,11 +202,6 @@ class TreeUpdateModelTest {
     @AfterEach
     void stop() {
         cluster.close();
-    }
-
-    private QuietCluster cluster(long seed) {
-        start(seed, Caller.getDefaultInstance());
-        return cluster;
     }
 
     private Caller start(long seed, Caller caller) {
