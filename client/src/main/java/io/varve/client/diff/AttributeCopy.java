@@ -176,8 +176,10 @@ final class AttributeCopy {
         Attributes present = target.attributes();
         // A program that stays the caller's must not run as the caller.
         int mode = ownerRefused ? wanted.getMode() & ~(Modes.SET_UID | Modes.SET_GID) : wanted.getMode();
-        // Nor may another group get the rights of its own.
-        mode &= present.getGid() == wanted.getGid() ? ~0 : ~0070;
+        if (present.getGid() != wanted.getGid()) {
+            // Another group gets no more than all others had.
+            mode &= ~0070 | ((mode & 0007) << 3);
+        }
         SetAttributes.Builder change = SetAttributes.newBuilder();
         if (present.getMode() != mode) {
             change.setMode(mode & Modes.PERMISSIONS);

@@ -150,7 +150,7 @@ class LiveRestoreTest {
 
         assertThat(refusals).hasSize(3).contains("\"./closed\": Permission denied.");
         assertThat(cluster.image(top).get("./team")).startsWith("mode 100660 owner 1000:50 size 1");
-        assertThat(cluster.image(top).get("./foreign")).startsWith("mode 100604 owner 1000:1000 size 1");
+        assertThat(cluster.image(top).get("./foreign")).startsWith("mode 100644 owner 1000:1000 size 1");
     }
 
     @Test
