@@ -25,6 +25,7 @@ import io.varve.protocol.wire.TrashTime;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /** The trash that the meta servers keep, as one user sees it. All but {@link #isAvailable} needs feature level 2. */
@@ -33,6 +34,9 @@ public final class KeptTrash {
     public static final String SETTING_PREFIX = "user.varve.trash-keep.";
 
     private final VarveFs fs;
+    /** All that one instance takes counts as one removal. */
+    private final int command = ThreadLocalRandom.current().nextInt() | 1;
+
     private @Nullable Duration longestStored;
 
     /** What to do with each page of a listing. */
@@ -65,7 +69,7 @@ public final class KeptTrash {
     public void take(Handle parent, ByteString name, Stat victim, Duration least) throws FsException {
         RemoveTree tree = RemoveTree.newBuilder()
                 .setTop(AsyncFs.name(parent, name))
-                .setTrash(TrashOptions.newBuilder().setSeconds(seconds(longestSetting(least))))
+                .setTrash(TrashOptions.newBuilder().setCommand(command).setSeconds(seconds(longestSetting(least))))
                 .build();
         if (victim.isDirectory()) {
             fs.requireRemovable(tree);

@@ -7,7 +7,6 @@ import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
-import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Binding;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Failure;
@@ -50,11 +49,7 @@ public final class TrashRestore {
     /** The new inodes of those that have been, which get their mtimes back too. */
     private final Set<Long> restoredDirectories = new HashSet<>();
 
-    /** Those whose place a new directory had taken, which is filled instead. */
-    private final List<TrashItem> merged = new ArrayList<>();
-
     private long restored;
-    private boolean anyRefused;
 
     /** Hears of what the user would not expect. */
     public interface Listener {
@@ -89,14 +84,11 @@ public final class TrashRestore {
                         pending.add(new Pending(name.item(), path, directory));
                     }
                 }
-                restored += link(from, pending);
+                int linked = link(from, pending);
+                restored += linked;
             }
         }
-        // Left in the trash, they would be all that the next restore of the path found.
-        if (!anyRefused) {
-            kept.delete(from, merged);
-        }
-        return restored + merged.size();
+        return restored;
     }
 
     /** Within a level the last to go comes first, which leaves each directory the mtime from before the first went. */
@@ -202,6 +194,7 @@ public final class TrashRestore {
                                 .setId(each.item().getId())
                                 .setDestination(AsyncFs.name(
                                         each.directory(), each.path().name()))
+                                .setInPlace(from.equals(to))
                                 .setWithMtime(restoredDirectories.contains(
                                         each.directory().getInode()))
                                 .build()));
@@ -224,7 +217,7 @@ public final class TrashRestore {
         return reply.getBindingsCount();
     }
 
-    /** A directory that has been made again is filled, unless that would show its files to other users than before. */
+    /** A directory that has been made again is filled. The leader checks for each name that this exposes nothing. */
     private Optional<Handle> mergeOrRefuse(Pending refused, FsException reason) throws FsException {
         TrashItem old = refused.item();
         Stat there = reason.code() == Code.EEXIST && Modes.isDirectory(old.getMode())
@@ -234,16 +227,7 @@ public final class TrashRestore {
             refuse(refused.path(), reason);
             return Optional.empty();
         }
-        Attributes now = there.attributes();
-        if (now.getUid() != old.getOwner()
-                || (now.getGid() != old.getGroup() && (old.getMode() >> 3 & 7) != (old.getMode() & 7))
-                || (now.getMode() & ~old.getMode() & 077) != 0) {
-            refuse(
-                    refused.path(),
-                    FsException.of(Code.EEXIST, "Another directory is there, with other owners or wider permissions."));
-            return Optional.empty();
-        }
-        merged.add(old);
+        restored++;
         return Optional.of(there.handle());
     }
 
@@ -252,7 +236,6 @@ public final class TrashRestore {
         if (reason.errno() == Code.EIO_VALUE || reason.code() == Code.EINTR) {
             throw reason;
         }
-        anyRefused = true;
         listener.refused(path, reason);
     }
 }

@@ -4,9 +4,11 @@ import com.google.protobuf.ByteString;
 import io.varve.client.model.ClusterPath;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.TrashItem;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -21,10 +23,6 @@ public final class TrashSelection {
     /** After so long a pause a process is taken to have begun another removal. */
     private static final Duration LONGEST_PAUSE = Duration.ofMinutes(1);
 
-    private static final Comparator<TrashedName> BY_AGE = Comparator.<TrashedName>comparingLong(
-                    name -> name.item().getRemovedNanos())
-            .thenComparingLong(name -> name.item().getId());
-
     private final ClusterPath path;
     private final ByteString pathBytes;
     /** Newest first. */
@@ -34,10 +32,24 @@ public final class TrashSelection {
     public TrashSelection(ClusterPath path, List<TrashedName> names) {
         this.path = path;
         pathBytes = path.toBytes().substring(1);
+        // The cluster's numbers give the true order, whatever the clocks said. Times only place those from .Trash.
+        Map<Long, Long> placedNanos = new HashMap<>();
+        long latest = 0;
+        for (TrashItem item : names.stream()
+                .filter(name -> name.moved() == null)
+                .map(TrashedName::item)
+                .sorted(Comparator.comparingLong(TrashItem::getId))
+                .toList()) {
+            latest = Math.max(latest, item.getRemovedNanos());
+            placedNanos.put(item.getId(), latest);
+        }
+        Comparator<TrashItem> byAge = Comparator.<TrashItem>comparingLong(
+                        item -> placedNanos.getOrDefault(item.getId(), item.getRemovedNanos()))
+                .thenComparingLong(TrashItem::getId);
         // A directory in .Trash comes back in one piece.
         this.names = names.stream()
                 .filter(name -> name.moved() == null || name.moved().whole() || isAtPath(name))
-                .sorted(BY_AGE.reversed())
+                .sorted(Comparator.comparing(TrashedName::item, byAge.reversed()))
                 .toList();
     }
 
@@ -80,10 +92,10 @@ public final class TrashSelection {
         List<TrashedName> together = new ArrayList<>();
         long reachedNanos = last.item().getRemovedNanos();
         for (TrashedName name : names.subList(names.indexOf(last), names.size())) {
-            if (reachedNanos - name.item().getRemovedNanos() > LONGEST_PAUSE.toNanos()) {
-                break;
-            }
             if (name.item().getRemoval() == last.item().getRemoval() && isWanted(name)) {
+                if (reachedNanos - name.item().getRemovedNanos() > LONGEST_PAUSE.toNanos()) {
+                    break;
+                }
                 together.add(name);
                 reachedNanos = name.item().getRemovedNanos();
             }
@@ -93,11 +105,13 @@ public final class TrashSelection {
 
     /** Without what lay in an earlier directory of the same path. */
     private static List<TrashedName> newestOfEach(List<TrashedName> newestFirst) {
-        Map<ByteString, TrashedName> chosen = new LinkedHashMap<>();
+        Map<Map.Entry<ByteString, Long>, TrashedName> chosen = new LinkedHashMap<>();
         Set<Long> superseded = new HashSet<>();
         for (TrashedName name : newestFirst) {
-            if (superseded.contains(name.item().getDirectory())
-                    || chosen.putIfAbsent(name.item().getPath(), name) != null) {
+            // Paths with a gap can be equal for different directories.
+            Map.Entry<ByteString, Long> place = Map.entry(
+                    name.item().getPath(), name.item().getHasGap() ? name.item().getDirectory() : 0);
+            if (superseded.contains(name.item().getDirectory()) || chosen.putIfAbsent(place, name) != null) {
                 superseded.add(name.item().getInode());
             }
         }

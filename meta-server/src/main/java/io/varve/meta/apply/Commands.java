@@ -119,7 +119,7 @@ public final class Commands {
                     }
                     return new Outcome.Done(plan.effect().get().build(), false);
                 }
-                case EXPIRE_TRASH -> TrashChanges.expire(state, nowNanos);
+                case EXPIRE_TRASH -> TrashChanges.expire(state, command.getExpireTrash(), nowNanos);
                 case BEGIN_INCARNATION -> state.lineage.begin(command.getBeginIncarnation());
                 case BEGIN_SESSION -> state.sessions.begin(command.getBeginSession());
                 case END_SESSION -> state.endSession(command.getEndSession());

@@ -88,8 +88,11 @@ final class DelegationRecalls {
                 Name top = (request.hasCheckTree() ? request.getCheckTree() : request.getRemoveTree()).getTop();
                 holders.addAll(Delegating.holdersBelow(state, Set.of(Delegating.boundTo(state.inodes, top))));
             } else if (request.hasRename()
-                    && (state.inodes.hasHadQuotas() || state.inodes.hasHadPolicies())
-                    && !named.get(0).equals(named.get(1))) {
+                    && (((state.inodes.hasHadQuotas() || state.inodes.hasHadPolicies())
+                                    && !named.get(0).equals(named.get(1)))
+                            // A deferred removal must be kept for the time, and under the path, that it had.
+                            || (state.trash.hasBeenKept()
+                                    && (isDirectory(named.get(2)) || isDirectory(named.get(3)))))) {
                 holders.addAll(Delegating.holdersBelow(state, new HashSet<>(named.subList(2, 4))));
             }
             return forHolders(holders, then);

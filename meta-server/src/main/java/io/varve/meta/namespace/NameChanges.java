@@ -124,6 +124,7 @@ public final class NameChanges {
             requireMovable(context, to, from);
         } else if (taken) {
             requireReplaceable(context, to, Modes.isDirectory(moved.getMode()));
+            Trashing.requireRoomToReplace(context, to, from.directoryId());
         }
         Usage.requireDepth(inodes, to.directoryId(), moved);
         Summary arriving = Usage.of(moved, true);
@@ -245,13 +246,8 @@ public final class NameChanges {
         int links = Modes.isDirectory(inode.getMode()) ? 0 : inode.getLinks() - 1;
         context.inodes().store(name.id(), inode.toBuilder().setLinks(links));
         context.state().schedules.remove(name.id());
-        if (links == 0 && inode.getTrashHolds().isEmpty()) {
-            context.inodes().addOrphan(name.id());
-        } else if (links == 0) {
-            TrashHolds.chargeBytes(
-                    context.inodes(),
-                    context.inodes().existing(name.id()),
-                    Usage.bytesOf(inode).getConsumed());
+        if (links == 0) {
+            TrashChanges.noteUnlinked(context.state(), name.id(), name.directoryId());
         } else if (context.inodes().hasHadPolicies()) {
             context.state().hintReclaim();
         }

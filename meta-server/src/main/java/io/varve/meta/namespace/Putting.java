@@ -34,6 +34,7 @@ public final class Putting {
         if (replaces) {
             Permissions.requireRemovable(name.directory(), name.requirePresent(), context.caller());
             NameChanges.requireReplaceable(context, name, false);
+            Trashing.requireRoomToReplace(context, name, 0);
         } else {
             name.requireCreatable(context);
         }

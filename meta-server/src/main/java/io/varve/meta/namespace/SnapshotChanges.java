@@ -64,7 +64,7 @@ public final class SnapshotChanges {
         } else if (old == null) {
             throw FsException.of(Code.ENOENT, "The directory has no snapshot of that name.");
         } else if (charged && !newName.isEmpty() && old.getIntervalSeconds() != 0 && !old.getCharged()) {
-            // It would stay for good, free of the quota, and the schedule would take the next at once.
+            // Each rename would give the user one more snapshot that is free of the quota and is never deleted.
             throw FsException.of(Code.EPERM, "Only root may rename a snapshot that root's schedule has taken.");
         }
         if (old == null || !newName.isEmpty()) {

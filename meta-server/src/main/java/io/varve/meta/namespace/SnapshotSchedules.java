@@ -47,6 +47,11 @@ public final class SnapshotSchedules {
         FeatureLevel.require(state.level(), FeatureLevel.SECOND, "A schedule of snapshots");
         long id = request.getDirectory().getInode();
         DirectoryName list = SnapshotChanges.requireOwned(context, request.getDirectory());
+        Schedule present = state.schedules.byDirectory().get(id);
+        boolean isAdmin = Usage.maySetQuotas(context);
+        if (present != null && !isAdmin && isAdmins(state, present)) {
+            throw FsException.of(Code.EPERM, "Root has set the directory's schedule, so only root may change it.");
+        }
         List<Interval> intervals = request.getIntervalsList();
         if (intervals.isEmpty()) {
             return new Plan(List.of(), 0, () -> {
@@ -67,7 +72,6 @@ public final class SnapshotSchedules {
         }
         SnapshotChanges.requireListable(list);
         // Refused now, since a schedule that met the limit later would stop with nobody looking.
-        boolean isAdmin = Usage.maySetQuotas(context);
         long wanted = needs(intervals);
         for (Schedule other : state.schedules.byDirectory().values()) {
             boolean counts = other.getDirectory() != id && (!isAdmin || isAdmins(state, other));

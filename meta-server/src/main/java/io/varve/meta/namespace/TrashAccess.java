@@ -1,12 +1,15 @@
 package io.varve.meta.namespace;
 
+import com.google.common.collect.Lists;
 import com.google.protobuf.ByteString;
+import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.TrashTable;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.Step;
 import io.varve.meta.stored.TrashEntry;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
@@ -77,6 +80,34 @@ record TrashAccess(InodeTable inodes, Caller caller, List<ByteString> path, long
             throw FsException.of(Code.EACCES, "Only a user who could have removed it may take it from the trash.");
         }
         return entry;
+    }
+
+    /** Compares the directories above the destination with those that were there, up to the first that is the same. */
+    static void requireNoWiderPath(InodeTable inodes, Caller caller, TrashEntry entry, long directory)
+            throws FsException {
+        Ancestor now = inodes.ancestor(directory);
+        for (Step old : Lists.reverse(entry.getPathList())) {
+            if (now == null || now.id() == old.getDirectory() || old.getDirectory() == 0) {
+                return;
+            }
+            if (old.hasGate() && isWider(inodes.existing(now.id()), old.getGate(), caller)) {
+                throw FsException.of(
+                        Code.EEXIST,
+                        "The directory %s above it is a new one, with other owners or wider permissions.",
+                        Quoting.of(now.name()));
+            }
+            now = now.parent();
+        }
+    }
+
+    /** Whether it may let a user read what the old directory kept from them. */
+    private static boolean isWider(Inode now, Inode old, Caller caller) {
+        if ((old.getMode() & 0055) == 0055 && old.getAccessAcl().isEmpty()) {
+            return false;
+        }
+        boolean sameUsers = now.getGid() == old.getGid() && now.getAccessAcl().equals(old.getAccessAcl());
+        return !List.of(0, old.getUid(), caller.getUid()).contains(now.getUid())
+                || (now.getMode() & 0055 & (sameUsers ? ~old.getMode() : ~0)) != 0;
     }
 
     private boolean mayChange(Inode directory) {

@@ -1,7 +1,9 @@
 package io.varve.meta.namespace;
 
+import io.varve.meta.state.Ancestor;
 import io.varve.meta.state.InodeTable;
 import io.varve.meta.state.MetaState;
+import io.varve.meta.state.TrashTable;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.TrashEntry;
 import io.varve.protocol.error.FsException;
@@ -96,8 +98,24 @@ public final class TrashChanges {
                                 takeEach(context, access, request, (entry, item) -> delete(context.state(), entry))));
     }
 
-    public static void expire(MetaState state, long nowNanos) {
-        state.trash.expired(nowNanos, EXPIRED_PER_COMMAND).forEach(entry -> delete(state, entry));
+    public static void expire(MetaState state, long elapsedNanos, long nowNanos) {
+        state.trash.advance(elapsedNanos, nowNanos);
+        for (TrashEntry entry : state.trash.expired(0, EXPIRED_PER_COMMAND)) {
+            // It may have gone with another name of its inode.
+            if (state.trash.find(entry.getId()) != null) {
+                delete(state, entry);
+            }
+        }
+    }
+
+    /** For an inode that has just lost its last link, in this directory. */
+    static void noteUnlinked(MetaState state, long id, long directory) {
+        Inode inode = state.inodes.existing(id);
+        TrashHolds.chargeBytes(state.inodes, inode, Usage.bytesOf(inode).getConsumed());
+        settle(
+                state,
+                id,
+                inode.getTrashHolds().isEmpty() ? List.of() : TrashHolds.quotasAbove(state.inodes, directory));
     }
 
     static void requireValid(long seconds) throws FsException {
@@ -127,17 +145,29 @@ public final class TrashChanges {
     }
 
     private static void delete(MetaState state, TrashEntry entry) {
+        List<Long> payers = TrashHolds.payers(state.inodes, state.inodes.existing(entry.getInode()));
         state.trash.remove(entry);
-        Inode inode = TrashHolds.remove(state.inodes, entry);
+        TrashHolds.remove(state.inodes, entry);
+        settle(state, entry.getInode(), payers);
+    }
+
+    /** Drops the entries that have no room for the inode's bytes, and makes it an orphan if nothing holds it. */
+    private static void settle(MetaState state, long id, List<Long> formerPayers) {
+        Inode inode = state.inodes.existing(id);
+        TrashEntry heir;
+        while ((heir = state.trash.find(TrashHolds.overfullHeir(state.inodes, inode, formerPayers))) != null) {
+            state.trash.remove(heir);
+            inode = TrashHolds.remove(state.inodes, heir);
+        }
         if (inode.getLinks() == 0 && inode.getTrashHolds().isEmpty()) {
-            state.inodes.addOrphan(entry.getInode());
+            state.inodes.addOrphan(id);
         }
     }
 
     private static Binding restore(Context context, TrashEntry entry, TakeFromTrash.Item item) throws FsException {
         InodeTable inodes = context.inodes();
         DirectoryName name = DirectoryName.find(inodes, item.getDestination(), context.caller());
-        // Root can empty a user's read-only directory, and its owner could make it writable anyway.
+        // Owners may restore into a read-only directory, which they could make writable anyway.
         name.requireCreatable(
                 Permissions.actsAsOwner(name.directory(), context.caller())
                         ? context.as(Caller.getDefaultInstance())
@@ -146,8 +176,11 @@ public final class TrashChanges {
         if (inode.getLinks() >= Limits.LINKS) {
             throw FsException.of(Code.EMLINK, "A file has at most %d links.", Limits.LINKS);
         }
+        if (item.getInPlace()) {
+            TrashAccess.requireNoWiderPath(inodes, context.caller(), entry, name.directoryId());
+        }
         Usage.requireDepth(inodes, name.directoryId(), inode);
-        // The room that it takes up in the trash is its own to come back into.
+        // Its charge in the trash is left out of the check.
         TrashHolds.chargeEntry(inodes, entry, -1);
         try {
             Usage.requireRoom(inodes, name.directoryId(), Usage.of(inode, inode.getLinks() == 0), 0);
@@ -160,7 +193,10 @@ public final class TrashChanges {
                 ? renumber(inodes, entry.getInode(), released)
                 : addLink(context, entry.getInode(), released, name);
         name.attach(context, id);
-        if (item.getWithMtime()) {
+        // Only an owner may choose an mtime, so for others the time must come from a directory of the same owner.
+        if (item.getWithMtime()
+                && (Permissions.actsAsOwner(name.directory(), context.caller())
+                        || TrashTable.lastStep(entry).getGate().equals(Ancestor.permissionsOf(name.directory())))) {
             inodes.store(
                     name.directoryId(),
                     inodes.existing(name.directoryId()).toBuilder().setMtimeNanos(entry.getDirectoryMtimeNanos()));

@@ -6,6 +6,9 @@ import io.varve.meta.state.TrashTable;
 import io.varve.meta.store.PagedMap;
 import io.varve.meta.stored.Inode;
 import io.varve.meta.stored.TrashEntry;
+import io.varve.protocol.error.FsException;
+import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Summary;
 import java.nio.ByteBuffer;
 import java.nio.LongBuffer;
 import java.util.ArrayList;
@@ -21,9 +24,7 @@ final class TrashHolds {
 
     /** For an inode that still has the name. */
     static void add(InodeTable inodes, TrashEntry entry) {
-        List<Long> quotas = new ArrayList<>();
-        long directory = TrashTable.lastStep(entry).getDirectory();
-        Usage.climb(inodes, inodes.hasHadQuotas() ? directory : 0, (id, above) -> !above.hasQuota() || quotas.add(id));
+        List<Long> quotas = quotasAbove(inodes, TrashTable.lastStep(entry).getDirectory());
         ByteBuffer value = ByteBuffer.allocate(quotas.size() * Long.BYTES);
         quotas.forEach(value::putLong);
         Inode inode = inodes.existing(entry.getInode());
@@ -73,6 +74,51 @@ final class TrashHolds {
             return false;
         });
         return payers;
+    }
+
+    static List<Long> quotasAbove(InodeTable inodes, long directory) {
+        List<Long> quotas = new ArrayList<>();
+        Usage.climb(inodes, inodes.hasHadQuotas() ? directory : 0, (id, above) -> !above.hasQuota() || quotas.add(id));
+        return quotas;
+    }
+
+    /** Refuses to add to a trash that has used up a quota above the directory, other than those above the origin. */
+    static void requireNotOverfull(InodeTable inodes, long directory, long origin) throws FsException {
+        List<Long> quotas = quotasAbove(inodes, directory);
+        quotas.removeAll(quotasAbove(inodes, origin));
+        for (long id : quotas) {
+            Summary total = inodes.existing(id).getBelow();
+            if ((total.getTrashBytes() > total.getByteQuota() && Usage.bytesLeft(total) == 0)
+                    || (total.getNameQuota() != 0
+                            && total.getTrashNames() > total.getNameQuota()
+                            && Usage.names(total) >= total.getNameQuota())) {
+                throw FsException.of(
+                        Code.EDQUOT,
+                        "The replaced file would be kept, and the trash has used up the quota; see 'varve trash empty'.");
+            }
+        }
+    }
+
+    /**
+     * The entry that has just taken over the inode's bytes, if its trash held twice a quota without them; or else zero.
+     * Through hard links a user could otherwise move any amount there.
+     */
+    static long overfullHeir(InodeTable inodes, Inode inode, List<Long> formerPayers) {
+        long bytes = Usage.bytesOf(inode).getConsumed();
+        boolean overfull = bytes > 0
+                && payers(inodes, inode).stream()
+                        .filter(id -> !formerPayers.contains(id) && inodes.find(id) != null)
+                        .map(id -> inodes.existing(id).getBelow())
+                        .anyMatch(total -> total.getByteQuota() != 0
+                                && (total.getTrashBytes() - bytes) / 2 >= total.getByteQuota());
+        long[] oldest = {0};
+        if (overfull) {
+            PagedMap.scan(inodes, inode.getTrashHolds(), new byte[0], hold -> {
+                oldest[0] = Longs.fromByteArray(hold.key());
+                return false;
+            });
+        }
+        return oldest[0];
     }
 
     private static void charge(InodeTable inodes, List<Long> directories, long bytes, long names) {

@@ -18,10 +18,10 @@ import io.varve.protocol.wire.Name;
 import io.varve.protocol.wire.RemoveTree;
 import io.varve.protocol.wire.TrashOptions;
 import io.varve.protocol.wire.TrashTime;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.TimeUnit;
 
 /**
  * How one call's removals go into the trash. The trash records the name, with the permissions that led to it, and keeps
@@ -29,7 +29,7 @@ import java.util.concurrent.TimeUnit;
  *
  * @param process tells the caller's removals from the others of its session
  * @param replaces another inode takes the name
- * @param top the name of the tree that is being removed, if the options give it a former one
+ * @param top the present name of the tree that is being removed, which is recorded as the options' former name
  */
 record Trashing(long process, boolean replaces, TrashOptions options, Name top) {
     static final Trashing REPLACING =
@@ -57,12 +57,20 @@ record Trashing(long process, boolean replaces, TrashOptions options, Name top) 
             Name former =
                     tree.getTop().toBuilder().setName(options.getFormerName()).build();
             if (!former.getName().isEmpty()) {
-                DirectoryName.find(context.inodes(), former, context.caller()).requireCreatable(context);
+                DirectoryName name = DirectoryName.find(context.inodes(), former, context.caller());
+                if (name.id() == 0) {
+                    name.requireCreatable(context);
+                } else {
+                    Permissions.requireRemovable(name.directory(), name.requirePresent(), context.caller());
+                }
             }
-        } catch (FsException taken) {
+        } catch (FsException refused) {
             options.clearFormerName();
         }
-        return new Trashing(-tree.getPlanned().getProgress().getTopDirectory(), false, options.build(), tree.getTop());
+        long process = options.getCommand() != 0
+                ? Integer.toUnsignedLong(options.getCommand())
+                : -tree.getPlanned().getProgress().getTopDirectory();
+        return new Trashing(process, false, options.build(), tree.getTop());
     }
 
     /** The time that is in force in a directory, and how far up it is set. Empty if it is set nowhere. */
@@ -75,7 +83,7 @@ record Trashing(long process, boolean replaces, TrashOptions options, Name top) 
                         .setLevelsUp(levels)
                         .build();
             }
-            // What is deleted from the shell's trash has had its time.
+            // Files in a .Trash have been kept there already.
             if (above.name().equals(FileNames.TRASH)) {
                 break;
             }
@@ -87,37 +95,52 @@ record Trashing(long process, boolean replaces, TrashOptions options, Name top) 
         return entry.getPathList().contains(GAP);
     }
 
+    /**
+     * Replacing a file takes no room, unless the old one is kept. Quotas that are also above the origin have counted the
+     * new one already.
+     */
+    static void requireRoomToReplace(Context context, DirectoryName name, long origin) throws FsException {
+        if (context.inodes().hasHadQuotas() && REPLACING.secondsFor(context.state(), name) > 0) {
+            TrashHolds.requireNotOverfull(context.inodes(), name.directoryId(), origin);
+        }
+    }
+
     /** To be called just before the name is unlinked. */
     void keep(Context context, DirectoryName name) {
         MetaState state = context.state();
-        if (options.getSkip() || (!state.trash.hasBeenKept() && options.getSeconds() == 0)) {
-            return;
-        }
-        // A directory that keeps a trash is itself kept, or there would be nothing to restore its contents into.
-        long seconds = Longs.max(
-                options.getSeconds(),
-                timeIn(state, name.directoryId()).getSeconds(),
-                state.inodes.existing(name.id()).getTrashSeconds());
+        long seconds = secondsFor(state, name);
         List<Step> path = seconds == 0 ? List.of() : pathOf(state.inodes, name);
         if (path.isEmpty() || path.get(0).getDirectory() != Limits.ROOT_INODE) {
             return;
         }
-        TrashEntry entry = state.trash.add(TrashEntry.newBuilder()
-                .setInode(name.id())
-                .addAllPath(path)
-                .setUid(context.caller().getUid())
-                .setRemoval(Hashing.murmur3_128()
-                        .newHasher()
-                        .putLong(context.session())
-                        .putInt(context.caller().getUid())
-                        .putLong(process)
-                        .hash()
-                        .asLong())
-                .setReplaced(replaces)
-                .setRemovedNanos(context.nowNanos())
-                .setExpiresNanos(context.nowNanos() + TimeUnit.SECONDS.toNanos(seconds))
-                .setDirectoryMtimeNanos(name.directory().getMtimeNanos()));
+        TrashEntry entry = state.trash.add(
+                TrashEntry.newBuilder()
+                        .setInode(name.id())
+                        .addAllPath(path)
+                        .setUid(context.caller().getUid())
+                        .setRemoval(Hashing.murmur3_128()
+                                .newHasher()
+                                .putLong(context.session())
+                                .putInt(context.caller().getUid())
+                                .putLong(process)
+                                .hash()
+                                .asLong())
+                        .setReplaced(replaces)
+                        .setRemovedNanos(context.nowNanos())
+                        .setDirectoryMtimeNanos(name.directory().getMtimeNanos()),
+                Duration.ofSeconds(seconds));
         TrashHolds.add(state.inodes, entry);
+    }
+
+    private long secondsFor(MetaState state, DirectoryName name) {
+        if (options.getSkip() || !state.trash.hasBeenKept()) {
+            return options.getSkip() ? 0 : options.getSeconds();
+        }
+        // A directory that keeps a trash is itself kept, or there would be nothing to restore its contents into.
+        return Longs.max(
+                options.getSeconds(),
+                timeIn(state, name.directoryId()).getSeconds(),
+                state.inodes.existing(name.id()).getTrashSeconds());
     }
 
     /** From the top. The last step always has the permissions of its directory, which say who may restore it. */

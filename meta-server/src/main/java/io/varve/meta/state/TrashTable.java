@@ -14,6 +14,7 @@ import io.varve.meta.stored.TrashEntry;
 import io.varve.meta.stored.TrashState;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -23,6 +24,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The names that the trash holds, by number, by path and by the time at which they expire. */
 public final class TrashTable {
+    /** While the trash holds anything, the leader advances its clock at least this often. */
+    public static final Duration CLOCK_PERIOD = Duration.ofSeconds(10);
+
     /** A longer path is indexed by its start, since a page of the index must hold several keys. */
     private static final int PATH_KEY_BYTES = 400;
 
@@ -78,8 +82,18 @@ public final class TrashTable {
     }
 
     /** Gives it a number, higher than that of any before it. */
-    public TrashEntry add(TrashEntry.Builder unnumbered) {
-        TrashEntry entry = unnumbered.setId(nextNumber()).build();
+    public TrashEntry add(TrashEntry.Builder unnumbered, Duration keep) {
+        if (count() == 0) {
+            roots.setAdvancedNanos(unnumbered.getRemovedNanos());
+        }
+        // The next advance will include time from before the removal.
+        long behind = Longs.constrainToRange(
+                unnumbered.getRemovedNanos() - roots.getAdvancedNanos(), 0, CLOCK_PERIOD.toNanos());
+        TrashEntry entry = unnumbered
+                .setId(nextNumber())
+                .setExpiresNanos(unnumbered.getRemovedNanos() + keep.toNanos())
+                .setDueNanos(roots.getClockNanos() + behind + keep.toNanos())
+                .build();
         records.put(entry.getId() << 1, entry.toByteString());
         roots.setByPath(PagedMap.put(pages, roots.getByPath(), pathKey(entry), EMPTY))
                 .setByExpiry(PagedMap.put(pages, roots.getByExpiry(), expiryKey(entry), EMPTY))
@@ -94,8 +108,15 @@ public final class TrashTable {
                 .setCount(count() - 1);
     }
 
-    /** The first of those whose time is up. */
-    public List<TrashEntry> expired(long nowNanos, int limit) {
+    /** By no more than the log's time has advanced too, so that none counts from before the trash was last empty. */
+    public void advance(long elapsedNanos, long nowNanos) {
+        long counted = Longs.constrainToRange(nowNanos - roots.getAdvancedNanos(), 0, elapsedNanos);
+        roots.setClockNanos(roots.getClockNanos() + counted).setAdvancedNanos(nowNanos);
+    }
+
+    /** Up to so many of the entries that are due once the clock has advanced by this much. */
+    public List<TrashEntry> expired(long elapsedNanos, int limit) {
+        long nowNanos = roots.getClockNanos() + elapsedNanos;
         List<TrashEntry> found = new ArrayList<>();
         PagedMap.scan(
                 pages,
@@ -170,6 +191,6 @@ public final class TrashTable {
     }
 
     private static byte[] expiryKey(TrashEntry entry) {
-        return Bytes.concat(Longs.toByteArray(entry.getExpiresNanos()), Longs.toByteArray(entry.getId()));
+        return Bytes.concat(Longs.toByteArray(entry.getDueNanos()), Longs.toByteArray(entry.getId()));
     }
 }

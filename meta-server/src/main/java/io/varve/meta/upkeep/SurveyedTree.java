@@ -44,7 +44,7 @@ final class SurveyedTree {
             if (setting.hasPolicy()) {
                 return new Rule(setting.getPolicy(), false);
             }
-            // Converting what has been deleted back to copies would only fill the disks, so the trash is left as it is.
+            // Converting what has been deleted back to copies would only fill the disks, so a .Trash is left as it is.
             return named.getName().equals(FileNames.TRASH) ? new Rule(policy, true) : this;
         }
     }
@@ -131,7 +131,7 @@ final class SurveyedTree {
         return reached;
     }
 
-    /** The policies that a file has by its names. An orphan, or a file with all its names in the trash, has none. */
+    /** The policies that a file has by its names. An orphan, or a file with all its names in a .Trash, has none. */
     List<Policy> policiesOf(Inode file) {
         if (file.getLinks() == 0) {
             return List.of();

@@ -28,6 +28,7 @@ import io.varve.protocol.wire.TrashPage;
 import io.varve.protocol.wire.TrashQuery;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -173,6 +174,11 @@ class KeptTrashTest {
                 .getTrashPage();
         assertThat(first.hasNext()).isTrue();
         assertThat(first.toString()).doesNotContain("closed");
+        TrashQuery forged = TrashQuery.newBuilder()
+                .setFrom(first.getNext().toBuilder().clearPassed().setShown(ByteString.copyFromUtf8("d")))
+                .build();
+        assertThatThrownBy(() -> TrashQuestions.list(fs.state, fs.caller, forged))
+                .hasMessageContaining("position");
         assertThat(fs.paths("/")).containsExactly("/d/z");
     }
 
@@ -214,6 +220,8 @@ class KeptTrashTest {
     @Test
     void aTreeThatWasRenamedOutOfSightIsRecordedWhereItWasButNotWhereItCouldNotHaveBeen() throws Exception {
         fs.mkdir("/d/live", 0755);
+        fs.set("/d", SetAttributes.newBuilder().setMode(01777));
+        fs.as(ADA).mkdir("/d/out", 0755);
         for (String former : List.of("out", "live")) {
             fs.mkdir("/d/.hidden", 0755);
             fs.create("/d/.hidden/f", 0644, 0);
@@ -239,6 +247,84 @@ class KeptTrashTest {
         assertThat(fs.list("/d")).hasSize(80).anyMatch(TrashItem::getHasGap);
         assertThat(fs.list(directories.get(9))).hasSize(71);
         assertThat(fs.as(BEN).list("/d")).noneMatch(TrashItem::getHasGap);
+    }
+
+    @Test
+    void aWallClockThatJumpsMakesNothingExpire() throws Exception {
+        fs.create("/d/f", 0644, 1);
+        fs.remove("/d/f");
+        fs.machine.nowNanos += TimeUnit.DAYS.toNanos(30);
+        fs.pass(DAY - 1);
+
+        assertThat(fs.list("/d")).hasSize(1);
+        fs.pass(1);
+        assertThat(fs.list("/d")).isEmpty();
+    }
+
+    @Test
+    void replacingStopsOnceTheTrashHasUsedUpTheQuota() throws Exception {
+        fs.set("/d", SetAttributes.newBuilder().setByteQuota(100));
+        for (int round = 0; round < 3; round++) {
+            fs.create("/new", 0644, 100);
+            fs.rename("/new", "/d/f");
+        }
+        fs.create("/new", 0644, 100);
+        Put.Builder put = Put.newBuilder()
+                .setName(fs.name("/d/f"))
+                .setOptions(PutOptions.newBuilder().setReplace(true));
+
+        assertThatThrownBy(() -> fs.rename("/new", "/d/f")).hasMessageContaining("varve trash empty");
+        assertThatThrownBy(() -> fs.change(MetaRequest.newBuilder().setPut(put)))
+                .hasMessageContaining("varve trash empty");
+    }
+
+    @Test
+    void hardLinksCannotCarryUnboundedBytesIntoAnotherQuotasTrash() throws Exception {
+        fs.set("/d", SetAttributes.newBuilder().setByteQuota(100));
+        for (int i = 0; i < 6; i++) {
+            fs.create("/f" + i, 0644, 100);
+            fs.link("/f" + i, "/d/f");
+            fs.remove("/d/f");
+        }
+        for (int i = 0; i < 6; i++) {
+            fs.remove("/f" + i);
+        }
+
+        assertThat(fs.inode("/d").getBelow().getTrashBytes()).isEqualTo(200);
+        assertThat(fs.state.inodes.orphansAfter(0, 10)).hasSize(4);
+    }
+
+    @Test
+    void aPrivateFileDoesNotComeBackBelowANewDirectoryThatLetsOthersIn() throws Exception {
+        fs.as(ADA).mkdir("/d/secret", 0750);
+        fs.mkdir("/d/secret/sub", 0755);
+        fs.create("/d/secret/sub/key", 0644, 1);
+        fs.removeTree("/d/secret", TrashOptions.newBuilder());
+        TrashItem key = fs.list("/d/secret/sub/key").get(0);
+        fs.mkdir("/d/secret", 0750);
+        fs.mkdir("/d/secret/sub", 0755);
+        fs.as(0);
+
+        for (SetAttributes.Builder wider : List.of(
+                SetAttributes.newBuilder().setUid(BEN).setMode(0700),
+                SetAttributes.newBuilder().setUid(ADA).setMode(0755),
+                SetAttributes.newBuilder().setGid(BEN).setMode(0750))) {
+            fs.set("/d/secret", wider);
+            assertThat(fs.restoreInPlace(key, "/d/secret/sub/key")).isEqualTo(Code.EEXIST);
+        }
+        fs.set("/d/secret", SetAttributes.newBuilder().setGid(ADA));
+        assertThat(fs.restoreInPlace(key, "/d/secret/sub/key")).isEqualTo(Code.OK);
+    }
+
+    @Test
+    void restoringDoesNotLetAUserChooseTheMtimeOfAnothersDirectory() throws Exception {
+        fs.as(BEN).mkdir("/d/own", 0777);
+        fs.create("/d/own/f", 0644, 0);
+        fs.set("/d/own", SetAttributes.newBuilder().setMtimeNanos(42));
+        fs.remove("/d/own/f");
+
+        assertThat(fs.restoreInPlace(fs.list("/d").get(0), "/d/f")).isEqualTo(Code.OK);
+        assertThat(fs.inode("/d").getMtimeNanos()).isEqualTo(fs.machine.nowNanos);
     }
 
     @Test

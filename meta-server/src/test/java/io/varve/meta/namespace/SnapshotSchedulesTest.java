@@ -134,6 +134,7 @@ class SnapshotSchedulesTest {
         fs.as(5101);
 
         assertThatThrownBy(() -> fs.snapshot("/d", snapshots().get(0), "mine")).hasMessageContaining("Only root");
+        assertThatThrownBy(() -> schedule("/d")).hasMessageContaining("only root");
         for (int i = 0; i < 5; i++) {
             fs.snapshot("/d", "", "s" + i);
         }

@@ -11,7 +11,6 @@ import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
-import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Failure;
 import io.varve.protocol.wire.Inodes;
 import io.varve.protocol.wire.KeepTrash;
@@ -173,6 +172,16 @@ final class TrashMachine implements AutoCloseable {
         return codeOf(item, change(MetaRequest.newBuilder().setRestoreTrash(take)));
     }
 
+    Code restoreInPlace(TrashItem item, String to) throws FsException {
+        TakeFromTrash.Builder take = TakeFromTrash.newBuilder();
+        take.addItemsBuilder()
+                .setId(item.getId())
+                .setDestination(name(to))
+                .setInPlace(true)
+                .setWithMtime(true);
+        return codeOf(item, change(MetaRequest.newBuilder().setRestoreTrash(take)));
+    }
+
     Code empty(TrashItem item) throws FsException {
         TakeFromTrash.Builder take = TakeFromTrash.newBuilder();
         take.addItemsBuilder().setId(item.getId());
@@ -182,8 +191,9 @@ final class TrashMachine implements AutoCloseable {
     /** Does what the leader would by then. */
     void pass(long seconds) {
         machine.nowNanos += TimeUnit.SECONDS.toNanos(seconds);
-        while (!state.trash.expired(machine.nowNanos, 1).isEmpty()) {
-            machine.apply(Command.newBuilder().setExpireTrash(Empty.getDefaultInstance()));
+        machine.apply(Command.newBuilder().setExpireTrash(TimeUnit.SECONDS.toNanos(Math.max(0, seconds))));
+        while (!state.trash.expired(0, 1).isEmpty()) {
+            machine.apply(Command.newBuilder().setExpireTrash(0));
         }
         machine.apply(Command.newBuilder()
                 .setFreeOrphans(Inodes.newBuilder().addAllInodes(state.inodes.orphansAfter(0, Integer.MAX_VALUE))));

@@ -3,6 +3,7 @@ package io.varve.nativetest.shell;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.varve.nativetest.harness.Await;
+import io.varve.nativetest.harness.ExtraMount;
 import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Shell;
 import org.junit.jupiter.api.Tag;
@@ -51,8 +52,7 @@ class KeptTrashMountTest {
         ok("varve trash keep . 1h; mkdir -m 700 out; touch out/f; rm -r out; mkdir -m 755 out");
 
         assertThat(shell.run("varve trash restore out").stderr()).contains("wider permissions");
-        assertThat(ok("chmod 700 out; varve trash restore out >&2; varve trash list .; ls out"))
-                .isEqualTo("f\n");
+        assertThat(ok("chmod 700 out; varve trash restore out >&2; ls out")).isEqualTo("f\n");
     }
 
     @Test
@@ -71,7 +71,8 @@ class KeptTrashMountTest {
         ok("install -d -m 700 -o 5111 own; as 5111 sh -c 'mkdir own/t; echo mine > own/t/f'");
         ok("as 5111 varve fs -rm -r $D/own/t; test ! -e own/t");
 
-        assertThat(ok("as 5112 varve trash list; as 5112 varve trash empty $D")).isEmpty();
+        assertThat(ok("as 5112 varve trash list $D; as 5112 varve trash empty $D"))
+                .isEmpty();
         assertThat(shell.run(PRELUDE + "as 5112 varve trash restore $D/own/t").exitCode())
                 .isEqualTo(1);
         assertThat(ok("as 5111 varve trash restore $D/own/t/f >&2; stat -c %u own/t; cat own/t/f"))
@@ -105,6 +106,26 @@ class KeptTrashMountTest {
                 there restore $D/out/f --to $D/in/taken || there empty /
                 varve trash list --json $D | wc -l; ls $MNT$D/in
                 """)).isEqualTo("2\n1\nf\n");
+    }
+
+    @Test
+    void oneCommandOfTheShellIsOneRemoval() {
+        assertThat(ok("""
+                varve trash keep . 1h; mkdir a b; touch a/f b/f c
+                varve fs -rm -r "$D/*"; varve trash restore . >&2; echo * */f
+                """)).isEqualTo("a b c a/f b/f\n");
+    }
+
+    @Test
+    void aDeferredRemovalIsKeptThoughAnotherMountMovesItsDirectoryOutAtOnce() {
+        try (ExtraMount deferring = cluster.mount("writeback")) {
+            ok("mkdir -p kept/a/b; varve trash keep kept 1h; touch kept/a/b/{1..9}");
+            shell.with("B", deferring.path() + directory + "/kept/a/b").ok("""
+                    perl -e 'stat "$ENV{B}/$_" for 1..9; unlink "$ENV{B}/$_" for 1..9; rename "kept/a", "a" or die'
+                    """);
+
+            assertThat(ok("varve trash list --json kept/a/b")).hasLineCount(9);
+        }
     }
 
     @Test
