@@ -12,6 +12,7 @@ import io.varve.client.diff.TreeDifference.Changed;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.error.Quoting;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
@@ -123,7 +124,16 @@ public final class SnapshotDiff {
         for (Changed change : Waits.await(difference.changed(waiter))) {
             byInode.put(change.after().id(), change);
             if (change.after().stat().isDirectory() && change.contentDiffers()) {
-                readEntries(change.before(), change.after());
+                try {
+                    readEntries(change.before(), change.after());
+                } catch (FsException e) {
+                    ClusterPath path = change.after().path();
+                    throw FsException.of(
+                            e.code(),
+                            "%s: %s",
+                            Quoting.of(ByteString.copyFromUtf8(".").concat(path.toBytes())),
+                            e.getMessage());
+                }
             }
         }
         for (Collection<Changed> names : byInode.asMap().values()) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.protobuf.ByteString;
+import io.varve.client.api.SnapshotDiff;
 import io.varve.client.api.SnapshotRestore;
 import io.varve.client.api.VarveClient;
 import io.varve.client.api.VarveFiles;
@@ -113,6 +114,18 @@ class SnapshotRestoreTest {
         assertThat(shell.ok(
                         "ls home/.snapshot | wc -l; cd home/tree; ls; stat -c %a locked program; cat locked/f program"))
                 .isEqualTo("1\nlocked\nprogram\n500\n755\nmine\ntheirs\n");
+    }
+
+    @Test
+    void aDiffNamesTheDirectoryWhoseNewEntriesTheUserMayNotSee() throws FsException {
+        shell.ok("mkdir -m 700 closed");
+        snapshot();
+        shell.ok("touch closed/new");
+        VarveFiles files =
+                new VarveFiles(client.as(Caller.newBuilder().setUid(USER).build()), Limits.ROOT_INODE);
+
+        assertThatThrownBy(() -> SnapshotDiff.between(files, top, ByteString.copyFromUtf8("s"), ByteString.EMPTY))
+                .hasMessage("\"./closed\": Permission denied.");
     }
 
     @Test
