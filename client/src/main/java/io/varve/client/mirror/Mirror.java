@@ -26,7 +26,7 @@ public final class Mirror {
 
     private static final Duration POLL = Duration.ofMillis(250);
 
-    /** With these, a round would fail in the same way for ever, since its snapshot cannot be corrected. */
+    /** Failures that mending the source cannot end, since the round copies a snapshot from before that. */
     private static final Set<Code> HOPELESS = EnumSet.of(
             Code.EPERM,
             Code.EACCES,
@@ -60,7 +60,10 @@ public final class Mirror {
     public Outcome run() throws FsException {
         MirrorTarget state = begin();
         ByteString shown = state.getShownName();
-        if (state.hasPending() && source.find(state.getPending()) != null) {
+        // Another run may leave a round unfinished between two of these.
+        for (SourceSnapshot tried = null;
+                state.hasPending() && !state.getPending().equals(tried) && source.find(state.getPending()) != null; ) {
+            tried = state.getPending();
             resume(state);
             state = begin();
         }
@@ -70,6 +73,8 @@ public final class Mirror {
         } else if (state.getUnfinished()) {
             new Rollback(live).toShown(state);
         }
+        // First, or each try that fails before it is staged would leave a snapshot.
+        prune(state);
         ByteString name = names.of(state.getRound());
         long nowMillis = System.currentTimeMillis();
         Stat after = source.takeSnapshot(name);
@@ -86,9 +91,7 @@ public final class Mirror {
                             .setName(name)
                             .setTop(after.inode())
                             .setTakenMillis(nowMillis));
-            MirrorTarget staged = live.step(MirrorStep.newBuilder().setStage(stage));
-            prune(staged);
-            whole = complete(staged, difference);
+            whole = complete(live.step(MirrorStep.newBuilder().setStage(stage)), difference);
         }
         return new Outcome(
                 Instant.ofEpochMilli(nowMillis),
@@ -168,7 +171,7 @@ public final class Mirror {
                 throw e;
             }
             meter.remark(
-                    "The unfinished round of %s has failed again, so it is given up for a new one: %s",
+                    "The unfinished round of %s cannot be finished, so it is given up for a new one: %s",
                     source.path(), e.getMessage());
         }
     }
@@ -202,11 +205,7 @@ public final class Mirror {
     /** The target keeps the round before the shown one too, for programs that are still reading in it. */
     private void prune(MirrorTarget state) throws FsException {
         Set<ByteString> keep = new HashSet<>(state.getHeldMap().values());
-        Collections.addAll(
-                keep,
-                state.getShownName(),
-                state.getOrigin().getName(),
-                state.getPending().getName());
+        Collections.addAll(keep, state.getShownName(), state.getOrigin().getName());
         names.prune(source, state.getRound(), keep, 0);
         names.prune(target, state.getRound(), keep, 2);
     }

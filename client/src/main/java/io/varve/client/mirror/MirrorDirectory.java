@@ -152,7 +152,10 @@ public record MirrorDirectory(VarveClient client, Caller caller, String cluster,
         try {
             fs().createSnapshot(handle, name);
         } catch (FsException e) {
-            throw FsException.of(e.code(), "Cannot take a snapshot of %s: %s", path, e.getMessage());
+            String remedy = e.code() == Code.EDQUOT
+                    ? " The mirror's old snapshot counts too; have the quota raised for one round."
+                    : "";
+            throw FsException.of(e.code(), "Cannot take a snapshot of %s: %s%s", path, e.getMessage(), remedy);
         }
         return snapshot(name);
     }

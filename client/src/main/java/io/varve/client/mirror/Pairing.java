@@ -20,12 +20,25 @@ public final class Pairing {
     private final MirrorDirectory target;
     private final MirrorTarget ofSource;
     private final MirrorTarget ofTarget;
+    private final boolean sourceHasOrigin;
 
     private Pairing(MirrorDirectory source, MirrorDirectory target) throws FsException {
         this.source = source;
         this.target = target;
         ofSource = source.mirrors().getTarget();
-        ofTarget = target.mirrors().getTarget();
+        MirrorTarget state = target.mirrors().getTarget();
+        boolean found = source.find(state.getOrigin()) != null;
+        // A round that ends in between deletes the origin that was read.
+        while (!found && state.hasOrigin()) {
+            long missing = state.getOrigin().getTop();
+            state = target.mirrors().getTarget();
+            if (state.getOrigin().getTop() == missing) {
+                break;
+            }
+            found = source.find(state.getOrigin()) != null;
+        }
+        ofTarget = state;
+        sourceHasOrigin = found;
     }
 
     /**
@@ -41,7 +54,7 @@ public final class Pairing {
     /** Gives the target's state if rounds can go on as they are. Nothing that runs unattended ever claims a directory. */
     static MirrorTarget require(MirrorDirectory source, MirrorDirectory target) throws FsException {
         Pairing pairing = new Pairing(source, target);
-        if (!pairing.isFollowing() || (pairing.ofTarget.hasOrigin() && !pairing.sourceHasOrigin())) {
+        if (!pairing.isFollowing() || (pairing.ofTarget.hasOrigin() && !pairing.sourceHasOrigin)) {
             throw pairing.refusal();
         }
         return pairing.ofTarget;
@@ -71,15 +84,14 @@ public final class Pairing {
     private Optional<ByteString> establish(boolean force) throws FsException {
         boolean wasTarget = source.is(ofTarget.getSource());
         boolean wasSource = target.is(ofSource.getSource());
-        if (isFollowing() && (!ofTarget.hasOrigin() || sourceHasOrigin())) {
-            return Optional.empty();
+        if (isFollowing() && (!ofTarget.hasOrigin() || sourceHasOrigin)) {
+            // The run that adopted it may have been killed just after the claim.
+            return ofTarget.getAdopted() ? endAdoption() : Optional.empty();
         }
         if ((isReadOnly(ofTarget) && !wasTarget) || (isReadOnly(ofSource) && wasSource)) {
             throw refusal();
         }
-        if (isPromotedSinceTargetWas()
-                && !ofSource.getShownName().isEmpty()
-                && target.find(ofSource.getOrigin()) != null) {
+        if (isMirroringBack() && !ofSource.getShownName().isEmpty() && target.find(ofSource.getOrigin()) != null) {
             SourceSnapshot common = ofSource.getOrigin().toBuilder()
                     .setName(ofSource.getShownName())
                     .setTop(source.snapshot(ofSource.getShownName()).inode())
@@ -88,7 +100,7 @@ public final class Pairing {
         }
         if (force && (wasTarget || wasSource)) {
             return adopt(
-                    wasTarget && sourceHasOrigin() ? ofTarget.getShownName() : ByteString.EMPTY, ofTarget.getOrigin());
+                    wasTarget && sourceHasOrigin ? ofTarget.getShownName() : ByteString.EMPTY, ofTarget.getOrigin());
         }
         if (wasTarget || target.stat().size() > 0) {
             throw refusal();
@@ -102,12 +114,8 @@ public final class Pairing {
         return isReadOnly(ofTarget) && source.is(ofTarget.getSource());
     }
 
-    private boolean sourceHasOrigin() throws FsException {
-        return source.find(ofTarget.getOrigin()) != null;
-    }
-
     /** Each side may have been promoted from the other. The later promotion gives the direction. */
-    private boolean isPromotedSinceTargetWas() {
+    private boolean isMirroringBack() {
         return ofSource.getPromoted()
                 && target.is(ofSource.getSource())
                 && !(source.is(ofTarget.getSource()) && ofTarget.getRound() >= ofSource.getRound());
@@ -121,14 +129,19 @@ public final class Pairing {
     private Optional<ByteString> adopt(ByteString common, SourceSnapshot origin) throws FsException {
         ByteString kept = SnapshotNames.dated("unmirrored");
         claim(claim().setAdopt(true).setSnapshot(kept).setCommon(common).setOrigin(origin));
-        stopMirrorsTheOtherWay();
         if (!common.isEmpty()
                 && target.changed(target.snapshot(common), target.snapshot(kept))
                         .isEmpty()) {
             target.deleteSnapshot(kept);
-            return Optional.empty();
         }
-        return Optional.of(kept);
+        return endAdoption();
+    }
+
+    /** Returns the snapshot that the adoption has kept. */
+    private Optional<ByteString> endAdoption() throws FsException {
+        stopMirrorsTheOtherWay();
+        ByteString kept = target.mirrors().getTarget().getKept();
+        return Optional.of(kept).filter(target.snapshots()::containsKey);
     }
 
     private MirrorStep.Claim.Builder claim() throws FsException {
@@ -163,7 +176,7 @@ public final class Pairing {
                     "%s is still the target of this mirror; run 'varve mirror promote' on it first.",
                     source.path());
         }
-        if (isFollowing() || isPromotedSinceTargetWas()) {
+        if (isFollowing() || isMirroringBack()) {
             return FsException.of(
                     Code.ESTALE,
                     "%s and the target %s have no snapshot in common any more. If the source has been restored from a backup,"

@@ -59,11 +59,11 @@ public final class Commands {
 
     public static Plan decide(MetaState state, ClientChange change, long nowNanos) throws FsException {
         Context context = contextOf(state, change, nowNanos);
-        return MirrorGuard.decide(context, change.getRequest(), () -> decide(context, change));
+        MetaRequest request = MirrorView.inLiveTree(state, change.getRequest());
+        return MirrorGuard.decide(context, request, () -> decide(context, request, change));
     }
 
-    private static Plan decide(Context context, ClientChange change) throws FsException {
-        MetaRequest request = change.getRequest();
+    private static Plan decide(Context context, MetaRequest request, ClientChange change) throws FsException {
         return switch (request.getOpCase()) {
             case MAKE -> NameChanges.make(context, request.getMake(), change.getReplication());
             case PUT -> Putting.decide(context, request.getPut(), change.getReplication());
@@ -82,8 +82,7 @@ public final class Commands {
             case LOCK -> Locking.set(context, request.getLock());
             case ALLOCATE -> ChunkChanges.allocate(context, change.getPlacement());
             case SEAL -> ChunkChanges.seal(context, request.getSeal());
-            case SNAPSHOT ->
-                SnapshotChanges.decide(context, MirrorView.inLiveTree(context.state(), request.getSnapshot()));
+            case SNAPSHOT -> SnapshotChanges.decide(context, request.getSnapshot());
             case MIRROR -> MirrorChanges.decide(context, request.getMirror());
             case SET_SCHEDULE -> SnapshotSchedules.set(context, request.getSetSchedule());
             case KEEP_TRASH -> TrashChanges.keep(context, request.getKeepTrash());

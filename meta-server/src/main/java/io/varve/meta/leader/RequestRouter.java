@@ -156,6 +156,7 @@ final class RequestRouter {
         waiting.forEach(Runnable::run);
         watchers.wake();
         recalls.moveOn();
+        scheduler.moveOn();
         changes.retryParked();
     }
 
@@ -246,6 +247,10 @@ final class RequestRouter {
                         : new Subtree(context.state(), confinement.getDirectory()).listAbove(request);
                 MetaReply.Builder reply =
                         above != null ? above : answer(request, call.peer().node());
+                if (confinement != null && reply.hasStatus()) {
+                    // Their paths may lie outside its subtree.
+                    reply.getStatusBuilder().clearMirrors();
+                }
                 if (!wait.forReading(
                         Lists.transform(
                                 reply.getInodesList(),

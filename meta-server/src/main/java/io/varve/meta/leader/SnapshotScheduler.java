@@ -3,6 +3,7 @@ package io.varve.meta.leader;
 import io.varve.meta.apply.Outcome;
 import io.varve.meta.audit.Auditor;
 import io.varve.meta.namespace.PathNames;
+import io.varve.meta.namespace.MirrorGuard;
 import io.varve.meta.namespace.SnapshotSchedules;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Command;
@@ -42,6 +43,9 @@ final class SnapshotScheduler {
     /** By directory. Each lasts until a step succeeds, none is due, or the schedule changes. */
     private final Map<Long, Refusal> refusals = new TreeMap<>();
 
+    /** The directories whose step waits for a mirror's round to end, and since when. */
+    private final Map<Long, Long> behindRoundNanos = new TreeMap<>();
+
     private long lookedNanos;
 
     private record Refusal(Schedule schedule, String sentence, long atNanos) {}
@@ -66,6 +70,18 @@ final class SnapshotScheduler {
                 if ((refusal == null || context.hasPassed(PAUSE_AFTER_FAILURE, refusal.atNanos()))
                         && underWay.add(directory)) {
                     attempt(directory, recalls.newWait(0));
+                }
+            }
+        }
+    }
+
+    /** After each entry of the log. The moment between two rounds of a mirror can be shorter than the pause. */
+    void moveOn() {
+        for (long directory : List.copyOf(behindRoundNanos.keySet())) {
+            if (!MirrorGuard.isInUnfinishedRound(state, directory)) {
+                behindRoundNanos.remove(directory);
+                if (underWay.add(directory)) {
+                    context.locked().execute(() -> attempt(directory, recalls.newWait(0)));
                 }
             }
         }
@@ -115,8 +131,11 @@ final class SnapshotScheduler {
                     }));
         } catch (FsException e) {
             underWay.remove(directory);
-            // A mirror's round is under way there, and the next moment between two will do.
-            if (e.code() == Code.EBUSY) {
+            // A mirror's round is under way there. That is a failure only once it has cost a snapshot.
+            if (e.code() == Code.EBUSY
+                    && !context.hasPassed(
+                            Duration.ofSeconds(step.getSeconds()),
+                            behindRoundNanos.computeIfAbsent(directory, first -> context.now()))) {
                 return;
             }
             if (!failure(directory).equals(e.getMessage())) {

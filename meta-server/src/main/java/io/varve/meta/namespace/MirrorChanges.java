@@ -10,6 +10,7 @@ import io.varve.protocol.config.Units;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Quoting;
 import io.varve.protocol.meta.FeatureLevel;
+import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Event;
@@ -85,17 +86,20 @@ public final class MirrorChanges {
         if (old == null && state.mirrors.targets().size() >= Limits.SNAPSHOTS) {
             throw FsException.of(Code.ENOSPC, "A cluster has at most %d targets of mirrors.", Limits.SNAPSHOTS);
         }
-        // A target that is claimed again may be in the middle of a round, so it goes on showing what it shows.
-        ByteString shown = !request.getCommon().isEmpty()
-                ? request.getCommon()
-                : around != null ? describe(state, around).getShownName() : request.getSnapshot();
+        ByteString shown = request.getCommon().isEmpty() ? request.getSnapshot() : request.getCommon();
         if (!request.getCommon().isEmpty() && !state.snapshots.of(id).containsKey(shown)) {
             throw FsException.of(Code.ENOENT, "The directory has no snapshot of that name.");
         }
         requireNoSnapshotInTheWay(state, id, state.snapshots.of(id).get(request.getCommon()));
-        Plan taking = take(context, id, request.getSnapshot());
+        // A target that is claimed again may be in the middle of a round, so what is kept is the round that it shows.
+        ByteString whole =
+                around == null ? ByteString.EMPTY : describe(state, around).getShownName();
+        if (!whole.isEmpty() && whole.equals(request.getCommon())) {
+            throw FsException.of(Code.EEXIST, "The target shows the common snapshot already.");
+        }
+        Plan keeping = changeSnapshot(context, id, whole, request.getSnapshot());
         return new Plan(List.of(id), 0, () -> {
-            MetaReply.Builder reply = taking.effect().get();
+            MetaReply.Builder reply = keeping.effect().get();
             MirrorTarget.Builder target = MirrorTarget.newBuilder()
                     .setDirectory(id)
                     .setSource(request.getSource())
@@ -103,6 +107,7 @@ public final class MirrorChanges {
                     .setRound(Math.max(old == null ? 0 : old.getRound(), request.getLeastRound()))
                     .setUnfinished(request.getAdopt())
                     .setAdopted(request.getAdopt())
+                    .setKept(request.getSnapshot())
                     .setWholeCursor(state.feed.last());
             if (!request.getCommon().isEmpty()) {
                 target.setOrigin(request.getOrigin());
@@ -157,7 +162,7 @@ public final class MirrorChanges {
             return new Plan(List.of(), 0, () -> store(context, whole, MetaReply.newBuilder()));
         }
         long id = target.getDirectory();
-        Plan taking = take(context, id, request.getSnapshot());
+        Plan taking = changeSnapshot(context, id, ByteString.EMPTY, request.getSnapshot());
         return new Plan(List.of(id), 0, () -> {
             MetaReply.Builder reply = taking.effect().get();
             Watching.changed(
@@ -249,11 +254,15 @@ public final class MirrorChanges {
         return at != null && directory != top;
     }
 
-    private static Plan take(Context context, long id, ByteString name) throws FsException {
+    /** Takes one, or with an old name renames one. */
+    private static Plan changeSnapshot(Context context, long id, ByteString oldName, ByteString name)
+            throws FsException {
+        FileNames.requireValid(name);
         return SnapshotChanges.decide(
                 context,
                 SnapshotChange.newBuilder()
                         .setDirectory(Handle.newBuilder().setInode(id))
+                        .setOldName(oldName)
                         .setNewName(name)
                         .build());
     }

@@ -10,6 +10,7 @@ import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MirrorTarget;
 import io.varve.protocol.wire.Name;
@@ -40,13 +41,23 @@ public final class MirrorGuard {
             requireWritable(context, name.getInode().getInode());
         }
         Plan plan = decision.decide();
-        if (!request.hasRename() && !setsOnlyTermsOfTarget(context.state(), request.getSetAttributes())) {
+        // A rename is judged by its directories alone, so that a target itself can be moved.
+        if (!request.hasRename()
+                && !(isSetting(request)
+                        && isDirectory(
+                                context.state(), Requests.handles(request).get(0)))) {
             for (long id : plan.touched()) {
                 requireWritable(context, id);
             }
             requireWritable(context, plan.exclusive());
         }
         return plan;
+    }
+
+    /** Whether no snapshot can be taken of the directory now. */
+    public static boolean isInUnfinishedRound(MetaState state, long directory) {
+        MirrorTarget target = holding(state, directory);
+        return target != null && target.getUnfinished();
     }
 
     /** Whether the caller is the target's present round. */
@@ -70,8 +81,23 @@ public final class MirrorGuard {
         return null;
     }
 
+    /** Whether it sets only what no mirror copies: quotas, policies, the trash or a schedule. */
+    static boolean isSetting(MetaRequest request) {
+        return request.hasKeepTrash()
+                || request.hasSetSchedule()
+                || (Requests.setsTerms(request)
+                        && request.getSetAttributes().toBuilder()
+                                .clearInode()
+                                .clearNameQuota()
+                                .clearByteQuota()
+                                .clearPolicyChange()
+                                .clearReplication()
+                                .build()
+                                .equals(SetAttributes.getDefaultInstance()));
+    }
+
     static FsException overtaken() {
-        return FsException.of(Code.EBUSY, "Another round, or a promotion, has taken the mirror's target over.");
+        return FsException.of(Code.EAGAIN, "Another round, or a promotion, has taken the mirror's target over.");
     }
 
     private static void requireWritable(Context context, long id) throws FsException {
@@ -83,16 +109,15 @@ public final class MirrorGuard {
         }
     }
 
-    /**
-     * A file that also has a name elsewhere stays writable, or a user could freeze another's file by linking it. The
-     * first round gives the target a copy of its own.
-     */
+    /** The read-only target that the inode lies in. */
     private static @Nullable MirrorTarget holding(MetaState state, long id) {
         Inode inode = state.inodes.find(id);
         if (inode == null) {
             return null;
         }
         MirrorTarget target = above(state, Modes.isDirectory(inode.getMode()) ? id : inode.getParent());
+        // A file that also has a name elsewhere stays writable, or a user could freeze another's file by linking it.
+        // The first round gives the target a copy of its own.
         boolean shared = target != null
                 && target.getAdopted()
                 && !inode.getOtherLinks().isEmpty()
@@ -100,26 +125,15 @@ public final class MirrorGuard {
         return shared ? null : target;
     }
 
-    /** Quotas and policies are the target cluster's own affair. */
-    private static boolean setsOnlyTermsOfTarget(MetaState state, SetAttributes request) {
-        return state.mirrors.readOnly(request.getInode().getInode()) != null
-                && request.toBuilder()
-                        .clearInode()
-                        .clearNameQuota()
-                        .clearByteQuota()
-                        .clearPolicyChange()
-                        .clearReplication()
-                        .build()
-                        .equals(SetAttributes.getDefaultInstance());
+    private static boolean isDirectory(MetaState state, Handle handle) {
+        Inode inode = state.inodes.find(handle.getInode());
+        return inode != null && Modes.isDirectory(inode.getMode());
     }
 
     private static void requireSnapshotAllowed(Context context, SnapshotChange request) throws FsException {
         long id = request.getDirectory().getInode();
-        MirrorTarget target = context.state().mirrors.readOnly(id);
+        MirrorTarget target = holding(context.state(), id);
         if (target == null) {
-            if (request.getOldName().isEmpty()) {
-                requireWritable(context, id);
-            }
             return;
         }
         Snapshot named = context.state().snapshots.of(id).get(request.getOldName());

@@ -7,13 +7,13 @@ import io.varve.meta.stored.Snapshot;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.Requests;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaRequest;
 import io.varve.protocol.wire.MirrorTarget;
-import io.varve.protocol.wire.SnapshotChange;
 import java.util.EnumSet;
 import java.util.Objects;
 import java.util.Set;
@@ -56,20 +56,29 @@ public final class MirrorView {
     }
 
     /**
-     * A directory keeps its snapshots when one above it becomes a target, and a round cannot remove it while it has them.
-     * So they can be deleted through the directory as it is shown.
+     * The directories of an old source keep their quotas, snapshots and schedules, which can be in a round's way. So a
+     * change to those, made through a directory as the target shows it, goes to the live directory.
      */
-    public static SnapshotChange inLiveTree(MetaState state, SnapshotChange change) {
-        long id = change.getDirectory().getInode();
-        Snapshot through = state.snapshots.find(InodeNumbers.snapshotOf(id));
-        MirrorTarget target = through == null ? null : state.mirrors.readOnly(through.getDirectory());
-        return target == null
-                        || InodeNumbers.live(id) == target.getDirectory()
-                        || !change.getNewName().isEmpty()
-                ? change
-                : change.toBuilder()
-                        .setDirectory(Handle.newBuilder().setInode(InodeNumbers.live(id)))
-                        .build();
+    public static MetaRequest inLiveTree(MetaState state, MetaRequest request) {
+        if (!state.mirrors.hasReadOnly() || !(request.hasSnapshot() || MirrorGuard.isSetting(request))) {
+            return request;
+        }
+        long seen = Requests.handles(request).get(0).getInode();
+        long id = InodeNumbers.live(seen);
+        Inode inode = state.inodes.find(id);
+        MirrorTarget target = inode != null && Modes.isDirectory(inode.getMode()) ? MirrorGuard.above(state, id) : null;
+        if (target == null || InodeNumbers.snapshotOf(seen) != target.getShownNumber()) {
+            return request;
+        }
+        Handle live = Handle.newBuilder().setInode(id).build();
+        MetaRequest.Builder changed = request.toBuilder();
+        switch (request.getOpCase()) {
+            case SNAPSHOT -> changed.getSnapshotBuilder().setDirectory(live);
+            case SET_SCHEDULE -> changed.getSetScheduleBuilder().setDirectory(live);
+            case KEEP_TRASH -> changed.getKeepTrashBuilder().setDirectory(live);
+            default -> changed.getSetAttributesBuilder().setInode(live);
+        }
+        return changed.build();
     }
 
     /** Gives each target in a reply the attributes that it has in its shown snapshot. */

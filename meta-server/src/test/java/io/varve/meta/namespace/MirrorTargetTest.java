@@ -17,7 +17,9 @@ import io.varve.protocol.wire.ClusterAccess;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.Events;
+import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.Identity;
+import io.varve.protocol.wire.KeepTrash;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Link;
 import io.varve.protocol.wire.ListDirectory;
@@ -141,17 +143,17 @@ class MirrorTargetTest {
         assertRefused(Code.EROFS, () -> machine.change(truncate(file)));
         assertRefused(Code.EROFS, () -> machine.change(MetaRequest.newBuilder().setAcquireWrite(Machine.handle(file))));
         assertRefused(Code.EROFS, () -> link(file, ROOT, "out"));
-        assertRefused(Code.EBUSY, () -> machine.change(truncate(file).setCaller(old)));
-        assertRefused(Code.EBUSY, () -> finish(old, "one"));
+        assertRefused(Code.EAGAIN, () -> machine.change(truncate(file).setCaller(old)));
+        assertRefused(Code.EAGAIN, () -> finish(old, "one"));
         assertRefused(
-                Code.EBUSY,
+                Code.EAGAIN,
                 () -> make(ADA.toBuilder().setMirrorRound(next.getMirrorRound()).build(), target, "g", Modes.REGULAR));
         assertRefused(
                 Code.EPERM, () -> step(ADA, MirrorStep.newBuilder().setBegin(MirrorStep.Begin.getDefaultInstance())));
 
         machine.change(truncate(file).setCaller(next));
         finish(next, "one");
-        assertRefused(Code.EBUSY, () -> machine.change(truncate(file).setCaller(next)));
+        assertRefused(Code.EAGAIN, () -> machine.change(truncate(file).setCaller(next)));
     }
 
     @Test
@@ -255,6 +257,66 @@ class MirrorTargetTest {
                         .addIdentities(Identity.newBuilder().setId(7).setRevoked(true))));
 
         assertThat(standing(Machine.ROOT_USER, MirrorQuery.newBuilder())).isEmpty();
+    }
+
+    @Test
+    void claimingAgainKeepsTheWholeRoundAndNotTheUnfinishedOne() throws FsException {
+        claim(false);
+        Caller round = stage();
+        make(round, target, "whole", Modes.REGULAR);
+        finish(round, "one");
+        snapshot("claimed", "");
+        make(stage(), target, "half", Modes.REGULAR);
+
+        claim(true);
+
+        long list = lookUp(target, ".snapshot").getHandle().getInode();
+        assertThat(names(Machine.ROOT_USER, list)).containsExactly("claimed");
+        assertThat(names(Machine.ROOT_USER, lookUp(list, "claimed").getHandle().getInode()))
+                .containsExactly("whole");
+        assertThat(names(Machine.ROOT_USER, target)).containsExactly("whole");
+    }
+
+    @Test
+    void quotasAndTheTrashCanBeSetThroughTheShownDirectories() throws FsException {
+        long live = machine.make(target, "d", Modes.DIRECTORY | 0755);
+        claim(true);
+        Handle shown = lookUp(target, "d").getHandle();
+
+        machine.change(MetaRequest.newBuilder()
+                .setSetAttributes(SetAttributes.newBuilder().setInode(shown).setNameQuota(9)));
+        machine.change(MetaRequest.newBuilder()
+                .setKeepTrash(KeepTrash.newBuilder()
+                        .setDirectory(Machine.handle(target))
+                        .setSeconds(60)));
+
+        assertThat(machine.state.inodes.existing(live).getBelow().getNameQuota())
+                .isEqualTo(9);
+        assertThat(machine.state.inodes.existing(target).getTrashSeconds()).isEqualTo(60);
+        assertRefused(
+                Code.EROFS,
+                () -> machine.change(MetaRequest.newBuilder()
+                        .setSetAttributes(
+                                SetAttributes.newBuilder().setInode(shown).setMode(0))));
+    }
+
+    @Test
+    void aShownSnapshotCannotBeDeletedThroughAnotherTarget() throws FsException {
+        long first = target;
+        long moved = machine.make(first, "d", Modes.DIRECTORY | 0755);
+        snapshot("", "old");
+        machine.change(MetaRequest.newBuilder()
+                .setRename(Rename.newBuilder().setFrom(Machine.name(first, "d")).setTo(Machine.name(ROOT, "d"))));
+        claim(false);
+        target = moved;
+        claim(false);
+
+        long old = lookUp(lookUp(first, ".snapshot").getHandle().getInode(), "old")
+                .getHandle()
+                .getInode();
+        target = lookUp(old, "d").getHandle().getInode();
+
+        assertRefused(Code.EROFS, () -> snapshot("claimed", ""));
     }
 
     private List<StandingMirror> standing(Caller caller, MirrorQuery.Builder query) throws FsException {

@@ -178,6 +178,50 @@ class MirrorTest {
     }
 
     @Test
+    void triesThatFailLeaveOneSnapshotBetweenThem() {
+        String asUser = "setpriv --reuid 1234 --regid 1234 --clear-groups ";
+        shell.ok("install -d -o 1234 -g 1234 $T; chown -R 1234:1234 $S; " + asUser + MIRROR);
+        shell.ok("chown 0:0 $S/d; chmod 700 $S/d; echo two > $S/d/f");
+
+        for (int i = 0; i < 3; i++) {
+            assertThat(shell.run(asUser + MIRROR).stderr()).contains("Permission denied");
+        }
+
+        assertThat(shell.run("ls $S/.snapshot").lines()).hasSize(2);
+    }
+
+    @Test
+    void aScheduleThatAnUnfinishedRoundHoldsUpSaysSoAndCatchesUp() throws Exception {
+        try (VarveClient client = sites.b.connect();
+                Shell.Running unused = shell.start("exec " + MIRROR + " --bandwidth 64K")) {
+            Await.until(
+                    "the round has begun",
+                    () -> TwoSites.state(sites.b, client, name).hasPending());
+        }
+        shell.run("varve snapshot schedule --conf $B_CONF /$D --every 1s=1");
+        Await.until(
+                "the schedule is reported",
+                () -> shell.run("varve snapshot schedule --conf $B_CONF 2>&1")
+                        .text()
+                        .contains("round is unfinished"));
+
+        shell.ok(MIRROR);
+
+        assertThat(shell.ok("ls $T/.snapshot")).contains("1s-");
+    }
+
+    @Test
+    void roundsThatAreStartedAtOnceTakeTurns() {
+        shell.ok(MIRROR);
+
+        shell.ok("for n in 1 2 3; do (for i in 1 2; do echo $i > $S/$n; " + MIRROR
+                + " --force; done) & jobs+=($!); done; for job in ${jobs[@]}; do wait $job; done");
+
+        assertExact();
+        assertThat(shell.ok("ls $T/.snapshot")).doesNotContain("unmirrored");
+    }
+
+    @Test
     void aLargeRoundIsSpreadAndOutlastsADaemon() {
         shell.ok("head -c 20M /dev/urandom > $S/big; for n in $(seq 14); do cp $S/big $S/d/$n; done");
         List<TestProcess> daemons = daemons();
