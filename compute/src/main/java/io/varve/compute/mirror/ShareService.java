@@ -80,7 +80,6 @@ public final class ShareService implements AutoCloseable {
                         share.getDirectory(),
                         share.getTargetCluster(),
                         Quoting.of(share.getTargetPath()),
-                        share.getRound(),
                         share.getIndex());
         TargetConnection target =
                 new TargetConnection(host, share.getTargetCluster(), share.getAccess(), owner, purpose, "");

@@ -26,11 +26,13 @@ import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Comparator;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -53,6 +55,17 @@ public final class StandingRunner implements AutoCloseable {
 
     /** Connecting renews the credential, and a rotation of the target's keys waits for that. */
     private static final Duration BETWEEN_VISITS = Duration.ofMinutes(1);
+
+    /** Failures of a server, of the network, or of two rounds that met. */
+    private static final Set<Code> PASSING = EnumSet.of(
+            Code.UNREACHABLE,
+            Code.NOT_LEADER,
+            Code.SESSION_EXPIRED,
+            Code.TOO_FEW_SERVERS,
+            Code.CHUNK_ABSENT,
+            Code.EIO,
+            Code.EBUSY,
+            Code.EAGAIN);
 
     private static final int MAX_ROUNDS_PER_USER = 4;
     private static final int MAX_FAILURE_CHARS = 1000;
@@ -101,7 +114,7 @@ public final class StandingRunner implements AutoCloseable {
             try {
                 schedule.advance();
             } catch (IOException e) {
-                LOG.debug(
+                LOG.warn(
                         "The mirror of {} is looked at again later: {}",
                         Quoting.of(schedule.mirror.getPath()),
                         e.toString());
@@ -256,9 +269,7 @@ public final class StandingRunner implements AutoCloseable {
 
         /** A round that fails for a lasting reason may have to be copied anew, so it gets at most half of the time. */
         private Duration pauseAfter(FsException failure, Duration took) {
-            return failure.errno() == failure.code().getNumber()
-                            && failure.code() != Code.EBUSY
-                            && failure.code() != Code.EIO
+            return !PASSING.contains(failure.code())
                     ? Comparators.max(every, took)
                     : Comparators.min(every, RETRY_UNREACHABLE);
         }

@@ -2,8 +2,8 @@ package io.varve.meta.leader;
 
 import io.varve.meta.apply.Outcome;
 import io.varve.meta.audit.Auditor;
-import io.varve.meta.namespace.PathNames;
 import io.varve.meta.namespace.MirrorGuard;
+import io.varve.meta.namespace.PathNames;
 import io.varve.meta.namespace.SnapshotSchedules;
 import io.varve.meta.state.MetaState;
 import io.varve.meta.stored.Command;
