@@ -154,10 +154,11 @@ public final class TrashChanges {
     /** Drops the entries that have no room for the inode's bytes, and makes it an orphan if nothing holds it. */
     private static void settle(MetaState state, long id, List<Long> formerPayers) {
         Inode inode = state.inodes.existing(id);
-        TrashEntry heir;
-        while ((heir = state.trash.find(TrashHolds.overfullHeir(state.inodes, inode, formerPayers))) != null) {
+        TrashEntry heir = state.trash.find(TrashHolds.overfullHeir(state.inodes, inode, formerPayers));
+        while (heir != null) {
             state.trash.remove(heir);
             inode = TrashHolds.remove(state.inodes, heir);
+            heir = state.trash.find(TrashHolds.overfullHeir(state.inodes, inode, formerPayers));
         }
         if (inode.getLinks() == 0 && inode.getTrashHolds().isEmpty()) {
             state.inodes.addOrphan(id);
