@@ -14,6 +14,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterAccess;
+import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Empty;
 import io.varve.protocol.wire.MetaRequest;
 import java.io.IOException;
@@ -93,7 +94,14 @@ public final class TargetConnection implements AutoCloseable {
                         connected.as(caller), MetaRequest.newBuilder().setProbe(Empty.getDefaultInstance()))
                 .getLeadership()
                 .getMembersList();
-        return MirrorDirectory.find(connected, caller, cluster, ClusterPath.of(path));
+        try {
+            return MirrorDirectory.find(connected, caller, cluster, ClusterPath.of(path));
+        } catch (FsException e) {
+            String remedy = e.code() == Code.ENOENT
+                    ? " If the target has been moved, stop this mirror and set it up with the new path."
+                    : "";
+            throw FsException.of(e.code(), "In the target's cluster, %s%s", e.getMessage(), remedy);
+        }
     }
 
     /** Present if the keys have been renewed, or the cluster has other meta servers. */

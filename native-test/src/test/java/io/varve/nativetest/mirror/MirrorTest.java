@@ -250,6 +250,10 @@ class MirrorTest {
         assertThat(shell.ok("setpriv --reuid 1234 --regid 1234 --clear-groups varve mirror list"))
                 .doesNotContain(name);
 
+        shell.ok("mv $T $T-moved");
+        Await.until("the move shows", () -> shell.ok("varve status").contains("If the target has been moved"));
+        shell.ok("mv $T-moved $T");
+
         shell.ok(PROMOTE + "; echo mine > $T/d/f");
         Await.until("the failure shows", () -> shell.ok("varve status").contains("has been promoted"));
         assertThat(shell.ok("cat $T/d/f")).isEqualTo("mine\n");
