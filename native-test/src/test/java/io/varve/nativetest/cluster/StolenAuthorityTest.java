@@ -128,14 +128,20 @@ class StolenAuthorityTest {
             from.ok("echo between > $MNT/data/file");
             Await.until(
                     "the standing mirror has run",
-                    () -> shell.run("cat $MNT/copy/file").stdout().equals("between\n"));
+                    () -> shell.run("cat $MNT/copy/file")
+                            .stdout()
+                            .toStringUtf8()
+                            .equals("between\n"));
 
             shell.ok("varve admin rotate-keys");
 
             from.ok("echo after > $MNT/data/file");
             Await.until(
                     "the mirror goes on",
-                    () -> shell.run("cat $MNT/copy/file").stdout().equals("after\n"));
+                    () -> shell.run("cat $MNT/copy/file")
+                            .stdout()
+                            .toStringUtf8()
+                            .equals("after\n"));
         }
     }
 
