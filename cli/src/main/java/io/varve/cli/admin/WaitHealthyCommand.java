@@ -41,8 +41,9 @@ final class WaitHealthyCommand implements Callable<Integer> {
         long start = System.nanoTime();
         boolean told = false;
         try (ClusterAdmin admin = new ClusterAdmin(conf.load(), longest)) {
-            for (long troubled = start; System.nanoTime() - troubled < STEADY.toNanos(); Waits.pause(POLL)) {
-                ClusterStatus status = admin.status();
+            // Counted from the first answer, since starting and finding a leader can themselves take that long.
+            ClusterStatus status = admin.status();
+            for (long troubled = System.nanoTime(); ; status = admin.status()) {
                 boolean hasProblems = status.getProblemsCount() > 0 && !(storageOnly && status.getStorageHealthy());
                 if (hasProblems || !status.getWritable() || status.getChunksAtRisk() > 0) {
                     troubled = System.nanoTime();
@@ -57,9 +58,11 @@ final class WaitHealthyCommand implements Callable<Integer> {
                                 limit,
                                 String.join(" ", status.getProblemsList()));
                     }
+                } else if (System.nanoTime() - troubled >= STEADY.toNanos()) {
+                    return 0;
                 }
+                Waits.pause(POLL);
             }
         }
-        return 0;
     }
 }
