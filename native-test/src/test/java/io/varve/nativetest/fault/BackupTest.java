@@ -148,8 +148,7 @@ class BackupTest {
             Stream.of("chunk-2", "chunk-3").map(site::process).forEach(TestProcess::start);
             awaitUp(site, 3);
             site.outside.within(Duration.ofMinutes(2)).ok("varve policy set /in --erasure 2+1; varve policy wait /in");
-            Await.until(
-                    "only the parts are left", () -> site.storedBytes() < 7_000_000);
+            Await.until("only the parts are left", () -> site.storedBytes() < 7_000_000);
             site.cluster.killAll();
             site.outside.ok("rm -r \"$DIR\"/meta-1; varve admin restore backup");
             Stream.of("meta-1", "chunk-1").map(site::process).forEach(TestProcess::start);
