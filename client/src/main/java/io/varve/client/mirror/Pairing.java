@@ -151,6 +151,10 @@ public final class Pairing {
     }
 
     private void claim(MirrorStep.Claim.Builder claim) throws FsException {
+        // Nothing is made read-only for a source that no round could take a snapshot of.
+        ByteString trial = new SnapshotNames(source, target).of(claim.getLeastRound());
+        source.takeSnapshot(trial);
+        source.deleteSnapshot(trial);
         try {
             target.step(MirrorStep.newBuilder().setClaim(claim));
         } catch (FsException e) {

@@ -268,7 +268,9 @@ class MirrorTest {
         assertThat(shell.run("varve mirror /$D/big --to $B_CONF /$D").sentence())
                 .contains("Not a directory");
         assertThat(shell.run("varve mirror promote /$D").sentence()).contains("not a mirror's target");
-        shell.ok("test ! -e $T");
+        shell.ok("test ! -e $T; mkdir $S/.snapshot");
+        assertThat(shell.run(MIRROR).sentence()).contains("Cannot take a snapshot");
+        shell.ok("rmdir $T");
     }
 
     private static List<TestProcess> daemons() {
