@@ -61,7 +61,7 @@ public final class Mirror {
         MirrorTarget state = begin();
         ByteString shown = state.getShownName();
         // Another run may leave a round unfinished between two of these.
-        for (SourceSnapshot tried = null;
+        for (SourceSnapshot tried = SourceSnapshot.getDefaultInstance();
                 state.hasPending() && !state.getPending().equals(tried) && source.find(state.getPending()) != null; ) {
             tried = state.getPending();
             resume(state);
