@@ -46,6 +46,9 @@ final class RotateKeysCommand implements Callable<Integer> {
             description = "After that time, revoke those of them that run no server, and go on.")
     private boolean revokeAbsent;
 
+    @Option(names = "--follow", description = "Only wait for a rotation that is under way, and start none.")
+    private boolean follow;
+
     @Mixin
     private ConfOption conf = new ConfOption();
 
@@ -55,9 +58,14 @@ final class RotateKeysCommand implements Callable<Integer> {
         try (ClusterAdmin admin = conf.admin()) {
             FeatureLevel.require(
                     FeatureLevel.of(admin.status().getFeatureLevel()), FeatureLevel.SECOND, "Replacing the keys");
-            RotationStatus status = admin.trust(
-                            TrustRequest.newBuilder().setRotate(look(admin).getGeneration()))
-                    .getRotation();
+            RotationStatus status = look(admin);
+            if (status.getStage() == KeyStatus.Stage.SETTLED && follow) {
+                System.out.println("No rotation is under way.");
+                return 0;
+            }
+            if (!follow) {
+                status = admin.trust(TrustRequest.newBuilder().setRotate(status.getGeneration())).getRotation();
+            }
             while (status.getStage() != KeyStatus.Stage.SETTLED) {
                 System.out.println(describe(status.getStage()));
                 status = awaitStage(admin, status, longest);
@@ -95,7 +103,7 @@ final class RotateKeysCommand implements Callable<Integer> {
             throw FsException.of(
                     Code.EBUSY,
                     "The old keys still work, since the rotation waits for %s. Run 'varve status' on each such machine, as its"
-                            + " key's owner, or revoke it; the rotation then goes on by itself.",
+                            + " key's owner, or revoke it; the rotation then goes on by itself, and --follow waits for it.",
                     awaited);
         }
         for (Identity absent : status.getIdentitiesList()) {

@@ -39,6 +39,10 @@ public final class TrashCommand {
                     @Nullable
                     String given)
             throws IOException {
+        if (given != null && given.matches("0*[1-9][0-9]*")) {
+            // Elsewhere that means seconds, and here it would lose the files of someone who meant days.
+            throw FsException.of(Code.EINVAL, "TIME needs a unit, as in %sd.", given);
+        }
         Duration time = given == null || given.equalsIgnoreCase(INHERIT) ? null : Arguments.duration("TIME", given);
         return operand.with((files, path, directory) -> {
             KeptTrash trash = new KeptTrash(files.fs());

@@ -45,7 +45,7 @@ public final class Mirror {
     private final MirrorMeter meter;
     private final SnapshotNames names;
 
-    /** @param changed whether the target shows another snapshot than before */
+    /** What the target shows after a run, and whether that is another snapshot than before. */
     public record Outcome(Instant asOf, ByteString snapshot, boolean changed) {}
 
     public Mirror(MirrorDirectory source, MirrorDirectory target, Copiers copiers, MirrorMeter meter) {

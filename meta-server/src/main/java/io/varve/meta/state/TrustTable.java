@@ -68,7 +68,7 @@ public final class TrustTable {
     public void requireSettled() throws FsException {
         if (stage() != KeyStatus.Stage.SETTLED) {
             throw FsException.of(
-                    Code.EBUSY, "The cluster's keys are being replaced; finish that with 'varve admin rotate-keys'.");
+                    Code.EBUSY, "The cluster's keys are being replaced; wait for that with 'varve admin rotate-keys --follow'.");
         }
     }
 

@@ -221,7 +221,7 @@ public final class AuthorityRotation {
             List<String> awaited = awaited(status());
             status.addProblems("The cluster's keys are being replaced"
                     + (awaited.isEmpty() ? "" : ", which waits for " + listed(awaited))
-                    + "; see 'varve admin rotate-keys'.");
+                    + "; see 'varve admin rotate-keys --follow'.");
         }
     }
 

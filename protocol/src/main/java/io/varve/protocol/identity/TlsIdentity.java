@@ -1,5 +1,6 @@
 package io.varve.protocol.identity;
 
+import java.nio.file.AccessDeniedException;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
@@ -27,6 +28,12 @@ public final class TlsIdentity {
         Path caFile = config.caCertificate();
         try {
             return under(config, new CurrentKeys(credential, TrustedAuthorities.of(config)));
+        } catch (AccessDeniedException e) {
+            throw FsException.of(
+                    Code.EACCES,
+                    "Cannot load the credential %s: you may not read %s, and no local daemon gives you a pass. Ask for a token from 'varve admin invite --user'.",
+                    credential,
+                    e.getFile());
         } catch (IOException e) {
             throw FsException.of(
                     Code.EACCES, "Cannot load the credential %s and the CA %s: %s.", credential, caFile, e);
