@@ -41,7 +41,7 @@ public final class PolicyChanges {
             OpenFiles.requireRegular(inode);
         }
         if (!Permissions.actsAsOwner(inode, context.caller())) {
-            throw FsException.of(Code.EPERM, "Only its owner or root may change its policy.");
+            throw FsException.of(Code.EPERM, "Operation not permitted: only its owner or root may change its policy.");
         }
         if (request.hasPolicy()) {
             Policies.requireValid(request.getPolicy());
