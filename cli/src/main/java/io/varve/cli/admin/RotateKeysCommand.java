@@ -64,7 +64,8 @@ final class RotateKeysCommand implements Callable<Integer> {
                 return 0;
             }
             if (!follow) {
-                status = admin.trust(TrustRequest.newBuilder().setRotate(status.getGeneration())).getRotation();
+                status = admin.trust(TrustRequest.newBuilder().setRotate(status.getGeneration()))
+                        .getRotation();
             }
             while (status.getStage() != KeyStatus.Stage.SETTLED) {
                 System.out.println(describe(status.getStage()));

@@ -68,7 +68,8 @@ public final class TrustTable {
     public void requireSettled() throws FsException {
         if (stage() != KeyStatus.Stage.SETTLED) {
             throw FsException.of(
-                    Code.EBUSY, "The cluster's keys are being replaced; wait for that with 'varve admin rotate-keys --follow'.");
+                    Code.EBUSY,
+                    "The cluster's keys are being replaced; wait for that with 'varve admin rotate-keys --follow'.");
         }
     }
 
