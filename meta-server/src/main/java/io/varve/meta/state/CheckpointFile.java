@@ -170,7 +170,7 @@ public final class CheckpointFile {
     private static FsException damaged(Path file) {
         return FsException.of(
                 Code.EIO,
-                "The checkpoint or backup %s is damaged; use another, or while other members run, replace this meta server with an empty one.",
+                "The checkpoint %s is damaged; use another copy or backup, or while other members run, replace this meta server with an empty one.",
                 file);
     }
 }
