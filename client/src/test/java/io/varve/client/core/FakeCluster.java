@@ -117,7 +117,7 @@ final class FakeCluster implements Dialer {
 
         @Override
         public Peer peer() {
-            throw new UnsupportedOperationException();
+            return Peer.NODE;
         }
 
         @Override

@@ -144,8 +144,8 @@ class MetaGroupTest {
     @Test
     @Order(5)
     void aRevokedHostCannotGoOnSpeakingRaft() throws IOException {
-        String join = site.outside.ok("varve admin invite").strip().replace("sudo ", "");
-        site.outside.ok(join + " --conf gone/varve.conf --name gone --address 127.0.0.9 --roles none");
+        String join = site.outside.ok("varve admin invite --roles meta").strip().replace("sudo ", "");
+        site.outside.ok(join + " --conf gone/varve.conf --name gone --address 127.0.0.9 --data gone/data --no-start");
         String member = site.cluster.address("meta-1");
         Config gone = Config.load(site.cluster.scratch().resolve("gone/varve.conf"));
         try (Transport transport = new Transport(gone.with(Setting.LOCAL_SOCKETS, "false"))) {
