@@ -1,5 +1,7 @@
 package io.varve.nativetest.bench;
 
+import java.util.List;
+import java.util.ArrayList;
 import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
@@ -77,35 +79,43 @@ public final class MirrorBench implements Callable<Integer> {
                         "First round, %,d files of 4 KiB".formatted(directories * PER_DIRECTORY),
                         seconds(shell, mirror("all")),
                         "");
-                shell.ok("varve mirror /all --to $TO /all.rsync; varve mirror promote --conf $TO /all.rsync");
             }
             laterRounds(shell, directories > sample ? "all" : "sample", directories);
         }
         return 0;
     }
 
+    /** rsync takes over the mirror's promoted target, which spares it a first round of its own. */
     private void laterRounds(Shell shell, String tree, int directories) {
         Random random = new Random(1);
+        Shell inTree = shell.with("TREE", tree);
+        String mirrored = afterChanges(inTree, directories, random, mirror(tree));
+        shell.ok("varve mirror promote --conf $TO /" + tree);
+        String synced = afterChanges(inTree, directories, random, "rsync -a $MNT/$TREE/ $OTHER/$TREE/");
+        row("%d changed among %,d".formatted(CHANGED, directories * PER_DIRECTORY), mirrored, synced);
+    }
+
+    /** The seconds that each round takes to send a few changed files. */
+    private String afterChanges(Shell inTree, int directories, Random random, String send) {
+        List<String> times = new ArrayList<>();
         for (int round = 0; round < rounds; round++) {
             String changed = Stream.generate(() -> ManyFiles.directory(random.nextInt(directories)) + "/"
                             + ManyFiles.file(random.nextInt(PER_DIRECTORY)))
                     .distinct()
                     .limit(CHANGED)
                     .collect(Collectors.joining(" "));
-            Shell inTree = shell.with("TREE", tree).with("CHANGED", changed);
-            inTree.ok("for file in $CHANGED; do date +%N >> $MNT/$TREE/$file; done");
-            row(
-                    "%d changed among %,d".formatted(CHANGED, directories * PER_DIRECTORY),
-                    seconds(shell, mirror(tree)),
-                    seconds(shell, rsync(tree)));
-            inTree.ok(
-                    "for file in $CHANGED; do cmp {$MNT,$OTHER}/$TREE/$file; cmp $MNT/$TREE/$file $OTHER/$TREE.rsync/$file; done");
+            Shell shell = inTree.with("CHANGED", changed);
+            shell.ok("for file in $CHANGED; do date +%N >> $MNT/$TREE/$file; done");
+            times.add(seconds(shell, send));
+            shell.ok("for file in $CHANGED; do cmp {$MNT,$OTHER}/$TREE/$file; done");
         }
+        return String.join(", ", times);
     }
 
     /** rsync goes second, so it finds the servers warm. */
     private static void firstRound(Shell shell, String tree, String what) {
-        row("First round, " + what, seconds(shell, mirror(tree)), seconds(shell, rsync(tree)));
+        String rsync = "rsync -a $MNT/%1$s/ $OTHER/%1$s.rsync/".formatted(tree);
+        row("First round, " + what, seconds(shell, mirror(tree)), seconds(shell, rsync));
         shell.ok("varve mirror verify /%1$s --to $TO /%1$s".formatted(tree));
     }
 
@@ -137,10 +147,6 @@ public final class MirrorBench implements Callable<Integer> {
 
     private static String mirror(String tree) {
         return "varve mirror /%1$s --to $TO /%1$s".formatted(tree);
-    }
-
-    private static String rsync(String tree) {
-        return "rsync -a $MNT/%1$s/ $OTHER/%1$s.rsync/".formatted(tree);
     }
 
     private static String seconds(Shell shell, String script) {
