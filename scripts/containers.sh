@@ -3,7 +3,9 @@
 # network namespaces, so that nothing of the network or the mounts is left when the caller has gone.
 
 cache=${VARVE_TEST_CACHE:-/var/cache/varve-test}
-image=$cache/bookworm
+dependencies=(default-jre-headless fuse3 libisal2 sudo)
+# Named after its packages, so that a new dependency makes a new image.
+image=$cache/bookworm-$(cksum <<<"${dependencies[*]}" | cut -d ' ' -f 1)
 declare -A addresses
 
 # Builds the machines' common image once. It includes the package's dependencies, since the machines cannot reach a mirror.
@@ -14,7 +16,7 @@ make_image() {
   rm -rf --one-file-system "$image.new"
   debootstrap --variant=minbase --include=systemd,systemd-sysv,dbus,iproute2,procps bookworm "$image.new" >"$cache/log"
   unshare --mount --pid --fork --mount-proc="$image.new/proc" chroot "$image.new" \
-    env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends default-jre-headless fuse3 libisal2 sudo \
+    env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${dependencies[@]}" \
     >>"$cache/log" 2>&1
   mv "$image.new" "$image"
 }

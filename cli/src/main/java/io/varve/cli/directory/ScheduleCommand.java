@@ -79,7 +79,9 @@ final class ScheduleCommand implements Callable<Integer> {
         if (sets && given == null) {
             throw FsException.of(Code.EINVAL, "Give the directory that the schedule is for.");
         }
-        intervals.removeIf(interval -> interval.getKept() == 0);
+        if (intervals.removeIf(interval -> interval.getKept() == 0) && intervals.isEmpty()) {
+            throw FsException.of(Code.EINVAL, "That schedule keeps no snapshot. To end one, give --clear.");
+        }
         Config config = conf.load();
         ClusterPath top = given == null ? ClusterPath.ROOT : Mounts.read().clusterPath(config, given);
         try (VarveClient client = VarveClient.connect(config)) {

@@ -27,6 +27,7 @@ import picocli.CommandLine.Parameters;
 @Command(description = "Keep, list and restore what has been removed.")
 public final class TrashCommand {
     private static final String INHERIT = "inherit";
+    private static final String NOTHING_THERE = "The trash holds nothing from there that you may see.";
 
     @Command(description = "Keep what is removed or replaced below DIR, from any mount. Without TIME, print how long.")
     int keep(
@@ -115,7 +116,7 @@ public final class TrashCommand {
                         "%s: %s",
                         Listings.shown(path.toBytes()),
                         found.isEmpty()
-                                ? "The trash holds nothing from there that you may see."
+                                ? NOTHING_THERE
                                 : "The trash holds only what was replaced there, or is older; see 'varve trash list'.");
             }
             RestoreReport report = new RestoreReport();
@@ -130,7 +131,11 @@ public final class TrashCommand {
             @Parameters(arity = "0..1", paramLabel = "PATH", description = "Where it was.") @Nullable String given)
             throws IOException {
         try (UsersTrash trash = options.open()) {
-            long left = trash.empty(trash.resolve(given), given == null);
+            ClusterPath path = trash.resolve(given);
+            if (given != null && !trash.holdsAnything(path)) {
+                ErrorLine.print(Listings.shown(path.toBytes()) + ": " + NOTHING_THERE);
+            }
+            long left = trash.empty(path, given == null);
             if (left > 0) {
                 ErrorLine.print("The trash still holds %s that others removed%s."
                         .formatted(

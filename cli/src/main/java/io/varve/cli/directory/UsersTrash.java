@@ -73,11 +73,15 @@ final class UsersTrash implements AutoCloseable {
     ClusterPath resolve(@Nullable String given) throws IOException {
         ClusterPath path = given == null ? ClusterPath.ROOT : Mounts.read().clusterPath(config, given);
         ClusterPath physical = files.physical(path);
-        boolean[] known = {false};
-        if (!physical.equals(path) && path.names().stream().allMatch(FileNames::isValid)) {
-            forEach(path, name -> known[0] = true);
-        }
-        return known[0] ? path : physical;
+        boolean known =
+                !physical.equals(path) && path.names().stream().allMatch(FileNames::isValid) && holdsAnything(path);
+        return known ? path : physical;
+    }
+
+    boolean holdsAnything(ClusterPath path) throws IOException {
+        boolean[] found = {false};
+        forEach(path, name -> found[0] = true);
+        return found[0];
     }
 
     ClusterPath destination(String given) throws IOException {

@@ -1,7 +1,5 @@
 package io.varve.nativetest.bench;
 
-import java.util.List;
-import java.util.ArrayList;
 import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveClient;
 import io.varve.client.model.ClusterPath;
@@ -15,6 +13,8 @@ import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.PutOptions;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
 import java.util.Random;
 import java.util.concurrent.Callable;

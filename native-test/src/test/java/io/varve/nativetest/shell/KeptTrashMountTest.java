@@ -71,8 +71,8 @@ class KeptTrashMountTest {
         ok("install -d -m 700 -o 5111 own; as 5111 sh -c 'mkdir own/t; echo mine > own/t/f'");
         ok("as 5111 varve fs -rm -r $D/own/t; test ! -e own/t");
 
-        assertThat(ok("as 5112 varve trash list $D; as 5112 varve trash empty $D"))
-                .isEmpty();
+        assertThat(ok("as 5112 varve trash list $D")).isEmpty();
+        assertThat(ok("as 5112 varve trash empty $D 2>&1")).contains("The trash holds nothing from there");
         assertThat(shell.run(PRELUDE + "as 5112 varve trash restore $D/own/t").exitCode())
                 .isEqualTo(1);
         assertThat(ok("as 5111 varve trash restore $D/own/t/f >&2; stat -c %u own/t; cat own/t/f"))
@@ -144,6 +144,7 @@ class KeptTrashMountTest {
                 "one has been deleted",
                 () -> ok("varve admin audit")
                         .contains("op=delete-snapshot result=ok uid=0 from=\"schedule\" path=\"" + directory));
+        assertThat(shell.run("varve snapshot schedule s --hourly 0").sentence()).contains("give --clear");
         ok("varve snapshot schedule s --clear");
 
         assertThat(ok("varve snapshot list --all ."))

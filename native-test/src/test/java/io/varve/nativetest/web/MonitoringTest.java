@@ -62,10 +62,16 @@ class MonitoringTest {
 
     @Test
     void theAlertRulesNameOnlyClusterMetricsThatExist() throws IOException {
-        String served = web.send("GET /metrics", web.token).body();
+        shell.ok("mkdir source; varve mirror $HERE/source --to $DIR/varve.conf $HERE/target --every 1h");
         String rules = Files.readString(Project.root().resolve("docs/alerts.yml"));
-        // This cluster has no mirror, and so none of their metrics.
-        assertThat(Pattern.compile("varve_cluster_(?!mirror_)\\w+")
+        // The web daemon keeps the cluster's status for a moment.
+        Await.until(
+                "the mirror shows",
+                () -> web.send("GET /metrics", web.token).body().contains("_mirror_"));
+        String served = web.send("GET /metrics", web.token).body();
+        shell.ok("varve mirror stop $HERE/source; varve mirror promote $HERE/target");
+
+        assertThat(Pattern.compile("varve_cluster_\\w+")
                         .matcher(rules)
                         .results()
                         .map(match -> match.group()))
