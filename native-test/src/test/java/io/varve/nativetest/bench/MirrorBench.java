@@ -39,7 +39,7 @@ public final class MirrorBench implements Callable<Integer> {
     @Option(names = "--files", defaultValue = "1000000")
     int files;
 
-    /** rsync needs about an hour for a million, so its first round is timed on some of them. */
+    /** rsync needs hours for a million, so its first round is timed on some of them. */
     @Option(names = "--rsync-files", defaultValue = "20000")
     int rsyncFiles;
 
