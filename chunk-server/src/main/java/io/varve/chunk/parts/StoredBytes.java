@@ -19,19 +19,11 @@ interface StoredBytes {
     /** Takes over the reply. Returns the bytes asked for, or null unless it has them all and they pass their checksums. */
     static @Nullable ByteBuf verified(Reply<ReadReply> reply, long offset, int length) {
         List<Piece> pieces = reply.header().getPiecesList();
-        long start = pieces.isEmpty() ? Long.MAX_VALUE : pieces.get(0).getOffset();
-        int sound = 0;
-        for (Piece piece : pieces) {
-            if (piece.getOffset() != start + sound || !Checksums.match(piece, reply.payload(), sound)) {
-                break;
-            }
-            sound += piece.getLength();
-        }
-        if (start > offset || start + sound < offset + length) {
+        if (!Checksums.cover(pieces, reply.payload(), offset, length)) {
             reply.payload().release();
             return null;
         }
-        ByteBuf bytes = reply.payload().slice((int) (offset - start), length);
+        ByteBuf bytes = reply.payload().slice((int) (offset - pieces.get(0).getOffset()), length);
         if (bytes.hasMemoryAddress()) {
             return bytes;
         }

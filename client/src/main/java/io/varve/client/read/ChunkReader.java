@@ -21,7 +21,6 @@ import io.varve.protocol.wire.Damage;
 import io.varve.protocol.wire.Holder;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.LocatedExtent;
-import io.varve.protocol.wire.Piece;
 import io.varve.protocol.wire.Read;
 import io.varve.protocol.wire.ReadReply;
 import io.varve.protocol.wire.Server;
@@ -300,7 +299,7 @@ public final class ChunkReader {
 
         private void received(Server server, boolean fromItsCopy, Reply<ReadReply> reply) {
             ByteBuf payload = reply.payload();
-            if (!isSound(reply.header().getPiecesList(), payload)) {
+            if (!Checksums.cover(reply.header().getPiecesList(), payload, offset, length)) {
                 payload.release();
                 damagedReads.mark();
                 if (!lost && fromItsCopy) {
@@ -342,21 +341,6 @@ public final class ChunkReader {
                         Code.CHUNK_DAMAGED, "Every copy of chunk %016x is damaged there.", token.getChunk());
             }
             return failure != null ? failure : FsException.of(Code.CHUNK_ABSENT, "No server has a copy of the data.");
-        }
-
-        private boolean isSound(List<Piece> pieces, ByteBuf payload) {
-            if (pieces.isEmpty() || pieces.get(0).getOffset() > offset) {
-                return false;
-            }
-            long start = pieces.get(0).getOffset();
-            int index = 0;
-            for (Piece piece : pieces) {
-                if (piece.getOffset() != start + index || !Checksums.match(piece, payload, index)) {
-                    return false;
-                }
-                index += piece.getLength();
-            }
-            return start + index >= offset + length;
         }
 
         private synchronized void failed(FsException cause) {

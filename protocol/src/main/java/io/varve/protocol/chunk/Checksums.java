@@ -55,6 +55,22 @@ public final class Checksums {
         return sums;
     }
 
+    /** Whether the pieces of a read's reply follow on from each other, hold the range, and pass their checksums. */
+    public static boolean cover(List<Piece> pieces, ByteBuf bytes, long offset, int length) {
+        if (pieces.isEmpty() || pieces.get(0).getOffset() > offset) {
+            return false;
+        }
+        long start = pieces.get(0).getOffset();
+        int index = 0;
+        for (Piece piece : pieces) {
+            if (piece.getOffset() != start + index || !match(piece, bytes, index)) {
+                return false;
+            }
+            index += piece.getLength();
+        }
+        return start + index >= offset + length;
+    }
+
     /** Whether the buffer holds the whole piece at this index, unchanged. */
     public static boolean match(Piece piece, ByteBuf bytes, int index) {
         return piece.getLength() > 0
