@@ -57,7 +57,7 @@ class HostsTest {
                 stop 1 meta-server
                 rm -r box1
 
-                set_up 4 $(at 2 admin invite | cut -d ' ' -f 3-) --roles meta,chunk
+                set_up 4 $(at 2 admin invite --roles meta,chunk | cut -d ' ' -f 3-)
                 start 4 meta-server
                 start 4 chunk-server
                 await 'test $(members 2) = 4'
@@ -118,6 +118,29 @@ class HostsTest {
                         "user:1001:1001 valid",
                         "box2 valid",
                         "another Varve cluster");
+    }
+
+    @Tag("long")
+    @Test
+    void aMetaServerGetsTheEncryptionKeysWhenItJoinsAndAChunkServerStoresNone() {
+        assertThat(run("""
+                keys() { ls box$1/keys/encryption | cut -c 1 | xargs; }
+                set_up 1 init --encrypt --roles meta --replication 1
+                grep -c 'Copy that folder\\|on the same disk' box1.out
+                start 1 meta-server
+                await 'at 1 status'
+                set_up 2 join 127.0.0.1 "$(token 1)" --roles meta
+                start 2 meta-server
+                set_up 3 join 127.0.0.1 "$(token 2)" --roles chunk
+                start 3 chunk-server
+                await 'test $(members 1) = 2'
+                echo Zanzibar | VARVE_CONF=$(conf 1) varve fs -put - /Timbuktu
+                keys 2
+                at 1 admin rotate-key >/dev/null
+                keys 1; keys 2; ls box3/keys | grep -c encryption || true
+                VARVE_CONF=$(conf 1) varve fs -cat /Timbuktu
+                grep -rlaE 'Zanzibar|Timbuktu' box1 box2 box3 || true
+                """).lines()).containsExactly("2", "1", "1 2", "1 2", "0", "Zanzibar");
     }
 
     private static String run(String script) {
