@@ -13,6 +13,12 @@
 
   <properties>
     <shaded.jar>${project.build.directory}/varve-hadoop.jar</shaded.jar>
+    <!-- These come before a job's own jars, since Hadoop itself would fail with the old versions that many jobs hold. -->
+    <hadoop.core>hadoop-annotations,hadoop-auth,hadoop-common,hadoop-hdfs-client,hadoop-mapreduce-client-common,
+      hadoop-mapreduce-client-core,hadoop-mapreduce-client-jobclient,hadoop-shaded-guava,hadoop-shaded-protobuf_3_25,
+      hadoop-yarn-api,hadoop-yarn-client,hadoop-yarn-common,commons-codec,commons-collections4,commons-compress,
+      commons-configuration2,commons-io,commons-lang3,commons-logging,commons-text,lz4-java,re2j,reload4j,slf4j-api,
+      slf4j-reload4j,snappy-java,stax2-api,woodstox-core,zstd-jni</hadoop.core>
   </properties>
 
   <!-- What is "provided" stays out of the shaded jar, and goes to target/lib for users who have no Hadoop. -->
@@ -44,21 +50,49 @@
       </exclusions>
     </dependency>
     <dependency>
+      <!-- The excluded libraries serve only its daemons. -->
       <groupId>org.apache.hadoop</groupId>
-      <artifactId>hadoop-client-api</artifactId>
+      <artifactId>hadoop-client</artifactId>
       <version>${hadoop.version}</version>
       <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>io.netty</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.apache.curator</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.apache.zookeeper</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.bouncycastle</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.jline</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
-      <groupId>org.apache.hadoop</groupId>
-      <artifactId>hadoop-client-runtime</artifactId>
-      <version>${hadoop.version}</version>
-      <scope>provided</scope>
-    </dependency>
-    <dependency>
-      <!-- Only to subclass DistCp's copy listing. Users bring their own DistCp. -->
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-distcp</artifactId>
+      <version>${hadoop.version}</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-archives</artifactId>
       <version>3.4.2</version>
       <scope>provided</scope>
       <exclusions>
@@ -69,13 +103,77 @@
       </exclusions>
     </dependency>
     <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-streaming</artifactId>
+      <version>3.4.2</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <!-- Sqoop's parser fails with the version that Hadoop 3.5 names. -->
+      <groupId>commons-cli</groupId>
+      <artifactId>commons-cli</artifactId>
+      <version>1.5.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <!-- A job cannot replace these three, so they are newer than Hadoop needs. -->
+      <groupId>commons-io</groupId>
+      <artifactId>commons-io</artifactId>
+      <version>2.20.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>commons-codec</groupId>
+      <artifactId>commons-codec</artifactId>
+      <version>1.19.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-compress</artifactId>
+      <version>1.28.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <!-- Earlier Hadoops had these three, and Hive, Pig and Sqoop count on them. -->
+      <groupId>commons-collections</groupId>
+      <artifactId>commons-collections</artifactId>
+      <version>3.2.2</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>commons-lang</groupId>
+      <artifactId>commons-lang</artifactId>
+      <version>2.6</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.codehaus.jackson</groupId>
+      <artifactId>jackson-mapper-asl</artifactId>
+      <version>1.9.13</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>commons-logging</groupId>
+      <artifactId>commons-logging</artifactId>
+      <version>1.3.0</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>
       <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
-      <artifactId>slf4j-simple</artifactId>
+      <artifactId>slf4j-reload4j</artifactId>
+      <version>${slf4j.version}</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -86,7 +184,6 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
-      <!-- For the shell's -text. -->
       <groupId>com.github.luben</groupId>
       <artifactId>zstd-jni</artifactId>
       <scope>provided</scope>
@@ -144,6 +241,7 @@
                 <filter>
                   <artifact>*:*</artifact>
                   <excludes>
+                    <exclude>org/apache/hadoop/io/**</exclude>
                     <exclude>**/*.proto</exclude>
                     <exclude>**/module-info.class</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
@@ -193,78 +291,85 @@
         </executions>
       </plugin>
       <plugin>
-        <artifactId>maven-dependency-plugin</artifactId>
+        <!-- Every jar in target/lib is on the class path, so none of an earlier build may stay. -->
+        <artifactId>maven-clean-plugin</artifactId>
         <executions>
           <execution>
+            <id>empty-lib</id>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>clean</goal>
+            </goals>
+            <configuration>
+              <excludeDefaultDirectories>true</excludeDefaultDirectories>
+              <filesets>
+                <fileset>
+                  <directory>${project.build.directory}/lib</directory>
+                </fileset>
+              </filesets>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <executions>
+          <execution>
+            <!-- It comes before Hadoop's jars, whose codec it replaces. -->
+            <id>zstd-codec</id>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+            <configuration>
+              <classifier>zstd</classifier>
+              <includes>
+                <include>org/apache/hadoop/io/**</include>
+              </includes>
+              <outputDirectory>${project.build.directory}/lib/first</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <configuration>
+          <stripVersion>true</stripVersion>
+          <silent>true</silent>
+        </configuration>
+        <executions>
+          <execution>
+            <id>hadoop-core</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeArtifactIds>${hadoop.core}</includeArtifactIds>
+              <outputDirectory>${project.build.directory}/lib</outputDirectory>
+            </configuration>
+          </execution>
+          <execution>
+            <id>job-libraries</id>
             <phase>package</phase>
             <goals>
               <goal>copy-dependencies</goal>
             </goals>
             <configuration>
               <includeScope>provided</includeScope>
-              <excludeArtifactIds>jsr305,hadoop-distcp</excludeArtifactIds>
-              <stripVersion>true</stripVersion>
-              <overWriteIfNewer>true</overWriteIfNewer>
-              <outputDirectory>${project.build.directory}/lib</outputDirectory>
-              <silent>true</silent>
-            </configuration>
-          </execution>
-          <execution>
-            <!-- Hadoop streaming, and the libraries that jobs expect of a Hadoop installation, in its versions. -->
-            <id>job-libraries</id>
-            <phase>package</phase>
-            <goals>
-              <goal>copy</goal>
-            </goals>
-            <configuration>
-              <artifactItems>
-                <artifactItem>
-                  <groupId>org.apache.hadoop</groupId>
-                  <artifactId>hadoop-streaming</artifactId>
-                  <version>3.4.2</version>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>commons-cli</groupId>
-                  <artifactId>commons-cli</artifactId>
-                  <version>1.9.0</version>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>commons-codec</groupId>
-                  <artifactId>commons-codec</artifactId>
-                  <version>1.15</version>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>commons-io</groupId>
-                  <artifactId>commons-io</artifactId>
-                  <version>2.16.1</version>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>org.apache.commons</groupId>
-                  <artifactId>commons-lang3</artifactId>
-                  <version>3.18.0</version>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>ch.qos.reload4j</groupId>
-                  <artifactId>reload4j</artifactId>
-                  <version>1.2.22</version>
-                </artifactItem>
-              </artifactItems>
-              <stripVersion>true</stripVersion>
+              <excludeArtifactIds>${hadoop.core},hadoop-client</excludeArtifactIds>
               <outputDirectory>${project.build.directory}/lib/job</outputDirectory>
-              <silent>true</silent>
             </configuration>
           </execution>
           <execution>
-            <id>distcp-for-tests</id>
+            <!-- Varve's client uses these too, so Maven does not count them as provided. -->
+            <id>shared-job-libraries</id>
             <phase>package</phase>
             <goals>
               <goal>copy-dependencies</goal>
             </goals>
             <configuration>
-              <includeArtifactIds>hadoop-distcp</includeArtifactIds>
-              <stripVersion>true</stripVersion>
-              <outputDirectory>${project.build.directory}/tools</outputDirectory>
-              <silent>true</silent>
+              <includeArtifactIds>guava,failureaccess</includeArtifactIds>
+              <outputDirectory>${project.build.directory}/lib/job</outputDirectory>
             </configuration>
           </execution>
         </executions>

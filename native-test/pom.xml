@@ -93,6 +93,32 @@
                   <version>3.4.2</version>
                   <outputDirectory>${project.build.directory}/jobs</outputDirectory>
                 </artifactItem>
+                <!-- What a job jar from the time of Hadoop 2 holds. -->
+                <artifactItem>
+                  <groupId>commons-cli</groupId>
+                  <artifactId>commons-cli</artifactId>
+                  <version>1.2</version>
+                  <outputDirectory>${project.build.directory}/jobs/old</outputDirectory>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>commons-io</groupId>
+                  <artifactId>commons-io</artifactId>
+                  <version>2.4</version>
+                  <outputDirectory>${project.build.directory}/jobs/old</outputDirectory>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>com.google.guava</groupId>
+                  <artifactId>guava</artifactId>
+                  <version>11.0.2</version>
+                  <outputDirectory>${project.build.directory}/jobs/old</outputDirectory>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.avro</groupId>
+                  <artifactId>avro</artifactId>
+                  <version>1.7.7</version>
+                  <outputDirectory>${project.build.directory}/jobs/old</outputDirectory>
+                </artifactItem>
+                <!-- For a job that reads four formats. -->
                 <artifactItem>
                   <groupId>org.apache.avro</groupId>
                   <artifactId>avro</artifactId>

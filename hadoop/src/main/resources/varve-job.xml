@@ -39,8 +39,4 @@
     <name>io.file.buffer.size</name>
     <value>65536</value>
   </property>
-  <property>
-    <name>io.compression.codecs</name>
-    <value>io.varve.hadoop.shell.ZstdReader</value>
-  </property>
 </configuration>

@@ -1,5 +1,4 @@
 import com.github.luben.zstd.Zstd;
-import io.varve.hadoop.shell.AvroZstd;
 import java.io.DataOutputStream;
 import java.io.File;
 import java.io.FileOutputStream;
@@ -7,16 +6,16 @@ import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.apache.avro.Schema;
+import org.apache.avro.file.CodecFactory;
+import org.apache.avro.file.DataFileWriter;
+import org.apache.avro.generic.GenericDatumWriter;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.io.IntWritable;
 import org.apache.hadoop.io.SequenceFile;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.compress.BZip2Codec;
-import org.apache.hadoop.shaded.org.apache.avro.Schema;
-import org.apache.hadoop.shaded.org.apache.avro.file.CodecFactory;
-import org.apache.hadoop.shaded.org.apache.avro.file.DataFileWriter;
-import org.apache.hadoop.shaded.org.apache.avro.generic.GenericDatumWriter;
 
 /**
  * What the shell's tests need done in a JVM that has Hadoop. It writes encoded samples into the working directory, and
@@ -54,7 +53,7 @@ public class HadoopSide {
         }
         writeZstdSequenceFile();
         writeAvro("snappy", CodecFactory.snappyCodec());
-        writeAvro("zstd", new AvroZstd());
+        writeAvro("zstd", CodecFactory.zstandardCodec(3));
     }
 
     static void writeAvro(String name, CodecFactory codec) throws Exception {
@@ -66,7 +65,7 @@ public class HadoopSide {
         }
     }
 
-    /** By hand, since Hadoop writes these only with its native library. */
+    /** By hand, so that the sample does not come from the codec that reads it. */
     static void writeZstdSequenceFile() throws Exception {
         try (var out = new DataOutputStream(new FileOutputStream("sample.zseq"))) {
             out.writeBytes("SEQ\6");

@@ -148,6 +148,7 @@ final class HadoopShell {
     }
 
     private static int start(List<String> properties, List<String> arguments) throws IOException {
+        String level = System.getProperty("org.slf4j.simpleLogger.defaultLogLevel", "error");
         List<String> line = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:+UseSerialGC",
@@ -155,8 +156,8 @@ final class HadoopShell {
                 "-XX:-UsePerfData",
                 "--enable-native-access=ALL-UNNAMED",
                 "-Dsun.misc.unsafe.memory.access=allow",
-                "-Dorg.slf4j.simpleLogger.defaultLogLevel="
-                        + System.getProperty("org.slf4j.simpleLogger.defaultLogLevel", "error"),
+                "-Dhadoop.root.logger=" + level + ",console",
+                "-Dvarve.log.level=" + level,
                 "-cp",
                 HadoopJars.withHadoop()));
         line.addAll(properties);

@@ -11,6 +11,6 @@ public final class HadoopStreaming {
     /** Runs it and returns its exit code. Generic options must come first, and paths must be cluster paths. */
     public static int run(Config config, List<String> arguments) throws IOException {
         // Its stdout is dropped, since that only names the temporary jar that it built.
-        return Driver.run(config, HadoopJars.streaming(), arguments, ProcessBuilder.Redirect.DISCARD);
+        return Driver.run(config, HadoopJars.tool("streaming"), arguments, ProcessBuilder.Redirect.DISCARD);
     }
 }

@@ -171,7 +171,7 @@ final class JobLifecycle {
 
     void ended(Job job) {
         JobSpec spec = job.spec();
-        JobRecord ended = job.record();
+        JobRecord ended = job.recordWithTasks();
         CompletableFuture<?> stopped = workers.forget(spec.getId());
         if (spec.getHadoop().getEnding() != HadoopJob.Ending.NONE) {
             commits.ended(job);

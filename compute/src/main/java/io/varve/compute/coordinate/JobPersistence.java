@@ -51,6 +51,10 @@ final class JobPersistence {
     private final Cache<String, JobRecord> recent =
             CacheBuilder.newBuilder().maximumSize(32).build();
 
+    /** A record never changes, and one with many tasks is too large to read for every listing. */
+    private final Cache<String, JobStatus> listed =
+            CacheBuilder.newBuilder().maximumSize(2L * JobStore.HISTORY_JOBS).build();
+
     JobPersistence(VarveClient client, JobStore store, SchedulerLock lock) {
         this.client = client;
         this.store = store;
@@ -217,12 +221,22 @@ final class JobPersistence {
     List<JobStatus> history() throws IOException {
         List<JobStatus> jobs = new ArrayList<>();
         for (String id : store.history()) {
-            JobRecord record = unrecovered.contains(id) ? null : record(id);
-            if (record != null) {
-                jobs.add(record.getStatus().toBuilder().clearFailureStderr().build());
+            JobStatus status = unrecovered.contains(id) ? null : listedStatus(id);
+            if (status != null) {
+                jobs.add(status);
             }
         }
         return jobs;
+    }
+
+    private @Nullable JobStatus listedStatus(String id) throws IOException {
+        JobStatus status = listed.getIfPresent(id);
+        JobRecord record = status == null ? record(id) : null;
+        if (record != null) {
+            status = record.getStatus().toBuilder().clearFailureStderr().build();
+            listed.put(id, status);
+        }
+        return status;
     }
 
     void trimHistory() throws IOException {

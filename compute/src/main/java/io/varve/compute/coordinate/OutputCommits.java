@@ -75,7 +75,7 @@ final class OutputCommits {
         JobRecord.Builder record = under.outcome().toBuilder();
         JobRecord ended = ending.record();
         for (AttemptLog log : ended.getLogsList()) {
-            record.addLogs(log.toBuilder().setAttempt(name));
+            record.addLogs(log.toBuilder().setAttempt(name).clearTask());
         }
         JobStatus result = ended.getStatus();
         JobStatus.Builder status = record.getStatusBuilder();

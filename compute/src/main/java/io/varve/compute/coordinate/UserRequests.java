@@ -72,7 +72,12 @@ final class UserRequests {
             }
             case LIST -> list(call, user);
             case LOGS ->
-                find(call, user, request.getLogs(), record -> record, (entry, job) -> call.reply(job.record()));
+                find(
+                        call,
+                        user,
+                        request.getLogs(),
+                        record -> record,
+                        (entry, job) -> call.reply(job.recordWithTasks()));
             case WATCH -> {
                 long waitMillis = Math.min(MAX_WATCH_MILLIS, request.getWatch().getWaitMillis());
                 find(

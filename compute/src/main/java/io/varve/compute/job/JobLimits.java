@@ -20,6 +20,7 @@ public final class JobLimits {
     public static final int FILES = 500_000;
     public static final int TASK_COUNTERS = 120;
     public static final int JOB_COUNTERS = 1000;
+    public static final int TRACE_CHARACTERS = 16 << 10;
     /** With -totalOrder, only this many leading bytes of a key decide its partition. */
     public static final int BOUNDARY_BYTES = 256;
     /**

@@ -43,7 +43,9 @@ public final class JvmProgram implements TaskProgram {
         TaskJvms.Kind kind = kindOf(task);
         Duration silence =
                 job.getSilenceMillis() == 0 ? JobLimits.DEFAULT_SILENCE : Duration.ofMillis(job.getSilenceMillis());
-        TaskJvm jvm = jvms.take(kind, new TaskJvm.Use(Thread.currentThread(), task.stderr(), silence));
+        // A retry gets a new JVM, since only there can the job's jars still go before Hadoop's libraries.
+        TaskJvm jvm = jvms.take(
+                kind, !task.launch().getRetry(), new TaskJvm.Use(Thread.currentThread(), task.stderr(), silence));
         boolean kept = false;
         try (TaskUmbilical umbilical = new TaskUmbilical(host, task, jvm)) {
             kept = umbilical.toEnd().getReusable() && jvm.release();

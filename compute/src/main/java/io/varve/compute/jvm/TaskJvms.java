@@ -34,8 +34,8 @@ public final class TaskJvms implements AutoCloseable {
     }
 
     /** Each JVM that is taken must be given back to {@link #keep} or {@link #end}. */
-    TaskJvm take(Kind kind, TaskJvm.Use use) throws IOException {
-        TaskJvm jvm = takeIdle(kind, use);
+    TaskJvm take(Kind kind, boolean mayReuse, TaskJvm.Use use) throws IOException {
+        TaskJvm jvm = mayReuse ? takeIdle(kind, use) : null;
         if (jvm == null) {
             String script = JvmScript.of(JvmCommand.find().arguments(), config, kind.settings(), kind.memoryBytes());
             jvm = new TaskJvm(sandbox, kind, script, use);

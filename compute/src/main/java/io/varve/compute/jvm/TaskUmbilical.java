@@ -102,6 +102,7 @@ final class TaskUmbilical implements Closeable {
                     return event.getDone();
                 }
                 case FAILURE -> {
+                    task.describeFailure(Ascii.truncate(event.getFailure().getTrace(), JobLimits.TRACE_CHARACTERS, ""));
                     String sentence = Ascii.truncate(event.getFailure().getSentence(), MAX_SENTENCE_CHARACTERS, "...");
                     throw event.getFailure().getHopeless()
                             ? new NonRetryableException(sentence)

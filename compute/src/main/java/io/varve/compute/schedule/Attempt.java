@@ -9,6 +9,9 @@ final class Attempt {
     final Task task;
     final Worker worker;
     final long startNanos;
+
+    /** Which of its task's attempts under this scheduler it is, counted from 0. */
+    final int number;
     /** For display only; scheduling uses the monotonic clock. */
     final long startMillis = System.currentTimeMillis();
 
@@ -20,6 +23,7 @@ final class Attempt {
         this.task = task;
         this.worker = worker;
         this.startNanos = startNanos;
+        number = task.attempts++;
     }
 
     @Override

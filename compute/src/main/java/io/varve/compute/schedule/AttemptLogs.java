@@ -25,7 +25,11 @@ final class AttemptLogs {
     }
 
     void addFailure(Attempt attempt) {
-        failures.add(of(attempt, attempt.latest.getFailure()));
+        failures.add(of(attempt, attempt.latest.getFailure()).toBuilder()
+                .setTask(attempt.task.id)
+                .setNumber(attempt.number)
+                .setTrace(attempt.latest.getTrace())
+                .build());
         if (failures.size() > KEPT_OF_EACH) {
             failures.remove();
             leftOut++;

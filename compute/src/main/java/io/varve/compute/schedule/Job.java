@@ -108,8 +108,7 @@ public final class Job {
     public JobRecord record() {
         Map<String, Long> counters = new HashMap<>(status.getCountersMap());
         for (Task task : Iterables.concat(maps.tasks, reduces.tasks)) {
-            (task.running.isEmpty() ? task.counters : task.running.get(0).latest.getCountersMap())
-                    .forEach((name, value) -> counters.merge(name, value, Long::sum));
+            task.latestCounters().forEach((name, value) -> counters.merge(name, value, Long::sum));
         }
         List<String> activities = running().stream()
                 .filter(attempt -> !attempt.latest.getActivity().isEmpty())
@@ -126,6 +125,13 @@ public final class Job {
                 record,
                 running().stream().filter(attempt -> !attempt.task.id.getScan()).toList());
         return record.build();
+    }
+
+    /** As {@link #record}, with a summary of each task if it is a Hadoop job. */
+    public JobRecord recordWithTasks() {
+        return spec.hasHadoop()
+                ? record().toBuilder().setTasks(TaskTable.of(this)).build()
+                : record();
     }
 
     Phase phaseOf(TaskId task) {
@@ -194,6 +200,7 @@ public final class Job {
                 .setAttempt(attempt.id)
                 .setJob(spec)
                 .setTask(attempt.task.id)
+                .setRetry(attempt.task.timesFailed > 0)
                 .setMaps(maps.tasks.size());
         if (attempt.task.id.getScan()) {
             return launch.setSplit(attempt.task.split).build();

@@ -64,6 +64,7 @@ final class Phase {
     /** Puts the task back in the queue, unless it is done or another attempt of it is running. */
     void stopped(Attempt attempt, Outcome outcome) {
         attempt.job.timeline.add(attempt, outcome);
+        attempt.task.attemptEnded(attempt, outcome);
         running.remove(attempt);
         attempt.task.running.remove(attempt);
         attempt.worker.running.remove(attempt.id);

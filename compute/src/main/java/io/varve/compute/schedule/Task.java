@@ -1,5 +1,6 @@
 package io.varve.compute.schedule;
 
+import io.varve.compute.wire.AttemptSpan.Outcome;
 import io.varve.compute.wire.Split;
 import io.varve.compute.wire.TaskId;
 import io.varve.protocol.error.Backoff;
@@ -31,6 +32,7 @@ final class Task {
     /** Until this time the task is not retried on a host where it has failed. */
     long retryNanos;
 
+    int attempts;
     int timesFailed;
     int timesLost;
     /** True once it has had its one speculative attempt, or if the job forbids speculation. */
@@ -41,7 +43,13 @@ final class Task {
     /** The result of a scan. It is kept here, so losing the worker does not lose it. */
     int quoteTransition;
 
+    /** How the attempt that succeeded ended, or else the latest one. */
+    @Nullable
+    Ended ended;
+
     private @Nullable Backoff backoff;
+
+    record Ended(int attempt, Outcome outcome, long startMillis, long endMillis) {}
 
     Task(boolean reduce, int index, Split split) {
         this(TaskId.newBuilder().setReduce(reduce).setIndex(index).build(), split);
@@ -56,6 +64,17 @@ final class Task {
         failedOn.add(host);
         backoff = backoff != null ? backoff : new Backoff(FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
         retryNanos = nowNanos + backoff.next().toNanos();
+    }
+
+    void attemptEnded(Attempt attempt, Outcome outcome) {
+        if (ended == null || ended.outcome() != Outcome.SUCCEEDED || outcome == Outcome.SUCCEEDED) {
+            ended = new Ended(attempt.number, outcome, attempt.startMillis, System.currentTimeMillis());
+        }
+    }
+
+    /** The counters of the attempt that is running, or else of the one that succeeded. */
+    Map<String, Long> latestCounters() {
+        return running.isEmpty() ? counters : running.get(0).latest.getCountersMap();
     }
 
     boolean isDone() {

@@ -54,6 +54,7 @@ public final class TaskContext {
     private final Map<String, Long> counters = new ConcurrentHashMap<>();
     private volatile DoubleSupplier progress = () -> 0;
     private volatile String activity = "";
+    private volatile String trace = "";
     private volatile @Nullable SplitReader split;
     private boolean combining;
 
@@ -155,6 +156,7 @@ public final class TaskContext {
                 .setProgress(Math.min(1, progress.getAsDouble()))
                 .putAllCounters(counters)
                 .setActivity(activity)
+                .setTrace(trace)
                 .setStderr(stderr.bytes());
     }
 
@@ -165,6 +167,11 @@ public final class TaskContext {
 
     public void describeActivity(String text) {
         activity = text;
+    }
+
+    /** Keeps the stack trace of the failure that is about to end the attempt. */
+    public void describeFailure(String stackTrace) {
+        trace = stackTrace;
     }
 
     /** A map's input, to be read once. */

@@ -50,7 +50,7 @@ final class Cluster implements Closeable {
         String name = given.getAuthority();
         uri = URI.create(VarveFileSystem.SCHEME + "://" + (name == null ? "/" : given.getRawAuthority()));
         config = configuration(name, conf);
-        caller = callerFor(user);
+        caller = callerFor(config, user);
         shared = SharedClient.join(config);
     }
 
@@ -126,7 +126,7 @@ final class Cluster implements Closeable {
         }
     }
 
-    private static Config configuration(@Nullable String name, Configuration conf) throws IOException {
+    static Config configuration(@Nullable String name, Configuration conf) throws IOException {
         boolean named = name != null && !name.equalsIgnoreCase(DEFAULT_NAME);
         String key = named ? CONF_KEY + "." + name : CONF_KEY;
         String file = conf.getTrimmed(key, "");
@@ -142,7 +142,7 @@ final class Cluster implements Closeable {
      * Acts as Hadoop's current user where this process may, so that a service using doAs does not give its users its
      * own rights.
      */
-    private Caller callerFor(UserGroupInformation user) throws IOException {
+    static Caller callerFor(Config config, UserGroupInformation user) throws IOException {
         boolean mayActForOthers =
                 LocalUsers.self().getUid() == 0 || Files.isReadable(config.resolve(config.get(Setting.CREDENTIAL)));
         return mayActForOthers ? UserNames.caller(user.getShortUserName()) : LocalUsers.self();

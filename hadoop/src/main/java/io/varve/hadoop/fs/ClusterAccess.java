@@ -3,8 +3,11 @@ package io.varve.hadoop.fs;
 import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveClient;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.wire.Caller;
 import java.io.IOException;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ShutdownHookManager;
 
 /** For the job runner, which needs more of Varve than a Hadoop file system offers. */
@@ -17,6 +20,16 @@ public final class ClusterAccess {
         VarveClient client = shared.acquire(config, options);
         ShutdownHookManager.get().addShutdownHook(shared::release, FileSystem.SHUTDOWN_HOOK_PRIORITY);
         return client;
+    }
+
+    /** The cluster that {@code varve:///} is. */
+    public static Config cluster(Configuration conf) throws IOException {
+        return Cluster.configuration(null, conf);
+    }
+
+    /** Who a file system of that Hadoop user acts as. */
+    public static Caller caller(Config config, UserGroupInformation user) throws IOException {
+        return Cluster.callerFor(config, user);
     }
 
     /** Makes durable all that has been written to files that are still open. */

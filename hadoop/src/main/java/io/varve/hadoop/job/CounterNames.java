@@ -22,6 +22,7 @@ public final class CounterNames {
             FileOutputFormatCounter.class.getName(), "output");
 
     private static final String ESCAPE = "%";
+    private static final String OF_VARVE = "fs:VARVE_";
 
     private CounterNames() {}
 
@@ -39,7 +40,10 @@ public final class CounterNames {
         return flat;
     }
 
-    /** Leaves out Varve's built-in counters, which have no group. */
+    /**
+     * Leaves out Varve's built-in counters, which have no group. What was counted for {@code varve://} is added to the
+     * counters of HDFS as well, since Hive, Pig and Sqoop look only at those.
+     */
     public static org.apache.hadoop.mapreduce.Counters restore(Map<String, Long> flat) {
         org.apache.hadoop.mapreduce.Counters counters = new org.apache.hadoop.mapreduce.Counters();
         flat.forEach((name, value) -> {
@@ -47,7 +51,11 @@ public final class CounterNames {
             if (colon >= 0) {
                 String group = name.substring(0, colon);
                 counters.findCounter(SHORT.inverse().getOrDefault(group, unescaped(group)), name.substring(colon + 1))
-                        .setValue(value);
+                        .increment(value);
+            }
+            if (name.startsWith(OF_VARVE)) {
+                counters.findCounter(FileSystemCounter.class.getName(), "HDFS_" + name.substring(OF_VARVE.length()))
+                        .increment(value);
             }
         });
         return counters;

@@ -1,47 +1,52 @@
 package io.varve.hadoop.job;
 
+import io.varve.client.model.UserNames;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
+import io.varve.protocol.identity.LocalUsers;
 import java.io.IOException;
-import java.util.Map;
+import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapreduce.util.ConfigUtil;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.jspecify.annotations.Nullable;
 
 /** What the JVM of a job's driver and those of its tasks have in common. */
 public final class JobJvm {
-    private static final String LOG = "org.slf4j.simpleLogger.";
-    /** Shows the job's own messages and its progress, and hides Hadoop's internal logging. */
-    private static final Map<String, String> LOGGING = Map.ofEntries(
-            Map.entry("defaultLogLevel", "info"),
-            Map.entry("showThreadName", "false"),
-            Map.entry("showShortLogName", "true"),
-            Map.entry("log.varve", "warn"),
-            Map.entry("log.org.apache.hadoop", "warn"),
-            Map.entry("log.org.apache.hadoop.examples", "info"),
-            Map.entry("log.org.apache.hadoop.mapred.Task", "error"),
-            Map.entry("log.org.apache.hadoop.mapreduce.Job", "info"),
-            Map.entry("log.org.apache.hadoop.mapreduce.JobResourceUploader", "error"),
-            Map.entry("log.org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter", "error"),
-            Map.entry("log.org.apache.hadoop.util.NativeCodeLoader", "error"));
+    /** A variable in varve-job.xml. */
+    private static final String REPLICATION = "varve.replication";
 
     private JobJvm() {}
 
-    /** Must come before any class that logs is loaded. */
-    public static void setUpLogging() {
-        LOGGING.forEach((key, value) -> System.getProperties().putIfAbsent(LOG + key, value));
-    }
-
-    public static void addDefaults(Config config) throws IOException {
-        System.setProperty("varve.replication", config.get(Setting.REPLICATION).toString());
+    public static void addDefaults() {
         // Load Hadoop's defaults first, or they would be added later and override ours.
         ConfigUtil.loadResources();
         Configuration.addDefaultResource("varve-default.xml");
         Configuration.addDefaultResource("varve-job.xml");
+        try {
+            shipFilesAsIn(Config.find(null));
+        } catch (IOException e) {
+            // A program may name its cluster in fs.varve.conf, or need none. It is told at first use if it has none.
+            System.setProperty(REPLICATION, "3");
+        }
     }
 
-    /** Hadoop's own login fails for a uid that has no passwd entry. */
-    public static void logIn(String user) {
+    /** Gives the files that a job ships the cluster's replication, where Hadoop would ask for ten copies. */
+    public static void shipFilesAsIn(Config cluster) throws IOException {
+        System.setProperty(REPLICATION, cluster.get(Setting.REPLICATION).toString());
+    }
+
+    /** As {@link #addDefaults}, but the site files in a configuration folder override them. */
+    public static void addDefaultsBelowSiteFiles() {
+        addDefaults();
+        // Hadoop has listed these already, and takes each name only once.
+        List.of("./core-site.xml", "./mapred-site.xml").forEach(Configuration::addDefaultResource);
+    }
+
+    /** Hadoop's own login fails for a uid that has no passwd entry. Only root can claim another name. */
+    public static void logIn(@Nullable String claimed) {
+        int uid = LocalUsers.self().getUid();
+        String user = uid == 0 && claimed != null && !claimed.isEmpty() ? claimed : UserNames.user(uid);
         UserGroupInformation.setConfiguration(new Configuration(false));
         UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(user));
     }

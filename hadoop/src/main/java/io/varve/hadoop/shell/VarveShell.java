@@ -18,8 +18,6 @@ import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.shell.CommandFactory;
 import org.apache.hadoop.fs.shell.FsCommand;
-import org.apache.hadoop.io.compress.ZStandardCodec;
-import org.apache.hadoop.shaded.org.apache.avro.file.CodecFactory;
 import org.apache.hadoop.util.ToolRunner;
 import org.jspecify.annotations.Nullable;
 
@@ -37,11 +35,9 @@ public final class VarveShell extends FsShell {
             System.err.println("varve: " + e.getMessage());
             System.exit(1);
         }
-        Configuration conf = new WithoutNativeCodecs();
+        Configuration conf = new Configuration();
         conf.set(FileSystem.FS_DEFAULT_NAME_KEY, "varve:///");
-        conf.set("io.compression.codecs", ZstdReader.class.getName());
         conf.setClass("fs.file.impl", LocalFiles.class, FileSystem.class);
-        CodecFactory.addCodec(AvroZstd.NAME, new AvroZstd());
         HANDED_OVER.forEach(key -> conf.set(key, System.getProperty(key, conf.get(key, ""))));
         conf.setBoolean(VarveFileSystem.LIST_SYMLINKS, Collections.disjoint(RECURSIVE_CHANGES, List.of(arguments)));
         System.setOut(new NamePrinter(FileDescriptor.out));
@@ -96,14 +92,6 @@ public final class VarveShell extends FsShell {
         @Override
         public Path getChecksumFile(Path file) {
             return new Path(file.getParent(), new Path(null, null, "." + file.getName() + ".crc"));
-        }
-    }
-
-    /** Substitutes our zstd codec when a SequenceFile names Hadoop's, which needs libhadoop. */
-    private static final class WithoutNativeCodecs extends Configuration {
-        @Override
-        public @Nullable Class<?> getClassByNameOrNull(String name) {
-            return name.equals(ZStandardCodec.class.getName()) ? ZstdReader.class : super.getClassByNameOrNull(name);
         }
     }
 

@@ -2,11 +2,8 @@ package io.varve.hadoop.submit;
 
 import com.google.common.base.Splitter;
 import com.google.common.base.Throwables;
-import io.varve.client.model.UserNames;
 import io.varve.hadoop.job.ClassPath;
 import io.varve.hadoop.job.JobJvm;
-import io.varve.protocol.config.Config;
-import io.varve.protocol.identity.LocalUsers;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -20,6 +17,7 @@ import java.util.jar.JarFile;
 import java.util.jar.Manifest;
 import java.util.regex.Pattern;
 import java.util.zip.ZipException;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.util.ShutdownHookManager;
 import org.jspecify.annotations.Nullable;
@@ -28,42 +26,74 @@ import org.jspecify.annotations.Nullable;
 public final class JarMain {
     private JarMain() {}
 
-    /** JAR [CLASS] ARGS... The cluster is that of {@code $VARVE_CONF}. */
-    public static void main(String[] given) {
-        JobJvm.setUpLogging();
-        try {
-            run(Path.of(given[0]), new ArrayList<>(List.of(given).subList(1, given.length)));
-        } catch (InvocationTargetException e) {
-            fail(e.getTargetException());
-        } catch (Throwable e) {
-            fail(e);
-        }
+    private interface Step {
+        void run() throws IOException, ReflectiveOperationException;
     }
 
-    private static void run(Path jar, List<String> arguments) throws IOException, ReflectiveOperationException {
+    /** JAR [CLASS] ARGS... The cluster is that of {@code $VARVE_CONF}, whatever site files are on the class path. */
+    public static void main(String[] given) {
+        orFail(() -> runJar(List.of(given), () -> {
+            JobJvm.addDefaults();
+            logIn();
+            // A cluster that cannot be reached gets one sentence, whatever the driver would make of it.
+            Submitter.of(new Configuration(false)).hasHome();
+        }));
+    }
+
+    /** {@code hadoop jar JAR [CLASS] ARGS...}, which follows the site files, and connects only when it has to. */
+    public static void runJar(List<String> given) {
+        orFail(() -> runJar(given, JarMain::setUp));
+    }
+
+    /** {@code hadoop CLASS ARGS...} */
+    public static void runClass(String name, List<String> arguments) {
+        orFail(() -> run("The class path", new ClassPath(), name, arguments, JarMain::setUp));
+    }
+
+    /** Completes the class path and the settings, for a command of Hadoop's that the caller runs itself. */
+    public static void prepare() throws IOException {
+        join(new ClassPath(), List.of());
+        setUp();
+    }
+
+    private static void setUp() {
+        JobJvm.addDefaultsBelowSiteFiles();
+        logIn();
+    }
+
+    private static void logIn() {
+        JobJvm.logIn(System.getenv("HADOOP_USER_NAME"));
+        VarveClientProvider.replaceYarn();
+    }
+
+    private static void runJar(List<String> given, Step setUp) throws IOException, ReflectiveOperationException {
+        Path jar = Path.of(given.get(0));
+        List<String> arguments = new ArrayList<>(given.subList(1, given.size()));
         String name = mainClassOf(jar);
         if (name == null && arguments.isEmpty()) {
             throw new IOException(jar + " names no main class; give one after it.");
         }
-        name = (name != null ? name : arguments.remove(0)).replace('/', '.');
+        Path unpacked = Files.createTempDirectory("varve-jar");
+        ShutdownHookManager.get().addShutdownHook(() -> FileUtil.fullyDelete(unpacked.toFile()), 0);
+        ClassPath path = new ClassPath();
+        path.addJobJar(jar, unpacked, Pattern.compile(""));
+        run(jar.toString(), path, (name != null ? name : arguments.remove(0)).replace('/', '.'), arguments, setUp);
+    }
+
+    private static void run(String source, ClassPath path, String name, List<String> arguments, Step setUp)
+            throws IOException, ReflectiveOperationException {
         Method main;
         try {
-            main = classPath(jar, arguments).joinSystemLoader().loadClass(name).getMethod("main", String[].class);
+            main = join(path, arguments).loadClass(name).getMethod("main", String[].class);
         } catch (ClassNotFoundException e) {
-            throw new IOException(jar + " has no class " + name + ".");
+            throw new IOException(source + " has no class " + name + ".");
         } catch (NoSuchMethodException e) {
             main = null;
         }
         if (main == null || !Modifier.isStatic(main.getModifiers())) {
             throw new IOException(name + " has no static method main(String[]).");
         }
-        Config config = Config.find(null);
-        JobJvm.addDefaults(config);
-        String claimed = System.getenv("HADOOP_USER_NAME");
-        int uid = LocalUsers.self().getUid();
-        String user = uid == 0 && claimed != null && !claimed.isEmpty() ? claimed : UserNames.user(uid);
-        JobJvm.logIn(user);
-        Submitter.connect(config, user);
+        setUp.run();
         main.setAccessible(true);
         main.invoke(null, (Object) arguments.toArray(String[]::new));
     }
@@ -78,25 +108,28 @@ public final class JarMain {
     }
 
     /** Unlike in Hadoop, the driver can use the classes of -libjars without naming them in HADOOP_CLASSPATH too. */
-    private static ClassPath classPath(Path jar, List<String> arguments) throws IOException {
-        Path unpacked = Files.createTempDirectory("varve-jar");
-        ShutdownHookManager.get().addShutdownHook(() -> FileUtil.fullyDelete(unpacked.toFile()), 0);
-        ClassPath path = new ClassPath();
-        path.addJobJar(jar, unpacked, Pattern.compile(""));
-        List<String> more =
-                new ArrayList<>(Splitter.on(':').splitToList(System.getenv().getOrDefault("HADOOP_CLASSPATH", "")));
+    private static ClassLoader join(ClassPath path, List<String> arguments) throws IOException {
+        path.addAll(System.getenv().getOrDefault("HADOOP_CLASSPATH", ""));
         int option = arguments.indexOf("-libjars");
         if (option >= 0 && option + 1 < arguments.size()) {
-            more.addAll(Splitter.on(',').splitToList(arguments.get(option + 1)));
-        }
-        for (String entry : more) {
-            if (entry.endsWith("*")) {
-                path.addJarsIn(Path.of(entry).toAbsolutePath().resolveSibling("."));
-            } else if (!entry.isEmpty()) {
-                path.add(Path.of(entry));
+            for (String jar : Splitter.on(',').split(arguments.get(option + 1))) {
+                // A jar on another file system reaches only the tasks.
+                if (!jar.matches("(?s)(?!file:)\\w+:.*")) {
+                    path.addAll(jar.replaceFirst("^file:", ""));
+                }
             }
         }
-        return path;
+        return path.joinSystemLoader();
+    }
+
+    private static void orFail(Step step) {
+        try {
+            step.run();
+        } catch (InvocationTargetException e) {
+            fail(e.getTargetException());
+        } catch (Throwable e) {
+            fail(e);
+        }
     }
 
     /**

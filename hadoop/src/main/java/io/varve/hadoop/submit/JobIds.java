@@ -8,18 +8,18 @@ import org.apache.hadoop.mapreduce.JobID;
  * Converts job ids. Both forms hold the same number: in hex in Varve, and in decimal, as its programs expect, in
  * Hadoop.
  */
-final class JobIds {
+public final class JobIds {
     private static final String PREFIX = "job-";
     private static final int DIGITS = 12;
 
     private JobIds() {}
 
-    static JobID inHadoop(String id) {
+    public static JobID inHadoop(String id) {
         return new org.apache.hadoop.mapred.JobID(
                 Long.toString(HexFormat.fromHexDigitsToLong(id.substring(PREFIX.length()))), 1);
     }
 
-    static String inVarve(JobID id) {
+    public static String inVarve(JobID id) {
         Long number = Longs.tryParse(id.getJtIdentifier());
         return number == null ? id.toString() : PREFIX + HexFormat.of().toHexDigits(number, DIGITS);
     }

@@ -14,6 +14,7 @@ import io.varve.compute.job.JobStore;
 import io.varve.compute.wire.JobSpec;
 import io.varve.compute.wire.JobStatus;
 import io.varve.hadoop.fs.ClusterAccess;
+import io.varve.hadoop.job.JobJvm;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.ErrorLine;
@@ -22,25 +23,28 @@ import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ShutdownHookManager;
-import org.jspecify.annotations.Nullable;
 
-/** A driver's connection to the cluster, and what it knows of the jobs that it has submitted. */
-final class Submitter {
+/** One user's connection to the cluster in a driver, and what it knows of the jobs that it has submitted. */
+public final class Submitter {
     private static final int ENDED_JOBS_KEPT = 1000;
-    private static volatile @Nullable Submitter current;
+    private static final Map<Path, JobClient> BY_CLUSTER = new HashMap<>();
+    private static final Map<Map.Entry<Path, Caller>, Submitter> BY_USER = new HashMap<>();
 
     final VarveClient client;
     final Caller user;
     final VarveFiles files;
     final Home home;
-    final JobClient jobs;
+    public final JobClient jobs;
 
     private final Config config;
     private final Set<String> running = ConcurrentHashMap.newKeySet();
@@ -48,28 +52,43 @@ final class Submitter {
     private final Cache<String, JobStatus> ended =
             CacheBuilder.newBuilder().maximumSize(ENDED_JOBS_KEPT).build();
 
+    /** A driver reads a job's events ten at a time. */
+    private final Cache<String, TaskReports> endedTasks =
+            CacheBuilder.newBuilder().maximumSize(4).softValues().build();
+
     /** How many daemons there are, and how many tasks they can run at once. */
     record Capacity(int daemons, int slots) {}
 
-    private Submitter(Config config, String name) throws IOException {
+    private Submitter(Config config, Caller user, VarveClient client, JobClient shared) {
         this.config = config;
-        client = ClusterAccess.connect(config, ClientOptions.DEFAULT);
-        user = UserNames.caller(name);
+        this.user = user;
+        this.client = client;
         files = new VarveFiles(client.as(user), Limits.ROOT_INODE);
-        home = new Home(files, name, user.getUid());
-        jobs = new JobClient(config, client).as(user);
+        home = new Home(files, UserNames.user(user.getUid()), user.getUid());
+        jobs = shared.as(user);
     }
 
-    /** Connects before the driver runs, since Hadoop's client would hide the reason for a failure. */
-    static void connect(Config config, String user) throws IOException {
-        Submitter submitter = new Submitter(config, user);
-        submitter.hasHome();
-        ShutdownHookManager.get().addShutdownHook(submitter::exit, FileSystem.SHUTDOWN_HOOK_PRIORITY + 1);
-        current = submitter;
+    /** For Hadoop's current user. */
+    public static Submitter of(Configuration conf) throws IOException {
+        Config config = ClusterAccess.cluster(conf);
+        return of(config, ClusterAccess.caller(config, UserGroupInformation.getCurrentUser()));
     }
 
-    static @Nullable Submitter current() {
-        return current;
+    static synchronized Submitter of(Config config, Caller user) throws IOException {
+        Submitter submitter = BY_USER.get(Map.entry(config.file(), user));
+        if (submitter == null) {
+            VarveClient client = ClusterAccess.connect(config, ClientOptions.DEFAULT);
+            JobClient shared = BY_CLUSTER.get(config.file());
+            if (shared == null) {
+                shared = new JobClient(config, client);
+                BY_CLUSTER.put(config.file(), shared);
+            }
+            JobJvm.shipFilesAsIn(config);
+            submitter = new Submitter(config, user, client, shared);
+            ShutdownHookManager.get().addShutdownHook(submitter::exit, FileSystem.SHUTDOWN_HOOK_PRIORITY + 1);
+            BY_USER.put(Map.entry(config.file(), user), submitter);
+        }
+        return submitter;
     }
 
     static void tell(String sentence) {
@@ -129,6 +148,23 @@ final class Submitter {
             }
         }
         return status;
+    }
+
+    /** As of the last call of {@link #status}. */
+    boolean hasEnded(String id) {
+        return ended.getIfPresent(id) != null;
+    }
+
+    TaskReports tasks(String id) throws IOException {
+        TaskReports reports = endedTasks.getIfPresent(id);
+        if (reports == null) {
+            boolean last = hasEnded(id);
+            reports = new TaskReports(jobs.logs(id));
+            if (last) {
+                endedTasks.put(id, reports);
+            }
+        }
+        return reports;
     }
 
     void kill(String id) throws IOException {

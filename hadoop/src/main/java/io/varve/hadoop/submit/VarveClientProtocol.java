@@ -3,7 +3,9 @@ package io.varve.hadoop.submit;
 import io.varve.client.model.UserNames;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.wire.JobSpec;
+import io.varve.hadoop.fs.ClusterAccess;
 import io.varve.hadoop.job.CounterNames;
+import io.varve.protocol.config.Config;
 import java.io.IOException;
 import java.time.Duration;
 import org.apache.hadoop.conf.Configuration;
@@ -28,38 +30,42 @@ import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
 import org.apache.hadoop.mapreduce.security.token.delegation.DelegationTokenIdentifier;
 import org.apache.hadoop.mapreduce.v2.LogParams;
 import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.security.authorize.AccessControlList;
 import org.apache.hadoop.security.token.Token;
 import org.jspecify.annotations.Nullable;
 
-/** Varve's scheduler as Hadoop's client sees a cluster. It has no queues, priorities, tokens or reports on tasks. */
+/** Varve's scheduler as Hadoop's client sees a cluster. It has no queues, priorities or tokens. */
 final class VarveClientProtocol implements ClientProtocol {
     /** A long poll: drivers poll for status, so each answer is delayed this long unless the job ends. */
     private static final Duration STATUS_WAIT = Duration.ofMillis(200);
 
-    private final Submitter submitter;
-    private final Staging staging;
+    private final Configuration conf;
 
-    VarveClientProtocol(Submitter submitter, Configuration conf) {
-        this.submitter = submitter;
-        staging = new Staging(submitter, conf);
+    /** Under {@code doAs}, as in HiveServer2, jobs belong to the user that it names. */
+    private final UserGroupInformation user = UserGroupInformation.getCurrentUser();
+
+    private @Nullable Submitter connected;
+
+    VarveClientProtocol(Configuration conf) throws IOException {
+        this.conf = conf;
     }
 
     @Override
     public JobID getNewJobID() throws IOException {
         JobID id = JobIds.inHadoop(JobLimits.newId());
-        staging.expect(id);
+        staging().expect(id);
         return id;
     }
 
     @Override
     public String getStagingAreaDir() throws IOException {
-        return staging.area();
+        return staging().area();
     }
 
     @Override
     public String getSystemDir() throws IOException {
-        return staging.area();
+        return staging().area();
     }
 
     @Override
@@ -69,7 +75,7 @@ final class VarveClientProtocol implements ClientProtocol {
 
     @Override
     public JobStatus submitJob(JobID id, String folder, Credentials credentials) throws IOException {
-        JobSpec job = staging.submit(id, new Path(folder), credentials);
+        JobSpec job = staging().submit(id, new Path(folder), credentials);
         return inHadoop(io.varve.compute.wire.JobStatus.newBuilder()
                 .setId(job.getId())
                 .setName(job.getName())
@@ -80,17 +86,19 @@ final class VarveClientProtocol implements ClientProtocol {
 
     @Override
     public JobStatus getJobStatus(JobID id) throws IOException {
-        return inHadoop(submitter.status(JobIds.inVarve(id), STATUS_WAIT));
+        return inHadoop(submitter().status(JobIds.inVarve(id), STATUS_WAIT));
     }
 
     @Override
     public JobStatus[] getAllJobs() throws IOException {
-        return submitter.jobs.list().stream().map(VarveClientProtocol::inHadoop).toArray(JobStatus[]::new);
+        return submitter().jobs.list().stream()
+                .map(VarveClientProtocol::inHadoop)
+                .toArray(JobStatus[]::new);
     }
 
     @Override
     public Counters getJobCounters(JobID id) throws IOException {
-        io.varve.compute.wire.JobStatus status = submitter.status(JobIds.inVarve(id), Duration.ZERO);
+        io.varve.compute.wire.JobStatus status = submitter().status(JobIds.inVarve(id), Duration.ZERO);
         Counters counters = CounterNames.restore(status.getCountersMap());
         counters.findCounter(JobCounter.TOTAL_LAUNCHED_MAPS)
                 .setValue(status.getMaps().getDone() + status.getMaps().getRunning());
@@ -103,12 +111,12 @@ final class VarveClientProtocol implements ClientProtocol {
 
     @Override
     public void killJob(JobID id) throws IOException {
-        submitter.kill(JobIds.inVarve(id));
+        submitter().kill(JobIds.inVarve(id));
     }
 
     @Override
     public ClusterMetrics getClusterMetrics() throws IOException {
-        Submitter.Capacity capacity = submitter.capacity();
+        Submitter.Capacity capacity = submitter().capacity();
         return new ClusterMetrics(0, 0, 0, 0, 0, 0, capacity.slots(), capacity.slots(), 0, capacity.daemons(), 0, 0);
     }
 
@@ -133,18 +141,20 @@ final class VarveClientProtocol implements ClientProtocol {
     }
 
     @Override
-    public TaskReport[] getTaskReports(JobID id, TaskType type) {
-        return new TaskReport[0];
+    public TaskReport[] getTaskReports(JobID id, TaskType type) throws IOException {
+        return submitter().tasks(JobIds.inVarve(id)).of(type);
+    }
+
+    /** There are none until the job has ended, since a driver asks at every poll, and their order must not change. */
+    @Override
+    public TaskCompletionEvent[] getTaskCompletionEvents(JobID id, int from, int most) throws IOException {
+        String job = JobIds.inVarve(id);
+        return submitter().hasEnded(job) ? submitter().tasks(job).events(from, most) : new TaskCompletionEvent[0];
     }
 
     @Override
-    public TaskCompletionEvent[] getTaskCompletionEvents(JobID id, int from, int most) {
-        return new TaskCompletionEvent[0];
-    }
-
-    @Override
-    public String[] getTaskDiagnostics(TaskAttemptID attempt) {
-        return new String[0];
+    public String[] getTaskDiagnostics(TaskAttemptID attempt) throws IOException {
+        return submitter().tasks(JobIds.inVarve(attempt.getJobID())).diagnostics(attempt);
     }
 
     @Override
@@ -221,6 +231,19 @@ final class VarveClientProtocol implements ClientProtocol {
     public ProtocolSignature getProtocolSignature(String protocol, long clientVersion, int methodsHash)
             throws IOException {
         return ProtocolSignature.getProtocolSignature(this, protocol, clientVersion, methodsHash);
+    }
+
+    /** Connects at first use, since Hadoop's client would hide a failure to connect, and try YARN instead. */
+    private synchronized Submitter submitter() throws IOException {
+        if (connected == null) {
+            Config config = ClusterAccess.cluster(conf);
+            connected = Submitter.of(config, ClusterAccess.caller(config, user));
+        }
+        return connected;
+    }
+
+    private Staging staging() throws IOException {
+        return new Staging(submitter(), conf);
     }
 
     private static JobStatus inHadoop(io.varve.compute.wire.JobStatus job) {

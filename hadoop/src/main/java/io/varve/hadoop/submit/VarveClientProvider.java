@@ -1,25 +1,37 @@
 package io.varve.hadoop.submit;
 
+import io.varve.hadoop.job.JobJvm;
+import java.io.IOException;
 import java.net.InetSocketAddress;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocolProvider;
 import org.jspecify.annotations.Nullable;
 
-/** Makes Varve the cluster of the jobs that a driver started by {@link JarMain} submits. */
+/** Makes Varve the cluster of the jobs that this JVM submits. */
 public final class VarveClientProvider extends ClientProtocolProvider {
-    @Override
-    public @Nullable ClientProtocol create(Configuration conf) {
-        Submitter submitter = Submitter.current();
-        // A driver that asks for YARN gets Varve's scheduler. One that asks for "local" gets Hadoop's local runner.
-        String framework = conf.get("mapreduce.framework.name", "");
-        return submitter != null && (framework.equals("varve") || framework.equals("yarn"))
-                ? new VarveClientProtocol(submitter, conf)
-                : null;
+    private static volatile boolean replacesYarn;
+
+    /** A driver that Varve starts gets Varve's scheduler even if it asks for YARN. Any other program gets YARN. */
+    static void replaceYarn() {
+        replacesYarn = true;
     }
 
     @Override
-    public @Nullable ClientProtocol create(InetSocketAddress address, Configuration conf) {
+    public @Nullable ClientProtocol create(Configuration conf) throws IOException {
+        String framework = conf.get("mapreduce.framework.name", "");
+        if (!framework.equals("varve") && !(replacesYarn && framework.equals("yarn"))) {
+            return null;
+        }
+        if (!replacesYarn) {
+            // Some other script has started this JVM, with the class path that 'hadoop classpath' prints.
+            JobJvm.addDefaultsBelowSiteFiles();
+        }
+        return new VarveClientProtocol(conf);
+    }
+
+    @Override
+    public @Nullable ClientProtocol create(InetSocketAddress address, Configuration conf) throws IOException {
         return create(conf);
     }
 

@@ -5,6 +5,7 @@ import io.varve.hadoop.sort.Run;
 import io.varve.hadoop.sort.RunMerger;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.mapred.JobConf;
@@ -23,7 +24,7 @@ final class Plugins {
     static void install(JobConf conf) {
         conf.set(MRJobConfig.MAP_OUTPUT_COLLECTOR_CLASS_ATTR, Collector.class.getName());
         conf.set(MRConfig.SHUFFLE_CONSUMER_PLUGIN, Shuffle.class.getName());
-        conf.set(MRConfig.RESOURCE_CALCULATOR_PROCESS_TREE, Unmeasured.class.getName());
+        conf.set(MRConfig.RESOURCE_CALCULATOR_PROCESS_TREE, CpuTime.class.getName());
     }
 
     static final class Collector<K, V> implements MapOutputCollector<K, V> {
@@ -97,14 +98,23 @@ final class Plugins {
         }
     }
 
-    /** Disables Hadoop's resource monitoring, which reads all of /proc each second and means little in a reused JVM. */
-    public static final class Unmeasured extends ResourceCalculatorProcessTree {
-        public Unmeasured(String root) {
+    /** Measures only the JVM's CPU time. Hadoop's monitor reads all of /proc each second, and memory means little in a reused JVM. */
+    public static final class CpuTime extends ResourceCalculatorProcessTree {
+        public CpuTime(String root) {
             super(root);
         }
 
         @Override
         public void updateProcessTree() {}
+
+        @Override
+        public long getCumulativeCpuTime() {
+            return ProcessHandle.current()
+                    .info()
+                    .totalCpuDuration()
+                    .map(Duration::toMillis)
+                    .orElse((long) UNAVAILABLE);
+        }
 
         @Override
         public String getProcessTreeDump() {

@@ -75,6 +75,9 @@ final class StagedJob {
                 MRJobConfig.TASK_PROGRESS_REPORT_INTERVAL,
                 timeout > 0 ? Math.min(REPORT_MILLIS, timeout / REPORTS_PER_TIMEOUT + 1) : REPORT_MILLIS);
         files = new TaskFiles(staged, job.getEnding() == HadoopJob.Ending.NONE);
+        if (!staged.getBoolean(MRJobConfig.MAPREDUCE_JOB_USER_CLASSPATH_FIRST, true)) {
+            files.classPath().putLibrariesFirst();
+        }
     }
 
     /** Returns whether the JVM can take another task. */
@@ -100,6 +103,8 @@ final class StagedJob {
             return false;
         }
         URLClassLoader loader = files.classPath().newLoader();
+        // Hadoop looks for file systems only once, and must not keep classes of a loader that ends with the task.
+        FileSystem.getFileSystemClass("varve", staged);
         try {
             boolean reusable = run(attempt, loader) && files.restore();
             loader.close();

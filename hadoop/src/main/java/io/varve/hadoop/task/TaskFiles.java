@@ -1,6 +1,7 @@
 package io.varve.hadoop.task;
 
 import io.varve.compute.job.NonRetryableException;
+import io.varve.hadoop.fs.VarveFileSystem;
 import io.varve.hadoop.job.ClassPath;
 import java.io.FileNotFoundException;
 import java.io.IOException;
@@ -37,6 +38,7 @@ final class TaskFiles {
     private final JobConf conf;
     private final boolean asSubmitted;
     private final ClassPath classPath = new ClassPath();
+    private final FileSystem varve = new VarveFileSystem();
     private final Set<Path> given;
     private int copies;
 
@@ -51,9 +53,10 @@ final class TaskFiles {
         this.conf = conf;
         conf.set(MRConfig.LOCAL_DIR, TEMPORARY.toString());
         conf.set(MRJobConfig.JOB_LOCAL_DIR, TEMPORARY.toString());
+        varve.initialize(URI.create("varve:///"), conf);
         if (conf.getJar() != null) {
             org.apache.hadoop.fs.Path jar = new org.apache.hadoop.fs.Path(conf.getJar());
-            Path local = download(jar.getFileSystem(conf).getFileStatus(jar));
+            Path local = download(fileSystemOf(jar).getFileStatus(jar));
             Pattern pattern = conf.getJarUnpackPattern();
             classPath.addJobJar(local, local.resolveSibling("."), pattern);
             link("job.jar", local.resolveSibling("."));
@@ -68,6 +71,7 @@ final class TaskFiles {
                 JobContextImpl.getArchiveTimestamps(conf),
                 JobContextImpl.getArchiveClassPaths(conf),
                 MRJobConfig.CACHE_LOCALARCHIVES);
+        varve.close();
         classPath.add(WORK);
         classPath.addJarsIn(WORK);
         given = entries();
@@ -121,7 +125,7 @@ final class TaskFiles {
     private FileStatus[] find(URI uri, boolean wildcard, long timestamp) throws IOException {
         org.apache.hadoop.fs.Path path =
                 new org.apache.hadoop.fs.Path(uri.getScheme(), uri.getAuthority(), uri.getPath());
-        FileSystem fs = path.getFileSystem(conf);
+        FileSystem fs = fileSystemOf(path);
         try {
             if (wildcard) {
                 return fs.listStatus(path.getParent());
@@ -139,13 +143,22 @@ final class TaskFiles {
         throw new NonRetryableException("The cached file " + path + " has changed since the job was submitted.");
     }
 
+    /** Any file system but Varve needs Hadoop's libraries, which otherwise wait until the job's jars have joined. */
+    private FileSystem fileSystemOf(org.apache.hadoop.fs.Path path) throws IOException {
+        if (varve.getScheme().equals(path.toUri().getScheme()) && path.toUri().getAuthority() == null) {
+            return varve;
+        }
+        ClassPath.joinLibraries();
+        return path.getFileSystem(conf);
+    }
+
     private Path download(FileStatus remote) throws IOException {
         Path folder = Files.createDirectories(CACHE.resolve(Integer.toString(copies++)));
         return copy(remote, folder);
     }
 
     private Path copy(FileStatus remote, Path folder) throws IOException {
-        FileSystem fs = remote.getPath().getFileSystem(conf);
+        FileSystem fs = fileSystemOf(remote.getPath());
         Path local = folder.resolve(remote.getPath().getName());
         if (remote.isDirectory()) {
             Files.createDirectory(local);

@@ -1,9 +1,10 @@
 package io.varve.hadoop.task;
 
+import com.google.common.base.Ascii;
 import com.google.common.base.Throwables;
 import io.varve.client.api.ClientOptions;
 import io.varve.client.api.VarveFiles;
-import io.varve.client.model.UserNames;
+import io.varve.compute.job.JobLimits;
 import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.TaskDone;
 import io.varve.compute.wire.TaskEvent;
@@ -12,7 +13,6 @@ import io.varve.compute.wire.TaskOrder;
 import io.varve.hadoop.fs.ClusterAccess;
 import io.varve.hadoop.job.JobJvm;
 import io.varve.protocol.config.Config;
-import io.varve.protocol.identity.LocalUsers;
 import java.io.IOException;
 import java.util.Properties;
 import java.util.Set;
@@ -37,7 +37,6 @@ public final class TaskMain {
 
     /** The argument is the daemon's section of the configuration, which says what host this is. */
     public static void main(String[] arguments) {
-        JobJvm.setUpLogging();
         Thread.setDefaultUncaughtExceptionHandler(TaskMain::threadDied);
         try {
             serve(arguments[0]);
@@ -62,13 +61,13 @@ public final class TaskMain {
         try {
             Throwable cause = Throwables.getRootCause(thrown);
             if (cause instanceof NonRetryableException) {
-                fail(String.valueOf(cause.getMessage()), true);
+                fail(String.valueOf(cause.getMessage()), "", true);
             }
             thrown.printStackTrace();
             String hint = cause instanceof OutOfMemoryError
                     ? "; see mapreduce.map.memory.mb and mapreduce.reduce.memory.mb."
                     : "";
-            fail(cause + hint, false);
+            fail(cause + hint, Throwables.getStackTraceAsString(thrown), false);
         } catch (IOException e) {
             System.err.println("Could not report the failure: " + e);
         } finally {
@@ -76,11 +75,12 @@ public final class TaskMain {
         }
     }
 
-    static void fail(String sentence, boolean hopeless) throws IOException {
+    static void fail(String sentence, String trace, boolean hopeless) throws IOException {
         System.out.flush();
         DaemonPipe.send(TaskEvent.newBuilder()
                 .setFailure(TaskFailure.newBuilder()
                         .setSentence(sentence.lines().findFirst().orElse(""))
+                        .setTrace(Ascii.truncate(trace, JobLimits.TRACE_CHARACTERS, ""))
                         .setHopeless(hopeless)));
         System.exit(1);
     }
@@ -95,8 +95,8 @@ public final class TaskMain {
                         config,
                         new ClientOptions(ClientOptions.DEFAULT.connectLimit(), false, CommitMarkers::haltIfLockIsLost))
                 .files();
-        JobJvm.addDefaults(config);
-        JobJvm.logIn(UserNames.user(LocalUsers.self().getUid()));
+        JobJvm.addDefaults();
+        JobJvm.logIn(null);
         StagedJob job = new StagedJob(cluster, order.getJob());
         for (int tasks = 1; order != null; tasks++) {
             Set<Thread> threads = Thread.getAllStackTraces().keySet();

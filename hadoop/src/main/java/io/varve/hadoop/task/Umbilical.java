@@ -65,7 +65,10 @@ final class Umbilical extends AbstractInvocationHandler {
                 return true;
             }
             case "done" -> noteCommit();
-            case "fatalError", "fsError", "shuffleError" -> TaskMain.fail(String.valueOf(arguments[1]), false);
+            case "fatalError", "fsError", "shuffleError" -> {
+                String trace = String.valueOf(arguments[1]);
+                TaskMain.fail(trace, trace, false);
+            }
             case "reportDiagnosticInfo" -> System.err.println(arguments[1]);
             case "reportNextRecordRange" -> {}
             default -> throw new UnsupportedOperationException(method.getName());

@@ -16,6 +16,8 @@ import org.junit.jupiter.api.Test;
 /** {@code varve job jar} with jobs of our own. Scripts start in a new directory of the mount, whose path is $D. */
 class JarJobTest {
     private static final String SCRIPTED = "varve job jar $JOBS ${OWN}Scripted $BRIEF ";
+    private static final String JACKSON = "com.fasterxml.jackson.core.JsonFactory";
+    private static final String WITH_JACKSON = "-libjars " + Jars.FETCHED.resolve("formats/jackson-core.jar");
 
     private final LocalCluster cluster = LocalCluster.shared();
     private Shell shell;
@@ -97,15 +99,88 @@ class JarJobTest {
     @Test
     void aFailureShowsTheTasksOutputAndItsSplitAndLeavesNothing() {
         Result job = shell.run("echo 'throw boom' > in/bad; " + SCRIPTED
-                + "-Dsteps=$LOCAL/steps -Dmapreduce.map.maxattempts=1 $D/in $D/out");
+                + "-Dsteps=$LOCAL/steps -Dmapreduce.map.maxattempts=1 -Dreport=true $D/in $D/out");
 
         assertThat(job.exitCode()).isEqualTo(1);
+        assertThat(job.text()).startsWith("""
+                MAP FAILED timed=true read=0 failures=1
+                REDUCE KILLED timed=false read=0 failures=0
+                m_000000_0 FAILED
+                Error: java.lang.IllegalStateException: boom
+                \tat io.varve.nativetest.jar.jobs.Scripted$Obeying.map(""");
         assertThat(job.stderr())
                 .contains("about to fail", "Scripted$Obeying.map")
                 .containsPattern("varve: job-\\w+: map 0 \\(/test-\\d+/in/bad, bytes 0-11\\) failed on \\S+: "
                         + "java.lang.IllegalStateException: boom\n");
         assertThat(shell.ok("varve job logs " + Jars.idIn(job))).contains("about to fail");
         assertThat(shell.ok("ls -A; cat $LOCAL/steps")).isEqualTo("in\nsetupJob 0\nabortJob-FAILED 0\n");
+    }
+
+    @Test
+    void aJobWritesZstdAndReportsItsTasksAndItsBytes() {
+        String report = shell.ok("printf 'a 1\\nb 2\\n' | zstd > in/one.zst; " + SCRIPTED + """
+                -Dreport=true -Dmapreduce.output.fileoutputformat.compress=true \\
+                    -Dmapreduce.output.fileoutputformat.compress.codec=org.apache.hadoop.io.compress.ZStandardCodec $D/in $D/out
+                """);
+
+        assertThat(shell.ok("zstd -dc out/part-r-00000.zst")).isEqualTo("a\t1\nb\t2\n");
+        assertThat(report).isEqualTo("""
+                MAP COMPLETE timed=true read=2 failures=0
+                REDUCE COMPLETE timed=true read=0 failures=0
+                m_000000_0 SUCCEEDED
+                r_000000_0 SUCCEEDED
+                written=""" + shell.ok("stat -c %s out/part-r-00000.zst"));
+    }
+
+    @Test
+    @Tag("long")
+    void aJobSeesHadoopsLibrariesAndItsOwnVersionsWinUnlessItAsksOtherwise() {
+        shell.ok("printf 'source %s\\n' " + JACKSON + " com.google.common.base.Ascii > in/one");
+        String own = "(?s).*/cache/\\d+/jackson-core.jar\n.*/lib/job/guava.jar\n";
+        String hadoops = "(?s).*/lib/job/jackson-core.jar\n.*/lib/job/guava.jar\n";
+
+        assertThat(sources("")).matches(hadoops);
+        assertThat(sources(WITH_JACKSON)).matches(own);
+        assertThat(sources(WITH_JACKSON + " -Dmapreduce.job.jvm.numtasks=1")).matches(own);
+        assertThat(sources(WITH_JACKSON + " -Dmapreduce.job.user.classpath.first=false"))
+                .matches(hadoops);
+    }
+
+    @Test
+    @Tag("long")
+    void aJobThatHoldsLibrariesTooOldForHadoopStillRuns() {
+        shell.with("OLD", Jars.FETCHED.resolve("old")).ok("""
+                echo 'say hello' > in/one
+                cp $JOBS $LOCAL/fat.jar; cp -R $OLD $LOCAL/lib; $JDK/jar uf $LOCAL/fat.jar -C $LOCAL lib
+                varve job jar $LOCAL/fat.jar ${OWN}Scripted $BRIEF $D/in $D/reused
+                varve job jar $LOCAL/fat.jar ${OWN}Scripted $BRIEF -Dmapreduce.map.maxattempts=1 $D/in $D/plain
+                """);
+
+        assertThat(shell.ok("cat reused/part* plain/part*")).isEqualTo("say\thello\nsay\thello\n");
+    }
+
+    private String sources(String options) {
+        return shell.ok("rm -rf out; " + SCRIPTED + options + " -Dmapreduce.job.reduces=0 $D/in $D/out; cat out/part*");
+    }
+
+    @Test
+    @Tag("long")
+    void aJobThatRootSubmitsUnderDoAsRunsAsThatUser() {
+        shell.ok("chmod 777 .; echo 'shell id -un' > in/one; " + SCRIPTED + "-Das=nobody $D/in $D/out");
+
+        assertThat(shell.ok("cat out/part*; stat -c %U out")).isEqualTo("shell\tnobody\nnobody\n");
+    }
+
+    @Test
+    @Tag("long")
+    void aProgramOnHadoopsClassPathSubmitsToTheComputeDaemons() {
+        Result job = shell.run("""
+                echo 'say hello' > in/one
+                java -cp "$(varve classpath --hadoop):$JOBS" ${OWN}Scripted $BRIEF -Dmapreduce.framework.name=varve $D/in $D/out
+                """).ok();
+
+        assertThat(shell.ok("cat out/part*")).isEqualTo("say\thello\n");
+        assertThat(shell.ok("varve job status " + Jars.idIn(job))).containsPattern("state +succeeded");
     }
 
     @Test
@@ -142,6 +217,10 @@ class JarJobTest {
         shell.ok("echo system-class > in/one; " + SCRIPTED + "-Dmapreduce.job.reduces=0 $D/in $D/out");
 
         assertThat(shell.ok("cat out/part-m-00000")).isEqualTo("system-class\tOldApi\n");
+
+        shell.ok("for n in 2 3 4 5 6 7; do echo 'say hello' > in/$n; done; echo 'source " + JACKSON + "' >> in/one");
+        assertThat(sources(WITH_JACKSON))
+                .containsPattern("system-class\tOldApi\nsource\t.*/cache/\\d+/jackson-core.jar\n");
     }
 
     @Test

@@ -100,7 +100,7 @@ class FaithfulCopyTest {
     @Test
     @Tag("long")
     void distCpRefusesWhatItWouldLose() {
-        Shell shell = mount.with("JAR", Project.root().resolve("hadoop/target/tools/hadoop-distcp.jar"));
+        Shell shell = mount.with("JAR", Project.root().resolve("hadoop/target/lib/job/hadoop-distcp.jar"));
         String distCp = "varve job jar $JAR ";
         shell.ok(
                 "mkdir -p a/team; chmod 2770 a/team; echo x > a/03:52; echo y > a/$'\\xff'; ln -s 03:52 a/near; ln -s no a/far");

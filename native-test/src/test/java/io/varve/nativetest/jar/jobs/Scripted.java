@@ -5,6 +5,8 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
+import java.security.PrivilegedExceptionAction;
+import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.LongWritable;
@@ -15,21 +17,35 @@ import org.apache.hadoop.mapreduce.JobStatus;
 import org.apache.hadoop.mapreduce.Mapper;
 import org.apache.hadoop.mapreduce.OutputCommitter;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
+import org.apache.hadoop.mapreduce.TaskCompletionEvent;
+import org.apache.hadoop.mapreduce.TaskCounter;
+import org.apache.hadoop.mapreduce.TaskReport;
+import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputCommitter;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.output.TextOutputFormat;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.GenericOptionsParser;
 
 /**
  * Arguments: IN OUT. Each line of input tells a map what to do, and the map emits what it saw. The committer logs each
  * of its steps to the local file {@code -Dsteps}, and pauses in a step for as long as the file STEPS.STEP exists.
+ * With {@code -Dreport=true} the driver prints what Hadoop's client tells it of the tasks. {@code -Das} names a user
+ * for {@code doAs}.
  */
 public final class Scripted {
     private Scripted() {}
 
     public static void main(String[] given) throws Exception {
         GenericOptionsParser line = new GenericOptionsParser(new Configuration(), given);
+        String other = line.getConfiguration().get("as");
+        UserGroupInformation self = UserGroupInformation.getCurrentUser();
+        PrivilegedExceptionAction<Boolean> run = () -> run(line);
+        System.exit((other == null ? self : UserGroupInformation.createProxyUser(other, self)).doAs(run) ? 0 : 1);
+    }
+
+    private static boolean run(GenericOptionsParser line) throws Exception {
         Job job = Job.getInstance(line.getConfiguration(), "scripted");
         job.setJarByClass(Scripted.class);
         FileInputFormat.addInputPath(job, new Path(line.getRemainingArgs()[0]));
@@ -38,7 +54,38 @@ public final class Scripted {
         job.setOutputKeyClass(Text.class);
         job.setOutputValueClass(Text.class);
         job.setOutputFormatClass(job.getConfiguration().get("steps") == null ? TextOutputFormat.class : Noting.class);
-        System.exit(job.waitForCompletion(false) ? 0 : 1);
+        boolean succeeded = job.waitForCompletion(false);
+        if (job.getConfiguration().getBoolean("report", false)) {
+            report(job);
+        }
+        return succeeded;
+    }
+
+    private static void report(Job job) throws IOException, InterruptedException {
+        for (TaskType type : List.of(TaskType.MAP, TaskType.REDUCE)) {
+            for (TaskReport task : job.getTaskReports(type)) {
+                System.out.printf(
+                        "%s %s timed=%b read=%d failures=%d%n",
+                        type,
+                        task.getCurrentStatus(),
+                        task.getStartTime() >= job.getStartTime() && task.getFinishTime() > task.getStartTime(),
+                        task.getTaskCounters()
+                                .findCounter(TaskCounter.MAP_INPUT_RECORDS)
+                                .getValue(),
+                        task.getDiagnostics().length);
+            }
+        }
+        for (TaskCompletionEvent event : job.getTaskCompletionEvents(0, 100)) {
+            System.out.println(
+                    event.getTaskAttemptId().toString().replaceFirst(".*_0001_", "") + " " + event.getStatus());
+            for (String text : job.getTaskDiagnostics(event.getTaskAttemptId())) {
+                text.lines().limit(2).forEach(System.out::println);
+            }
+        }
+        System.out.println("written="
+                + job.getCounters()
+                        .findCounter("FileSystemCounters", "HDFS_BYTES_WRITTEN")
+                        .getValue());
     }
 
     private static void waitWhile(String file) throws InterruptedException {
@@ -65,6 +112,7 @@ public final class Scripted {
                 case "shell" -> shell(argument);
                 case "attempt" -> Integer.toString(context.getTaskAttemptID().getId());
                 case "system-class" -> systemClass();
+                case "source" -> sourceOf(argument);
                 case "wait" -> {
                     waitWhile(argument);
                     yield "";
@@ -96,10 +144,24 @@ public final class Scripted {
                     .replace('\n', ' ');
         }
 
+        /** The jar from which the job's own code gets that class. */
+        private static String sourceOf(String name) throws IOException {
+            try {
+                return Class.forName(name)
+                        .getProtectionDomain()
+                        .getCodeSource()
+                        .getLocation()
+                        .getPath();
+            } catch (ClassNotFoundException e) {
+                throw new IOException(e);
+            }
+        }
+
         /** Some of Hadoop's own classes look for a job's classes in this way. */
         private static String systemClass() throws IOException {
             try {
                 return Class.forName(OldApi.class.getName(), false, Job.class.getClassLoader())
+                        .asSubclass(OldApi.class)
                         .getSimpleName();
             } catch (ClassNotFoundException e) {
                 throw new IOException(e);
