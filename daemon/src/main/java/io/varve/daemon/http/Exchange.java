@@ -23,11 +23,14 @@ import io.netty.handler.codec.http.HttpUtil;
 import io.netty.handler.codec.http.HttpVersion;
 import io.netty.handler.codec.http.LastHttpContent;
 import io.netty.handler.ssl.SslHandler;
+import io.netty.util.NetUtil;
 import io.varve.protocol.error.FsException;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.OutputStreamWriter;
+import java.net.InetSocketAddress;
+import java.net.URI;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.security.cert.X509Certificate;
@@ -105,6 +108,13 @@ public final class Exchange {
     /** Empty if it is absent. */
     public String header(String name) {
         return request.headers().get(name, "");
+    }
+
+    /** The scheme, and the IP address and port that the request arrived at. */
+    public URI server() {
+        InetSocketAddress local = (InetSocketAddress) channel.localAddress();
+        return URI.create((isSecure() ? "https://" : "http://")
+                + NetUtil.toSocketAddressString(NetUtil.toAddressString(local.getAddress()), local.getPort()));
     }
 
     /** The request's full URL, with the host that the client gave. */
@@ -213,10 +223,7 @@ public final class Exchange {
 
             @Override
             public void write(byte[] bytes, int offset, int length) throws IOException {
-                if (!begun) {
-                    begin(JSON, UNKNOWN_LENGTH);
-                }
-                stream(Unpooled.copiedBuffer(bytes, offset, length));
+                streamJsonBytes(Unpooled.copiedBuffer(bytes, offset, length));
             }
         };
         JsonWriter json = new JsonWriter(
@@ -224,6 +231,18 @@ public final class Exchange {
         author.write(json);
         json.close();
         end();
+    }
+
+    /** For a {@link JsonAuthor} that has written nothing yet: shows the client that an answer is still coming. */
+    public void sendBlank() throws IOException {
+        streamJsonBytes(Unpooled.wrappedBuffer(new byte[] {' '}));
+    }
+
+    private void streamJsonBytes(ByteBuf bytes) throws IOException {
+        if (!begun) {
+            begin(JSON, UNKNOWN_LENGTH);
+        }
+        stream(bytes);
     }
 
     /** Sends the headers of a 200 response. Its body follows through {@link #stream} and {@link #end}. */

@@ -1,27 +1,28 @@
 package io.varve.daemon.http;
 
 import com.google.common.base.Ascii;
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Lists;
 import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import io.netty.handler.codec.http.QueryStringDecoder;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.List;
 
 /** A request's path and parameters. Their strings hold one byte in each character, since file names are bytes. */
 public final class RequestTarget {
-    private static final int MAX_PARAMETERS = 64;
-
     private final String path;
-    private final Map<String, String> parameters = new HashMap<>();
+    private final ListMultimap<String, String> parameters = ArrayListMultimap.create();
 
     /** Throws IllegalArgumentException for a stray percent sign. */
     RequestTarget(String uri) {
+        // The decoder would drop parameters past its limit in silence. The limit on a URL's length bounds them.
         QueryStringDecoder decoder =
-                new QueryStringDecoder(uri, StandardCharsets.ISO_8859_1, true, MAX_PARAMETERS, true);
+                new QueryStringDecoder(uri, StandardCharsets.ISO_8859_1, true, Integer.MAX_VALUE, true);
         path = decoder.path();
-        decoder.parameters().forEach((name, values) -> parameters.put(Ascii.toLowerCase(name), values.get(0)));
+        decoder.parameters().forEach((name, values) -> parameters.putAll(Ascii.toLowerCase(name), values));
     }
 
     /** Percent-encodes bytes so that they are safe anywhere in a URL or a header. */
@@ -36,12 +37,17 @@ public final class RequestTarget {
     }
 
     public boolean has(String name) {
-        return !parameters.getOrDefault(name, "").isEmpty();
+        return !bytes(name).isEmpty();
     }
 
     /** Empty if it is absent. */
     public ByteString bytes(String name) {
-        return ByteString.copyFrom(parameters.getOrDefault(name, ""), StandardCharsets.ISO_8859_1);
+        return parameters.containsKey(name) ? all(name).get(0) : ByteString.EMPTY;
+    }
+
+    /** Every value of a repeated parameter. The other methods take the first. */
+    public List<ByteString> all(String name) {
+        return Lists.transform(parameters.get(name), value -> ByteString.copyFrom(value, StandardCharsets.ISO_8859_1));
     }
 
     public ByteString required(String name) throws HttpException {

@@ -46,6 +46,10 @@ public final class CheckedCopyListing extends CopyListing {
         for (Path source : context.getSourcePaths()) {
             check.require(source);
         }
+        FileChecksums.agreeOnKind(
+                conf,
+                Stream.concat(context.getSourcePaths().stream(), Stream.of(context.getTargetPath()))
+                        .toList());
     }
 
     @Override

@@ -1,10 +1,14 @@
 package io.varve.hadoop.fs;
 
+import com.google.common.collect.Lists;
 import io.varve.client.api.VarveFiles;
+import io.varve.client.hdfs.Acls;
+import io.varve.client.hdfs.Xattrs;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.NameText;
 import io.varve.client.model.Stat;
 import io.varve.client.model.Totals;
+import io.varve.client.model.UserNames;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.meta.Policies;
@@ -232,63 +236,81 @@ public abstract class MetadataFileSystem extends FileSystem {
 
     @Override
     public void modifyAclEntries(Path path, List<AclEntry> spec) throws IOException {
-        change(path, (files, at) -> new Acls(files, at).modify(spec));
+        change(path, (files, at) -> acls(files, at).modify(text(spec)));
     }
 
     @Override
     public void removeAclEntries(Path path, List<AclEntry> spec) throws IOException {
-        change(path, (files, at) -> new Acls(files, at).remove(spec));
+        change(path, (files, at) -> acls(files, at).remove(text(spec)));
     }
 
     @Override
     public void removeDefaultAcl(Path path) throws IOException {
-        change(path, (files, at) -> new Acls(files, at).removeDefault());
+        change(path, (files, at) -> acls(files, at).removeDefault());
     }
 
     @Override
     public void removeAcl(Path path) throws IOException {
-        change(path, (files, at) -> new Acls(files, at).removeAll());
+        change(path, (files, at) -> acls(files, at).removeAll());
     }
 
     @Override
     public void setAcl(Path path, List<AclEntry> spec) throws IOException {
-        change(path, (files, at) -> new Acls(files, at).set(spec));
+        change(path, (files, at) -> acls(files, at).set(text(spec)));
     }
 
     @Override
     public AclStatus getAclStatus(Path path) throws IOException {
-        return ask(path, (files, at) -> new Acls(files, at).status());
+        return ask(path, (files, at) -> {
+            Stat stat = Lookups.existing(files, at);
+            FsPermission permission = VarveFileStatus.permission(stat);
+            return new AclStatus.Builder()
+                    .owner(UserNames.user(stat.attributes().getUid()))
+                    .group(UserNames.group(stat.attributes().getGid()))
+                    .stickyBit(permission.getStickyBit())
+                    .setPermission(permission)
+                    .addEntries(Lists.transform(
+                            new Acls(files.fs(), stat).entries(), text -> AclEntry.parseAclEntry(text, true)))
+                    .build();
+        });
     }
 
     @Override
     public void setXAttr(Path path, String name, byte @Nullable [] value, EnumSet<XAttrSetFlag> flags)
             throws IOException {
-        change(path, (files, at) -> new Xattrs(files, at).set(name, value, flags));
+        change(
+                path,
+                (files, at) -> xattrs(files, at)
+                        .set(
+                                name,
+                                value == null ? new byte[0] : value,
+                                flags.contains(XAttrSetFlag.CREATE),
+                                flags.contains(XAttrSetFlag.REPLACE)));
     }
 
     @Override
     public byte[] getXAttr(Path path, String name) throws IOException {
-        return ask(path, (files, at) -> new Xattrs(files, at).get(name));
+        return ask(path, (files, at) -> xattrs(files, at).get(name));
     }
 
     @Override
     public Map<String, byte[]> getXAttrs(Path path) throws IOException {
-        return ask(path, (files, at) -> new Xattrs(files, at).all());
+        return ask(path, (files, at) -> xattrs(files, at).all());
     }
 
     @Override
     public Map<String, byte[]> getXAttrs(Path path, List<String> names) throws IOException {
-        return ask(path, (files, at) -> new Xattrs(files, at).get(names));
+        return ask(path, (files, at) -> xattrs(files, at).get(names));
     }
 
     @Override
     public List<String> listXAttrs(Path path) throws IOException {
-        return ask(path, (files, at) -> new Xattrs(files, at).names());
+        return ask(path, (files, at) -> xattrs(files, at).names());
     }
 
     @Override
     public void removeXAttr(Path path, String name) throws IOException {
-        change(path, (files, at) -> new Xattrs(files, at).remove(name));
+        change(path, (files, at) -> xattrs(files, at).remove(name));
     }
 
     @Override
@@ -309,6 +331,18 @@ public abstract class MetadataFileSystem extends FileSystem {
     /** DistCp's {@code -diff} finds this method by reflection. */
     public SnapshotDiffReport getSnapshotDiffReport(Path path, String from, String to) throws IOException {
         return ask(path, (files, at) -> Snapshots.diff(files, at, from, to));
+    }
+
+    private static Acls acls(VarveFiles files, ClusterPath path) throws IOException {
+        return new Acls(files.fs(), Lookups.existing(files, path));
+    }
+
+    private static List<String> text(List<AclEntry> spec) {
+        return Lists.transform(spec, AclEntry::toStringStable);
+    }
+
+    private static Xattrs xattrs(VarveFiles files, ClusterPath path) throws IOException {
+        return new Xattrs(files.fs(), Lookups.existing(files, path));
     }
 
     private void set(Path path, SetAttributes.Builder change) throws IOException {

@@ -1,34 +1,25 @@
 package io.varve.hadoop.fs;
 
 import com.google.protobuf.ByteString;
-import io.varve.client.api.SnapshotDiff;
 import io.varve.client.api.VarveFiles;
+import io.varve.client.hdfs.HdfsSnapshots;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.NameText;
 import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.wire.Handle;
 import java.io.IOException;
-import java.time.ZoneId;
-import java.time.ZonedDateTime;
-import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import org.apache.hadoop.hdfs.protocol.SnapshotDiffReport;
 import org.jspecify.annotations.Nullable;
 
 /** Snapshots in HDFS's terms. */
 final class Snapshots {
-    private static final DateTimeFormatter DEFAULT_NAME =
-            DateTimeFormatter.ofPattern("'s'yyyyMMdd-HHmmss.SSS", Locale.ROOT);
-
     private Snapshots() {}
 
     /** Returns the snapshot's path. */
     static ClusterPath create(VarveFiles files, ClusterPath directory, @Nullable String given) throws IOException {
-        String name = given == null || given.isEmpty()
-                ? DEFAULT_NAME.format(ZonedDateTime.now(ZoneId.systemDefault()))
-                : given;
+        String name = given == null || given.isEmpty() ? HdfsSnapshots.defaultName() : given;
         files.fs().createSnapshot(Lookups.existing(files, directory).handle(), NameText.bytes(name));
         return directory.child(InodeNumbers.SNAPSHOT_LIST_NAME).child(name);
     }
@@ -43,26 +34,21 @@ final class Snapshots {
 
     static SnapshotDiffReport diff(VarveFiles files, ClusterPath directory, String from, String to) throws IOException {
         List<SnapshotDiffReport.DiffReportEntry> entries = new ArrayList<>();
-        for (SnapshotDiff.Change change :
-                SnapshotDiff.between(files, directory, state(files, directory, from), state(files, directory, to))) {
-            SnapshotDiffReport.DiffType type = switch (change.kind()) {
-                case MODIFIED -> SnapshotDiffReport.DiffType.MODIFY;
-                case CREATED -> SnapshotDiffReport.DiffType.CREATE;
-                case DELETED -> SnapshotDiffReport.DiffType.DELETE;
-                case RENAMED -> SnapshotDiffReport.DiffType.RENAME;
-            };
-            byte[] target = change.kind() == SnapshotDiff.Kind.RENAMED ? relative(change.after()) : null;
-            entries.add(new SnapshotDiffReport.DiffReportEntry(type, relative(change.before()), target));
+        for (HdfsSnapshots.DiffEntry entry :
+                HdfsSnapshots.diff(files, directory, state(files, directory, from), state(files, directory, to))) {
+            entries.add(new SnapshotDiffReport.DiffReportEntry(
+                    SnapshotDiffReport.DiffType.valueOf(entry.type()),
+                    entry.source().toByteArray(),
+                    entry.target() == null ? null : entry.target().toByteArray()));
         }
         return new SnapshotDiffReport(directory.toString(), from, to, entries);
     }
 
-    /** The snapshot's name for a diff. Both "" and "." mean the current state. */
+    /** Names a missing snapshot, which would otherwise be reported as a missing directory. */
     private static ByteString state(VarveFiles files, ClusterPath directory, String name) throws IOException {
-        if (name.isEmpty() || name.equals(".")) {
-            return ByteString.EMPTY;
+        if (!name.isEmpty() && !name.equals(".")) {
+            holding(files, directory, name);
         }
-        holding(files, directory, name);
         return NameText.bytes(name);
     }
 
@@ -76,9 +62,5 @@ final class Snapshots {
             throw new IOException("%s has no snapshot named '%s'.".formatted(directory, name));
         }
         return handle;
-    }
-
-    private static byte[] relative(ClusterPath path) {
-        return path.toBytes().substring(1).toByteArray();
     }
 }

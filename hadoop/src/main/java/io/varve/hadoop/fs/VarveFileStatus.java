@@ -1,6 +1,7 @@
 package io.varve.hadoop.fs;
 
 import io.varve.client.api.VarveFs;
+import io.varve.client.hdfs.Acls;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
@@ -40,9 +41,7 @@ final class VarveFileStatus extends FileStatus {
     }
 
     static VarveFileStatus of(Cluster cluster, VarveFs fs, ClusterPath path, Stat stat) throws IOException {
-        boolean hasAcl = stat.attributes().getHasXattrs()
-                && fs.listXattrs(stat.handle()).stream()
-                        .anyMatch(name -> name.toStringUtf8().startsWith("system.posix_acl_"));
+        boolean hasAcl = Acls.exist(fs, stat);
         return new VarveFileStatus(
                 cluster.qualified(path), stat, BlockLocations.blockSize(stat, cluster.blockSize()), hasAcl);
     }

@@ -2,6 +2,7 @@ package io.varve.hadoop.fs;
 
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFs;
+import io.varve.client.hdfs.Concat;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
@@ -217,7 +218,9 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
 
     @Override
     public FileChecksum getFileChecksum(Path path, long length) throws IOException {
-        return ask(path, (files, at) -> FileOperations.checksum(files, at, length));
+        return ask(
+                path,
+                (files, at) -> FileChecksums.of(files, at, length, cluster().blockSize(), getConf()));
     }
 
     @Override
@@ -364,7 +367,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
     @Override
     public void concat(Path target, Path[] sources) throws IOException {
         List<ClusterPath> parts = Arrays.stream(sources).map(this::inCluster).toList();
-        change(target, (files, at) -> FileOperations.concat(files, at, parts));
+        change(target, (files, at) -> Concat.run(files, at, parts, part -> Lookups.file(files, part)));
     }
 
     @Override

@@ -30,7 +30,6 @@ class LoginTest {
                 "GET /download/" + forged,
                 "GET /api/me?delegation=" + web.token,
                 "GET /webhdfs/v1@/f?op=OPEN&user.name=root",
-                "GET /webhdfs/v1@/f?op=OPEN&data=true&delegation=" + forged,
                 "GET /webhdfs/v1/?op=GETDELEGATIONTOKEN",
                 "DELETE /webhdfs/v1@/f?op=DELETE")) {
             for (String bearer : List.of("", "rubbish", forged)) {
@@ -39,6 +38,9 @@ class LoginTest {
                         .isEqualTo(401);
             }
         }
+        assertThat(web.send("GET /webhdfs/v1" + here + "/f?op=OPEN&data=true&delegation=" + forged, "")
+                        .statusCode())
+                .isEqualTo(403);
         assertThat(web.send("GET /metrics", forged).statusCode()).isEqualTo(403);
         assertThat(shell.ok("ls -A")).isEqualTo("f\n");
     }

@@ -8,11 +8,18 @@ import io.varve.nativetest.harness.LocalCluster;
 import io.varve.nativetest.harness.Shell;
 import io.varve.nativetest.harness.Unchecked;
 import io.varve.web.daemon.WebDaemon;
+import java.io.IOException;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
+import java.security.PrivilegedExceptionAction;
 import java.time.Duration;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.hdfs.web.WebHdfsFileSystem;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.security.token.Token;
 
 /** A cluster with its web daemon, and a plain HTTP client for it. */
 final class WebCluster {
@@ -78,6 +85,19 @@ final class WebCluster {
             builder.headers(headers);
         }
         return Unchecked.get(() -> CLIENT.send(builder.build(), HttpResponse.BodyHandlers.ofString()));
+    }
+
+    /** With the token among the user's credentials, which is where HADOOP_TOKEN puts it. */
+    WebHdfsFileSystem hadoop(String spelt) throws IOException, InterruptedException {
+        UserGroupInformation user = UserGroupInformation.createRemoteUser("root");
+        if (spelt != null) {
+            Token<?> token = new Token<>();
+            token.decodeFromUrlString(spelt);
+            user.addToken(token);
+        }
+        PrivilegedExceptionAction<FileSystem> opening =
+                () -> FileSystem.newInstance(URI.create(url.replace("http:", "webhdfs:")), new Configuration());
+        return (WebHdfsFileSystem) user.doAs(opening);
     }
 
     static JsonObject json(HttpResponse<String> response) {

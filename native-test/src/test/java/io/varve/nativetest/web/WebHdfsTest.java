@@ -10,14 +10,12 @@ import java.io.IOException;
 import java.net.Socket;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
-import java.security.PrivilegedExceptionAction;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
-import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.BlockLocation;
 import org.apache.hadoop.fs.ContentSummary;
 import org.apache.hadoop.fs.FSDataInputStream;
@@ -30,8 +28,6 @@ import org.apache.hadoop.fs.PathIsNotEmptyDirectoryException;
 import org.apache.hadoop.fs.RemoteIterator;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.security.AccessControlException;
-import org.apache.hadoop.security.UserGroupInformation;
-import org.apache.hadoop.security.token.Token;
 import org.junit.jupiter.api.Test;
 
 class WebHdfsTest {
@@ -44,7 +40,7 @@ class WebHdfsTest {
         byte[] content = new byte[2_500_000];
         new Random(7).nextBytes(content);
         Path file = new Path(here, "new dir/é+%20;=&.bin");
-        try (FileSystem fs = hadoop(web.token)) {
+        try (FileSystem fs = web.hadoop(web.token)) {
             try (FSDataOutputStream out = fs.create(file)) {
                 out.write(content, 0, 2_000_000);
             }
@@ -66,7 +62,7 @@ class WebHdfsTest {
             assertThatThrownBy(() -> fs.create(file, false)).isInstanceOf(FileAlreadyExistsException.class);
             assertThatThrownBy(() -> fs.open(new Path(here, "absent"))).isInstanceOf(FileNotFoundException.class);
         }
-        try (FileSystem fs = hadoop(null)) {
+        try (FileSystem fs = web.hadoop(null)) {
             assertThatThrownBy(() -> fs.open(file)).isInstanceOf(AccessControlException.class);
         }
     }
@@ -75,7 +71,7 @@ class WebHdfsTest {
     void hadoopsOwnClientManagesNames() throws Exception {
         shell.ok("mkdir many; (cd many; seq 1100 | xargs touch); echo hello > f; echo other > g");
         Path moved = new Path(here, "a/b/f");
-        try (FileSystem fs = hadoop(web.token)) {
+        try (FileSystem fs = web.hadoop(web.token)) {
             assertThat(fs.mkdirs(new Path(here, "a/b"), new FsPermission("750")))
                     .isTrue();
             assertThat(fs.rename(new Path(here, "f"), new Path(here, "g"))).isFalse();
@@ -194,18 +190,5 @@ class WebHdfsTest {
         assertThat(shell.ok("hdfs PUT '/d/f?op=CREATE&overwrite=true' -C 2 -T d/f"))
                 .contains("cannot be resumed");
         assertThat(shell.ok("cat d/f")).isEqualTo("kept\n");
-    }
-
-    /** With the token among the user's credentials, which is where HADOOP_TOKEN puts it. */
-    private FileSystem hadoop(String spelt) throws IOException, InterruptedException {
-        UserGroupInformation user = UserGroupInformation.createRemoteUser("root");
-        if (spelt != null) {
-            Token<?> token = new Token<>();
-            token.decodeFromUrlString(spelt);
-            user.addToken(token);
-        }
-        PrivilegedExceptionAction<FileSystem> opening =
-                () -> FileSystem.newInstance(URI.create(web.url.replace("http:", "webhdfs:")), new Configuration());
-        return user.doAs(opening);
     }
 }

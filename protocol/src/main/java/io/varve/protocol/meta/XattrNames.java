@@ -9,8 +9,8 @@ public final class XattrNames {
 
     public static final ByteString ACCESS_ACL = ByteString.copyFromUtf8("system.posix_acl_access");
 
-    public static final List<ByteString> ACLS =
-            List.of(ACCESS_ACL, ByteString.copyFromUtf8("system.posix_acl_default"));
+    public static final ByteString DEFAULT_ACL = ByteString.copyFromUtf8("system.posix_acl_default");
+    public static final List<ByteString> ACLS = List.of(ACCESS_ACL, DEFAULT_ACL);
 
     private XattrNames() {}
 }

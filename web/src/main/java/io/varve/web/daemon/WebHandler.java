@@ -26,6 +26,7 @@ import io.varve.web.files.Download;
 import io.varve.web.login.Logins;
 import io.varve.web.login.Secrets;
 import io.varve.web.webhdfs.RemoteException;
+import io.varve.web.webhdfs.TokenOperations;
 import io.varve.web.webhdfs.WebHdfs;
 import io.varve.web.wire.Login;
 import java.io.IOException;
@@ -107,6 +108,10 @@ final class WebHandler implements HttpServer.Handler {
         if (monitor.serve(
                 exchange, member, () -> ClusterMetrics.of(watch.latest().current()))) {
             return;
+        } else if (login == null && webHdfs && exchange.target().has("delegation")) {
+            refused.mark();
+            RemoteException.sendInvalidToken(exchange);
+            return;
         } else if (login == null) {
             throw new HttpException(
                     401,
@@ -122,7 +127,11 @@ final class WebHandler implements HttpServer.Handler {
             } else if (ticket != null) {
                 Download.send(exchange, cluster.files(user), ticket.path(), 0, Long.MAX_VALUE);
             } else if (webHdfs) {
-                WebHdfs.serve(exchange, cluster.files(user), chunkServers());
+                WebHdfs.serve(
+                        exchange,
+                        cluster.files(user),
+                        new TokenOperations(exchange, logins, login, secret),
+                        chunkServers());
             } else {
                 dashboard.serve(exchange, user, secret);
             }

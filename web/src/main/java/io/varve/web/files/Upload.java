@@ -10,6 +10,7 @@ import io.varve.daemon.http.Exchange;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
+import io.varve.protocol.meta.XattrNames;
 import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
@@ -32,7 +33,6 @@ import org.slf4j.LoggerFactory;
  */
 public final class Upload {
     private static final Logger LOG = LoggerFactory.getLogger(Upload.class);
-    private static final ByteString ACL = ByteString.copyFromUtf8("system.posix_acl_access");
     private static final int OWNER_ONLY = 0600;
 
     private final UserFiles user;
@@ -194,11 +194,11 @@ public final class Upload {
         SetAttributes.Builder change = SetAttributes.newBuilder().setInode(file).setGid(old.getGid());
         fs.setAttributes((user.user().getUid() == 0 ? change.setUid(old.getUid()) : change).build());
         SetXattr.Builder acl =
-                SetXattr.newBuilder().setName(Name.newBuilder().setInode(file).setName(ACL));
-        ByteString entries = fs.getXattr(model.handle(), ACL);
+                SetXattr.newBuilder().setName(Name.newBuilder().setInode(file).setName(XattrNames.ACCESS_ACL));
+        ByteString entries = fs.getXattr(model.handle(), XattrNames.ACCESS_ACL);
         if (entries != null) {
             fs.setXattr(acl.setValue(entries).build());
-        } else if (fs.getXattr(file, ACL) != null) {
+        } else if (fs.getXattr(file, XattrNames.ACCESS_ACL) != null) {
             fs.setXattr(acl.build());
         }
         fs.setAttributes(SetAttributes.newBuilder()

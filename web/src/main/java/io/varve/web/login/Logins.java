@@ -7,6 +7,7 @@ import io.varve.protocol.daemon.DurableFiles;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
+import io.varve.web.wire.Delegation;
 import io.varve.web.wire.Login;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
@@ -31,6 +32,14 @@ public final class Logins {
     public static final Duration LINK_LIFE = Duration.ofMinutes(5);
     public static final Duration BROWSER_LIFE = Duration.ofHours(12);
     public static final Duration LONGEST_TOKEN_LIFE = Duration.ofDays(365);
+    /** These two are HDFS's defaults. */
+    static final Duration DELEGATION_LIFE = Duration.ofDays(1);
+
+    static final Duration LONGEST_DELEGATION_LIFE = Duration.ofDays(7);
+
+    /** Hadoop's client fetches one for every program that it runs in. */
+    static final int MAX_DELEGATIONS_PER_USER = 10_000;
+
     /** Applies separately to links, browsers' logins and tokens. */
     static final int MAX_PER_USER = 100;
 
@@ -77,9 +86,10 @@ public final class Logins {
     /** Returns a secret that {@link #open} accepts once. At the limit, the user's oldest link is dropped. */
     public synchronized ByteString newLink(Caller user, long sponsor) {
         links.values().removeIf(this::hasExpired);
-        surplus(links, user, true).ifPresent(links::remove);
+        Login link = login(user, sponsor, LINK_LIFE, true);
+        surplus(links, link).ifPresent(links::remove);
         ByteString secret = Secrets.fresh();
-        links.put(Secrets.hash(secret), login(user, sponsor, LINK_LIFE, true));
+        links.put(Secrets.hash(secret), link);
         return secret;
     }
 
@@ -94,6 +104,31 @@ public final class Logins {
             throw FsException.of(Code.EINVAL, "A token lasts from one second to %d days.", LONGEST_TOKEN_LIFE.toDays());
         }
         return keep(login(user, sponsor, life, false));
+    }
+
+    /** A delegation token for the caller. It ends with the login that has the given secret, unless that is empty. */
+    public synchronized ByteString delegate(Login caller, ByteString secret, String renewer) throws IOException {
+        long longest = clock.millis() + LONGEST_DELEGATION_LIFE.toMillis();
+        Delegation.Builder delegation =
+                Delegation.newBuilder().setRenewer(renewer).setLastMillis(longest);
+        if (!secret.isEmpty()) {
+            delegation.setParent(Secrets.hash(secret)).setLastMillis(Math.min(longest, caller.getExpiresMillis()));
+        }
+        return keep(renewed(login(caller.getUser(), caller.getSponsor(), DELEGATION_LIFE, false).toBuilder()
+                .setDelegation(delegation)
+                .build()));
+    }
+
+    /** Returns when the token now ends, in epoch milliseconds. Only a delegation token's end moves. */
+    public synchronized long renew(ByteString secret) throws IOException {
+        Login login = find(secret);
+        if (login == null) {
+            throw FsException.of(Code.EACCES, "That token has ended.");
+        } else if (login.hasDelegation()) {
+            login = renewed(login);
+            store(secret, login);
+        }
+        return login.getExpiresMillis();
     }
 
     /** The login with that secret, or null if it is unknown, expired or revoked. */
@@ -120,20 +155,31 @@ public final class Logins {
      */
     private ByteString keep(Login login) throws IOException {
         forget(matching(this::hasExpired));
-        Optional<String> oldest = surplus(logins, login.getUser(), login.getBrowser());
+        Optional<String> oldest = surplus(logins, login);
         if (oldest.isPresent() && !login.getBrowser()) {
             throw FsException.of(
                     Code.EDQUOT,
                     "You have %d tokens, which is the limit; 'varve web logout' ends them all.",
-                    MAX_PER_USER);
+                    limitFor(login));
         }
         forget(oldest.stream().toList());
         ByteString secret = Secrets.fresh();
+        store(secret, login);
+        return secret;
+    }
+
+    private void store(ByteString secret, Login login) throws IOException {
         if (lasting) {
             DurableFiles.replace(folder.resolve(Secrets.hash(secret)), login.toByteArray());
         }
         logins.put(Secrets.hash(secret), login);
-        return secret;
+    }
+
+    private Login renewed(Login token) {
+        long end = clock.millis() + DELEGATION_LIFE.toMillis();
+        return token.toBuilder()
+                .setExpiresMillis(Math.min(end, token.getDelegation().getLastMillis()))
+                .build();
     }
 
     private void forget(List<String> hashes) throws IOException {
@@ -151,18 +197,27 @@ public final class Logins {
     }
 
     /** The user's oldest login of that kind if they are at the limit; otherwise empty. */
-    private static Optional<String> surplus(Map<String, Login> all, Caller user, boolean browser) {
+    private static Optional<String> surplus(Map<String, Login> all, Login like) {
         Map<String, Login> own = Maps.filterValues(
-                all, login -> login.getUser().getUid() == user.getUid() && login.getBrowser() == browser);
-        return own.size() < MAX_PER_USER
+                all,
+                login -> login.getUser().getUid() == like.getUser().getUid()
+                        && login.getBrowser() == like.getBrowser()
+                        && login.hasDelegation() == like.hasDelegation());
+        return own.size() < limitFor(like)
                 ? Optional.empty()
                 : own.entrySet().stream()
                         .min(Map.Entry.comparingByValue(Comparator.comparingLong(Login::getIssuedMillis)))
                         .map(Map.Entry::getKey);
     }
 
+    private static int limitFor(Login login) {
+        return login.hasDelegation() ? MAX_DELEGATIONS_PER_USER : MAX_PER_USER;
+    }
+
     private boolean hasExpired(Login login) {
+        String parent = login.getDelegation().getParent();
         return clock.millis() >= login.getExpiresMillis()
+                || (!parent.isEmpty() && valid(logins.get(parent)) == null)
                 || login.getAuthorityGeneration() < oldestAuthority.getAsLong();
     }
 

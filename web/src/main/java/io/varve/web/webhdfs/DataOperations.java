@@ -1,6 +1,11 @@
 package io.varve.web.webhdfs;
 
+import com.google.common.base.Splitter;
+import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFile;
+import io.varve.client.hdfs.BlockChecksum;
+import io.varve.client.hdfs.Checksums;
+import io.varve.client.hdfs.Concat;
 import io.varve.client.model.Access;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
@@ -16,6 +21,11 @@ import io.varve.web.files.Download;
 import io.varve.web.files.Upload;
 import io.varve.web.files.UserFiles;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 
@@ -24,11 +34,13 @@ import java.util.concurrent.ThreadLocalRandom;
  * one back to this server.
  */
 record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
+    private static final long BYTES_PER_BLANK = 64 << 20;
+
     void open() throws IOException {
         RequestTarget target = exchange.target();
         long offset = target.number("offset", 0, Long.MAX_VALUE, 0);
         long length = target.number("length", 0, Long.MAX_VALUE, Long.MAX_VALUE);
-        requireFile();
+        requireFile(path);
         if (isSecondStep()) {
             Download.send(exchange, user, path, offset, length);
         } else {
@@ -57,7 +69,7 @@ record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     }
 
     void append() throws IOException {
-        requireFile();
+        requireFile(path);
         try (VarveFile file = user.files().open(path, Access.WRITE)) {
             if (!isSecondStep()) {
                 redirect();
@@ -72,11 +84,50 @@ record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     void truncate() throws IOException {
         exchange.target().required("newlength");
         long length = exchange.target().number("newlength", 0, Long.MAX_VALUE, 0);
-        if (length > requireFile().size()) {
+        if (length > requireFile(path).size()) {
             throw new HttpException(400, "%s is shorter than %d bytes.", path, length);
         }
         user.change(path, SetAttributes.newBuilder().setSize(length));
         exchange.sendJson(200, Map.of("boolean", true));
+    }
+
+    void concat() throws IOException {
+        List<ClusterPath> sources = new ArrayList<>();
+        String list = exchange.target().required("sources").toString(StandardCharsets.ISO_8859_1);
+        for (String source : Splitter.on(',').split(list)) {
+            sources.add(UserFiles.path(ByteString.copyFrom(source, StandardCharsets.ISO_8859_1)));
+        }
+        Concat.run(user.files(), path, sources, this::requireFile);
+        exchange.sendNothing(200);
+    }
+
+    void checksum() throws IOException {
+        try (VarveFile file = user.fs().open(requireFile(path).handle(), Access.READ)) {
+            if (!isSecondStep()) {
+                redirect();
+                return;
+            }
+            exchange.streamJson(json -> {
+                // Blanks before the JSON keep a client from timing out on a large file, and show when it has gone.
+                BlockChecksum.Result sum = Checksums.byBlocks(file, Long.MAX_VALUE, user.blockSize(), offset -> {
+                    if (offset % BYTES_PER_BLANK == 0) {
+                        exchange.sendBlank();
+                    }
+                });
+                byte[] bytes = ByteBuffer.allocate(Integer.BYTES + Long.BYTES + sum.md5().length)
+                        .putInt(sum.bytesPerCrc())
+                        .putLong(sum.crcsPerBlock())
+                        .put(sum.md5())
+                        .array();
+                json.beginObject().name("FileChecksum").beginObject();
+                json.name("algorithm")
+                        .value("MD5-of-" + sum.crcsPerBlock() + "MD5-of-" + sum.bytesPerCrc()
+                                + (sum.isOfEmptyFile() ? "CRC32" : "CRC32C"));
+                json.name("bytes").value(HexFormat.of().formatHex(bytes));
+                json.name("length").value(bytes.length);
+                json.endObject().endObject();
+            });
+        }
     }
 
     /**
@@ -101,10 +152,10 @@ record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
         }
     }
 
-    private Stat requireFile() throws FsException {
-        Stat stat = ReadOperations.existing(user, path);
+    private Stat requireFile(ClusterPath file) throws FsException {
+        Stat stat = ReadOperations.existing(user, file);
         if (!stat.isRegular()) {
-            throw FsException.of(Code.ENOENT, "Path is not a file: %s", path);
+            throw FsException.of(Code.ENOENT, "Path is not a file: %s", file);
         }
         return stat;
     }

@@ -8,7 +8,6 @@ import io.varve.daemon.http.Exchange;
 import io.varve.daemon.http.HttpException;
 import io.varve.daemon.http.RequestTarget;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.meta.Modes;
 import io.varve.protocol.wire.Code;
@@ -17,10 +16,6 @@ import io.varve.protocol.wire.SetAttributes;
 import io.varve.web.files.Upload;
 import io.varve.web.files.UserFiles;
 import java.io.IOException;
-import java.time.ZoneId;
-import java.time.ZonedDateTime;
-import java.time.format.DateTimeFormatter;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -133,35 +128,6 @@ record NamespaceOperations(Exchange exchange, UserFiles user, ClusterPath path) 
             change.setAtimeNanos(TimeUnit.MILLISECONDS.toNanos(accessed));
         }
         apply(change);
-    }
-
-    void createSnapshot() throws IOException {
-        ByteString name = exchange.target().has("snapshotname")
-                ? exchange.target().bytes("snapshotname")
-                : ByteString.copyFromUtf8(DateTimeFormatter.ofPattern("'s'yyyyMMdd-HHmmss.SSS", Locale.ROOT)
-                        .format(ZonedDateTime.now(ZoneId.systemDefault())));
-        user.fs().createSnapshot(user.files().stat(path).handle(), name);
-        exchange.sendJson(
-                200,
-                Map.of(
-                        "Path",
-                        path.child(InodeNumbers.SNAPSHOT_LIST_NAME).child(name).toString()));
-    }
-
-    void renameSnapshot() throws IOException {
-        user.fs()
-                .renameSnapshot(
-                        user.files().stat(path).handle(),
-                        exchange.target().required("oldsnapshotname"),
-                        exchange.target().required("snapshotname"));
-        exchange.sendNothing(200);
-    }
-
-    void deleteSnapshot() throws IOException {
-        user.fs()
-                .deleteSnapshot(
-                        user.files().stat(path).handle(), exchange.target().required("snapshotname"));
-        exchange.sendNothing(200);
     }
 
     /** Renames, or moves into the destination if that is a directory. */

@@ -10,12 +10,9 @@ import io.varve.client.model.DirectoryEntry;
 import io.varve.client.model.DirectoryPage;
 import io.varve.client.model.Stat;
 import io.varve.client.model.Totals;
-import io.varve.client.model.UserNames;
 import io.varve.daemon.http.Exchange;
 import io.varve.daemon.http.HttpException;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.meta.Modes;
-import io.varve.protocol.wire.Attributes;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Layout;
 import io.varve.protocol.wire.Server;
@@ -27,7 +24,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 
 /** The operations that only read metadata. */
@@ -50,7 +46,7 @@ record ReadOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     void status(boolean follow) throws IOException {
         Stat stat = follow ? existing(user, path) : user.existingLink(path);
         exchange.streamJson(json -> {
-            write(json.beginObject().name("FileStatus"), ByteString.EMPTY, stat);
+            FileStatuses.write(json.beginObject().name("FileStatus"), user, ByteString.EMPTY, stat);
             json.endObject();
         });
     }
@@ -60,9 +56,13 @@ record ReadOperations(Exchange exchange, UserFiles user, ClusterPath path) {
         exchange.streamJson(json -> {
             beginList(json);
             if (stat.isDirectory()) {
-                user.files().list(path, stat.handle(), (child, childStat) -> write(json, child.name(), childStat));
+                user.files()
+                        .list(
+                                path,
+                                stat.handle(),
+                                (child, childStat) -> FileStatuses.write(json, user, child.name(), childStat));
             } else {
-                write(json, ByteString.EMPTY, stat);
+                FileStatuses.write(json, user, ByteString.EMPTY, stat);
             }
             json.endArray().endObject().endObject();
         });
@@ -85,7 +85,7 @@ record ReadOperations(Exchange exchange, UserFiles user, ClusterPath path) {
         exchange.streamJson(json -> {
             beginList(json.beginObject().name("DirectoryListing").beginObject().name("partialListing"));
             for (DirectoryEntry entry : entries) {
-                write(json, entry.name(), Objects.requireNonNull(entry.stat()));
+                FileStatuses.write(json, user, entry.name(), Objects.requireNonNull(entry.stat()));
             }
             // The exact number is unknown, and clients only test whether it is zero.
             json.endArray().endObject().endObject().name("remainingEntries").value(page.last() ? 0 : 1);
@@ -209,27 +209,5 @@ record ReadOperations(Exchange exchange, UserFiles user, ClusterPath path) {
 
     private static void beginList(JsonWriter json) throws IOException {
         json.beginObject().name("FileStatuses").beginObject().name("FileStatus").beginArray();
-    }
-
-    private void write(JsonWriter json, ByteString name, Stat stat) throws IOException {
-        Attributes inode = stat.attributes();
-        json.beginObject();
-        json.name("pathSuffix").value(name.toStringUtf8());
-        json.name("type").value(stat.isDirectory() ? "DIRECTORY" : stat.isSymlink() ? "SYMLINK" : "FILE");
-        json.name("length").value(stat.isRegular() ? stat.size() : 0);
-        json.name("owner").value(UserNames.user(inode.getUid()));
-        json.name("group").value(UserNames.group(inode.getGid()));
-        json.name("permission").value(Integer.toOctalString(inode.getMode() & (0777 | Modes.STICKY)));
-        json.name("accessTime").value(TimeUnit.NANOSECONDS.toMillis(inode.getAtimeNanos()));
-        json.name("modificationTime").value(TimeUnit.NANOSECONDS.toMillis(inode.getMtimeNanos()));
-        json.name("blockSize").value(stat.isRegular() ? user.blockSize() : 0);
-        json.name("replication").value(stat.isRegular() ? inode.getReplication() : 0);
-        json.name("fileId").value(stat.inode());
-        json.name("childrenNum").value(stat.isDirectory() ? stat.size() : 0);
-        json.name("storagePolicy").value(0);
-        if (stat.isSymlink()) {
-            json.name("symlink").value(inode.getSymlinkTarget().toStringUtf8());
-        }
-        json.endObject();
     }
 }

@@ -18,18 +18,34 @@ public final class RemoteException {
         Kind kind = failure instanceof HttpException refusal
                 ? kindOf(refusal)
                 : kindOf(FsException.from(failure).code());
+        send(exchange, kind, String.valueOf(failure.getMessage()));
+    }
+
+    /** Hadoop's client looks for these words, and then tries again with another token. It gives up on a 401. */
+    public static void sendInvalidToken(Exchange exchange) {
+        send(
+                exchange,
+                new Kind(403, "java.lang.SecurityException"),
+                "Failed to obtain user group information: org.apache.hadoop.security.token.SecretManager$InvalidToken:"
+                        + " That token has ended, or is not from this server; 'varve web token' gives another.");
+    }
+
+    /** Hadoop's client takes this exception for an older server's, and then asks for the whole difference at once. */
+    static void sendUseWholeDiff(Exchange exchange) {
+        send(
+                exchange,
+                new Kind(400, "org.apache.hadoop.ipc.RpcNoSuchMethodException"),
+                "Varve gives a difference whole; use GETSNAPSHOTDIFF.");
+    }
+
+    private static void send(Exchange exchange, Kind kind, String message) {
         String simpleName = kind.javaClass().substring(kind.javaClass().lastIndexOf('.') + 1);
         exchange.sendJson(
                 kind.status(),
                 Map.of(
                         "RemoteException",
                         ImmutableMap.of(
-                                "exception",
-                                simpleName,
-                                "javaClassName",
-                                kind.javaClass(),
-                                "message",
-                                String.valueOf(failure.getMessage()))));
+                                "exception", simpleName, "javaClassName", kind.javaClass(), "message", message)));
     }
 
     private static Kind kindOf(HttpException refusal) {

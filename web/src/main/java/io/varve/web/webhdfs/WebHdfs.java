@@ -2,6 +2,7 @@ package io.varve.web.webhdfs;
 
 import com.google.common.base.Ascii;
 import com.google.protobuf.ByteString;
+import io.varve.client.hdfs.Acls;
 import io.varve.client.model.ClusterPath;
 import io.varve.client.model.UserNames;
 import io.varve.daemon.http.Exchange;
@@ -21,7 +22,17 @@ public final class WebHdfs {
 
     private WebHdfs() {}
 
-    public static void serve(Exchange exchange, UserFiles user, int chunkServers) throws IOException {
+    public static void serve(Exchange exchange, UserFiles user, TokenOperations tokens, int chunkServers)
+            throws IOException {
+        try {
+            route(exchange, user, tokens, chunkServers);
+        } catch (IllegalArgumentException e) {
+            throw new HttpException(400, "%s", e.getMessage());
+        }
+    }
+
+    private static void route(Exchange exchange, UserFiles user, TokenOperations tokens, int chunkServers)
+            throws IOException {
         RequestTarget target = exchange.target();
         String below = target.path().substring(PREFIX.length());
         ClusterPath path =
@@ -35,12 +46,17 @@ public final class WebHdfs {
         ReadOperations ask = new ReadOperations(exchange, user, path);
         NamespaceOperations change = new NamespaceOperations(exchange, user, path);
         DataOperations contents = new DataOperations(exchange, user, path);
+        AclOperations acl = new AclOperations(exchange, user, path);
+        XattrOperations xattrs = new XattrOperations(exchange, user, path);
+        SnapshotOperations snapshots = new SnapshotOperations(exchange, user, path);
         String operation = Ascii.toUpperCase(target.required("op").toStringUtf8());
         switch (exchange.method() + " " + operation) {
             case "GET OPEN" -> contents.open();
             case "PUT CREATE" -> contents.create(chunkServers);
             case "POST APPEND" -> contents.append();
             case "POST TRUNCATE" -> contents.truncate();
+            case "POST CONCAT" -> contents.concat();
+            case "GET GETFILECHECKSUM" -> contents.checksum();
             case "GET GETFILESTATUS" -> ask.status(true);
             case "GET GETFILELINKSTATUS" -> ask.status(false);
             case "GET LISTSTATUS" -> ask.list();
@@ -62,9 +78,28 @@ public final class WebHdfs {
             case "PUT SETOWNER" -> change.owner();
             case "PUT SETREPLICATION" -> change.replication();
             case "PUT SETTIMES" -> change.times();
-            case "PUT CREATESNAPSHOT" -> change.createSnapshot();
-            case "PUT RENAMESNAPSHOT" -> change.renameSnapshot();
-            case "DELETE DELETESNAPSHOT" -> change.deleteSnapshot();
+            case "GET GETACLSTATUS" -> acl.status();
+            case "GET CHECKACCESS" -> acl.checkAccess();
+            case "PUT SETACL" -> acl.edit(acls -> acls.set(acl.spec()));
+            case "PUT MODIFYACLENTRIES" -> acl.edit(acls -> acls.modify(acl.spec()));
+            case "PUT REMOVEACLENTRIES" -> acl.edit(acls -> acls.remove(acl.spec()));
+            case "PUT REMOVEDEFAULTACL" -> acl.edit(Acls::removeDefault);
+            case "PUT REMOVEACL" -> acl.edit(Acls::removeAll);
+            case "GET LISTXATTRS" -> xattrs.list();
+            case "GET GETXATTRS" -> xattrs.get();
+            case "PUT SETXATTR" -> xattrs.set();
+            case "PUT REMOVEXATTR" -> xattrs.remove();
+            case "PUT ALLOWSNAPSHOT" -> snapshots.allow();
+            case "PUT CREATESNAPSHOT" -> snapshots.create();
+            case "PUT RENAMESNAPSHOT" -> snapshots.rename();
+            case "DELETE DELETESNAPSHOT" -> snapshots.delete();
+            case "GET GETSNAPSHOTLIST" -> snapshots.list();
+            case "GET GETSNAPSHOTTABLEDIRECTORYLIST" -> snapshots.directories();
+            case "GET GETSNAPSHOTDIFF" -> snapshots.diff();
+            case "GET GETSNAPSHOTDIFFLISTING" -> RemoteException.sendUseWholeDiff(exchange);
+            case "GET GETDELEGATIONTOKEN" -> tokens.get();
+            case "PUT RENEWDELEGATIONTOKEN" -> tokens.renew();
+            case "PUT CANCELDELEGATIONTOKEN" -> tokens.cancel();
             default ->
                 throw FsException.of(
                         Code.EOPNOTSUPP,

@@ -111,6 +111,36 @@ class LoginsTest {
         assertThat(logins.find(logins.newToken(BEN, 0, DAY))).isNotNull();
     }
 
+    @Test
+    void aDelegationTokenLastsADayFromEachRenewalAndAWeekInAll() throws IOException {
+        ByteString parent = logins.newToken(ADA, 0, DAY.multipliedBy(30));
+        ByteString renewed = logins.delegate(logins.find(parent), parent, "");
+        ByteString neglected = logins.delegate(logins.find(parent), parent, "");
+        Instant last = Instant.EPOCH.plus(Logins.LONGEST_DELEGATION_LIFE);
+
+        for (; now.isBefore(last); now = now.plus(DAY.dividedBy(2))) {
+            assertThat(logins.renew(renewed)).isEqualTo(Math.min(now.plus(DAY).toEpochMilli(), last.toEpochMilli()));
+            restart();
+            assertThat(logins.find(neglected) != null).isEqualTo(now.isBefore(Instant.EPOCH.plus(DAY)));
+        }
+
+        assertThat(logins.find(renewed)).isNull();
+        assertThatThrownBy(() -> logins.renew(renewed)).hasMessageContaining("has ended");
+    }
+
+    @Test
+    void aDelegationTokenEndsWithTheLoginOrTheIdentityThatFetchedIt() throws IOException {
+        ByteString ended = logins.newToken(ADA, 0, DAY);
+        ByteString ofEnded = logins.delegate(logins.find(ended), ended, "");
+        ByteString ofRevoked = logins.delegate(logins.find(logins.newToken(ADA, 7, DAY)), ByteString.EMPTY, "");
+        assertThat(List.of(ofEnded, ofRevoked)).allMatch(secret -> logins.find(secret) != null);
+
+        logins.end(ended);
+        revoked.add(7L);
+
+        assertThat(List.of(ofEnded, ofRevoked)).allMatch(secret -> logins.find(secret) == null);
+    }
+
     private void restart() throws IOException {
         logins = new Logins(folder, true, () -> now, revoked::contains, () -> oldestAuthority);
     }
