@@ -16,6 +16,7 @@ import io.varve.cli.doctor.DoctorCommand;
 import io.varve.cli.fs.FsCommand;
 import io.varve.cli.fs.FsEntry;
 import io.varve.cli.hadoop.ClasspathCommand;
+import io.varve.cli.hadoop.HadoopHomeCommand;
 import io.varve.cli.inspect.FsckCommand;
 import io.varve.cli.inspect.StatusCommand;
 import io.varve.cli.job.JobCommand;
@@ -69,12 +70,13 @@ public final class Main {
             "doctor",
             "admin",
             "classpath",
+            "hadoop-home",
             "meta-server",
             "chunk-server",
             "compute",
             "web");
 
-    private static final List<String> WITHOUT_NATIVE_CODE = List.of("classpath", "manual");
+    private static final List<String> WITHOUT_NATIVE_CODE = List.of("classpath", "hadoop-home", "manual");
 
     private Main() {}
 
@@ -143,6 +145,7 @@ public final class Main {
             case "fsck" -> new FsckCommand();
             case "admin" -> new AdminCommand();
             case "classpath" -> new ClasspathCommand();
+            case "hadoop-home" -> new HadoopHomeCommand();
             case "meta-server" -> new MetaServerCommand();
             case "chunk-server" -> new ChunkServerCommand();
             case "compute" -> new ComputeCommand();

@@ -86,7 +86,7 @@ final class HadoopShell {
      * it.
      */
     private static void prepare(String command, List<String> arguments, OperandResolver names) throws IOException {
-        boolean needsHome = command.matches("rmr?") && !arguments.contains("-skipTrash");
+        boolean needsHome = false;
         if (command.equals("find") && (arguments.isEmpty() || arguments.get(0).startsWith("-"))) {
             arguments.add(0, ".");
         }

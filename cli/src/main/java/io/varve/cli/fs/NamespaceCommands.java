@@ -2,8 +2,6 @@ package io.varve.cli.fs;
 
 import io.varve.client.api.Trash;
 import io.varve.client.api.Trees;
-import io.varve.client.model.ClusterPath;
-import io.varve.client.model.Stat;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.os.EscapedText;
@@ -94,7 +92,7 @@ final class NamespaceCommands {
                     throw new PathFailure(
                             item,
                             "A snapshot is read-only; see 'varve snapshot delete', or for a mirror's target 'varve mirror promote'");
-                } else if (toTrash && !isInTrash(run, item)) {
+                } else if (toTrash && !run.names.home().hasInTrash(item.path)) {
                     moveToTrash(run, item);
                 } else if (!flags.has("safely") || isConfirmed(run, item)) {
                     delete(run, item, flags.has("skipTrash") || toTrash);
@@ -112,18 +110,6 @@ final class NamespaceCommands {
         } else {
             Trees.delete(run.names.files().fs(), parent, item.name());
         }
-    }
-
-    /** False for a path that goes through a symlink in the trash, since that can lead to live files. */
-    private static boolean isInTrash(Invocation run, ClusterFile item) throws IOException {
-        ClusterPath trash = run.names.home().trashPath();
-        for (ClusterPath above = item.path.parent(); above.startsWith(trash); above = above.parent()) {
-            Stat found = run.names.files().findLink(above);
-            if (found == null || found.isSymlink()) {
-                return false;
-            }
-        }
-        return item.path.startsWith(trash);
     }
 
     private static void moveToTrash(Invocation run, ClusterFile item) throws IOException {

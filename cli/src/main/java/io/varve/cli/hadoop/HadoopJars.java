@@ -48,8 +48,13 @@ public final class HadoopJars {
         return String.join(":", fileSystem(), lib + "/first/*", lib + "/*", afterJob());
     }
 
+    /** The folder for HADOOP_HOME. */
+    static Path home() throws FsException {
+        return built("home");
+    }
+
     public static Path conf() throws FsException {
-        return built("conf");
+        return built("home/etc/hadoop");
     }
 
     /** The jar of one of Hadoop's tools: streaming, distcp or archives. */

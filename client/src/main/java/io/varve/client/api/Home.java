@@ -43,6 +43,17 @@ public final class Home {
         return path().child(Trash.NAME);
     }
 
+    /** False for a path that goes through a symlink in the trash, since that can lead to live files. */
+    public boolean hasInTrash(ClusterPath path) throws FsException {
+        for (ClusterPath above = path.parent(); above.startsWith(trashPath()); above = above.parent()) {
+            Stat link = files.findLink(above);
+            if (link == null || link.isSymlink()) {
+                return false;
+            }
+        }
+        return path.startsWith(trashPath());
+    }
+
     /** Makes it if it is missing and the user may, as root and the owner of / may; otherwise says how to get it. */
     public Stat require() throws FsException {
         if (found == null) {

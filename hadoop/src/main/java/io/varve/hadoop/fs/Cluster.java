@@ -16,6 +16,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
 import java.nio.file.Files;
+import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
@@ -32,7 +33,9 @@ final class Cluster implements Closeable {
     private static final String DEFAULT_NAME = "default";
 
     private final URI uri;
+    private final boolean configured;
     private final Config config;
+    private final @Nullable HdfsAuthorities authorities;
     private final Caller caller;
     private final SharedClient shared;
     private final AtomicBoolean closed = new AtomicBoolean();
@@ -47,15 +50,27 @@ final class Cluster implements Closeable {
     }
 
     Cluster(URI given, Configuration conf, UserGroupInformation user) throws IOException {
-        String name = given.getAuthority();
-        uri = URI.create(VarveFileSystem.SCHEME + "://" + (name == null ? "/" : given.getRawAuthority()));
+        boolean hdfs = HdfsAuthorities.SCHEME.equalsIgnoreCase(given.getScheme());
+        uri = URI.create((hdfs ? HdfsAuthorities.SCHEME : VarveFileSystem.SCHEME) + "://"
+                + (given.getAuthority() == null ? "/" : given.getRawAuthority()));
+        String name = hdfs ? null : given.getAuthority();
+        configured = !isNamed(name);
         config = configuration(name, conf);
+        authorities = HdfsAuthorities.areInUse(conf) ? new HdfsAuthorities(config, conf) : null;
         caller = callerFor(config, user);
         shared = SharedClient.join(config);
     }
 
     URI uri() {
         return uri;
+    }
+
+    /** Whether this is the configured cluster, and the URI is one of the ways to write that. */
+    boolean isConfiguredAs(URI other) {
+        return configured
+                && (VarveFileSystem.SCHEME.equalsIgnoreCase(other.getScheme())
+                        ? !isNamed(other.getAuthority())
+                        : authorities != null && authorities.includes(other));
     }
 
     Caller caller() {
@@ -66,8 +81,8 @@ final class Cluster implements Closeable {
         return config.get(Setting.REPLICATION);
     }
 
-    long trashMinutes() throws FsException {
-        return config.get(Setting.TRASH_KEEP).plusMinutes(1).minusMillis(1).toMinutes();
+    Duration trashKeep() throws FsException {
+        return config.get(Setting.TRASH_KEEP);
     }
 
     long blockSize() throws IOException {
@@ -126,8 +141,12 @@ final class Cluster implements Closeable {
         }
     }
 
+    private static boolean isNamed(@Nullable String authority) {
+        return authority != null && !authority.equalsIgnoreCase(DEFAULT_NAME);
+    }
+
     static Config configuration(@Nullable String name, Configuration conf) throws IOException {
-        boolean named = name != null && !name.equalsIgnoreCase(DEFAULT_NAME);
+        boolean named = isNamed(name);
         String key = named ? CONF_KEY + "." + name : CONF_KEY;
         String file = conf.getTrimmed(key, "");
         if (named && file.isEmpty()) {

@@ -43,7 +43,8 @@ public final class CopyCheck {
 
     /** Sources on other file systems are not checked. A source that is itself a symlink is followed. */
     public void require(Path source) throws IOException {
-        if (!conf.getBoolean(LOSSY_COPIES, false) && source.getFileSystem(conf) instanceof VarveFileSystem fs) {
+        VarveFileSystem fs = VarveFileSystem.behind(source.getFileSystem(conf));
+        if (fs != null && !conf.getBoolean(LOSSY_COPIES, false)) {
             fs.ask(source, (files, top) -> {
                 walk(fs.cluster(), files, top);
                 return top;

@@ -14,6 +14,8 @@ import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.NoSuchElementException;
+import java.util.function.Function;
+import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.PathFilter;
 import org.apache.hadoop.fs.RemoteIterator;
 
@@ -24,6 +26,7 @@ import org.apache.hadoop.fs.RemoteIterator;
 final class Listing<T> implements RemoteIterator<T> {
     private final Cluster cluster;
     private final ClusterPath path;
+    private final Function<ClusterPath, Path> spelling;
     private final boolean withSymlinks;
     private final PathFilter filter;
     private final Describer<T> describer;
@@ -33,14 +36,21 @@ final class Listing<T> implements RemoteIterator<T> {
     private boolean last;
 
     interface Describer<T> {
-        T describe(VarveFs fs, ClusterPath path, Stat stat) throws IOException;
+        T describe(VarveFs fs, Path path, Stat stat) throws IOException;
     }
 
-    Listing(Cluster cluster, ClusterPath path, boolean withSymlinks, PathFilter filter, Describer<T> describer)
+    Listing(
+            Cluster cluster,
+            ClusterPath path,
+            Function<ClusterPath, Path> spelling,
+            boolean withSymlinks,
+            PathFilter filter,
+            Describer<T> describer)
             throws IOException {
         this.withSymlinks = withSymlinks;
         this.cluster = cluster;
         this.path = path;
+        this.spelling = spelling;
         this.filter = filter;
         this.describer = describer;
         Stat stat = cluster.call(path, files -> Lookups.existing(files, path));
@@ -83,8 +93,9 @@ final class Listing<T> implements RemoteIterator<T> {
     private void add(VarveFiles files, ClusterPath entry, Stat stat) throws IOException {
         try {
             Stat target = stat.isSymlink() ? Lookups.find(files, entry) : stat;
-            if (target != null && filter.accept(cluster.qualified(entry))) {
-                ready.add(describer.describe(files.fs(), entry, target));
+            Path spelt = spelling.apply(entry);
+            if (target != null && filter.accept(spelt)) {
+                ready.add(describer.describe(files.fs(), spelt, target));
             }
         } catch (FsException e) {
             // Skip an entry that has just been deleted, or a symlink whose target the caller may not access.

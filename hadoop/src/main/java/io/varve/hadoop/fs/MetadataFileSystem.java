@@ -16,11 +16,13 @@ import io.varve.protocol.wire.SetAttributes;
 import io.varve.protocol.wire.Space;
 import io.varve.protocol.wire.Summary;
 import java.io.IOException;
+import java.net.URI;
 import java.util.Collection;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import org.apache.hadoop.HadoopIllegalArgumentException;
 import org.apache.hadoop.fs.BlockStoragePolicySpi;
 import org.apache.hadoop.fs.ContentSummary;
@@ -46,6 +48,12 @@ public abstract class MetadataFileSystem extends FileSystem {
     /** Relative paths start at the working directory. */
     final ClusterPath inCluster(Path path) {
         return ClusterPath.of(NameText.bytes(makeQualified(path).toUri().getPath()));
+    }
+
+    /** Writes paths with the scheme and the authority of the given one. */
+    final Function<ClusterPath, Path> spelling(Path given) {
+        URI uri = makeQualified(given).toUri();
+        return path -> new Path(uri.getScheme(), uri.getAuthority(), NameText.of(path.toBytes()));
     }
 
     interface Operation<T> {
@@ -325,7 +333,7 @@ public abstract class MetadataFileSystem extends FileSystem {
 
     @Override
     public Path createSnapshot(Path path, @Nullable String name) throws IOException {
-        return cluster().qualified(perform(path, (files, at) -> Snapshots.create(files, at, name)));
+        return spelling(path).apply(perform(path, (files, at) -> Snapshots.create(files, at, name)));
     }
 
     /** DistCp's {@code -diff} finds this method by reflection. */

@@ -12,6 +12,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.BlockStoragePolicySpi;
 import org.apache.hadoop.fs.DelegateToFileSystem;
 import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.LocatedFileStatus;
 import org.apache.hadoop.fs.MultipartUploaderBuilder;
 import org.apache.hadoop.fs.Options;
@@ -21,17 +22,33 @@ import org.apache.hadoop.fs.XAttrSetFlag;
 import org.apache.hadoop.fs.permission.AclEntry;
 import org.apache.hadoop.fs.permission.AclStatus;
 import org.apache.hadoop.fs.permission.FsAction;
+import org.apache.hadoop.util.ReflectionUtils;
 
-/** {@code varve://} for programs that use FileContext, such as YARN and Spark's streaming checkpoints. */
+/** {@code varve://}, and under the Hadoop home {@code hdfs://}, for programs that use FileContext, such as YARN and Spark's streaming checkpoints. */
 public final class VarveAbstractFileSystem extends DelegateToFileSystem {
     public VarveAbstractFileSystem(URI uri, Configuration conf) throws IOException, URISyntaxException {
-        super(uri, new VarveFileSystem(), conf, VarveFileSystem.SCHEME, false);
+        super(
+                uri,
+                uri.getScheme().equals(HdfsAuthorities.SCHEME) ? hdfs() : new VarveFileSystem(),
+                conf,
+                uri.getScheme(),
+                false);
+    }
+
+    /** By reflection, so that loading this class does not need HDFS's. */
+    private static FileSystem hdfs() {
+        return ReflectionUtils.newInstance(HdfsPaths.class, null);
     }
 
     /** Overridden because the inherited method deletes the target first, which is not atomic. */
     @Override
     public void renameInternal(Path from, Path to, boolean overwrite) throws IOException {
-        ((VarveFileSystem) fsImpl).rename(from, to, overwrite ? Options.Rename.OVERWRITE : Options.Rename.NONE);
+        Options.Rename option = overwrite ? Options.Rename.OVERWRITE : Options.Rename.NONE;
+        if (fsImpl instanceof VarveFileSystem varve) {
+            varve.rename(from, to, option);
+        } else {
+            ((HdfsPaths) fsImpl).rename(from, to, option);
+        }
     }
 
     @Override

@@ -2,7 +2,6 @@ package io.varve.hadoop.fs;
 
 import io.varve.client.api.VarveFs;
 import io.varve.client.hdfs.Acls;
-import io.varve.client.model.ClusterPath;
 import io.varve.client.model.Stat;
 import io.varve.client.model.UserNames;
 import io.varve.protocol.meta.Modes;
@@ -40,10 +39,9 @@ final class VarveFileStatus extends FileStatus {
         this.stat = stat;
     }
 
-    static VarveFileStatus of(Cluster cluster, VarveFs fs, ClusterPath path, Stat stat) throws IOException {
+    static VarveFileStatus of(Cluster cluster, VarveFs fs, Path path, Stat stat) throws IOException {
         boolean hasAcl = Acls.exist(fs, stat);
-        return new VarveFileStatus(
-                cluster.qualified(path), stat, BlockLocations.blockSize(stat, cluster.blockSize()), hasAcl);
+        return new VarveFileStatus(path, stat, BlockLocations.blockSize(stat, cluster.blockSize()), hasAcl);
     }
 
     static FsPermission permission(Stat stat) {

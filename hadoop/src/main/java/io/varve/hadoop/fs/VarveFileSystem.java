@@ -26,6 +26,7 @@ import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.fs.FileChecksum;
 import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsServerDefaults;
 import org.apache.hadoop.fs.LeaseRecoverable;
 import org.apache.hadoop.fs.LocatedFileStatus;
@@ -53,6 +54,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
 
     static final String SCHEME = "varve";
 
+    private static final URI ROOT = URI.create(SCHEME + ":///");
     private static final String REPLICATION = "dfs.replication";
 
     private static final Set<String> CAPABILITIES = Set.of(
@@ -76,6 +78,10 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         if (VarveFileSystem.class.getResource("/org/apache/hadoop/tools/DistCpContext.class") != null) {
             Configuration.addDefaultResource("varve-distcp.xml");
         }
+        // It is in the Hadoop home's configuration folder, and applies even if the site's core-site.xml comes first.
+        if (VarveFileSystem.class.getResource("/varve-home.xml") != null) {
+            Configuration.addDefaultResource("varve-home.xml");
+        }
     }
 
     private @Nullable Cluster cluster;
@@ -84,9 +90,15 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
     private short defaultReplication;
     private boolean replicationIsChosen;
 
+    /** The Varve file system that this one is or stands for, or null if it is another kind. */
+    public static @Nullable VarveFileSystem behind(FileSystem fs) {
+        return fs instanceof VarveFileSystem own ? own : fs instanceof HdfsPaths hdfs ? hdfs.varve : null;
+    }
+
     @Override
     public void initialize(URI uri, Configuration conf) throws IOException {
-        super.initialize(uri, conf);
+        // Hadoop names a class's statistics after the first scheme that it sees.
+        super.initialize(ROOT, conf);
         setConf(conf);
         UserGroupInformation user = UserGroupInformation.getCurrentUser();
         cluster = new Cluster(uri, conf, user);
@@ -110,6 +122,32 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
     @Override
     public URI getUri() {
         return cluster().uri();
+    }
+
+    /** Whether it is the cluster that {@code varve:///} means, however its URI is written. */
+    public static boolean isConfiguredCluster(FileSystem fs) {
+        VarveFileSystem varve = behind(fs);
+        return varve != null && varve.cluster().isConfiguredAs(ROOT);
+    }
+
+    void countIn(Statistics shared) {
+        statistics = shared;
+    }
+
+    /** Takes any way to write this cluster, so that a program can mix old paths and new ones. */
+    @Override
+    protected void checkPath(Path path) {
+        if (!cluster().isConfiguredAs(path.toUri())) {
+            super.checkPath(path);
+        }
+    }
+
+    /** The inherited method would give a path of the other scheme this file system's authority. */
+    @Override
+    public Path makeQualified(Path path) {
+        Path qualified = super.makeQualified(path);
+        String scheme = path.toUri().getScheme();
+        return scheme == null || scheme.equalsIgnoreCase(getUri().getScheme()) ? qualified : path;
     }
 
     /** There are no delegation tokens. */
@@ -166,13 +204,13 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
                 plain.getReplication(),
                 plain.getFileBufferSize(),
                 false,
-                cluster().trashMinutes(),
+                cluster().trashKeep().plusMinutes(1).minusMillis(1).toMinutes(),
                 plain.getChecksumType());
     }
 
     @Override
     public FileStatus getFileStatus(Path path) throws IOException {
-        return ask(path, (files, at) -> status(files.fs(), at, Lookups.existing(files, at)));
+        return ask(path, (files, at) -> status(files.fs(), spelling(path).apply(at), Lookups.existing(files, at)));
     }
 
     @Override
@@ -187,7 +225,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
     @Override
     public RemoteIterator<FileStatus> listStatusIterator(Path path) throws IOException {
         statistics.incrementReadOps(1);
-        return new Listing<>(cluster(), inCluster(path), listsSymlinks(), any -> true, this::status);
+        return new Listing<>(cluster(), inCluster(path), spelling(path), listsSymlinks(), any -> true, this::status);
     }
 
     @Override
@@ -196,6 +234,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         return new Listing<>(
                 cluster(),
                 inCluster(path),
+                spelling(path),
                 listsSymlinks(),
                 filter,
                 (fs, at, stat) -> BlockLocations.located(fs, status(fs, at, stat), stat));
@@ -478,7 +517,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
                 FsPermission.getUMask(getConf()).toShort());
     }
 
-    private FileStatus status(VarveFs fs, ClusterPath path, Stat stat) throws IOException {
+    private FileStatus status(VarveFs fs, Path path, Stat stat) throws IOException {
         return VarveFileStatus.of(cluster(), fs, path, stat);
     }
 

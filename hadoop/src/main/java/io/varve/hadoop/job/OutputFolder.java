@@ -4,6 +4,7 @@ import io.varve.client.api.VarveFiles;
 import io.varve.client.model.ClusterPath;
 import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.HadoopJob;
+import io.varve.hadoop.fs.VarveFileSystem;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
@@ -66,7 +67,7 @@ public final class OutputFolder {
             return ABSENT;
         }
         FileSystem fs = folder.getFileSystem(conf);
-        if (!fs.getUri().toString().matches("varve://(/|default)")) {
+        if (!VarveFileSystem.isConfiguredCluster(fs)) {
             return fs.exists(folder) ? PRESENT : ABSENT;
         }
         try {

@@ -35,7 +35,7 @@ final class ShellCopies {
         // Set-id bits survive only if the target is on Varve and the owner is preserved too.
         boolean carriesSetId = arguments.get(0).equals("-cp")
                 && preserved.contains("o")
-                && new PathData(operands.get(operands.size() - 1), conf).fs instanceof VarveFileSystem;
+                && VarveFileSystem.behind(new PathData(operands.get(operands.size() - 1), conf).fs) != null;
         CopyCheck check =
                 new CopyCheck(conf, !preserved.isEmpty(), preserved.matches(".*[pa].*") && !carriesSetId, any -> true);
         for (String pattern : operands.subList(0, Math.max(1, operands.size() - 1))) {

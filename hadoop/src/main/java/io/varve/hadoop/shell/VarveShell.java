@@ -1,14 +1,8 @@
 package io.varve.hadoop.shell;
 
-import io.varve.client.model.NameText;
 import io.varve.hadoop.fs.VarveFileSystem;
 import io.varve.protocol.daemon.NativeLibraries;
-import java.io.BufferedOutputStream;
-import java.io.FileDescriptor;
-import java.io.FileOutputStream;
 import java.io.IOException;
-import java.io.PrintStream;
-import java.nio.charset.StandardCharsets;
 import java.util.Collections;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
@@ -19,32 +13,45 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.shell.CommandFactory;
 import org.apache.hadoop.fs.shell.FsCommand;
 import org.apache.hadoop.util.ToolRunner;
-import org.jspecify.annotations.Nullable;
 
-/** Hadoop's shell on {@code varve:///}, for the commands that {@code varve fs} does not run itself. */
+/** Hadoop's shell on Varve, for {@code hadoop fs} and for the commands that {@code varve fs} does not run itself. */
 public final class VarveShell extends FsShell {
     /** These arrive as system properties, so that the user's own -D options override them. */
     private static final List<String> HANDED_OVER = List.of("fs.varve.conf", "fs.trash.interval");
 
     private static final List<String> RECURSIVE_CHANGES = List.of("-chgrp", "-chmod", "-chown", "-setfacl", "-setrep");
 
+    private final boolean inHadoopHome;
+
+    private VarveShell(boolean inHadoopHome) {
+        this.inHadoopHome = inHadoopHome;
+    }
+
     public static void main(String[] arguments) throws Exception {
+        Configuration conf = new Configuration();
+        conf.set(FileSystem.FS_DEFAULT_NAME_KEY, "varve:///");
+        HANDED_OVER.forEach(key -> conf.set(key, System.getProperty(key, conf.get(key, ""))));
+        System.exit(new VarveShell(false).start(conf, arguments));
+    }
+
+    /** {@code hadoop fs}, which follows the site files. Returns the exit code. */
+    public static int runInHadoopHome(List<String> arguments) throws Exception {
+        return new VarveShell(true).start(new Configuration(), arguments.toArray(String[]::new));
+    }
+
+    private int start(Configuration conf, String[] arguments) throws Exception {
         try {
             NativeLibraries.prepare();
         } catch (IOException e) {
             System.err.println("varve: " + e.getMessage());
-            System.exit(1);
+            return 1;
         }
-        Configuration conf = new Configuration();
-        conf.set(FileSystem.FS_DEFAULT_NAME_KEY, "varve:///");
         conf.setClass("fs.file.impl", LocalFiles.class, FileSystem.class);
-        HANDED_OVER.forEach(key -> conf.set(key, System.getProperty(key, conf.get(key, ""))));
         conf.setBoolean(VarveFileSystem.LIST_SYMLINKS, Collections.disjoint(RECURSIVE_CHANGES, List.of(arguments)));
-        System.setOut(new NamePrinter(FileDescriptor.out));
-        System.setErr(new NamePrinter(FileDescriptor.err));
-        int exitCode = ToolRunner.run(conf, new VarveShell(), arguments);
+        NamePrinter.install();
+        int exitCode = ToolRunner.run(conf, this, arguments);
         // PrintStream swallows write errors, so check for one: a full disk must not exit with 0.
-        System.exit(exitCode == 0 && System.out.checkError() ? 1 : exitCode);
+        return exitCode == 0 && System.out.checkError() ? 1 : exitCode;
     }
 
     @Override
@@ -61,30 +68,14 @@ public final class VarveShell extends FsShell {
     @Override
     protected void registerCommands(CommandFactory factory) {
         factory.registerCommands(FsCommand.class);
-        factory.addClass(MoveToLocal.class, "-moveToLocal");
+        if (!inHadoopHome) {
+            factory.addClass(MoveToLocal.class, "-moveToLocal");
+        }
     }
 
     @Override
     protected String getUsagePrefix() {
-        return "Usage: varve fs [--conf FILE] [generic options]";
-    }
-
-    /** Prints file names as their exact bytes. File content goes through write(), not print(), and so is unchanged. */
-    private static final class NamePrinter extends PrintStream {
-        NamePrinter(FileDescriptor target) {
-            super(new BufferedOutputStream(new FileOutputStream(target)), true, StandardCharsets.UTF_8);
-        }
-
-        @Override
-        public void print(@Nullable String text) {
-            byte[] bytes = NameText.bytes(String.valueOf(text)).toByteArray();
-            write(bytes, 0, bytes.length);
-        }
-
-        @Override
-        public void print(@Nullable Object value) {
-            print(String.valueOf(value));
-        }
+        return inHadoopHome ? super.getUsagePrefix() : "Usage: varve fs [--conf FILE] [generic options]";
     }
 
     /** LocalFileSystem fails to build the checksum file's path if the name has a colon. */

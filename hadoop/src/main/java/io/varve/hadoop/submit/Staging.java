@@ -6,6 +6,7 @@ import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.jvm.StagingFolder;
 import io.varve.compute.wire.JobSpec;
+import io.varve.hadoop.fs.HdfsAuthorities;
 import io.varve.hadoop.job.Committer;
 import io.varve.hadoop.job.OutputFolder;
 import io.varve.hadoop.job.StagedFiles;
@@ -14,6 +15,7 @@ import io.varve.protocol.wire.Code;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.util.EnumSet;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
@@ -67,6 +69,11 @@ final class Staging {
             conf.addResource(in, jobFile.toString());
             // Configuration reads its resources lazily, so force that while the stream is open.
             conf.size();
+        }
+        if (HdfsAuthorities.recordIn(conf)) {
+            try (OutputStream out = submitter.files.newOutputStream(jobFile)) {
+                conf.writeXml(out);
+            }
         }
         JobSpec.Builder job = JobSpecs.of(conf).setId(JobIds.inVarve(id)).setOwner(submitter.user);
         job.getHadoopBuilder().setFolder(folder.toBytes()).setJobFile(jobFile.toBytes());

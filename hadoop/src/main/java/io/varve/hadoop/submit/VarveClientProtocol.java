@@ -6,6 +6,7 @@ import io.varve.compute.wire.JobSpec;
 import io.varve.hadoop.fs.ClusterAccess;
 import io.varve.hadoop.job.CounterNames;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.error.ErrorLine;
 import java.io.IOException;
 import java.time.Duration;
 import org.apache.hadoop.conf.Configuration;
@@ -274,7 +275,7 @@ final class VarveClientProtocol implements ClientProtocol {
                     state,
                     JobPriority.NORMAL,
                     UserNames.user(job.getUid()),
-                    job.getName(),
+                    ErrorLine.printable(job.getName()),
                     "job.xml",
                     "varve job status " + job.getId());
             setStartTime(job.getSubmittedMillis());

@@ -8,6 +8,7 @@ import io.varve.compute.job.NonRetryableException;
 import io.varve.compute.wire.HadoopJob;
 import io.varve.compute.wire.TaskOrder;
 import io.varve.compute.wire.TaskProgress;
+import io.varve.hadoop.fs.HdfsAuthorities;
 import io.varve.hadoop.job.Committer;
 import io.varve.hadoop.job.OutputFolder;
 import io.varve.hadoop.job.StagedFiles;
@@ -68,6 +69,7 @@ final class StagedJob {
             }
             UserGroupInformation.getCurrentUser().addCredentials(staged.getCredentials());
         }
+        HdfsAuthorities.adoptFrom(staged);
         Limits.init(staged);
         Plugins.install(staged);
         long timeout = staged.getLong(MRJobConfig.TASK_TIMEOUT, 0);

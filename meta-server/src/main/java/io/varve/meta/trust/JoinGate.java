@@ -36,6 +36,7 @@ public final class JoinGate implements Service, AutoCloseable {
             Setting.REPAIR_GRACE,
             Setting.SCRUB_PERIOD,
             Setting.TRASH_KEEP,
+            Setting.HDFS_AUTHORITIES,
             Setting.CERTIFICATE_LIFE,
             Setting.AUDIT_KEEP);
 

@@ -50,6 +50,17 @@ class InstallTest {
     }
 
     @Test
+    void theHadoopHomeWorksAndStaysOffThePath() {
+        assertThat(shell.ok("ls $OPT/bin")).isEqualTo("varve\n");
+        assertThat(shell.with("TEST", cluster.newDirectory()).ok("""
+                home=$($OPT/bin/varve hadoop-home)
+                [[ $home == $OPT/* && -z $(find -L $home -type l) ]]
+                echo there > $MNT/$TEST/file
+                $home/bin/hdfs dfs -cat hdfs:///$TEST/file
+                """)).isEqualTo("there\n");
+    }
+
+    @Test
     void withoutSystemdTheHelperMountsByItself() {
         assertThat(shell.with("TEST", cluster.newDirectory()).ok("""
                 echo there > $MNT/$TEST/file; mkdir helped

@@ -24,7 +24,7 @@ class FlumeTest extends SandboxedTest {
                 agent.channels.memory.capacity = 10000
                 agent.sinks.varve.type = hdfs
                 agent.sinks.varve.channel = memory
-                agent.sinks.varve.hdfs.path = varve:///logs
+                agent.sinks.varve.hdfs.path = hdfs://namenode/logs
                 agent.sinks.varve.hdfs.fileType = DataStream
                 agent.sinks.varve.hdfs.rollCount = 2000
                 agent.sinks.varve.hdfs.rollSize = 0
@@ -33,7 +33,7 @@ class FlumeTest extends SandboxedTest {
         sandbox.ok("seq -f 'event %g' 2500 > app.txt");
         sandbox.daemon(
                 "flume",
-                "java -cp \"$FLUME_JARS:$(varve classpath)\" org.apache.flume.node.Application -n agent -f flume.properties");
+                "java -cp \"$FLUME_JARS:$(varve classpath):$HADOOP_HOME/etc/hadoop\" org.apache.flume.node.Application -n agent -f flume.properties");
 
         awaitAllEvents();
         sandbox.ok("seq -f 'event %g' 2501 5000 >> app.txt");

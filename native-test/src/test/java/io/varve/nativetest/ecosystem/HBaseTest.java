@@ -10,17 +10,17 @@ import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
 
 class HBaseTest extends SandboxedTest {
+    /** As bin/hbase starts it: with HBase's own jars, which include a Hadoop, and then the home's class path. */
     private static final String JAVA = "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmx1g"
             + " --add-opens=java.base/{java.lang,java.lang.reflect,java.net,java.nio,java.util,java.util.regex,sun.nio.ch,jdk.internal.misc}=ALL-UNNAMED"
-            + " -Dhbase.log.dir=. -cp \".:$HBASE_JARS:$(varve classpath)\" ";
+            + " -Dhbase.log.dir=. -cp \".:$HBASE_JARS:$($HADOOP_HOME/bin/hadoop classpath)\" ";
 
     @Test
     void aRegionServerThatIsDeclaredDeadAcknowledgesNothingThatIsLostAndAnotherStopsCleanly() throws IOException {
         sandbox.fetch("hbase", "HBASE_JARS");
         configure(Map.of(
-                "hbase.rootdir", "varve:///hbase",
+                "hbase.rootdir", "hdfs://namenode:8020/hbase",
                 "hbase.cluster.distributed", "true",
-                "hbase.wal.provider", "filesystem",
                 "hbase.zookeeper.quorum", "127.0.0.1",
                 "hbase.tmp.dir", sandbox.scratch().toString(),
                 "hbase.master.info.port", "-1",

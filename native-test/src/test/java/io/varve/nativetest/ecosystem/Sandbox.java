@@ -36,6 +36,8 @@ final class Sandbox implements AutoCloseable {
                 .with("JAVA_HOME", System.getProperty("java.home"))
                 .within(LIMIT);
         ok("varve cluster up \"$DIR\" --block-size 4M --no-web");
+        cluster.addSetting("hdfs-authorities = namenode:8020, nameservice1");
+        set("HADOOP_HOME", ok("varve hadoop-home").strip());
     }
 
     /** Fetches what {@code ecosystem/NAME.xml} lists, and sets the variable to a class path of it. */

@@ -28,7 +28,7 @@ public final class Project {
 
     /** Also what job jars need. */
     public static Path installWithHadoopInto(Path folder) {
-        return install("cli/target/lib hadoop/conf hadoop/target/lib hadoop/target/varve-hadoop.jar", folder);
+        return install("cli/target/lib hadoop/home hadoop/target/lib hadoop/target/varve-hadoop.jar", folder);
     }
 
     private static Path install(String jars, Path folder) {

@@ -52,6 +52,14 @@ public final class Setting<T> {
     });
     public static final Setting<Integer> BACKUP_KEEP = count("backup-keep", "24", 1, 10_000);
 
+    /** With these, an hdfs:// URI means this cluster under the Hadoop home. */
+    public static final Setting<List<String>> HDFS_AUTHORITIES = new Setting<>(
+            "hdfs-authorities",
+            "",
+            text -> text.isEmpty()
+                    ? List.of()
+                    : list(text).stream().map(Setting::authority).toList());
+
     public static final Setting<String> LISTEN = new Setting<>("listen", null, Setting::address);
     /** Where a daemon serves its metrics and health, and the web daemon also its dashboard. Empty if unset. */
     public static final Setting<String> HTTP = new Setting<>("http", "", text -> text.isEmpty() ? "" : address(text));
@@ -95,6 +103,7 @@ public final class Setting<T> {
             BACKUP_FOLDER,
             BACKUP_EVERY,
             BACKUP_KEEP,
+            HDFS_AUTHORITIES,
             LISTEN,
             HTTP,
             HTTP_CERTIFICATE,
@@ -162,6 +171,15 @@ public final class Setting<T> {
             throw new IllegalArgumentException("HOST:PORT");
         }
         return HostAndPort.fromString(text.toLowerCase(Locale.ROOT)).toString();
+    }
+
+    /** Also takes it as people copy it from fs.defaultFS. */
+    private static String authority(String text) {
+        String bare = text.replaceFirst("(?i)^hdfs://", "").replaceFirst("/$", "");
+        if (!bare.matches("([A-Za-z0-9._-]+|\\[[0-9A-Fa-f:.]+])(:[0-9]{1,5})?")) {
+            throw new IllegalArgumentException("names such as namenode:8020 or nameservice1, with commas between them");
+        }
+        return bare;
     }
 
     private static UUID uuid(String text) {

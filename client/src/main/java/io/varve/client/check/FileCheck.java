@@ -1,4 +1,4 @@
-package io.varve.cli.inspect;
+package io.varve.client.check;
 
 import com.google.common.collect.RangeSet;
 import io.varve.client.api.VarveClient;
@@ -40,12 +40,17 @@ final class FileCheck {
         stripes = new StripeCheck(client, verify);
     }
 
-    Finding of(Stat stat) throws FsException {
+    /** Hears of each range that lacks a copy or a part, in order. */
+    interface Flaws {
+        void add(long start, long end, Finding finding);
+    }
+
+    Finding of(Stat stat, Flaws flaws) throws FsException {
         if (stat.size() == 0) {
             return Finding.WHOLE;
         }
         try (VarveFile file = fs.open(stat.handle(), Access.READ)) {
-            return ofRange(file, 0, file.statAtOpen().size(), FRESH_LOOKS);
+            return ofRange(file, 0, file.statAtOpen().size(), FRESH_LOOKS, flaws);
         } catch (FsException e) {
             return switch (e.code()) {
                 case ENOENT, ESTALE -> Finding.VANISHED;
@@ -55,12 +60,16 @@ final class FileCheck {
         }
     }
 
-    private Finding ofRange(VarveFile file, long start, long end, int looksLeft) throws FsException {
+    private Finding ofRange(VarveFile file, long start, long end, int looksLeft, Flaws flaws) throws FsException {
         Finding worst = Finding.WHOLE;
         for (long offset = start; offset < end; ) {
             Layout layout = file.locate(offset, end - offset);
             for (LocatedExtent extent : layout.getExtentsList()) {
-                worst = worst.orWorse(ofExtent(file, layout, extent, looksLeft));
+                Finding finding = ofExtent(file, layout, extent, looksLeft);
+                if (finding.kind() != Finding.Kind.WHOLE) {
+                    flaws.add(extent.getFileOffset(), endOf(extent), finding);
+                }
+                worst = worst.orWorse(finding);
             }
             // A layout that makes no progress means that the file has been truncated.
             offset = layout.getEnd() > offset ? layout.getEnd() : end;
@@ -70,12 +79,9 @@ final class FileCheck {
 
     /** A copy marked as damaged is always verified, since the damage may be in another file's part of the chunk. */
     private Finding ofExtent(VarveFile file, Layout layout, LocatedExtent extent, int looksLeft) throws FsException {
-        long end = extent.getFileOffset()
-                + extent.getToken().getEnd()
-                - extent.getToken().getStart();
         if (extent.hasStripe()) {
             Optional<Finding> finding = stripes.of(file, layout.getStripes(extent.getStripe()), extent, looksLeft > 0);
-            return finding.isPresent() ? finding.get() : ofRange(file, extent.getFileOffset(), end, looksLeft - 1);
+            return finding.isPresent() ? finding.get() : lookAgain(file, extent, looksLeft);
         }
         int trusted = verify ? 0 : extent.getSoundCopies();
         if (trusted >= extent.getWantedCopies()) {
@@ -98,9 +104,19 @@ final class FileCheck {
             }
         }
         if (looksLeft > 0 && maybeOutdated) {
-            return ofRange(file, extent.getFileOffset(), end, looksLeft - 1);
+            return lookAgain(file, extent, looksLeft);
         }
         return Finding.ofCopies(trusted + badByCopy.size() - mostBadAtOneByte(badByCopy), extent.getWantedCopies());
+    }
+
+    private Finding lookAgain(VarveFile file, LocatedExtent extent, int looksLeft) throws FsException {
+        return ofRange(file, extent.getFileOffset(), endOf(extent), looksLeft - 1, (start, end, finding) -> {});
+    }
+
+    private static long endOf(LocatedExtent extent) {
+        return extent.getFileOffset()
+                + extent.getToken().getEnd()
+                - extent.getToken().getStart();
     }
 
     static int mostBadAtOneByte(List<RangeSet<Long>> badByCopy) {

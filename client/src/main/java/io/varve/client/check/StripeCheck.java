@@ -1,4 +1,4 @@
-package io.varve.cli.inspect;
+package io.varve.client.check;
 
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;

@@ -1,16 +1,16 @@
-package io.varve.cli.inspect;
+package io.varve.client.check;
 
 /**
  * A file's health, judged by its weakest range, which has {@code good} of the {@code wanted} copies or parts.
  *
  * @param parity how many of those may be missing, if they are parts of a coded chunk; otherwise zero
  */
-record Finding(Kind kind, int good, int wanted, int parity) {
+public record Finding(Kind kind, int good, int wanted, int parity) {
     static final Finding WHOLE = new Finding(Kind.WHOLE, 0, 0, 0);
     static final Finding VANISHED = new Finding(Kind.VANISHED, 0, 0, 0);
     static final Finding DENIED = new Finding(Kind.DENIED, 0, 0, 0);
 
-    enum Kind {
+    public enum Kind {
         WHOLE,
         AT_RISK,
         LOST,
@@ -31,7 +31,7 @@ record Finding(Kind kind, int good, int wanted, int parity) {
         return kind == Kind.LOST ? 0 : parity == 0 ? good : Math.max(1, parity + 1 - (wanted - good));
     }
 
-    String describe() {
+    public String describe() {
         return kind == Kind.DENIED
                 ? "not checked (permission denied)"
                 : "%s (%d of %d %s)"

@@ -1,4 +1,4 @@
-package io.varve.cli.inspect;
+package io.varve.client.check;
 
 import com.google.common.collect.Lists;
 import com.google.protobuf.ByteString;
@@ -19,14 +19,14 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Visits the regular files in a tree and in its snapshots. It goes by handle and a page at a time, so any depth and
+ * Visits what is in a tree and, if asked, in its snapshots. It goes by handle and a page at a time, so any depth and
  * concurrent changes are safe.
  */
 final class TreeWalk {
     private TreeWalk() {}
 
     interface Visitor {
-        void file(Place place, Stat stat) throws IOException;
+        void entry(Place place, Stat stat) throws IOException;
 
         /** A directory that may not be listed or searched. */
         void denied(Place place) throws IOException;
@@ -64,9 +64,10 @@ final class TreeWalk {
         }
     }
 
-    static void walk(VarveFs fs, ClusterPath top, Stat stat, Visitor visitor) throws IOException {
+    static void walk(VarveFs fs, ClusterPath top, Stat stat, boolean withSnapshots, Visitor visitor)
+            throws IOException {
         Deque<Listing> open = new ArrayDeque<>();
-        visit(fs, new Place(null, top.names()), stat, open, visitor);
+        visit(fs, new Place(null, top.names()), stat, withSnapshots, open, visitor);
         while (!open.isEmpty()) {
             Listing listing = open.getLast();
             DirectoryEntry entry = listing.page.poll();
@@ -78,22 +79,22 @@ final class TreeWalk {
                 visitor.denied(open.removeLast().place);
             } else {
                 listing.after = entry.name();
-                visit(fs, new Place(listing.place, List.of(entry.name())), entry.stat(), open, visitor);
+                visit(fs, new Place(listing.place, List.of(entry.name())), entry.stat(), withSnapshots, open, visitor);
             }
         }
     }
 
-    private static void visit(VarveFs fs, Place place, Stat stat, Deque<Listing> open, Visitor visitor)
+    private static void visit(
+            VarveFs fs, Place place, Stat stat, boolean withSnapshots, Deque<Listing> open, Visitor visitor)
             throws IOException {
         if (stat.isDirectory()) {
-            Stat snapshots = snapshotsOf(fs, stat);
+            Stat snapshots = withSnapshots ? snapshotsOf(fs, stat) : null;
             if (snapshots != null) {
                 open.add(new Listing(new Place(place, List.of(InodeNumbers.SNAPSHOT_LIST_NAME)), snapshots.handle()));
             }
             open.add(new Listing(place, stat.handle()));
-        } else if (stat.isRegular()) {
-            visitor.file(place, stat);
         }
+        visitor.entry(place, stat);
     }
 
     /** Looks up .snapshot, which listings omit. EACCES is ignored here, and reported when the directory is listed. */

@@ -1,0 +1,110 @@
+package io.varve.nativetest.home;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.varve.nativetest.harness.Shell;
+import java.time.Duration;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** Jobs through the Hadoop home, on compute daemons whose own varve.conf lists no authority. */
+@Tag("long")
+class HomeJobsTest {
+    private static HomeFixture home;
+    private static Shell shell;
+
+    @BeforeAll
+    static void start() {
+        home = new HomeFixture();
+        shell = home.shell.within(Duration.ofMinutes(4));
+        shell.ok("mkdir $MNT/in; printf 'b\\na\\nb\\n' > $MNT/in/words");
+    }
+
+    @AfterAll
+    static void stop() {
+        home.close();
+    }
+
+    @Test
+    void aStreamingJobIsFollowedByMapredAndYarn() {
+        String job = shell.ok("""
+                hadoop jar $HADOOP_HOME/share/hadoop/tools/lib/hadoop-streaming-*.jar -Dmapreduce.job.{name=counting,maps=1} \\
+                  -input hdfs://namenode.invalid/in -output /counted -reducer 'uniq -c' \\
+                  -mapper 'sh -c "echo reading $mapreduce_map_input_file >&2; cat"' 2> log || { cat log >&2; exit 1; }
+                sed -n 's/.*Running job: //p' log
+                """).strip();
+        String application = job.replace("job_", "application_");
+        Shell asking = shell.with("JOB", job).with("APP", application);
+
+        assertThat(shell.ok("awk '{ print $1, $2 }' $MNT/counted/part-*")).isEqualTo("1 a\n2 b\n");
+        assertThat(asking.ok("mapred job -status $JOB"))
+                .contains("Job: " + job + "\n", "Job state: SUCCEEDED\n", "HDFS: Number of bytes read=");
+        assertThat(asking.ok("mapred job -counter $JOB org.apache.hadoop.mapreduce.TaskCounter MAP_INPUT_RECORDS"))
+                .isEqualTo("3\n");
+        assertThat(asking.ok("mapred job -list all")).containsPattern(job + "\t +counting\t SUCCEEDED\t");
+        assertThat(asking.ok("yarn application -list -appStates FINISHED"))
+                .containsPattern(
+                        application + "\t +counting\t +MAPREDUCE\t +root\t +default\t +FINISHED\t +SUCCEEDED\t +100%");
+        assertThat(asking.ok("yarn application -status $APP"))
+                .contains("\tState : FINISHED\n\tFinal-State : SUCCEEDED\n");
+        assertThat(asking.ok("yarn logs -applicationId $APP"))
+                .contains("LogType:stderr\n", "reading hdfs://namenode.invalid/in/words\n", "End of LogType:stderr\n");
+    }
+
+    @Test
+    void runningJobsAreListedAndKilled() {
+        assertThat(shell.ok("""
+                for name in one two; do
+                  varve job stream -D mapreduce.job.name=$name -input /in -output /$name -mapper 'sleep 600' -background > /dev/null
+                done
+                job=$(mapred job -list | awk '$2 == "one" && $3 == "RUNNING" { print $1 }')
+                application=$(yarn application -list | awk '$2 == "two" && $6 == "RUNNING" { print $1 }')
+                mapred job -kill $job
+                yarn application -kill $application
+                mapred job -kill $job || echo $?
+                yarn app -status $application | grep Final-State
+                varve job list | grep -c killed
+                """))
+                .matches("Killed job job_\\d+_0001\nKilling application application_\\d+_0001\n"
+                        + "The job job_\\d+_0001 has already been killed.\n255\n\tFinal-State : KILLED\n2\n");
+    }
+
+    @Test
+    void anUnknownJobFailsAsInHadoop() {
+        assertThat(shell.ok("""
+                mapred job -status job_1_0001 || echo $?
+                yarn application -status application_1_0001 || echo $?
+                yarn logs -applicationId application_1_0001 2>&1 || echo $?
+                hadoop jar absent.jar 2>&1 || echo $?
+                """)).isEqualTo("""
+                Could not find job job_1_0001
+                255
+                Application with id 'application_1_0001' doesn't exist in RM or Timeline Server.
+                255
+                Can not find the logs for the application: application_1_0001
+                255
+                JAR does not exist or is not a normal file: absent.jar
+                255
+                """);
+    }
+
+    @Test
+    void aFailedJobExitsWithOneUnderItsOldJarsName() {
+        assertThat(shell.ok("""
+                hadoop jar /usr/hdp/current/hadoop-streaming-2.7.3.jar -Dmapreduce.map.maxattempts=1 \\
+                  -input /in -output /failed -mapper false 2> /dev/null || echo $?
+                mapred streaming -input /in -output /in -mapper cat 2>&1 | grep -c 'hdfs://nameservice1/in already exists' || true
+                """)).isEqualTo("1\n1\n");
+    }
+
+    @Test
+    void distCpAndArchiveTakeHdfsPaths() {
+        assertThat(shell.ok("""
+                hadoop distcp -update -pugp hdfs://nameservice1/in hdfs://namenode.invalid:8020/copy
+                hadoop archive -archiveName words.har -p /copy /archives
+                hadoop fs -cat har:///archives/words.har/words har://hdfs-nameservice1/archives/words.har/words
+                """)).endsWith("b\na\nb\nb\na\nb\n");
+    }
+}
