@@ -79,6 +79,19 @@
       </exclusions>
     </dependency>
     <dependency>
+      <!-- HDFS's servers, a few of whose classes Hive names. -->
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-hdfs</artifactId>
+      <version>${hadoop.version}</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-distcp</artifactId>
       <version>${hadoop.version}</version>
@@ -241,6 +254,7 @@
                 <filter>
                   <artifact>*:*</artifact>
                   <excludes>
+                    <exclude>hdfs-default.xml</exclude>
                     <exclude>org/apache/hadoop/io/**</exclude>
                     <exclude>**/*.proto</exclude>
                     <exclude>**/module-info.class</exclude>
@@ -315,14 +329,15 @@
         <artifactId>maven-jar-plugin</artifactId>
         <executions>
           <execution>
-            <!-- It comes before Hadoop's jars, whose codec it replaces. -->
-            <id>zstd-codec</id>
+            <!-- It comes before Hadoop's jars, and replaces these files of theirs. -->
+            <id>overrides</id>
             <goals>
               <goal>jar</goal>
             </goals>
             <configuration>
-              <classifier>zstd</classifier>
+              <classifier>overrides</classifier>
               <includes>
+                <include>hdfs-default.xml</include>
                 <include>org/apache/hadoop/io/**</include>
               </includes>
               <outputDirectory>${project.build.directory}/lib/first</outputDirectory>
