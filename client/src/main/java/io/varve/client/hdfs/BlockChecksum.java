@@ -1,5 +1,6 @@
 package io.varve.client.hdfs;
 
+import com.google.common.hash.HashCode;
 import com.google.common.hash.HashFunction;
 import com.google.common.hash.Hasher;
 import com.google.common.hash.Hashing;
@@ -29,7 +30,7 @@ public final class BlockChecksum {
     private long inBlock;
 
     /** The fields of Hadoop's MD5MD5CRC32FileChecksum. */
-    public record Result(int bytesPerCrc, long crcsPerBlock, byte[] md5) {
+    public record Result(int bytesPerCrc, long crcsPerBlock, HashCode md5) {
         /** HDFS calls the sum of an empty file CRC32, whichever kind is configured. */
         public boolean isOfEmptyFile() {
             return bytesPerCrc == 0;
@@ -69,7 +70,7 @@ public final class BlockChecksum {
         return new Result(
                 blocks == 0 ? 0 : BYTES_PER_CRC,
                 blocks > 1 ? (blockSize + BYTES_PER_CRC - 1) / BYTES_PER_CRC : 0,
-                file.hash().asBytes());
+                file.hash());
     }
 
     private void endBlock() {

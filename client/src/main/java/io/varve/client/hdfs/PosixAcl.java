@@ -4,9 +4,7 @@ import static io.varve.client.hdfs.AclEntry.NO_ID;
 
 import com.google.protobuf.ByteString;
 import io.varve.client.api.VarveFs;
-import io.varve.client.hdfs.AclEntry.Key;
 import io.varve.client.hdfs.AclEntry.Scope;
-import io.varve.client.hdfs.AclEntry.Type;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.XattrNames;
@@ -17,7 +15,7 @@ import java.nio.ByteOrder;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.SortedMap;
+import java.util.NavigableMap;
 import java.util.TreeMap;
 
 /** An inode's access or default ACL, as Linux stores it in an xattr: a version, then tag, rights and id for each entry. */
@@ -25,14 +23,14 @@ final class PosixAcl {
     private static final int VERSION = 2;
     private static final int ENTRY_BYTES = 8;
 
-    static final Key OWNER = new Key(Type.USER, NO_ID);
-    static final Key GROUP = new Key(Type.GROUP, NO_ID);
-    static final Key MASK = new Key(Type.MASK, NO_ID);
-    static final Key OTHER = new Key(Type.OTHER, NO_ID);
-    static final List<Key> BASE = List.of(OWNER, GROUP, OTHER);
+    static final AclEntry.Key OWNER = new AclEntry.Key(AclEntry.Type.USER, NO_ID);
+    static final AclEntry.Key GROUP = new AclEntry.Key(AclEntry.Type.GROUP, NO_ID);
+    static final AclEntry.Key MASK = new AclEntry.Key(AclEntry.Type.MASK, NO_ID);
+    static final AclEntry.Key OTHER = new AclEntry.Key(AclEntry.Type.OTHER, NO_ID);
+    static final List<AclEntry.Key> BASE = List.of(OWNER, GROUP, OTHER);
 
     /** The rights of each entry. Changes to the map change the ACL. */
-    final SortedMap<Key, Integer> entries = new TreeMap<>(
+    final NavigableMap<AclEntry.Key, Integer> entries = new TreeMap<>(
             Comparator.comparingInt(PosixAcl::tagOf).thenComparingLong(key -> Integer.toUnsignedLong(key.id())));
 
     private final VarveFs fs;
@@ -78,7 +76,7 @@ final class PosixAcl {
     }
 
     boolean hasNamedEntries() {
-        return entries.keySet().stream().anyMatch(Key::isNamed);
+        return entries.keySet().stream().anyMatch(AclEntry.Key::isNamed);
     }
 
     /** Sets the mask to the union of the group's and the named entries' permissions. */
@@ -92,18 +90,18 @@ final class PosixAcl {
                         .reduce(0, (some, more) -> some | more));
     }
 
-    private static Key keyOf(int tag, int id) {
+    private static AclEntry.Key keyOf(int tag, int id) {
         return switch (tag) {
             case 0x01 -> OWNER;
-            case 0x02 -> new Key(Type.USER, id);
+            case 0x02 -> new AclEntry.Key(AclEntry.Type.USER, id);
             case 0x04 -> GROUP;
-            case 0x08 -> new Key(Type.GROUP, id);
+            case 0x08 -> new AclEntry.Key(AclEntry.Type.GROUP, id);
             case 0x10 -> MASK;
             default -> OTHER;
         };
     }
 
-    private static int tagOf(Key key) {
+    private static int tagOf(AclEntry.Key key) {
         return switch (key.type()) {
             case USER -> key.isNamed() ? 0x02 : 0x01;
             case GROUP -> key.isNamed() ? 0x08 : 0x04;

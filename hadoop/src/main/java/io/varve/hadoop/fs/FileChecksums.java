@@ -43,7 +43,7 @@ final class FileChecksums {
                         Checksums.composite(file, length), DataChecksum.Type.CRC32C, BlockChecksum.BYTES_PER_CRC);
             }
             BlockChecksum.Result sum = Checksums.byBlocks(file, length, blockSize, offset -> {});
-            MD5Hash md5 = new MD5Hash(sum.md5());
+            MD5Hash md5 = new MD5Hash(sum.md5().asBytes());
             return sum.isOfEmptyFile()
                     ? new MD5MD5CRC32GzipFileChecksum(0, 0, md5)
                     : new MD5MD5CRC32CastagnoliFileChecksum(sum.bytesPerCrc(), sum.crcsPerBlock(), md5);

@@ -114,10 +114,11 @@ record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
                         exchange.sendBlank();
                     }
                 });
-                byte[] bytes = ByteBuffer.allocate(Integer.BYTES + Long.BYTES + sum.md5().length)
+                byte[] bytes = ByteBuffer.allocate(
+                                Integer.BYTES + Long.BYTES + sum.md5().asBytes().length)
                         .putInt(sum.bytesPerCrc())
                         .putLong(sum.crcsPerBlock())
-                        .put(sum.md5())
+                        .put(sum.md5().asBytes())
                         .array();
                 json.beginObject().name("FileChecksum").beginObject();
                 json.name("algorithm")

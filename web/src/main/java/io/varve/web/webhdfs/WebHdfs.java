@@ -27,7 +27,7 @@ public final class WebHdfs {
         try {
             route(exchange, user, tokens, chunkServers);
         } catch (IllegalArgumentException e) {
-            throw new HttpException(400, "%s", e.getMessage());
+            throw new HttpException(400, "%s", String.valueOf(e.getMessage()));
         }
     }
 
