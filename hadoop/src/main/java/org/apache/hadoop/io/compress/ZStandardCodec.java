@@ -1,11 +1,13 @@
 package org.apache.hadoop.io.compress;
 
+import com.github.luben.zstd.RecyclingBufferPool;
 import com.github.luben.zstd.ZstdInputStream;
-import com.github.luben.zstd.ZstdOutputStream;
-import java.io.FilterInputStream;
+import com.github.luben.zstd.ZstdOutputStreamNoFinalizer;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import org.apache.commons.io.input.CloseShieldInputStream;
+import org.apache.commons.io.output.CloseShieldOutputStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.conf.Configured;
 import org.apache.hadoop.fs.CommonConfigurationKeys;
@@ -70,38 +72,53 @@ public class ZStandardCodec extends Configured implements CompressionCodec {
         return new BZip2DummyDecompressor();
     }
 
-    /** A SequenceFile or an RCFile calls {@link #finish} after each record or block, which makes each a frame. */
+    /**
+     * Each {@link #finish} ends a frame and frees its encoder. Some formats then drop this stream unclosed and go on with the
+     * one below, which a finalizer would close.
+     */
     private static final class Encoding extends CompressionOutputStream {
-        private final ZstdOutputStream encoder;
+        private final int level;
+        private @Nullable OutputStream frame;
+        private boolean finished;
 
-        Encoding(OutputStream compressed, int level) throws IOException {
+        Encoding(OutputStream compressed, int level) {
             super(compressed);
-            encoder = new ZstdOutputStream(compressed, level).setChecksum(true).setCloseFrameOnFlush(true);
+            this.level = level;
         }
 
         @Override
         public void write(int value) throws IOException {
-            encoder.write(value);
+            frame().write(value);
         }
 
         @Override
         public void write(byte[] bytes, int offset, int length) throws IOException {
-            encoder.write(bytes, offset, length);
+            frame().write(bytes, offset, length);
         }
 
         @Override
         public void finish() throws IOException {
-            encoder.flush();
+            if (!finished) {
+                OutputStream ending = frame();
+                frame = null;
+                finished = true;
+                ending.close();
+            }
         }
 
         @Override
         public void resetState() {
-            // The next write begins a frame.
+            finished = false;
         }
 
-        @Override
-        public void close() throws IOException {
-            encoder.close();
+        private OutputStream frame() throws IOException {
+            if (frame == null) {
+                frame = new ZstdOutputStreamNoFinalizer(
+                                CloseShieldOutputStream.wrap(out), RecyclingBufferPool.INSTANCE, level)
+                        .setChecksum(true);
+                finished = false;
+            }
+            return frame;
         }
     }
 
@@ -137,12 +154,7 @@ public class ZStandardCodec extends Configured implements CompressionCodec {
         }
 
         private ZstdInputStream newDecoder() throws IOException {
-            return new ZstdInputStream(new FilterInputStream(in) {
-                @Override
-                public void close() {
-                    // Closing a decoder must not close the source, which the next decoder reads.
-                }
-            });
+            return new ZstdInputStream(CloseShieldInputStream.wrap(in), RecyclingBufferPool.INSTANCE);
         }
     }
 }

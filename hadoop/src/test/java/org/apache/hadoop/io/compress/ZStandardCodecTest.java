@@ -7,8 +7,10 @@ import com.github.luben.zstd.Zstd;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Files;
 import java.util.Arrays;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
@@ -58,6 +60,23 @@ class ZStandardCodecTest {
 
         assertThat(Zstd.findFrameCompressedSize(encoded)).isPositive().isEqualTo(encoded.length);
         assertThat(decoded(encoded)).isEmpty();
+    }
+
+    @Test
+    void eachFinishEndsAFrameAndLeavesTheStreamBelowOpen(@TempDir File folder) throws IOException {
+        File file = new File(folder, "frames");
+        try (OutputStream below = new FileOutputStream(file)) {
+            for (int value : new int[] {1, 2}) {
+                CompressionOutputStream out = codec.createOutputStream(below);
+                out.write(value);
+                out.finish();
+                out.resetState();
+                out.write(value + 10);
+                out.finish();
+            }
+        }
+
+        assertThat(decoded(Files.readAllBytes(file.toPath()))).containsExactly(1, 11, 2, 12);
     }
 
     @Test
