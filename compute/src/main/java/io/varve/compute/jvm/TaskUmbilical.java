@@ -43,6 +43,8 @@ final class TaskUmbilical implements Closeable {
     private static final int MAX_ACTIVITY_CHARACTERS = 200;
     private static final int MAX_COUNTER_CHARACTERS = 512;
     private static final int MAX_SENTENCE_CHARACTERS = 1000;
+    /** Hadoop counts copying as a third of a reduce. */
+    private static final double COPY_SHARE = 1.0 / 3;
 
     private final TaskHost host;
     private final TaskContext task;
@@ -127,11 +129,10 @@ final class TaskUmbilical implements Closeable {
                 launch.getMapOutputsList(),
                 launch.getTask().getIndex(),
                 task.scratch().path());
-        // Hadoop counts copying as a third of a reduce.
-        for (Segment segment : fetcher.fetchInto(file, share -> task.advance(share / 3, Map.of()))) {
+        for (Segment segment : fetcher.fetchInto(file, share -> task.advance(share * COPY_SHARE, Map.of()))) {
             parts.add(OpaqueRun.open(segment));
         }
-        task.advance(1.0 / 3, Map.of(Counters.SHUFFLE_BYTES, file.size()));
+        task.advance(COPY_SHARE, Map.of(Counters.SHUFFLE_BYTES, file.size()));
         jvm.heard();
     }
 
@@ -144,7 +145,9 @@ final class TaskUmbilical implements Closeable {
                     .formatted(MAX_COUNTERS, MAX_COUNTER_CHARACTERS));
         }
         task.describeActivity(Ascii.truncate(progress.getActivity(), MAX_ACTIVITY_CHARACTERS, "..."));
-        task.advance(progress.getShare() > 0 ? progress.getShare() : 0, progress.getCountersMap());
+        // A reduce's JVM starts counting from zero, though the daemon has done the copying.
+        double least = launch.getTask().getReduce() ? COPY_SHARE : 0;
+        task.advance(progress.getShare() > least ? progress.getShare() : least, progress.getCountersMap());
     }
 
     private void store(Lengths lengths) throws IOException {

@@ -1,6 +1,7 @@
 package io.varve.hadoop.submit;
 
 import com.google.common.base.Ascii;
+import com.google.common.base.CharMatcher;
 import com.google.protobuf.ByteString;
 import io.varve.compute.jvm.StagingFolder;
 import io.varve.compute.wire.Split;
@@ -72,7 +73,8 @@ final class SplitNames {
         if (split instanceof org.apache.hadoop.mapred.FileSplit file) {
             return named(shown(file.getPath())).setOffset(file.getStart());
         }
-        return named(String.valueOf(split));
+        // Pig's splits describe themselves in many lines.
+        return named(CharMatcher.whitespace().trimAndCollapseFrom(String.valueOf(split), ' '));
     }
 
     /** A path in the cluster goes without its scheme. */

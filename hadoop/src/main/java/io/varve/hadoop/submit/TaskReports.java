@@ -14,6 +14,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.hadoop.mapred.TIPStatus;
 import org.apache.hadoop.mapreduce.Counters;
+import org.apache.hadoop.mapreduce.ID;
 import org.apache.hadoop.mapreduce.JobID;
 import org.apache.hadoop.mapreduce.TaskAttemptID;
 import org.apache.hadoop.mapreduce.TaskCompletionEvent;
@@ -50,7 +51,7 @@ final class TaskReports {
     }
 
     String[] diagnostics(TaskAttemptID attempt) {
-        return texts(failures.stream().filter(log -> attemptOf(log).equals(attempt)));
+        return texts(failures.stream().filter(log -> same(attemptOf(log), attempt)));
     }
 
     private List<TaskSummary> summaries(TaskType type) {
@@ -73,7 +74,7 @@ final class TaskReports {
         task.getCountersMap()
                 .forEach((name, value) -> counters.put(record.getTasks().getCounterNames(name), value));
         String[] diagnostics =
-                texts(failures.stream().filter(log -> attemptOf(log).getTaskID().equals(id)));
+                texts(failures.stream().filter(log -> same(attemptOf(log).getTaskID(), id)));
         return new Report(id, task, status, diagnostics, CounterNames.restore(counters));
     }
 
@@ -101,6 +102,11 @@ final class TaskReports {
     private TaskAttemptID attemptOf(AttemptLog log) {
         TaskType type = log.getTask().getReduce() ? TaskType.REDUCE : TaskType.MAP;
         return new TaskAttemptID(new TaskID(job, type, log.getTask().getIndex()), log.getNumber());
+    }
+
+    /** An id of the old API never equals one of the new. */
+    private static boolean same(ID one, ID other) {
+        return one.toString().equals(other.toString());
     }
 
     /** In YARN's form, from which Pig rebuilds the exception. */

@@ -75,7 +75,8 @@ public final class Scripted {
                         task.getDiagnostics().length);
             }
         }
-        for (TaskCompletionEvent event : job.getTaskCompletionEvents(0, 100)) {
+        // These events have the old API's ids, as Hive's do.
+        for (TaskCompletionEvent event : job.getTaskCompletionEvents(0)) {
             System.out.println(
                     event.getTaskAttemptId().toString().replaceFirst(".*_0001_", "") + " " + event.getStatus());
             for (String text : job.getTaskDiagnostics(event.getTaskAttemptId())) {
