@@ -10,6 +10,10 @@
     <name>fs.varve.default</name>
     <value>varve:///</value>
   </property>
+  <!-- The hadoop command makes this, with the variable above expanded, since Pig does not expand it. -->
+  <xi:include href="varve-default-fs.xml">
+    <xi:fallback/>
+  </xi:include>
   <!-- For a program that reads these settings before it opens a FileSystem. -->
   <xi:include href="varve-home.xml"/>
 </configuration>

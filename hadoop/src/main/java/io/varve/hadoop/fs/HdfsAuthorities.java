@@ -4,10 +4,14 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
@@ -51,6 +55,21 @@ public final class HdfsAuthorities {
         config.get(Setting.HDFS_AUTHORITIES).stream()
                 .findFirst()
                 .ifPresent(first -> System.getProperties().putIfAbsent(DEFAULT_FS, SCHEME + "://" + first));
+    }
+
+    /**
+     * Writes the file through which the home's core-site.xml gives its default file system with no variable in it. The
+     * value comes from core-site.xml, since a site may have changed it in a copy.
+     */
+    public static void writeDefaultTo(Path onClassPath) throws IOException {
+        Configuration site = new Configuration(false);
+        site.addResource("core-site.xml");
+        Configuration literal = new Configuration(false);
+        Optional.ofNullable(site.get(FileSystem.FS_DEFAULT_NAME_KEY))
+                .ifPresent(uri -> literal.set(FileSystem.FS_DEFAULT_NAME_KEY, uri));
+        try (OutputStream out = Files.newOutputStream(onClassPath.resolve("varve-default-fs.xml"))) {
+            literal.writeXml(out);
+        }
     }
 
     /**

@@ -16,7 +16,9 @@ import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.util.RunJar;
+import org.apache.hadoop.util.ShutdownHookManager;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -88,6 +90,20 @@ public final class ClassPath {
     public static void joinLibraries() throws IOException {
         join(LIBRARIES);
         librariesJoined = true;
+    }
+
+    /** A new folder on the system class path, for resources. It is deleted at exit. */
+    public static Path joinNewFolder() throws IOException {
+        Path folder = temporaryFolder();
+        join(List.of(folder));
+        return folder;
+    }
+
+    /** It is deleted at exit. */
+    public static Path temporaryFolder() throws IOException {
+        Path folder = Files.createTempDirectory("varve-jar");
+        ShutdownHookManager.get().addShutdownHook(() -> FileUtil.fullyDelete(folder.toFile()), 0);
+        return folder;
     }
 
     /** Whether the job brings its own copy of any class of Hadoop's libraries. */

@@ -2,13 +2,13 @@ package io.varve.hadoop.submit;
 
 import com.google.common.base.Splitter;
 import com.google.common.base.Throwables;
+import io.varve.hadoop.fs.HdfsAuthorities;
 import io.varve.hadoop.job.ClassPath;
 import io.varve.hadoop.job.JobJvm;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,8 +18,6 @@ import java.util.jar.Manifest;
 import java.util.regex.Pattern;
 import java.util.zip.ZipException;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FileUtil;
-import org.apache.hadoop.util.ShutdownHookManager;
 import org.jspecify.annotations.Nullable;
 
 /** Runs the driver of a job jar, as {@code hadoop jar} does, with Varve as its file system and its cluster. */
@@ -42,17 +40,23 @@ public final class JarMain {
 
     /** {@code hadoop jar JAR [CLASS] ARGS...}, which follows the site files, and connects only when it has to. */
     public static void runJar(List<String> given) {
-        orFail(() -> runJar(given, JarMain::setUp));
+        orFail(() -> runJar(given, JarMain::setUpForProgram));
     }
 
     /** {@code hadoop CLASS ARGS...} */
     public static void runClass(String name, List<String> arguments) {
-        orFail(() -> run("The class path", new ClassPath(), name, arguments, JarMain::setUp));
+        orFail(() -> run("The class path", new ClassPath(), name, arguments, JarMain::setUpForProgram));
     }
 
     /** Completes the class path and the settings, for a command of Hadoop's that the caller runs itself. */
     public static void prepare() throws IOException {
         join(new ClassPath(), List.of());
+        setUp();
+    }
+
+    /** For a user's program, which may read settings without expanding their variables, as Pig does. */
+    private static void setUpForProgram() throws IOException {
+        HdfsAuthorities.writeDefaultTo(ClassPath.joinNewFolder());
         setUp();
     }
 
@@ -73,10 +77,8 @@ public final class JarMain {
         if (name == null && arguments.isEmpty()) {
             throw new IOException(jar + " names no main class; give one after it.");
         }
-        Path unpacked = Files.createTempDirectory("varve-jar");
-        ShutdownHookManager.get().addShutdownHook(() -> FileUtil.fullyDelete(unpacked.toFile()), 0);
         ClassPath path = new ClassPath();
-        path.addJobJar(jar, unpacked, Pattern.compile(""));
+        path.addJobJar(jar, ClassPath.temporaryFolder(), Pattern.compile(""));
         run(jar.toString(), path, (name != null ? name : arguments.remove(0)).replace('/', '.'), arguments, setUp);
     }
 

@@ -119,6 +119,17 @@ class HomeCommandsTest {
     }
 
     @Test
+    void aProgramReadsTheDefaultFileSystemUnexpandedFromTheHomeOrAnEditedCopy() {
+        assertThat(shell.ok("""
+                raw() { hadoop "$@" org.apache.hadoop.conf.Configuration | grep -oP '>fs.defaultFS</name><value>\\K[^<]*'; }
+                raw
+                cp -r $HADOOP_HOME/etc/hadoop copy
+                sed -i 's|${fs.varve.default}|hdfs://namenode.invalid|' copy/core-site.xml
+                raw --config copy
+                """)).isEqualTo("hdfs://nameservice1\nhdfs://namenode.invalid\n");
+    }
+
+    @Test
     void getconfAnswersForTheCluster() {
         assertThat(shell.ok("""
                 for key in fs.defaultFS dfs.blocksize dfs.replication; do hdfs getconf -confKey $key; done
