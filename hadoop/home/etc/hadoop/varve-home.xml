@@ -26,4 +26,10 @@
     <name>hbase.wal.regiongrouping.delegate.provider</name>
     <value>filesystem</value>
   </property>
+  <property>
+    <!-- Hive 4's child JVM for a map join always fails. Hive's own default would replace a value that is not final. -->
+    <name>hive.exec.submit.local.task.via.child</name>
+    <value>false</value>
+    <final>true</final>
+  </property>
 </configuration>

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Test;
 
 class SparkTest extends SandboxedTest {
     private static final List<String> FORMATS = List.of("parquet", "orc", "avro", "csv", "json");
-    private static final String DATABASE = "url 'jdbc:postgresql://127.0.0.1/postgres', user 'postgres'";
+    private static final String DATABASE = "url '" + Postgres.URL + "', user 'postgres'";
 
     @Test
     void sparkSqlWritesAndReadsPartitionedTablesInFiveFormatsAndSeesWhereTheyAre() {
@@ -39,13 +39,8 @@ class SparkTest extends SandboxedTest {
 
     @Test
     void sparkImportsATableFromPostgresAndExportsItBack() {
-        sandbox.set(
-                "PG", sandbox.ok("ls -d /usr/lib/postgresql/*/bin | tail -n 1").strip());
-        String asNobody = "setpriv --reuid nobody --regid nogroup --clear-groups ";
-        sandbox.ok("install -d -o nobody pg; " + asNobody + "$PG/initdb -U postgres -E UTF8 --no-sync pg");
-        sandbox.daemon("postgres", asNobody + "$PG/postgres -D pg -h 127.0.0.1 -k ''");
-        sandbox.awaitLine("postgres", "ready to accept connections");
-        psql("""
+        Postgres postgres = new Postgres(sandbox);
+        postgres.sql("""
                 CREATE TABLE orders AS SELECT id, nullif('naïve, "item" ' || id % 7, 'naïve, "item" 0') AS item,
                   (id / 100.0)::numeric(10, 2) AS price, date '2020-01-01' + id % 365 AS day FROM generate_series(1, 20000) id
                 """);
@@ -60,14 +55,9 @@ class SparkTest extends SandboxedTest {
 
         assertThat(sandbox.ok("ls \"$MNT\"/orders/*.parquet").lines()).hasSize(4);
         assertThat(
-                        psql(
+                        postgres.sql(
                                 "SELECT count(*), (SELECT count(*) FROM exported) FROM (TABLE orders INTERSECT TABLE exported) same"))
                 .isEqualTo("20000|20000\n");
-    }
-
-    private String psql(String statement) {
-        sandbox.set("SQL", statement);
-        return sandbox.ok("PGCLIENTENCODING=UTF8 $PG/psql -h 127.0.0.1 -U postgres -XAt -c \"$SQL\"");
     }
 
     private String sql(String statements) {
