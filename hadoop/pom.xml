@@ -13,6 +13,10 @@
 
   <properties>
     <shaded.jar>${project.build.directory}/varve-hadoop.jar</shaded.jar>
+    <!-- The versions that Hadoop is built with. -->
+    <aws.version>2.35.4</aws.version>
+    <hadoop.jackson.version>2.18.6</hadoop.jackson.version>
+    <hadoop.netty.version>4.1.130.Final</hadoop.netty.version>
     <!-- These come before a job's own jars, since Hadoop itself would fail with the old versions that many jobs hold. -->
     <hadoop.core>hadoop-annotations,hadoop-auth,hadoop-common,hadoop-hdfs-client,hadoop-mapreduce-client-common,
       hadoop-mapreduce-client-core,hadoop-mapreduce-client-jobclient,hadoop-shaded-guava,hadoop-shaded-protobuf_3_25,
@@ -20,6 +24,19 @@
       commons-configuration2,commons-io,commons-lang3,commons-logging,commons-text,lz4-java,re2j,reload4j,slf4j-api,
       slf4j-reload4j,snappy-java,stax2-api,woodstox-core,zstd-jni</hadoop.core>
   </properties>
+
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <!-- Avro would bring a jackson-core that is too old for Hadoop's jackson-databind. -->
+        <groupId>com.fasterxml.jackson</groupId>
+        <artifactId>jackson-bom</artifactId>
+        <version>${hadoop.jackson.version}</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
 
   <!-- What is "provided" stays out of the shaded jar, and goes to target/lib for users who have no Hadoop. -->
   <dependencies>
@@ -123,6 +140,47 @@
       <exclusions>
         <exclusion>
           <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <!-- It names a bundle of the whole AWS SDK, of which it needs only the next two modules. -->
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-aws</artifactId>
+      <version>${hadoop.version}</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>software.amazon.awssdk</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>org.wildfly.openssl</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>s3-transfer-manager</artifactId>
+      <version>${aws.version}</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>io.netty</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>sts</artifactId>
+      <version>${aws.version}</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>io.netty</groupId>
           <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
@@ -384,6 +442,64 @@
             </goals>
             <configuration>
               <includeArtifactIds>guava,failureaccess</includeArtifactIds>
+              <outputDirectory>${project.build.directory}/lib/job</outputDirectory>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- For the AWS SDK. As dependencies they would get the version of Varve's own, shaded Netty. -->
+            <id>aws-netty</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-buffer</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-codec</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-codec-http</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-codec-http2</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-common</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-handler</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-resolver</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-transport</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.netty</groupId>
+                  <artifactId>netty-transport-native-unix-common</artifactId>
+                  <version>${hadoop.netty.version}</version>
+                </artifactItem>
+              </artifactItems>
               <outputDirectory>${project.build.directory}/lib/job</outputDirectory>
             </configuration>
           </execution>

@@ -19,13 +19,19 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** A streaming job that needs Java classes goes to Hadoop's own streaming jar, as a job jar. */
+/** A streaming job that needs Java classes, S3's among them, goes to Hadoop's own streaming jar, as a job jar. */
 final class HadoopHandover {
+    private static final String LEAST_SPLIT = "mapreduce.input.fileinputformat.split.minsize";
+
     private HadoopHandover() {}
 
     /** Refuses a class that Hadoop could not find either. */
     static boolean isNeeded(StreamFlags flags, JobProperties properties) throws FsException {
-        if (!flags.libraries.isEmpty() || flags.io != null || flags.inputReader != null) {
+        if (!flags.libraries.isEmpty()
+                || flags.io != null
+                || flags.inputReader != null
+                || JobPaths.isOnS3(flags.output)
+                || flags.inputs.stream().anyMatch(JobPaths::isOnS3)) {
             return true;
         }
         return flags.options().needsJavaClasses(properties);
@@ -34,13 +40,16 @@ final class HadoopHandover {
     /** Returns the command's exit code. */
     static int run(Config config, StreamFlags flags, JobPaths paths, VarveFiles files) throws IOException {
         if (flags.totalOrder) {
-            throw FsException.of(Code.EOPNOTSUPP, "-totalOrder cannot be used in a job that needs Java classes.");
+            throw FsException.of(Code.EOPNOTSUPP, "-totalOrder cannot be used in a job that needs Java classes or S3.");
         }
         if (new JobProperties(flags.properties).flag(JobProperties.HEADER, false)) {
             throw FsException.of(
-                    Code.EOPNOTSUPP, "%s cannot be used in a job that needs Java classes.", JobProperties.HEADER);
+                    Code.EOPNOTSUPP, "%s cannot be used in a job that needs Java classes or S3.", JobProperties.HEADER);
         }
-        List<ByteString> inputs = paths.inputs(flags.inputs);
+        List<String> given = JobPaths.splitListsWithS3(flags.inputs);
+        List<String> onS3 = given.stream().filter(JobPaths::isOnS3).toList();
+        List<ByteString> inputs = paths.inputs(
+                given.stream().filter(input -> !onS3.contains(input)).toList());
         List<String> arguments = new ArrayList<>();
         BiConsumer<String, @Nullable Object> add = (flag, value) -> {
             if (value != null && !value.equals("")) {
@@ -61,9 +70,13 @@ final class HadoopHandover {
             ClusterPath path = ClusterPath.of(input);
             if (holdsCsv(files, path, files.stat(path))) {
                 // Keep CSV files whole, since Hadoop would split them at a newline inside quotes.
-                properties.put("mapreduce.input.fileinputformat.split.minsize", Long.toString(Long.MAX_VALUE));
+                properties.put(LEAST_SPLIT, Long.toString(Long.MAX_VALUE));
                 break;
             }
+        }
+        if (!onS3.isEmpty()) {
+            // Any of those files may be CSV, and only Hadoop can list them.
+            properties.putIfAbsent(LEAST_SPLIT, Long.toString(Long.MAX_VALUE));
         }
         properties.forEach((key, value) -> add.accept("-D", key + "=" + value));
         add.accept("-files", String.join(",", flags.files));
@@ -77,7 +90,12 @@ final class HadoopHandover {
             }
             add.accept("-input", text(input).replaceAll("[\\\\*?\\[\\]{}]", "\\\\$0"));
         }
-        add.accept("-output", text(paths.resolve(flags.output).toBytes()));
+        onS3.forEach(input -> add.accept("-input", input));
+        add.accept(
+                "-output",
+                JobPaths.isOnS3(flags.output)
+                        ? flags.output
+                        : text(paths.resolve(flags.output).toBytes()));
         flags.singleFiles.forEach(file -> add.accept("-file", file));
         flags.variables.forEach((name, value) -> add.accept("-cmdenv", name + "=" + value));
         add.accept("-mapper", flags.mapper);

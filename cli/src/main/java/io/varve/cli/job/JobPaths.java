@@ -35,10 +35,29 @@ final class JobPaths {
         mounts = Mounts.read();
     }
 
+    /** Whether it names S3, or a list of inputs does. */
+    static boolean isOnS3(String given) {
+        return given.startsWith("s3a://") || given.contains(",s3a://");
+    }
+
+    /** Breaks up the lists that name S3, since their other members are paths in the cluster or a mount. */
+    static List<String> splitListsWithS3(List<String> given) {
+        return given.stream()
+                .flatMap(input -> (isOnS3(input) ? splitAtCommas(input) : List.of(input)).stream())
+                .toList();
+    }
+
     ClusterPath resolve(String given) throws IOException {
-        return given.startsWith(SCHEME + "/")
-                ? ClusterPath.of(EscapedText.bytes(given.substring(SCHEME.length())))
-                : mounts.clusterPath(config, given);
+        if (given.startsWith(SCHEME + "/")) {
+            return ClusterPath.of(EscapedText.bytes(given.substring(SCHEME.length())));
+        }
+        if (given.matches("(?s)[A-Za-z][A-Za-z0-9+.-]*://.*")) {
+            throw FsException.of(
+                    Code.EINVAL,
+                    "%s is not a path in the cluster. 'varve job stream' also takes s3a://, and 'mapred streaming' any of Hadoop's file systems.",
+                    given);
+        }
+        return mounts.clusterPath(config, given);
     }
 
     /** An input that exists is taken literally. Any other is a comma-separated list of globs, as in Hadoop. */

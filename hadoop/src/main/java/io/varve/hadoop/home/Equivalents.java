@@ -32,7 +32,6 @@ final class Equivalents {
             Map.entry("groups", "use 'id -Gn'"),
             Map.entry("fetchdt|dtutil", "use 'varve web token'"),
             Map.entry("checknative|conftest|kdiag|envvars", "use 'varve doctor'"),
-            Map.entry("credential", "run 'hadoop org.apache.hadoop.security.alias.CredentialShell'"),
             Map.entry(
                     "queue|job -set-priority|app(lication)? -(updatePriority|movetoqueue|changeQueue)",
                     "jobs share the cluster fairly, without queues or priorities"),

@@ -31,7 +31,7 @@ public final class HomeMain {
              or    hadoop CLASSNAME [OPTIONS]
 
             On Varve, the subcommands are:
-              hadoop   archive, classpath, distcp, fs, jar, version
+              hadoop   archive, classpath, credential, distcp, fs, jar, version
               hdfs     balancer, dfs, dfsadmin, fsck, getconf, snapshotDiff
               mapred   job, streaming
               yarn     application, logs
@@ -59,6 +59,7 @@ public final class HomeMain {
             case "jar" -> runJar(arguments);
             case "streaming" -> JarMain.runClass("org.apache.hadoop.streaming.HadoopStreaming", arguments);
             case "distcp" -> JarMain.runClass("org.apache.hadoop.tools.DistCp", arguments);
+            case "credential" -> JarMain.runClass("org.apache.hadoop.security.alias.CredentialShell", arguments);
             case "archive" -> JarMain.runClass("org.apache.hadoop.tools.HadoopArchives", arguments);
             case "fs", "dfs" -> exitWith(() -> VarveShell.runInHadoopHome(arguments));
             case "fsck" -> exitWith(() -> new Fsck().start(command, arguments));

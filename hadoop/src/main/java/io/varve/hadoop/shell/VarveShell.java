@@ -1,6 +1,7 @@
 package io.varve.hadoop.shell;
 
 import io.varve.hadoop.fs.VarveFileSystem;
+import io.varve.hadoop.s3.S3Defaults;
 import io.varve.protocol.daemon.NativeLibraries;
 import java.io.IOException;
 import java.util.Collections;
@@ -28,6 +29,7 @@ public final class VarveShell extends FsShell {
     }
 
     public static void main(String[] arguments) throws Exception {
+        S3Defaults.add();
         Configuration conf = new Configuration();
         conf.set(FileSystem.FS_DEFAULT_NAME_KEY, "varve:///");
         HANDED_OVER.forEach(key -> conf.set(key, System.getProperty(key, conf.get(key, ""))));

@@ -5,6 +5,7 @@ import com.google.common.base.Throwables;
 import io.varve.hadoop.fs.HdfsAuthorities;
 import io.varve.hadoop.job.ClassPath;
 import io.varve.hadoop.job.JobJvm;
+import io.varve.hadoop.s3.S3Defaults;
 import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
@@ -31,6 +32,7 @@ public final class JarMain {
     /** JAR [CLASS] ARGS... The cluster is that of {@code $VARVE_CONF}, whatever site files are on the class path. */
     public static void main(String[] given) {
         orFail(() -> runJar(List.of(given), () -> {
+            S3Defaults.add();
             JobJvm.addDefaults();
             logIn();
             // A cluster that cannot be reached gets one sentence, whatever the driver would make of it.
@@ -60,12 +62,13 @@ public final class JarMain {
         setUp();
     }
 
-    private static void setUp() {
+    private static void setUp() throws IOException {
+        S3Defaults.add();
         JobJvm.addDefaultsBelowSiteFiles();
         logIn();
     }
 
-    private static void logIn() {
+    private static void logIn() throws IOException {
         JobJvm.logIn(System.getenv("HADOOP_USER_NAME"));
         VarveClientProvider.replaceYarn();
     }

@@ -1,6 +1,7 @@
 package io.varve.hadoop.submit;
 
 import com.google.protobuf.ByteString;
+import io.varve.client.api.FileStreams;
 import io.varve.client.model.ClusterPath;
 import io.varve.compute.job.JobFolder;
 import io.varve.compute.job.JobLimits;
@@ -10,6 +11,7 @@ import io.varve.hadoop.fs.HdfsAuthorities;
 import io.varve.hadoop.job.Committer;
 import io.varve.hadoop.job.OutputFolder;
 import io.varve.hadoop.job.StagedFiles;
+import io.varve.hadoop.s3.S3Secrets;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
 import java.io.DataOutputStream;
@@ -46,7 +48,7 @@ final class Staging {
      */
     String area() throws IOException {
         String output = driverConf.get(FileOutputFormat.OUTDIR);
-        if (submitter.hasHome() || output == null) {
+        if (submitter.hasHome() || output == null || output.startsWith("s3a:")) {
             submitter.home.require();
             return uri(submitter.home.path().child(AREA));
         }
@@ -70,23 +72,12 @@ final class Staging {
             // Configuration reads its resources lazily, so force that while the stream is open.
             conf.size();
         }
-        if (HdfsAuthorities.recordIn(conf)) {
-            try (OutputStream out = submitter.files.newOutputStream(jobFile)) {
-                conf.writeXml(out);
-            }
-        }
+        completeForTasks(conf, jobFile, folder);
         JobSpec.Builder job = JobSpecs.of(conf).setId(JobIds.inVarve(id)).setOwner(submitter.user);
         job.getHadoopBuilder().setFolder(folder.toBytes()).setJobFile(jobFile.toBytes());
         JobLimits.check(job.build());
         new StagingFolder(submitter.client, job.build())
                 .saveSplits(SplitNames.describe(conf, id, submitted, submitter.racksOfHosts()));
-        // Hadoop always adds one key, for its own shuffle, which Varve does not use.
-        if (credentials.numberOfTokens() + credentials.numberOfSecretKeys() > 1) {
-            try (DataOutputStream out =
-                    new DataOutputStream(submitter.files.newOutputStream(folder.child(StagedFiles.CREDENTIALS)))) {
-                credentials.writeTokenStorageToStream(out);
-            }
-        }
         return setUpAndStart(job, conf, id);
     }
 
@@ -94,6 +85,26 @@ final class Staging {
     void expect(JobID id) throws IOException {
         if (submitter.hasHome()) {
             submitter.deleteUnlessSubmitted(submitter.home.path().child(AREA).child(id.toString()));
+        }
+    }
+
+    /** Adds to the staged files what the tasks need, and only this JVM knows. */
+    private void completeForTasks(JobConf conf, ClusterPath jobFile, ClusterPath folder) throws IOException {
+        boolean recorded = HdfsAuthorities.recordIn(conf);
+        // These are copies, since the driver's committer still looks for its keys where the user put them.
+        Configuration forTasks = new Configuration(conf);
+        Credentials credentials = new Credentials(conf.getCredentials());
+        if (S3Secrets.moveToCredentials(forTasks, credentials) || recorded) {
+            try (OutputStream out = submitter.files.newOutputStream(jobFile)) {
+                forTasks.writeXml(out);
+            }
+        }
+        // Hadoop always adds one key, for its own shuffle, which Varve does not use.
+        if (credentials.numberOfTokens() + credentials.numberOfSecretKeys() > 1) {
+            try (DataOutputStream out = new DataOutputStream(
+                    FileStreams.writing(submitter.files.create(folder.child(StagedFiles.CREDENTIALS), 0600), 0))) {
+                credentials.writeTokenStorageToStream(out);
+            }
         }
     }
 

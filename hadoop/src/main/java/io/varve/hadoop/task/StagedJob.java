@@ -12,6 +12,7 @@ import io.varve.hadoop.fs.HdfsAuthorities;
 import io.varve.hadoop.job.Committer;
 import io.varve.hadoop.job.OutputFolder;
 import io.varve.hadoop.job.StagedFiles;
+import io.varve.hadoop.s3.S3Secrets;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -68,6 +69,7 @@ final class StagedJob {
                 staged.getCredentials().readTokenStorageStream(in);
             }
             UserGroupInformation.getCurrentUser().addCredentials(staged.getCredentials());
+            S3Secrets.install(staged.getCredentials());
         }
         HdfsAuthorities.adoptFrom(staged);
         Limits.init(staged);

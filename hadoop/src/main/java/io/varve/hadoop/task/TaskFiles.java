@@ -3,6 +3,7 @@ package io.varve.hadoop.task;
 import io.varve.compute.job.NonRetryableException;
 import io.varve.hadoop.fs.VarveFileSystem;
 import io.varve.hadoop.job.ClassPath;
+import io.varve.hadoop.s3.S3Defaults;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -53,6 +54,7 @@ final class TaskFiles {
         this.conf = conf;
         conf.set(MRConfig.LOCAL_DIR, TEMPORARY.toString());
         conf.set(MRJobConfig.JOB_LOCAL_DIR, TEMPORARY.toString());
+        conf.set(S3Defaults.BUFFER_FOLDER, TEMPORARY.toString());
         varve.initialize(URI.create("varve:///"), conf);
         if (conf.getJar() != null) {
             org.apache.hadoop.fs.Path jar = new org.apache.hadoop.fs.Path(conf.getJar());
