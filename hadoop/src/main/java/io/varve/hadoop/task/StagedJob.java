@@ -1,5 +1,7 @@
 package io.varve.hadoop.task;
 
+import static org.apache.hadoop.fs.CommonConfigurationKeys.IO_COMPRESSION_CODECS_KEY;
+
 import com.google.common.base.Throwables;
 import io.varve.client.api.VarveFile;
 import io.varve.client.api.VarveFiles;
@@ -18,6 +20,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.net.URLClassLoader;
 import java.sql.SQLException;
+import java.util.Collection;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
@@ -72,6 +75,7 @@ final class StagedJob {
             S3Secrets.install(staged.getCredentials());
         }
         HdfsAuthorities.adoptFrom(staged);
+        dropReplacedCodec();
         Limits.init(staged);
         Plugins.install(staged);
         long timeout = staged.getLong(MRJobConfig.TASK_TIMEOUT, 0);
@@ -169,6 +173,14 @@ final class StagedJob {
                             conf,
                             new TaskAttemptID(new TaskID(id, TaskType.MAP, 0), 0))
                     .run();
+        }
+    }
+
+    /** Every job from a client of release 0.1.0 names that release's zstd codec. Hadoop finds the present one itself. */
+    private void dropReplacedCodec() {
+        Collection<String> codecs = staged.getTrimmedStringCollection(IO_COMPRESSION_CODECS_KEY);
+        if (codecs.remove("io.varve.hadoop.shell.ZstdReader")) {
+            staged.set(IO_COMPRESSION_CODECS_KEY, String.join(",", codecs));
         }
     }
 

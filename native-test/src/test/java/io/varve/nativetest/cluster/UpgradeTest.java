@@ -23,6 +23,8 @@ import org.junit.jupiter.api.Timeout;
 class UpgradeTest {
     private static final Path OLD = Project.root().resolve("target/release/bin/varve");
     private static final Path NEW = Project.launcher();
+    private static final Path EXAMPLES =
+            Project.root().resolve("native-test/target/jobs/hadoop-mapreduce-examples.jar");
     private static final List<String> SERVERS = List.of(
             "chunk-1", "meta-1", "compute-1", "meta-2", "chunk-2", "compute-2", "chunk-3", "compute-3", "meta-3");
     /** Does the same to the mount and to a local folder, until told to stop. Any error ends it. */
@@ -113,6 +115,19 @@ class UpgradeTest {
         }
         assertThat(cluster.processes()).allMatch(TestProcess::isRunning);
         assertThat(cluster.status().getProblemsList()).isEmpty();
+    }
+
+    @Test
+    void aJarJobFromAClientOfTheLastReleaseReadsZstdOnUpgradedDaemons() {
+        run(OLD, "cluster up \"$DIR\" --no-web");
+        cluster.down();
+        cluster.addSetting("system-tasks = true");
+        cluster.up();
+        shell.ok("echo b a b | zstd > \"$MNT/words.zst\"");
+
+        run(OLD, "job jar " + EXAMPLES + " wordcount /words.zst /counts");
+
+        assertThat(shell.ok("cat \"$MNT\"/counts/part-*")).isEqualTo("a\t1\nb\t2\n");
     }
 
     /** One at a time, with a job from the same release after the last. */
