@@ -22,8 +22,10 @@ public final class HdfsAuthorities {
 
     /** In a job's settings and its tasks' system properties, it takes the place of varve.conf's list. */
     private static final String KEY = "fs.varve.hdfs-authorities";
-    /** The home's core-site.xml takes the default file system from this system property. */
+    /** The home's core-site.xml and varve-task.xml take the default file system from this system property. */
     private static final String DEFAULT_FS = "fs.varve.default";
+
+    private static final String VARVE = "varve:///";
 
     private static final String DEFAULT_PORT = ":8020";
 
@@ -73,14 +75,16 @@ public final class HdfsAuthorities {
     }
 
     /**
-     * Writes what paths mean here into a job, since a compute host's varve.conf may list other authorities or none.
-     * Returns false if there was nothing to write.
+     * Writes what paths mean here into a job, since a compute host's varve.conf may list other authorities or none,
+     * and its tasks have no site files. Returns false if there was nothing to write.
      */
     public static boolean recordIn(Configuration job) throws IOException {
         List<String> listed = new HdfsAuthorities(Cluster.configuration(null, job), job).listed;
-        if (listed.isEmpty()) {
+        String siteDefault = FileSystem.getDefaultUri(new Configuration()).toString();
+        if (listed.isEmpty() && siteDefault.equals(VARVE)) {
             return false;
         }
+        job.set(DEFAULT_FS, siteDefault);
         job.set(KEY, String.join(",", listed));
         job.set(FileSystem.FS_DEFAULT_NAME_KEY, FileSystem.getDefaultUri(job).toString());
         return true;
@@ -89,6 +93,8 @@ public final class HdfsAuthorities {
     /** Has this whole JVM follow a job, including code that makes a Configuration of its own. */
     public static void adoptFrom(Configuration job) {
         System.setProperty(KEY, job.get(KEY, ""));
+        System.setProperty(DEFAULT_FS, job.get(DEFAULT_FS, VARVE));
+        Configuration.addDefaultResource("varve-task.xml");
     }
 
     /** {@code hdfs:///} is the default file system if that is an HDFS, and otherwise this cluster. */

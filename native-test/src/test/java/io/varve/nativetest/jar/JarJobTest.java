@@ -134,6 +134,23 @@ class JarJobTest {
 
     @Test
     @Tag("long")
+    void aTasksOwnConfigurationHasTheDefaultFileSystemOfItsDrivers() {
+        assertThat(shell.ok("""
+                hadoop=$(varve hadoop-home)/bin/hadoop
+                echo default-fs > in/one
+                echo '<configuration><property><name>fs.defaultFS</name><value>hdfs://old.invalid</value></property></configuration>' \\
+                  > $LOCAL/core-site.xml
+                $hadoop --config $LOCAL jar $JOBS ${OWN}Scripted $BRIEF -fs varve:/// $D/in $D/unlisted
+                echo "owner $D" >> in/one
+                sed '1i hdfs-authorities = listed.invalid' $VARVE_CONF > $DIR$D.conf
+                VARVE_CONF=$DIR$D.conf $hadoop jar $JOBS ${OWN}Scripted $BRIEF $D/in $D/listed
+                cat {unlisted,listed}/part-*
+                """))
+                .isEqualTo("default-fs\thdfs://old.invalid\ndefault-fs\thdfs://listed.invalid\nowner\troot\n");
+    }
+
+    @Test
+    @Tag("long")
     void aJobSeesHadoopsLibrariesAndItsOwnVersionsWinUnlessItAsksOtherwise() {
         shell.ok("printf 'source %s\\n' " + JACKSON + " com.google.common.base.Ascii > in/one");
         String own = "(?s).*/cache/\\d+/jackson-core.jar\n.*/lib/job/guava.jar\n";

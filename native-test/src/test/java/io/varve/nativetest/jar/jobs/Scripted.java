@@ -8,6 +8,7 @@ import java.nio.file.StandardOpenOption;
 import java.security.PrivilegedExceptionAction;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.io.Text;
@@ -112,6 +113,12 @@ public final class Scripted {
                 case "jvm" -> System.getProperty("user.dir");
                 case "shell" -> shell(argument);
                 case "attempt" -> Integer.toString(context.getTaskAttemptID().getId());
+                case "default-fs" ->
+                    FileSystem.getDefaultUri(new Configuration()).toString();
+                case "owner" ->
+                    FileSystem.get(new Configuration())
+                            .getFileStatus(new Path(argument))
+                            .getOwner();
                 case "system-class" -> systemClass();
                 case "source" -> sourceOf(argument);
                 case "wait" -> {
