@@ -44,6 +44,8 @@ public final class CheckedCopyListing extends CopyListing {
                         .anyMatch(context::shouldPreserve);
         CopyCheck check = new CopyCheck(conf, preserving, permissions, filter::shouldCopy);
         for (Path source : context.getSourcePaths()) {
+            check.requireApart(
+                    source, context.getTargetPath(), context.shouldSyncFolder() || context.shouldOverwrite());
             check.require(source);
         }
         FileChecksums.agreeOnKind(

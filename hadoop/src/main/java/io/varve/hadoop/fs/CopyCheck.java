@@ -52,6 +52,33 @@ public final class CopyCheck {
         }
     }
 
+    /**
+     * Refuses a copy onto or into itself. Hadoop takes two spellings of this cluster for two file systems, so a
+     * migration that is repeated once the old name is listed would succeed without reading the old cluster.
+     *
+     * @param contentsOnly whether a directory's contents go into the target, and not the directory itself
+     */
+    public void requireApart(Path source, Path target, boolean contentsOnly) throws IOException {
+        VarveFileSystem from = VarveFileSystem.behind(source.getFileSystem(conf));
+        VarveFileSystem to = VarveFileSystem.behind(target.getFileSystem(conf));
+        if (from == null
+                || to == null
+                || from.getUri().equals(to.getUri())
+                || !from.isInConfiguredCluster(to.makeQualified(target))) {
+            return;
+        }
+        ClusterPath original = from.inCluster(source);
+        ClusterPath copy = to.inCluster(target);
+        // Only the root has no parent, and every target is below the root.
+        if (copy.startsWith(original)
+                || (copy.equals(original.parent())
+                        && !(contentsOnly && from.getFileStatus(source).isDirectory()))) {
+            throw new IOException(("%s and %s are both in this cluster, so that would be a copy onto or into itself."
+                            + " To reach an HDFS, use a name that hdfs-authorities does not list.")
+                    .formatted(from.makeQualified(source), to.makeQualified(target)));
+        }
+    }
+
     private record Found(ClusterPath path, Stat stat) {}
 
     private void walk(Cluster cluster, VarveFiles files, ClusterPath top) throws IOException {

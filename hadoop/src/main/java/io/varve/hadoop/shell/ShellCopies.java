@@ -32,15 +32,19 @@ final class ShellCopies {
         if (operands.isEmpty() || operands.contains("")) {
             return;
         }
+        PathData target = arguments.get(0).equals("-cp") && operands.size() > 1
+                ? new PathData(operands.get(operands.size() - 1), conf)
+                : null;
         // Set-id bits survive only if the target is on Varve and the owner is preserved too.
-        boolean carriesSetId = arguments.get(0).equals("-cp")
-                && preserved.contains("o")
-                && VarveFileSystem.behind(new PathData(operands.get(operands.size() - 1), conf).fs) != null;
+        boolean carriesSetId = target != null && preserved.contains("o") && VarveFileSystem.behind(target.fs) != null;
         CopyCheck check =
                 new CopyCheck(conf, !preserved.isEmpty(), preserved.matches(".*[pa].*") && !carriesSetId, any -> true);
         for (String pattern : operands.subList(0, Math.max(1, operands.size() - 1))) {
             for (PathData source : PathData.expandAsGlob(pattern, conf)) {
                 if (source.exists) {
+                    if (target != null) {
+                        check.requireApart(source.path, target.path, false);
+                    }
                     check.require(source.path);
                 }
             }
