@@ -33,6 +33,7 @@ public final class HadoopHomeCommand implements Callable<Integer> {
         line.addAll(HadoopJars.jvm(first, List.of(site, HadoopJars.conf().toString())));
         line.add("-Dvarve.hadoop.classpath=" + HadoopJars.withHadoop());
         line.add("-Dvarve.hadoop.tools=" + Path.of(HadoopJars.tool("streaming")).getParent());
+        line.add("-Dvarve.scripted.level=INFO");
         addIfSet(line, "-Dhadoop.root.logger=", variable("HADOOP_ROOT_LOGGER"));
         addIfSet(line, "-Xmx", size("HADOOP_HEAPSIZE"));
         addIfSet(line, "-Xmx", size("HADOOP_HEAPSIZE_MAX"));
@@ -40,6 +41,8 @@ public final class HadoopHomeCommand implements Callable<Integer> {
         List<String> own = Splitter.onPattern("\\s+")
                 .omitEmptyStrings()
                 .splitToList(variable("HADOOP_OPTS") + " " + variable("HADOOP_CLIENT_OPTS"));
+        // A site's options were written for Java 8, and name collectors and flags that are gone.
+        line.add("-XX:+IgnoreUnrecognizedVMOptions");
         // Most commands are brief, so they get the flags that start fastest. The user's own replace them.
         line.addAll(own.isEmpty() ? List.of("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1") : own);
         line.add("io.varve.hadoop.home.HomeMain");

@@ -197,9 +197,12 @@ public final class HdfsPaths extends DistributedFileSystem {
         }
     }
 
+    /** HDFS answers with a bare path. */
     @Override
     public Path createSnapshot(Path path, @Nullable String name) throws IOException {
-        return varve == null ? super.createSnapshot(path, name) : varve.createSnapshot(path, name);
+        return varve == null
+                ? super.createSnapshot(path, name)
+                : Path.getPathWithoutSchemeAndAuthority(varve.createSnapshot(path, name));
     }
 
     @Override

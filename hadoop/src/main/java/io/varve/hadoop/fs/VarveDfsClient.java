@@ -25,6 +25,7 @@ import org.apache.hadoop.fs.permission.AclStatus;
 import org.apache.hadoop.fs.permission.FsAction;
 import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.DFSClient;
+import org.apache.hadoop.hdfs.DFSHedgedReadMetrics;
 import org.apache.hadoop.hdfs.DFSOutputStream;
 import org.apache.hadoop.hdfs.client.HdfsClientConfigKeys;
 import org.apache.hadoop.hdfs.client.HdfsDataOutputStream;
@@ -328,6 +329,12 @@ final class VarveDfsClient extends DFSClient {
 
     @Override
     public @Nullable URI getKeyProviderUri() {
+        return null;
+    }
+
+    /** HBase looks for this method by name in the client's own class, and warns if it is absent. */
+    @Nullable
+    DFSHedgedReadMetrics getHedgedReadMetrics() {
         return null;
     }
 

@@ -130,6 +130,11 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         return varve != null && varve.cluster().isConfiguredAs(ROOT);
     }
 
+    /** Whether both this file system and the path, with its scheme, are of that cluster. */
+    public boolean isInConfiguredCluster(Path path) {
+        return cluster().isConfiguredAs(path.toUri());
+    }
+
     void countIn(Statistics shared) {
         statistics = shared;
     }

@@ -41,6 +41,8 @@ public final class JobJvm {
         addDefaults();
         // Hadoop has listed these already, and takes each name only once.
         List.of("./core-site.xml", "./mapred-site.xml").forEach(Configuration::addDefaultResource);
+        // Not left to the file system's class, which a program that starts with FileContext has not loaded.
+        Configuration.addDefaultResource("./varve-home.xml");
     }
 
     /** Hadoop's own login fails for a uid that has no passwd entry. Only root can claim another name. */

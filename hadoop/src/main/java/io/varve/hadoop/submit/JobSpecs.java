@@ -32,6 +32,10 @@ final class JobSpecs {
             MRJobConfig.REDUCE_SKIP_MAXGROUPS,
             MRJobConfig.MR_ENCRYPTED_INTERMEDIATE_DATA);
 
+    /** Sites' settings still name these, with which a later JVM refuses to start. */
+    private static final String JAVA_8_FLAG =
+            "(?<!\\S)-XX:[+-]?(Use(ConcMarkSweep|ParNew|ParallelOld)GC|\\w*CMS\\w*|(Max)?PermSize|PrintGC(Date|Time)Stamps)(=\\w+)?(?!\\S)";
+
     private JobSpecs() {}
 
     static JobSpec.Builder of(JobConf conf) throws IOException {
@@ -69,6 +73,7 @@ final class JobSpecs {
         }
         return JvmSettings.newBuilder()
                 .setOptions(conf.get(optionsKey, conf.get("mapred.child.java.opts", ""))
+                        .replaceAll(JAVA_8_FLAG, "")
                         .replace("<LOG_DIR>", "tmp"))
                 .putAllEnvironment(environment)
                 .build();

@@ -35,6 +35,7 @@ import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.security.authorize.AccessControlList;
 import org.apache.hadoop.security.token.Token;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** Varve's scheduler as Hadoop's client sees a cluster. It has no queues, priorities or tokens. */
 final class VarveClientProtocol implements ClientProtocol {
@@ -77,6 +78,9 @@ final class VarveClientProtocol implements ClientProtocol {
     @Override
     public JobStatus submitJob(JobID id, String folder, Credentials credentials) throws IOException {
         JobSpec job = staging().submit(id, new Path(folder), credentials);
+        // Scripts and schedulers look for this line of YARN's, to learn what to kill.
+        LoggerFactory.getLogger("org.apache.hadoop.yarn.client.api.impl.YarnClientImpl")
+                .info("Submitted application {}", id.toString().replace("job_", "application_"));
         return inHadoop(io.varve.compute.wire.JobStatus.newBuilder()
                 .setId(job.getId())
                 .setName(job.getName())

@@ -39,7 +39,7 @@ final class TaskFiles {
     private final JobConf conf;
     private final boolean asSubmitted;
     private final ClassPath classPath = new ClassPath();
-    private final FileSystem varve = new VarveFileSystem();
+    private final VarveFileSystem varve = new VarveFileSystem();
     private final Set<Path> given;
     private int copies;
 
@@ -147,7 +147,7 @@ final class TaskFiles {
 
     /** Any file system but Varve needs Hadoop's libraries, which otherwise wait until the job's jars have joined. */
     private FileSystem fileSystemOf(org.apache.hadoop.fs.Path path) throws IOException {
-        if (varve.getScheme().equals(path.toUri().getScheme()) && path.toUri().getAuthority() == null) {
+        if (varve.isInConfiguredCluster(path)) {
             return varve;
         }
         ClassPath.joinLibraries();

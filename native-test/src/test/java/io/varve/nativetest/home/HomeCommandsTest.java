@@ -30,7 +30,8 @@ class HomeCommandsTest {
     @Test
     void versionAndClassPathNeedNoCluster() {
         Shell alone = shell.with("VARVE_CONF", "/absent");
-        assertThat(alone.ok("hadoop version")).startsWith("Hadoop 3.5.0\n");
+        assertThat(alone.ok("mkdir links; ln -s $HADOOP_HOME/bin/* links; links/hadoop version"))
+                .startsWith("Hadoop 3.5.0\n");
         assertThat(alone.ok("HADOOP_CLASSPATH=/mine.jar hadoop classpath"))
                 .matches("[^:]*/etc/hadoop:[^:]*/varve-hadoop.jar:.*:/mine.jar\n");
         assertThat(alone.ok("yarn classpath --glob"))
@@ -75,6 +76,19 @@ class HomeCommandsTest {
     }
 
     @Test
+    void aCopyOntoOrIntoItselfUnderAnotherNameIsRefused() {
+        assertThat(shell.ok("""
+                mkdir $MNT/self; echo kept > $MNT/self/f
+                refused() { ! hadoop "$@" 2> error && grep -qF 'are both in this cluster' error || { cat error; false; }; }
+                refused distcp -update hdfs://namenode.invalid/self varve:///self
+                refused distcp hdfs://namenode.invalid/self /
+                refused fs -cp /self varve:///self/inner
+                hadoop fs -cp /self varve:///self-copy
+                cat $MNT/self/* $MNT/self-copy/*
+                """)).isEqualTo("kept\nkept\n");
+    }
+
+    @Test
     void namesThatHdfsWouldRefuseWork() {
         assertThat(shell.ok("""
                 mkdir $MNT/odd; echo 1 > $MNT/odd/12:00; echo 2 > $MNT/odd/$'\\xff'
@@ -110,12 +124,15 @@ class HomeCommandsTest {
                 echo "<configuration>$(property fs.defaultFS hdfs://namenode.invalid:8020 fs.permissions.umask-mode 077 \\
                   fs.hdfs.impl org.apache.hadoop.hdfs.DistributedFileSystem)</configuration>" > site/core-site.xml
                 echo "<configuration>$(property dfs.replication 2)</configuration>" > site/hdfs-site.xml
-                echo 'export JAVA_HOME=/usr/lib/jvm/java-8' > site/hadoop-env.sh
+                echo 'export JAVA_HOME=/usr/lib/jvm/java-8 HADOOP_CLIENT_OPTS=-XX:MaxPermSize=512m' > site/hadoop-env.sh
                 export HADOOP_OPTS=-Djdk.net.hosts.file=/dev/null
                 hadoop --config site fs -touchz /site/f
                 HADOOP_CONF_DIR=site hadoop fs -stat '%a %r' /site/f
                 hdfs --config site getconf -confKey fs.defaultFS
                 """)).isEqualTo("600 2\nhdfs://namenode.invalid:8020\n");
+        assertThat(shell.run("sed -i 's/$/\\r/' site/hadoop-env.sh; hadoop --config site version")
+                        .stderr())
+                .contains("hadoop-env.sh has Windows line ends");
     }
 
     @Test
@@ -186,6 +203,7 @@ class HomeCommandsTest {
                 snapshotDiff: /snap has no snapshot named 'sunday'.
                 1
                 255
+                Deleted snapshot monday under hdfs://nameservice1/snap
                 Disallowing snapshot on /snap succeeded
                 """);
     }

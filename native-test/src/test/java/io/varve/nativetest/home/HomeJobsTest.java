@@ -19,7 +19,7 @@ class HomeJobsTest {
     static void start() {
         home = new HomeFixture();
         shell = home.shell.within(Duration.ofMinutes(4));
-        shell.ok("mkdir $MNT/in; printf 'b\\na\\nb\\n' > $MNT/in/words");
+        shell.ok("mkdir $MNT/in; printf 'b\\na\\nb\\n' > $MNT/in/words; echo 'uniq -c' > $MNT/count");
     }
 
     @AfterAll
@@ -31,13 +31,15 @@ class HomeJobsTest {
     void aStreamingJobIsFollowedByMapredAndYarn() {
         String job = shell.ok("""
                 hadoop jar $HADOOP_HOME/share/hadoop/tools/lib/hadoop-streaming-*.jar -Dmapreduce.job.{name=counting,maps=1} \\
-                  -input hdfs://namenode.invalid/in -output /counted -reducer 'uniq -c' \\
-                  -mapper 'sh -c "echo reading $mapreduce_map_input_file >&2; cat"' 2> log || { cat log >&2; exit 1; }
+                  -files hdfs://namenode.invalid/count -input hdfs://namenode.invalid/in -output /counted -reducer 'sh count' \\
+                  -mapper 'sh -c "echo reading $mapreduce_map_input_file >&2; cat"' &> log || { cat log >&2; exit 1; }
                 sed -n 's/.*Running job: //p' log
                 """).strip();
         String application = job.replace("job_", "application_");
         Shell asking = shell.with("JOB", job).with("APP", application);
 
+        assertThat(shell.ok("cat log"))
+                .contains("Submitted application " + application + "\n", "Output directory: /counted\n");
         assertThat(shell.ok("awk '{ print $1, $2 }' $MNT/counted/part-*")).isEqualTo("1 a\n2 b\n");
         assertThat(asking.ok("mapred job -status $JOB"))
                 .contains("Job: " + job + "\n", "Job state: SUCCEEDED\n", "HDFS: Number of bytes read=");
@@ -51,6 +53,32 @@ class HomeJobsTest {
                 .contains("\tState : FINISHED\n\tFinal-State : SUCCEEDED\n");
         assertThat(asking.ok("yarn logs -applicationId $APP"))
                 .contains("LogType:stderr\n", "reading hdfs://namenode.invalid/in/words\n", "End of LogType:stderr\n");
+    }
+
+    /** The folder names YARN, its archive and Java 8's flags. The hosts file keeps the JVM from a name server. */
+    @Test
+    void theOldClustersFolderLeadsOnlyToVarve() {
+        assertThat(shell.ok("""
+                mkdir old
+                settings() { echo "<configuration>$(printf '<property><name>%s</name><value>%s</value></property>' "$@")</configuration>"; }
+                settings fs.defaultFS hdfs://nameservice1 > old/core-site.xml
+                settings mapreduce.framework.name yarn mapreduce.map.java.opts -XX:+UseConcMarkSweepGC \\
+                  mapreduce.application.framework.path '/hdp/${hdp.version}/mapreduce.tar.gz#mr' > old/mapred-site.xml
+                echo "127.0.0.1 localhost $HOSTNAME" > hosts
+                export HADOOP_CONF_DIR=$PWD/old HADOOP_OPTS=-Djdk.net.hosts.file=$PWD/hosts
+                cat > Mkdir.java <<'END'
+                import org.apache.hadoop.fs.*;
+                public class Mkdir {
+                  public static void main(String[] path) throws Exception { FileContext.getFileContext().mkdir(new Path(path[0]), null, true); }
+                }
+                END
+                classpath=$(hadoop classpath)
+                javac -proc:none -cp "$classpath" Mkdir.java
+                HADOOP_CLASSPATH=. hadoop Mkdir /moved
+                hadoop distcp /in/words /moved/by-command >&2
+                java $HADOOP_OPTS -cp "$classpath" org.apache.hadoop.tools.DistCp /in/words /moved/by-class-path >&2
+                cat $MNT/moved/by-{command,class-path}
+                """)).isEqualTo("b\na\nb\nb\na\nb\n");
     }
 
     @Test
