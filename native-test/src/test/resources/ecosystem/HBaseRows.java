@@ -39,7 +39,7 @@ public class HBaseRows {
                 acknowledged.add(row);
                 onHeir += doomed.equals(locator.getRegionLocation(Bytes.toBytes(0)).getServerName()) ? 0 : 1;
             }
-            System.err.println(acknowledged.size() + " rows were acknowledged");
+            System.err.println(acknowledged.size() + " rows were acknowledged, " + (acknowledged.size() - 400) + " of them by a server that had been declared dead.");
             table.getScanner(new Scan()).forEach(found -> acknowledged.remove(Bytes.toInt(found.getRow())));
             System.out.println(acknowledged.size() + " lost");
         }

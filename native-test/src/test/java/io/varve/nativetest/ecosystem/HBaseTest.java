@@ -36,6 +36,8 @@ class HBaseTest extends SandboxedTest {
                         + "-Dzookeeper.admin.enableServer=false org.apache.zookeeper.server.ZooKeeperServerMain 2181 zookeeper");
         sandbox.awaitLine("zookeeper", "binding to port");
         sandbox.daemon("master", JAVA + "org.apache.hadoop.hbase.master.HMaster start");
+        // A region server that comes too early would wait a whole heartbeat to try again.
+        sandbox.awaitLine("master", "Waiting on regionserver count");
         sandbox.daemon("region-1", JAVA + "org.apache.hadoop.hbase.regionserver.HRegionServer start");
         sandbox.daemon("region-2", JAVA + "org.apache.hadoop.hbase.regionserver.HRegionServer start");
         sandbox.awaitLine("master", "Master has completed initialization");
@@ -43,6 +45,7 @@ class HBaseTest extends SandboxedTest {
         sandbox.set("PROGRAM", Project.root().resolve("native-test/src/test/resources/ecosystem/HBaseRows.java"));
         assertThat(sandbox.ok(JAVA + "\"$PROGRAM\" 2> rows.log || { tail -n 30 rows.log >&2; exit 1; }"))
                 .isEqualTo("0 lost\n");
+        System.out.print(sandbox.ok("grep 'rows were acknowledged' rows.log"));
 
         String heir = sandbox.ok("grep -L \"recovered the file's lease\" region-?.log || true")
                 .strip()

@@ -48,6 +48,25 @@ class HadoopToolsTest extends SandboxedTest {
         assertThat(sandbox.ok(distCp)).contains("Files Skipped=4").doesNotContain("Files Copied");
     }
 
+    /** The steps of docs/hadoop.md, with the copy on the compute daemons. */
+    @Test
+    void theHomeCopiesFromHdfsAndThenTakesOverItsName() throws IOException {
+        hadoop.startHdfs();
+        sandbox.set("HDFS", RealHadoop.HDFS);
+        assertThat(sandbox.ok("""
+                export HADOOP_HOME=$(varve hadoop-home)
+                export PATH=$HADOOP_HOME/bin:$PATH
+                hadoop fs -put tree $HDFS/tree
+                hadoop fs -chown -R nobody:nogroup $HDFS/tree
+                [[ ! -e $MNT/tree ]]
+                hadoop distcp -update -pugpaxt $HDFS/tree varve:///tree
+                diff -r tree $MNT/tree
+                kill $(< namenode.pid)
+                sed -i "s|^hdfs-authorities.*|hdfs-authorities = $HDFS|" "$VARVE_CONF"
+                hadoop fs -stat '%u %b' $HDFS/tree/large
+                """)).isEqualTo("nobody 9000001\n");
+    }
+
     @Test
     void distCpReplaysTheDifferenceBetweenTwoSnapshots() {
         sandbox.ok("""

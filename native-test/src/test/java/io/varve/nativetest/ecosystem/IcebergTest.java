@@ -15,7 +15,7 @@ class IcebergTest extends SandboxedTest {
         sandbox.ok("""
                 javac -proc:none -d classes -cp "$($HADOOP_HOME/bin/hadoop classpath)" "$PROGRAM"
                 jar cfe commits.jar IcebergCommits -C classes .
-                iceberg() { $HADOOP_HOME/bin/hadoop jar commits.jar "$@"; }
+                iceberg() { $HADOOP_HOME/bin/hadoop --loglevel ERROR jar commits.jar "$@"; }
                 iceberg create hdfs://namenode:8020/table
                 for authority in namenode:8020 namenode nameservice1; do
                   iceberg append hdfs://$authority/table $authority > "$authority.committed" & writers+=($!)
