@@ -1,5 +1,6 @@
 package io.varve.hadoop.s3;
 
+import java.io.IOException;
 import java.util.Set;
 import java.util.TreeSet;
 import org.apache.hadoop.conf.Configuration;
@@ -25,14 +26,13 @@ final class AwsEnvironment {
     private AwsEnvironment() {}
 
     /** Carries the first keys that the job's providers find there, and has the tasks look for them in system properties. */
-    static void carry(Configuration job, Credentials credentials) {
+    static void carry(Configuration job, Credentials credentials) throws IOException {
         carryEndpoint(job);
         Set<String> chains = new TreeSet<>(
                 job.getValByRegex("^fs\\.s3a\\..*credentials\\.provider$").keySet());
         for (String chain : chains) {
             for (String provider : job.getTrimmedStrings(chain)) {
-                if (provider.endsWith(".SimpleAWSCredentialsProvider")
-                        && !job.getTrimmed("fs.s3a.secret.key", "").isEmpty()) {
+                if (provider.endsWith(".SimpleAWSCredentialsProvider") && hasOwnKey(job)) {
                     break;
                 }
                 AwsCredentials keys = localKeys(provider, job);
@@ -44,6 +44,12 @@ final class AwsEnvironment {
                 }
             }
         }
+    }
+
+    /** In a key store or in the settings. */
+    private static boolean hasOwnKey(Configuration job) throws IOException {
+        char[] key = job.getPassword("fs.s3a.secret.key");
+        return key != null && !new String(key).isBlank();
     }
 
     /** Otherwise the tasks would go to Amazon, while the driver went to the store that AWS_ENDPOINT_URL names. */

@@ -52,10 +52,9 @@ public final class S3Secrets {
         if (usesS3) {
             AwsEnvironment.carry(job, credentials);
         }
-        for (String key : secrets) {
-            put(credentials, key, job.get(key));
-            job.unset(key);
-        }
+        // One may refer to another, so all are read before any is removed.
+        secrets.forEach(key -> put(credentials, key, job.get(key)));
+        secrets.forEach(job::unset);
         if (!secrets.isEmpty()) {
             String path = CredentialProviderFactory.CREDENTIAL_PROVIDER_PATH;
             job.set(path, job.getTrimmed(path, "").replaceFirst("(?<=.)$", ",") + "user:///");

@@ -10,10 +10,13 @@ import java.nio.file.Path;
 import java.security.PrivilegedExceptionAction;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.s3a.S3AUtils;
+import org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider;
 import org.apache.hadoop.fs.s3a.auth.ProfileAWSCredentialsProvider;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.security.alias.CredentialProvider;
+import org.apache.hadoop.security.alias.CredentialProviderFactory;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -25,6 +28,8 @@ class S3SecretsTest {
     void keysLeaveTheConfigurationAndS3aStillFindsThem() throws Exception {
         job.set("fs.s3a.secret.key", "quince");
         job.set("fs.s3a.bucket.lake.secret.key", "medlar");
+        job.set("fs.s3a.bucket.mere.secret.key", "${fs.s3a.secret.key}");
+        job.set("fs.s3a.bucket.tarn.secret.key", "${fs.s3a.bucket.lake.secret.key}");
 
         assertThat(S3Secrets.moveToCredentials(job, credentials)).isTrue();
 
@@ -33,10 +38,12 @@ class S3SecretsTest {
         assertThat(staged.toString()).doesNotContain("quince", "medlar");
         assertThat(secretInTask("pond")).isEqualTo("quince");
         assertThat(secretInTask("lake")).isEqualTo("medlar");
+        assertThat(secretInTask("mere")).isEqualTo("quince");
+        assertThat(secretInTask("tarn")).isEqualTo("medlar");
     }
 
     @Test
-    void aProfileGoesOnlyToAJobThatUsesS3(@TempDir Path folder) throws IOException {
+    void aProfileGoesOnlyToAJobThatUsesS3AndHasNoOtherKeys(@TempDir Path folder) throws IOException {
         Path profiles = Files.writeString(folder.resolve("credentials"), """
                 [etl]
                 aws_access_key_id = ada
@@ -51,6 +58,19 @@ class S3SecretsTest {
         assertThat(credentials.getAllSecretKeys()).isEmpty();
 
         job.set("input", "s3a://lake/in");
+        Configuration withStore = new Configuration(job);
+        withStore.set(
+                "fs.s3a.aws.credentials.provider",
+                SimpleAWSCredentialsProvider.NAME + "," + ProfileAWSCredentialsProvider.NAME);
+        withStore.set(
+                CredentialProviderFactory.CREDENTIAL_PROVIDER_PATH, "localjceks://file" + folder.resolve("s3.jceks"));
+        CredentialProvider store =
+                CredentialProviderFactory.getProviders(withStore).get(0);
+        store.createCredentialEntry("fs.s3a.secret.key", "medlar".toCharArray());
+        store.flush();
+        S3Secrets.moveToCredentials(withStore, credentials);
+        assertThat(credentials.getAllSecretKeys()).isEmpty();
+
         assertThat(S3Secrets.moveToCredentials(job, credentials)).isTrue();
 
         assertThat(credentials.getSecretKey(new Text(S3Secrets.SESSION_TOKEN)))
