@@ -96,8 +96,15 @@ public final class SnapshotDiff {
     public static List<Change> between(
             VarveFiles files, ClusterPath directory, ByteString from, ByteString to, boolean withRanges)
             throws FsException {
-        TreeDifference difference =
-                new TreeDifference(files.fs().async(), state(files, directory, from), state(files, directory, to));
+        return between(files, directory, from, to, withRanges, TreeDifference.UNLIMITED);
+    }
+
+    /** Fails with E2BIG if the changes would take more than about {@code maxBytes} of heap. */
+    public static List<Change> between(
+            VarveFiles files, ClusterPath directory, ByteString from, ByteString to, boolean withRanges, long maxBytes)
+            throws FsException {
+        TreeDifference difference = new TreeDifference(
+                files.fs().async(), state(files, directory, from), state(files, directory, to), maxBytes);
         return new SnapshotDiff(difference, files.fs().blocking, withRanges).run();
     }
 

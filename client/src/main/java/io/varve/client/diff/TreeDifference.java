@@ -22,6 +22,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -35,9 +36,18 @@ import org.jspecify.annotations.Nullable;
  * <p>Either state may be the present. The pages are then of different moments, and may contradict each other.
  */
 public final class TreeDifference {
+    public static final long UNLIMITED = Long.MAX_VALUE;
+
+    /** Estimates of the heap that a caller needs to keep one inode or name, and its path in several forms. */
+    private static final int BYTES_PER_ITEM = 1024;
+
+    private static final int BYTES_PER_PATH_BYTE = 8;
+
     private final AsyncFs fs;
     private final @Nullable Stat before;
     private final Stat after;
+    private final long maxBytes;
+    private final AtomicLong fetchedBytes = new AtomicLong();
 
     /**
      * A changed inode under one of its names in the second tree.
@@ -76,6 +86,12 @@ public final class TreeDifference {
 
     /** Each is the directory as a snapshot shows it, or as it is. With no first state, everything is new. */
     public TreeDifference(AsyncFs fs, @Nullable Stat before, Stat after) {
+        this(fs, before, after, UNLIMITED);
+    }
+
+    /** Refuses another page, with E2BIG, once keeping the inodes and names so far would take about that much heap. */
+    public TreeDifference(AsyncFs fs, @Nullable Stat before, Stat after, long maxBytes) {
+        this.maxBytes = maxBytes;
         this.fs = fs;
         this.before = before;
         this.after = after;
@@ -158,6 +174,7 @@ public final class TreeDifference {
         }
         return ask(waiter, request).thenApply(answer -> {
             List<Node> nodes = nodes(answer);
+            count(young, answer.reply().getDifference().getNamesCount());
             return page(answer, DifferencePage::getNamesList, name -> {
                 Node added = name.hasAdded() ? nodes.get(name.getAdded()) : null;
                 return new Entry(
@@ -191,6 +208,9 @@ public final class TreeDifference {
     }
 
     private CompletableFuture<Answer> ask(Waiter waiter, Difference.Builder request) {
+        if (fetchedBytes.get() > maxBytes) {
+            return CompletableFuture.failedFuture(FsException.of(Code.E2BIG, "The difference is too large."));
+        }
         return fs.session()
                 .ask(waiter, fs.request().setDifference(request))
                 .exceptionallyCompose(Async.recovering(failure -> {
@@ -207,12 +227,21 @@ public final class TreeDifference {
         return old == null ? request : request.setBefore(old.handle());
     }
 
-    private static List<Node> nodes(Answer answer) {
+    /** Adds items that have the node's path, or lie just below it. */
+    private void count(Node node, int items) {
+        if (maxBytes != UNLIMITED) {
+            long pathBytes = node.path().toBytes().size();
+            fetchedBytes.addAndGet(items * (BYTES_PER_ITEM + BYTES_PER_PATH_BYTE * pathBytes));
+        }
+    }
+
+    private List<Node> nodes(Answer answer) {
         List<Node> nodes = new ArrayList<>();
         for (Place place : answer.reply().getDifference().getPlacesList()) {
             Node parent = place.hasParent() ? nodes.get(place.getParent()) : null;
             nodes.add(new Node(parent, place, answer.stats().get(nodes.size())));
         }
+        nodes.forEach(node -> count(node, 1));
         return nodes;
     }
 

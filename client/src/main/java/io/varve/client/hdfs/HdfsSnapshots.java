@@ -33,10 +33,10 @@ public final class HdfsSnapshots {
         return DEFAULT_NAME.format(ZonedDateTime.now(ZoneId.systemDefault()));
     }
 
-    /** Both "" and "." name the present state. */
-    public static List<DiffEntry> diff(VarveFiles files, ClusterPath directory, ByteString from, ByteString to)
-            throws FsException {
-        return SnapshotDiff.between(files, directory, state(from), state(to)).stream()
+    /** Both "" and "." name the present state. Fails with E2BIG if it needs more than about {@code maxBytes} of heap. */
+    public static List<DiffEntry> diff(
+            VarveFiles files, ClusterPath directory, ByteString from, ByteString to, long maxBytes) throws FsException {
+        return SnapshotDiff.between(files, directory, state(from), state(to), false, maxBytes).stream()
                 .map(HdfsSnapshots::entry)
                 .toList();
     }

@@ -34,8 +34,8 @@ final class Snapshots {
 
     static SnapshotDiffReport diff(VarveFiles files, ClusterPath directory, String from, String to) throws IOException {
         List<SnapshotDiffReport.DiffReportEntry> entries = new ArrayList<>();
-        for (HdfsSnapshots.DiffEntry entry :
-                HdfsSnapshots.diff(files, directory, state(files, directory, from), state(files, directory, to))) {
+        for (HdfsSnapshots.DiffEntry entry : HdfsSnapshots.diff(
+                files, directory, state(files, directory, from), state(files, directory, to), Long.MAX_VALUE)) {
             entries.add(new SnapshotDiffReport.DiffReportEntry(
                     SnapshotDiffReport.DiffType.valueOf(entry.type()),
                     entry.source().toByteArray(),

@@ -129,6 +129,19 @@ class SnapshotRestoreTest {
     }
 
     @Test
+    void aDiffStopsAtTheMemoryThatItWasGiven() throws FsException {
+        shell.ok("mkdir a b");
+        snapshot();
+        shell.ok("touch {a,b}/{1..100}");
+        ByteString from = ByteString.copyFromUtf8("s");
+
+        assertThat(SnapshotDiff.between(client.files(), top, from, ByteString.EMPTY, false, 1 << 20))
+                .hasSize(202);
+        assertThatThrownBy(() -> SnapshotDiff.between(client.files(), top, from, ByteString.EMPTY, false, 100_000))
+                .hasMessageContaining("too large");
+    }
+
+    @Test
     void whatCannotBeRestoredIsRefusedBeforeAnythingChanges() throws FsException {
         shell.ok("mkdir d; touch d/f");
         snapshot();

@@ -40,6 +40,9 @@ public final class Logins {
     /** Hadoop's client fetches one for every program that it runs in. */
     static final int MAX_DELEGATIONS_PER_USER = 10_000;
 
+    /** For all users together, so that they fit in the daemon's heap. */
+    static final int MAX_DELEGATIONS = 50_000;
+
     /** Applies separately to links, browsers' logins and tokens. */
     static final int MAX_PER_USER = 100;
 
@@ -155,6 +158,13 @@ public final class Logins {
      */
     private ByteString keep(Login login) throws IOException {
         forget(matching(this::hasExpired));
+        if (login.hasDelegation()
+                && Maps.filterValues(logins, Login::hasDelegation).size() >= MAX_DELEGATIONS) {
+            throw FsException.of(
+                    Code.EDQUOT,
+                    "This web daemon holds %d delegation tokens, which is the limit; cancel some, or wait for them to end.",
+                    MAX_DELEGATIONS);
+        }
         Optional<String> oldest = surplus(logins, login);
         if (oldest.isPresent() && !login.getBrowser()) {
             throw FsException.of(

@@ -1,5 +1,6 @@
 package io.varve.web.webhdfs;
 
+import com.google.common.util.concurrent.Uninterruptibles;
 import com.google.protobuf.ByteString;
 import io.varve.client.api.Snapshots;
 import io.varve.client.hdfs.HdfsSnapshots;
@@ -14,13 +15,24 @@ import io.varve.protocol.wire.Handle;
 import io.varve.protocol.wire.SnapshotReport;
 import io.varve.web.files.UserFiles;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Semaphore;
 
 /** The WebHDFS operations on snapshots. */
 record SnapshotOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     private static final String NAME = "snapshotname";
     private static final String OLD_NAME = "oldsnapshotname";
+
+    /** A difference is held whole, so those under way may take only half of the daemon's heap between them. */
+    private static final int DIFFS_AT_ONCE = 2;
+
+    private static final long DIFF_BYTES = Runtime.getRuntime().maxMemory() / 2 / DIFFS_AT_ONCE;
+    private static final Semaphore DIFFS = new Semaphore(DIFFS_AT_ONCE, true);
+
+    /** Hadoop's client waits a minute for an answer. */
+    private static final Duration DIFF_WAIT = Duration.ofSeconds(30);
 
     /** Any directory can have snapshots already. */
     void allow() throws IOException {
@@ -97,9 +109,27 @@ record SnapshotOperations(Exchange exchange, UserFiles user, ClusterPath path) {
     }
 
     void diff() throws IOException {
+        if (!Uninterruptibles.tryAcquireUninterruptibly(DIFFS, DIFF_WAIT)) {
+            throw FsException.of(Code.EBUSY, "The web daemon is busy comparing other snapshots; try again.");
+        }
+        try {
+            sendDiff();
+        } catch (FsException e) {
+            throw e.code() != Code.E2BIG
+                    ? e
+                    : FsException.of(
+                            Code.E2BIG,
+                            "%s has more changes than the web daemon can hold; compare it through varve://, or with 'varve snapshot diff'.",
+                            path);
+        } finally {
+            DIFFS.release();
+        }
+    }
+
+    private void sendDiff() throws IOException {
         ByteString from = exchange.target().bytes(OLD_NAME);
         ByteString to = exchange.target().bytes(NAME);
-        List<HdfsSnapshots.DiffEntry> entries = HdfsSnapshots.diff(user.files(), path, from, to);
+        List<HdfsSnapshots.DiffEntry> entries = HdfsSnapshots.diff(user.files(), path, from, to, DIFF_BYTES);
         exchange.streamJson(json -> {
             json.beginObject().name("SnapshotDiffReport").beginObject();
             json.name("snapshotRoot").value(path.toString());

@@ -16,7 +16,7 @@ import java.util.Map;
  * @param secret that of the caller's login, with which a new token ends; empty if the daemon keeps no login for them
  */
 public record TokenOperations(Exchange exchange, Logins logins, Login caller, ByteString secret) {
-    private static final int MAX_RENEWER_CHARACTERS = 1024;
+    private static final int MAX_RENEWER_CHARACTERS = 256;
 
     void get() throws IOException {
         requireNotDelegated("fetch");

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.protobuf.ByteString;
 import io.varve.protocol.wire.Caller;
+import io.varve.web.wire.Login;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -15,6 +16,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -139,6 +141,23 @@ class LoginsTest {
         revoked.add(7L);
 
         assertThat(List.of(ofEnded, ofRevoked)).allMatch(secret -> logins.find(secret) == null);
+    }
+
+    @Test
+    @Tag("long")
+    void allUsersTogetherHoldALimitedNumberOfDelegationTokens() throws IOException {
+        Login ada = logins.find(logins.newToken(ADA, 0, DAY));
+        byte[] delegation =
+                logins.find(logins.delegate(ada, ByteString.EMPTY, "")).toByteArray();
+        for (int i = 1; i < Logins.MAX_DELEGATIONS; i++) {
+            Files.write(folder.resolve(Integer.toString(i)), delegation);
+        }
+        restart();
+        Login ben = logins.find(logins.newToken(BEN, 0, DAY.multipliedBy(2)));
+
+        assertThatThrownBy(() -> logins.delegate(ben, ByteString.EMPTY, "")).hasMessageContaining("which is the limit");
+        now = now.plus(Logins.DELEGATION_LIFE);
+        assertThat(logins.find(logins.delegate(ben, ByteString.EMPTY, ""))).isNotNull();
     }
 
     private void restart() throws IOException {
