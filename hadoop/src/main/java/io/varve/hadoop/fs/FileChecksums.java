@@ -61,7 +61,7 @@ final class FileChecksums {
         Set<String> others = new HashSet<>();
         for (Path end : ends) {
             FileSystem fs = end.getFileSystem(job);
-            if (fs instanceof VarveFileSystem) {
+            if (VarveFileSystem.behind(fs) != null) {
                 varve.add(fs);
             } else {
                 others.add(fs.getUri().getScheme());

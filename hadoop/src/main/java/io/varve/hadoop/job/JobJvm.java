@@ -46,10 +46,11 @@ public final class JobJvm {
     }
 
     /** Hadoop's own login fails for a uid that has no passwd entry. Only root can claim another name. */
-    public static void logIn(@Nullable String claimed) {
+    public static void logIn(@Nullable String claimed) throws IOException {
         int uid = LocalUsers.self().getUid();
         String user = uid == 0 && claimed != null && !claimed.isEmpty() ? claimed : UserNames.user(uid);
         UserGroupInformation.setConfiguration(new Configuration(false));
         UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(user));
+        EnvironmentTokens.giveTo(UserGroupInformation.getLoginUser());
     }
 }
