@@ -36,8 +36,6 @@ class HBaseTest extends SandboxedTest {
                         + "-Dzookeeper.admin.enableServer=false org.apache.zookeeper.server.ZooKeeperServerMain 2181 zookeeper");
         sandbox.awaitLine("zookeeper", "binding to port");
         sandbox.daemon("master", JAVA + "org.apache.hadoop.hbase.master.HMaster start");
-        // A region server that comes too early would wait a whole heartbeat to try again.
-        sandbox.awaitLine("master", "Waiting on regionserver count");
         sandbox.daemon("region-1", JAVA + "org.apache.hadoop.hbase.regionserver.HRegionServer start");
         sandbox.daemon("region-2", JAVA + "org.apache.hadoop.hbase.regionserver.HRegionServer start");
         sandbox.awaitLine("master", "Master has completed initialization");

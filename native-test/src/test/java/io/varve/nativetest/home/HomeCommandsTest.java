@@ -216,10 +216,14 @@ class HomeCommandsTest {
                 for command in 'hdfs dfsadmin -safemode enter' 'hdfs fsck / -delete' 'mapred job -set-priority x LOW'; do
                   $command 2>&1 || echo $?
                 done
-                """))
-                .matches("dfsadmin: 'dfsadmin -safemode enter' is not .*\n255\n"
-                        + "fsck: 'fsck -delete' is not .*'varve fs -rm'.*\n255\n"
-                        + "job: 'job -set-priority' is not .*\n255\n");
+                """)).matches("""
+                dfsadmin: 'dfsadmin -safemode enter' is not .*
+                255
+                fsck: 'fsck -delete' is not .*'varve fs -rm'.*
+                255
+                job: 'job -set-priority' is not .*
+                255
+                """);
     }
 
     @Test
