@@ -1,5 +1,5 @@
 MVN := mvn -B --no-transfer-progress
-SCRIPTS := bin/varve bin/hide-s3-keys.sh hadoop/home/bin/hadoop .ci/run systemd/mount.varve $(wildcard scripts/* systemd/debian/p* compute/src/main/resources/io/varve/compute/process/*.sh)
+SCRIPTS := bin/varve bin/hide-s3-keys.sh hadoop/home/bin/hadoop .ci/run systemd/mount.varve $(wildcard scripts/* native-test/src/test/resources/ecosystem/*.sh systemd/debian/p* compute/src/main/resources/io/varve/compute/process/*.sh)
 TEST_JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java -cp 'native-test/target/test-classes:cli/target/lib/*'
 # For the benchmarks; see docs/performance.md.
 ONLY ?=
