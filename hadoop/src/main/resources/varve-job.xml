@@ -36,6 +36,11 @@
     <value>1</value>
   </property>
   <property>
+    <!-- Under Kerberos, Hadoop submits no job unless it can name a renewer of tokens. -->
+    <name>yarn.resourcemanager.principal</name>
+    <value>varve</value>
+  </property>
+  <property>
     <name>io.file.buffer.size</name>
     <value>65536</value>
   </property>

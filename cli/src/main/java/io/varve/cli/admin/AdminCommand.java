@@ -30,6 +30,7 @@ import picocli.CommandLine.Parameters;
             IdentityCommands.Invite.class,
             IdentityCommands.Identities.class,
             IdentityCommands.Revoke.class,
+            IdentityCommands.Readmit.class,
             IdentityCommands.Roles.class,
             RotateKeysCommand.class,
             EncryptionCommands.Encrypt.class,

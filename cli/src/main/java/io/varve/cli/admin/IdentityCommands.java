@@ -195,8 +195,11 @@ final class IdentityCommands {
 
         private static String state(Identity identity) {
             Instant expiry = Instant.ofEpochMilli(identity.getExpiresMillis());
+            if (Subjects.isKerberos(identity.getSubject()) && !identity.getRevoked()) {
+                return "valid with a ticket";
+            }
             return identity.getRevoked()
-                    ? "revoked"
+                    ? "revoked" + (identity.getReadmittedMillis() == 0 ? "" : ", then readmitted")
                     : (expiry.isAfter(Instant.now()) ? "valid until " : "expired at ") + expiry;
         }
 
@@ -244,6 +247,23 @@ final class IdentityCommands {
         }
     }
 
+    @Command(name = "readmit", description = "Let a revoked user in again by Kerberos, once they have run kinit anew.")
+    static final class Readmit implements Callable<Integer> {
+        @Parameters(paramLabel = "USER", description = "The user's name, not their principal.")
+        private String user = "";
+
+        @Mixin
+        private ConfOption conf = new ConfOption();
+
+        @Override
+        public Integer call() throws IOException {
+            try (ClusterAdmin admin = conf.admin()) {
+                admin.trust(TrustRequest.newBuilder().setReadmit(user.strip()));
+            }
+            return 0;
+        }
+    }
+
     @Command(
             name = "revoke",
             description = {
@@ -253,7 +273,7 @@ final class IdentityCommands {
     static final class Revoke implements Callable<Integer> {
         @Parameters(
                 paramLabel = "NAME",
-                description = "A host, USER, USER@MACHINE, an identity's number, or an unused token.")
+                description = "A host, USER, USER@MACHINE, USER@kerberos, an identity's number, or an unused token.")
         private String name = "";
 
         @Option(names = "--force", description = "Take a number from the audit log that the cluster does not list.")

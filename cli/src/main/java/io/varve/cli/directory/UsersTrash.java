@@ -15,9 +15,9 @@ import io.varve.client.model.UserNames;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
-import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.meta.FileNames;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.TrashItem;
@@ -45,12 +45,13 @@ final class UsersTrash implements AutoCloseable {
         private @Nullable String user;
 
         UsersTrash open() throws FsException {
-            Caller caller = user == null ? LocalUsers.self() : UserNames.caller(user);
-            if (caller.getUid() != LocalUsers.self().getUid()
-                    && LocalUsers.self().getUid() != 0) {
+            Config config = conf.load();
+            Caller self = KerberosPass.self(config);
+            Caller caller = user == null ? self : UserNames.caller(user);
+            if (caller.getUid() != self.getUid() && self.getUid() != 0) {
                 throw FsException.of(Code.EPERM, "Only root may act as another user.");
             }
-            return new UsersTrash(conf.load(), caller);
+            return new UsersTrash(config, caller);
         }
     }
 

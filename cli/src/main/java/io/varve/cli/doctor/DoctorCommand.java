@@ -3,9 +3,11 @@ package io.varve.cli.doctor;
 import io.varve.cli.common.ConfOption;
 import io.varve.cli.common.EncryptionText;
 import io.varve.cli.common.Messages;
+import io.varve.client.model.UserNames;
 import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
 import java.util.concurrent.Callable;
@@ -42,9 +44,15 @@ public final class DoctorCommand implements Callable<Integer> {
     private void checkCluster(Findings findings) throws IOException {
         Config config = conf.load();
         findings.ok("%s is for cluster %s.".formatted(config.file(), config.get(Setting.CLUSTER_ID)));
-        findings.check("disks", new DiskChecks(config));
-        findings.check("encryption", found -> checkKeys(found, config));
-        findings.check("certificates", new CertificateChecks(config));
+        if (KerberosPass.isNeeded(config)) {
+            // No server runs on such a machine, and without a ticket none can be reached.
+            String user = UserNames.user(KerberosPass.self(config).getUid());
+            findings.ok("Your Kerberos ticket makes you %s.".formatted(user));
+        } else {
+            findings.check("disks", new DiskChecks(config));
+            findings.check("encryption", found -> checkKeys(found, config));
+            findings.check("certificates", new CertificateChecks(config));
+        }
         ClusterChecks cluster = new ClusterChecks(config);
         findings.check("reachability", cluster::reachability);
         findings.check("clocks", cluster::clocks);

@@ -6,6 +6,7 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import java.io.FileDescriptor;
@@ -38,18 +39,23 @@ public final class FsCommand {
                 new FileOutputStream(FileDescriptor.out),
                 System.err,
                 Messages.stderrIsTerminal());
-        return run(arguments, caller(), console);
+        return run(arguments, null, console);
     }
 
-    /** Returns the exit code. A command that goes to Hadoop's shell uses the process's streams and user. */
-    public static int run(List<String> given, Caller caller, Console console) {
+    /**
+     * Returns the exit code. A command that goes to Hadoop's shell uses the process's streams and user.
+     *
+     * @param caller null for the process's own user
+     */
+    public static int run(List<String> given, @Nullable Caller caller, Console console) {
         List<String> arguments = new ArrayList<>(given);
         try {
             Path conf = takeConf(arguments);
             if (HadoopShell.isHelp(arguments)) {
                 return HadoopShell.help(arguments);
             }
-            try (OperandResolver names = new OperandResolver(Config.find(conf), caller)) {
+            Config config = Config.find(conf);
+            try (OperandResolver names = new OperandResolver(config, caller != null ? caller : caller(config))) {
                 String name =
                         arguments.get(0).startsWith("-") ? arguments.get(0).substring(1) : "";
                 Invocation run = new Invocation(name, arguments.subList(1, arguments.size()), names, console);
@@ -80,11 +86,11 @@ public final class FsCommand {
         }
     }
 
-    /** As in Hadoop, root may act as the user that HADOOP_USER_NAME names. */
-    private static Caller caller() throws FsException {
+    /** As in Hadoop, root may act as the user that HADOOP_USER_NAME names, except with a Kerberos ticket. */
+    private static Caller caller(Config config) throws FsException {
         String name = System.getenv(HadoopShell.USER_VARIABLE);
-        return name == null || name.isEmpty() || LocalUsers.self().getUid() != 0
-                ? LocalUsers.self()
+        return name == null || name.isEmpty() || LocalUsers.self().getUid() != 0 || KerberosPass.isNeeded(config)
+                ? KerberosPass.self(config)
                 : UserNames.caller(name);
     }
 

@@ -3,11 +3,13 @@ package io.varve.cli.job;
 import com.google.protobuf.ByteString;
 import io.varve.cli.common.ConfOption;
 import io.varve.client.api.VarveClient;
+import io.varve.client.model.UserNames;
 import io.varve.compute.api.JobClient;
 import io.varve.compute.options.JobProperties;
 import io.varve.compute.stream.KeySample;
 import io.varve.compute.wire.JobSpec;
 import io.varve.protocol.config.Config;
+import io.varve.protocol.rpc.KerberosPass;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -40,7 +42,10 @@ final class StreamCommand implements Callable<Integer> {
             if (needsHadoop) {
                 return HadoopHandover.run(config, flags, paths, client.files());
             }
-            JobSpec.Builder job = flags.options().describe(properties);
+            String user = KerberosPass.isNeeded(config)
+                    ? UserNames.user(client.self().getUid())
+                    : System.getProperty("user.name");
+            JobSpec.Builder job = flags.options().describe(properties, user);
             ShippedFiles shipment = ship(new ShippedFiles(job, client.files(), paths));
             properties.refuseUnread();
             job.addAllInputs(paths.inputs(flags.inputs))

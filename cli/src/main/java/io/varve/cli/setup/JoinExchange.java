@@ -5,7 +5,6 @@ import io.varve.protocol.config.Config;
 import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
-import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
 import io.varve.protocol.identity.HostRole;
@@ -47,7 +46,7 @@ record JoinExchange(Credential credential, TrustReply reply) {
         try (Transport transport = new Transport(stranger, TlsIdentity.asGuest(token))) {
             for (int tries = 1; ; tries++) {
                 try (Connection gate = connect(transport, server)) {
-                    check.check(CertificateAuthority.clusterOf(
+                    check.check(Certificates.clusterOf(
                             Objects.requireNonNull(gate.peer().certificate())));
                     TrustReply reply = Waits.await(gate.call(request, TrustReply.parser(), CALL_LIMIT));
                     return new JoinExchange(

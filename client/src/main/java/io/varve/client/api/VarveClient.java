@@ -1,6 +1,7 @@
 package io.varve.client.api;
 
 import com.codahale.metrics.MetricRegistry;
+import com.google.protobuf.ByteString;
 import io.varve.client.async.Waiter;
 import io.varve.client.core.AsyncClient;
 import io.varve.client.session.Deferral;
@@ -9,10 +10,10 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.daemon.Environment;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
-import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.meta.FeatureLevel;
 import io.varve.protocol.meta.LeaderFinder;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.rpc.Transport;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Check;
@@ -45,9 +46,11 @@ public final class VarveClient implements AutoCloseable {
     volatile boolean mayHaveLabels;
 
     private final Transport transport;
+    private final Caller self;
     private final MetricRegistry metrics = new MetricRegistry();
 
-    private VarveClient(Config config, ClientOptions options, Transport transport) throws FsException {
+    private VarveClient(Config config, ClientOptions options, Caller self, Transport transport) throws FsException {
+        this.self = self;
         this.transport = transport;
         core = new AsyncClient(
                 new AsyncClient.Platform(
@@ -76,7 +79,7 @@ public final class VarveClient implements AutoCloseable {
 
     public static VarveClient connect(Config config, ClientOptions options) throws FsException {
         config.get(Setting.META_SERVERS);
-        VarveClient client = new VarveClient(config, options, new Transport(config));
+        VarveClient client = new VarveClient(config, options, KerberosPass.self(config), new Transport(config));
         try {
             Waits.await(client.core.connect(client.blocking, options.connectLimit()));
             return client;
@@ -86,9 +89,14 @@ public final class VarveClient implements AutoCloseable {
         }
     }
 
-    /** Calls by path, as the user who runs this process. */
+    /** The user who runs this process or, on a machine that has not joined, the one whose Kerberos ticket it has. */
+    public Caller self() {
+        return self;
+    }
+
+    /** Calls by path, as {@link #self}. */
     public VarveFiles files() {
-        return new VarveFiles(as(LocalUsers.self()), Limits.ROOT_INODE);
+        return new VarveFiles(as(self), Limits.ROOT_INODE);
     }
 
     /** Calls by inode. Only a node's identity can act as another user; any other stays itself. */
@@ -104,6 +112,11 @@ public final class VarveClient implements AutoCloseable {
     /** Whether the cluster is encrypted at rest, as of the session's last renewal. */
     public boolean isEncrypted() {
         return core.session().isEncrypted();
+    }
+
+    /** A secret for file handles that are passed on over NFS. It is the same on every node, and empty below feature level 2. */
+    public ByteString exportKey() {
+        return core.session().exportKey();
     }
 
     /** The size at which a chunk is sealed. */

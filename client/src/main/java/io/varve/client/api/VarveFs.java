@@ -76,6 +76,14 @@ public final class VarveFs {
         return Waits.await(fs.stat(blocking, inode));
     }
 
+    /**
+     * As {@link #stat}, but always asks the leader, and fails with ESTALE unless the inode is the directory or has a name
+     * below it.
+     */
+    public Stat statBelow(long directory, Handle inode) throws FsException {
+        return Waits.await(fs.statBelow(blocking, directory, inode));
+    }
+
     /** Null if the name is absent. ".." is understood. */
     public @Nullable Stat find(Handle directory, ByteString name) throws FsException {
         return Waits.await(fs.find(blocking, directory, name)).orElse(null);

@@ -78,6 +78,14 @@ public final class AsyncFs {
                 : session.ask(waiter, request().setGetAttributes(inode)).thenApply(Answer::subject);
     }
 
+    public CompletableFuture<Stat> statBelow(Waiter waiter, long directory, Handle inode) {
+        return Async.start(() -> {
+            FeatureLevel.require(session.featureLevel(), FeatureLevel.SECOND, "Finding a file by its number");
+            return session.ask(waiter, request().setGetAttributes(inode).setBelow(directory))
+                    .thenApply(Answer::subject);
+        });
+    }
+
     public CompletableFuture<Optional<Stat>> find(Waiter waiter, Handle directory, ByteString name) {
         MetaCache.Found cached =
                 checked || name.equals(DOT_DOT) ? null : session.cache().lookup(directory.getInode(), name);

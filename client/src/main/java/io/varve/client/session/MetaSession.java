@@ -1,5 +1,6 @@
 package io.varve.client.session;
 
+import com.google.protobuf.ByteString;
 import io.varve.client.async.Async;
 import io.varve.client.async.SerialExecutor;
 import io.varve.client.async.Waiter;
@@ -73,6 +74,10 @@ public final class MetaSession {
     /** Whether the leader takes this client for a node. Only such a one is given delegations. */
     public boolean isNode() {
         return keeper.isNode();
+    }
+
+    public ByteString exportKey() {
+        return keeper.exportKey();
     }
 
     public Duration patience() {

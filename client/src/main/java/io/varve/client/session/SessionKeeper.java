@@ -1,5 +1,6 @@
 package io.varve.client.session;
 
+import com.google.protobuf.ByteString;
 import io.varve.client.async.Async;
 import io.varve.client.async.SerialExecutor;
 import io.varve.protocol.daemon.Environment;
@@ -57,6 +58,7 @@ final class SessionKeeper {
     private volatile boolean encrypted;
     private volatile long blockSize;
     private volatile boolean node;
+    private volatile ByteString exportKey = ByteString.EMPTY;
     private @Nullable SessionEvents events;
     private @Nullable Link link;
     private @Nullable CompletableFuture<Connection> search;
@@ -110,6 +112,10 @@ final class SessionKeeper {
 
     long blockSize() {
         return blockSize;
+    }
+
+    ByteString exportKey() {
+        return exportKey;
     }
 
     boolean isNode() {
@@ -250,6 +256,7 @@ final class SessionKeeper {
     private void attached(Link fresh, Attached reply, Expiry lease) {
         blockSize = reply.getBlockSize();
         node = reply.getNode();
+        exportKey = reply.getExportKey();
         featureLevel = FeatureLevel.of(reply.getFeatureLevel());
         encrypted = reply.getEncrypted();
         registered = true;

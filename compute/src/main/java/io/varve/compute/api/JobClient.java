@@ -20,7 +20,6 @@ import io.varve.protocol.error.Backoff;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.HostRole;
-import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.rpc.Connection;
 import io.varve.protocol.rpc.ConnectionPool;
 import io.varve.protocol.rpc.Transport;
@@ -60,7 +59,7 @@ public final class JobClient implements AutoCloseable {
         patience = config.get(Setting.CLUSTER_WAIT);
         transport = new Transport(config);
         connections = new ConnectionPool(transport.to(HostRole.COMPUTE));
-        user = LocalUsers.self();
+        user = client.self();
         scheduler = new AtomicReference<>();
     }
 

@@ -39,7 +39,7 @@ public record StreamingOptions(
     }
 
     /** The job, without its inputs, output and shipped files. */
-    public JobSpec.Builder describe(JobProperties properties) throws FsException {
+    public JobSpec.Builder describe(JobProperties properties, String user) throws FsException {
         long byProperty = properties.number(JobProperties.REDUCES, 0, 9, 1);
         JobSpec.Builder job = JobSpec.newBuilder()
                 .setName(ShellCommands.nameFor(Objects.toString(mapper, "sort")))
@@ -53,7 +53,7 @@ public record StreamingOptions(
                 .setReducer(command(aggregate || "NONE".equals(reducer) ? null : reducer))
                 .setAggregate(aggregate)
                 .setIgnoreExitStatus(!properties.flag("stream.non.zero.exit.is.failure", true))
-                .putEnvironment("mapreduce_job_user_name", EscapedText.bytes(System.getProperty("user.name")))
+                .putEnvironment("mapreduce_job_user_name", EscapedText.bytes(user))
                 .putAllEnvironment(properties.asVariables());
         variables.forEach((name, value) -> commands.putEnvironment(name, EscapedText.bytes(value)));
         boolean header = properties.flag(JobProperties.HEADER, false);

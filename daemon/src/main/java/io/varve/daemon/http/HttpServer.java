@@ -61,6 +61,10 @@ public final class HttpServer implements AutoCloseable {
 
     public interface Handler {
         void handle(Exchange exchange) throws IOException;
+
+        default int maxHeaderBytes() {
+            return MAX_HEADER_BYTES;
+        }
     }
 
     private HttpServer(ServerTls tls, int maxConnections, int maxRequests, Handler handler) {
@@ -132,7 +136,7 @@ public final class HttpServer implements AutoCloseable {
         channel.config().setAllocator(Transport.BUFFERS).setOption(ChannelOption.SO_KEEPALIVE, true);
         HttpDecoderConfig limits = new HttpDecoderConfig()
                 .setMaxInitialLineLength(MAX_LINE_BYTES)
-                .setMaxHeaderSize(MAX_HEADER_BYTES)
+                .setMaxHeaderSize(handler.maxHeaderBytes())
                 .setHeadersFactory(new FewHeaders())
                 .setTrailersFactory(new FewHeaders())
                 .setMaxChunkSize(MAX_PART_BYTES);

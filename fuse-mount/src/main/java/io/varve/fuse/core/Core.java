@@ -19,11 +19,12 @@ public record Core(
         OpenFiles files,
         FileLocks locks,
         Listings listings,
+        Export export,
         KernelCache cache) {
     private static final Duration STOP_LIMIT = Duration.ofSeconds(5);
 
     /** The cache must be the one to which the client sends its invalidations. */
-    public static Core of(VarveClient client, Handle root, KernelCache cache) {
+    public static Core of(VarveClient client, Handle root, KernelCache cache, boolean nfs) {
         Calls calls = new Calls(client);
         FileLocks locks = new FileLocks(calls);
         return new Core(
@@ -32,7 +33,8 @@ public record Core(
                 new Namespace(root),
                 new OpenFiles(locks),
                 locks,
-                new Listings(root.getInode()),
+                new Listings(root.getInode(), nfs ? new ListingOffsets() : null),
+                new Export(root.getInode(), client.exportKey()),
                 cache);
     }
 

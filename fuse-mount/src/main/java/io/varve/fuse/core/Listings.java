@@ -10,19 +10,22 @@ import io.varve.protocol.meta.InodeNumbers;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** The directories that are open. */
 public final class Listings {
     private final long root;
     private final HandleTable<Listing> table = new HandleTable<>();
+    private final @Nullable ListingOffsets offsets;
 
-    Listings(long root) {
+    Listings(long root, @Nullable ListingOffsets offsets) {
+        this.offsets = offsets;
         this.root = root;
     }
 
     public long open(Stat directory) {
         long parent = directory.inode() == root ? root : directory.attributes().getParent();
-        return table.add(id -> new Listing(directory.handle(), parent));
+        return table.add(id -> new Listing(directory.handle(), parent, offsets));
     }
 
     /** Offers entries from a position to the sink until it is full. It offers none only at the end of the directory. */

@@ -33,6 +33,7 @@ public final class LowLevelDriver implements Driver {
 
     private static final int ASYNC_READ = 1;
     private static final int POSIX_LOCKS = 1 << 1;
+    private static final int EXPORT_SUPPORT = 1 << 4;
     private static final int DONT_MASK = 1 << 6;
     private static final int FLOCK_LOCKS = 1 << 10;
     private static final int AUTO_INVAL_DATA = 1 << 12;
@@ -90,7 +91,7 @@ public final class LowLevelDriver implements Driver {
                 core,
                 new DirectoryPlaces(core.cache(), place -> mounted.join().removeEntry(place)));
         operations.onRaw(Slot.INIT, (userData, connection, b, c, d, e) -> {
-            negotiate(connection);
+            negotiate(connection, WANTED | (core.export().isPossible() ? EXPORT_SUPPORT : 0));
             greeted.complete(null);
         });
         long session = newSession(operations, options);
@@ -121,8 +122,8 @@ public final class LowLevelDriver implements Driver {
         }
     }
 
-    private static void negotiate(long connection) {
-        IO.putInt(connection + WANT, WANTED & IO.getInt(connection + CAPABLE));
+    private static void negotiate(long connection, int wanted) {
+        IO.putInt(connection + WANT, wanted & IO.getInt(connection + CAPABLE));
         IO.putInt(connection + MAX_WRITE, (int)
                 Math.min(MAX_IO_BYTES, Integer.toUnsignedLong(IO.getInt(connection + MAX_WRITE))));
         IO.putInt(connection + MAX_READAHEAD, Integer.MAX_VALUE);

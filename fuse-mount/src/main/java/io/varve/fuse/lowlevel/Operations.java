@@ -6,6 +6,7 @@ import static io.varve.fuse.libc.NativeMemory.string;
 import com.google.protobuf.ByteString;
 import io.varve.client.model.Stat;
 import io.varve.fuse.core.Core;
+import io.varve.fuse.core.Export;
 import io.varve.fuse.core.FileLocks;
 import io.varve.fuse.core.Namespace;
 import io.varve.fuse.core.OpenFile;
@@ -199,6 +200,10 @@ final class Operations {
 
     private void lookup(Request request, long parent, long name) throws FsException {
         DirectoryPlaces.Place place = place(parent, name);
+        if (Export.isByHandle(place.name())) {
+            request.entryWithoutName(core.export().find(request.fs(), handle(parent), place.name()));
+            return;
+        }
         Stat found = request.fs().find(handle(parent), place.name());
         if (found == null) {
             request.refuse(Code.ENOENT_VALUE);

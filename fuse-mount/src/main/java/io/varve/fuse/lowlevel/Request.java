@@ -111,6 +111,14 @@ final class Request {
         fuse.fuse_reply_entry(answering(), entry);
     }
 
+    /** Replies to a look-up by file handle. The kernel never forgets the root, so that is not counted. */
+    void entryWithoutName(Stat stat) throws FsException {
+        long entry = stat.inode() == core.names().root().getInode()
+                ? scratch.entry(KnownInodes.ROOT_NODE, 0, shown(stat), Timeouts.NONE)
+                : newEntry(stat.inode(), stat, false);
+        fuse.fuse_reply_entry(answering(), entry);
+    }
+
     void attributes(Stat stat, @Nullable OpenFile file) throws FsException {
         if (stat.isDirectory()) {
             inodes.places().awaitRemoval(caller);
@@ -183,11 +191,16 @@ final class Request {
     private long newEntry(long parent, Stat stat, boolean made) throws FsException {
         Timeouts timeouts = core.cache().entry(caller, inodes.handle(parent).getInode(), stat, made);
         inodes.remember(stat);
-        return scratch.entry(made ? shown(stat, core.cache().sizeForLateAnswer(caller, stat)) : shown(stat), timeouts);
+        return filled(made ? shown(stat, core.cache().sizeForLateAnswer(caller, stat)) : shown(stat), timeouts);
+    }
+
+    private long filled(Attributes attributes, Timeouts timeouts) {
+        long inode = attributes.getHandle().getInode();
+        return scratch.entry(inode, core.export().generation(inode), attributes, timeouts);
     }
 
     private void replyAttributes(Attributes attributes, Timeouts timeouts) {
-        long filled = Scratch.statOf(scratch.entry(attributes, timeouts));
+        long filled = Scratch.statOf(filled(attributes, timeouts));
         fuse.fuse_reply_attr(answering(), filled, Scratch.seconds(timeouts.attributes()));
     }
 
@@ -238,7 +251,7 @@ final class Request {
             Timeouts timeouts = current == null ? null : core.cache().listed(caller, inode, current);
             Stat stat = timeouts == null ? null : current;
             long entry = stat != null && timeouts != null
-                    ? scratch.entry(shown(stat), timeouts)
+                    ? filled(shown(stat), timeouts)
                     : scratch.bareEntry(listed.inode(), listed.type());
             byte[] name = NativeText.terminated(listed.name());
             long bytes = plus

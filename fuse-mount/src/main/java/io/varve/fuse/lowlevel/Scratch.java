@@ -40,9 +40,10 @@ final class Scratch {
         return entry + ENTRY_STAT;
     }
 
-    long entry(Attributes attributes, Timeouts kept) {
+    long entry(long node, int generation, Attributes attributes, Timeouts kept) {
         Structs.fill(stat, attributes);
-        IO.putLong(entry, attributes.getHandle().getInode());
+        IO.putLong(entry, node);
+        IO.putLong(entry + Long.BYTES, Integer.toUnsignedLong(generation));
         IO.putDouble(timeouts, seconds(kept.attributes()));
         IO.putDouble(timeouts + Double.BYTES, seconds(kept.name()));
         return entry;

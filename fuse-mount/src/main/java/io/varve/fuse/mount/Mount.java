@@ -19,6 +19,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.error.Waits;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.os.MountInfo;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Handle;
 import java.io.IOException;
@@ -60,8 +61,17 @@ public final class Mount implements Daemon {
     public static Daemon start(Config config, Path mountPoint, String options) throws FsException {
         MountOptions wanted = MountOptions.parse(options);
         boolean byRoot = LocalUsers.self().getUid() == 0;
+        boolean byTicket = KerberosPass.isNeeded(config);
+        if (byTicket && wanted.allowOther()) {
+            throw FsException.of(
+                    Code.EPERM,
+                    "With allow_other, every user here would act as your Kerberos ticket's; join this machine to share a mount.");
+        }
         requireDevice();
         Driver driver = driver(wanted.driver());
+        if (wanted.nfs() && !(driver instanceof LowLevelDriver)) {
+            throw FsException.of(Code.EINVAL, "The option nfs needs the driver libfuse3.");
+        }
         if (!byRoot) {
             Fusermount.require(driver.fusermount(), wanted.allowOther());
         }
@@ -76,7 +86,10 @@ public final class Mount implements Daemon {
             if (wanted.writeback()) {
                 client.requireDelegations("The option writeback");
             }
-            mount = new Mount(point, client, Core.of(client, root(client, wanted.subdir()), cache));
+            if (wanted.nfs()) {
+                client.requireDelegations("The option nfs");
+            }
+            mount = new Mount(point, client, Core.of(client, root(client, wanted.subdir()), cache, wanted.nfs()));
         } catch (FsException e) {
             client.close();
             throw e;
@@ -84,7 +97,7 @@ public final class Mount implements Daemon {
         try {
             // Check again, since something else may have been mounted here while the client connected.
             point.prepare(byRoot);
-            mount.serve(driver, wanted.forLibfuse(config.file(), byRoot));
+            mount.serve(driver, wanted.forLibfuse(config.file(), byRoot && !byTicket));
         } catch (FsException e) {
             mount.stop(e);
             throw e;

@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param driver null for the best that is installed
  * @param clusterWait null for the configuration's
+ * @param nfs whether a listing can go on in a directory that has been opened anew
  * @param http where to serve metrics and health; empty for nowhere
  * @param flags for the kernel, such as "ro"
  */
@@ -29,6 +30,7 @@ public record MountOptions(
         @Nullable Duration clusterWait,
         boolean allowOther,
         boolean writeback,
+        boolean nfs,
         String http,
         List<String> flags) {
     /** Each of a pair undoes the other. The first is the default. */
@@ -58,6 +60,7 @@ public record MountOptions(
         Duration clusterWait = null;
         boolean allowOther = false;
         boolean writeback = false;
+        boolean nfs = false;
         String http = "";
         Map<List<String>, String> flags = new LinkedHashMap<>();
         FLAG_PAIRS.forEach(pair -> flags.put(pair, pair.get(0)));
@@ -82,6 +85,8 @@ public record MountOptions(
                 allowOther = true;
             } else if (word.equals("writeback")) {
                 writeback = true;
+            } else if (word.equals("nfs")) {
+                nfs = true;
             } else if (!HARMLESS.matcher(word).matches()) {
                 throw FsException.of(
                         Code.EINVAL,
@@ -89,17 +94,18 @@ public record MountOptions(
                         option);
             }
         }
-        return new MountOptions(driver, subdir, clusterWait, allowOther, writeback, http, List.copyOf(flags.values()));
+        return new MountOptions(
+                driver, subdir, clusterWait, allowOther, writeback, nfs, http, List.copyOf(flags.values()));
     }
 
-    /** The options for libfuse. A mount by root always has allow_other. */
-    String forLibfuse(Path configFile, boolean byRoot) {
+    /** The options for libfuse. A shared mount has allow_other whether or not that was asked for. */
+    String forLibfuse(Path configFile, boolean shared) {
         String source = configFile.normalize() + (subdir.isRoot() ? "" : "#" + subdir);
         List<String> all = new ArrayList<>(flags);
         all.add("fsname=" + source.replace("\\", "\\\\").replace(",", "\\,"));
         all.add("subtype=varve");
         all.add("default_permissions");
-        if (allowOther || byRoot) {
+        if (allowOther || shared) {
             all.add("allow_other");
         }
         return String.join(",", all);

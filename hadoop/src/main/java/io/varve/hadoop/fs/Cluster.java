@@ -10,6 +10,7 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.LocalUsers;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.wire.Caller;
 import java.io.Closeable;
 import java.io.IOException;
@@ -55,7 +56,7 @@ final class Cluster implements Closeable {
                 + (given.getAuthority() == null ? "/" : given.getRawAuthority()));
         String name = hdfs ? null : given.getAuthority();
         configured = !isNamed(name);
-        config = configuration(name, conf);
+        config = KerberosLogins.of(configuration(name, conf), user);
         authorities = HdfsAuthorities.areInUse(conf) ? new HdfsAuthorities(config, conf) : null;
         caller = callerFor(config, user);
         shared = SharedClient.join(config);
@@ -75,6 +76,11 @@ final class Cluster implements Closeable {
 
     Caller caller() {
         return caller;
+    }
+
+    /** Under Kerberos the cluster's rules decide that, and not Hadoop's. */
+    String nameOf(UserGroupInformation user) throws FsException {
+        return KerberosPass.isNeeded(config) ? UserNames.user(caller.getUid()) : user.getShortUserName();
     }
 
     int defaultReplication() throws FsException {
@@ -162,6 +168,9 @@ final class Cluster implements Closeable {
      * own rights.
      */
     static Caller callerFor(Config config, UserGroupInformation user) throws IOException {
+        if (KerberosPass.isNeeded(config)) {
+            return KerberosPass.self(config);
+        }
         boolean mayActForOthers =
                 LocalUsers.self().getUid() == 0 || Files.isReadable(config.resolve(config.get(Setting.CREDENTIAL)));
         return mayActForOthers ? UserNames.caller(user.getShortUserName()) : LocalUsers.self();

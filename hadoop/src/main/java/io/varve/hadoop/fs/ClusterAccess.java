@@ -27,6 +27,11 @@ public final class ClusterAccess {
         return Cluster.configuration(null, conf);
     }
 
+    /** The configuration with which that Hadoop user connects. */
+    public static Config forUser(Config config, UserGroupInformation user) throws IOException {
+        return KerberosLogins.of(config, user);
+    }
+
     /** Who a file system of that Hadoop user acts as. */
     public static Caller caller(Config config, UserGroupInformation user) throws IOException {
         return Cluster.callerFor(config, user);

@@ -16,7 +16,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The one client that a JVM has for each cluster. It connects at first use, and stays connected while any file system
+ * The one client that a JVM has for each cluster, or under Kerberos for each user of it. It connects at first use, and stays connected while any file system
  * is open.
  *
  * <p>During JVM shutdown it disconnects whenever no call or stream is using it, and reconnects on demand. So the
@@ -25,7 +25,7 @@ import org.slf4j.LoggerFactory;
  */
 final class SharedClient {
     private static final Logger LOG = LoggerFactory.getLogger(SharedClient.class);
-    private static final Map<java.nio.file.Path, SharedClient> BY_FILE = new ConcurrentHashMap<>();
+    private static final Map<Config.ClientKey, SharedClient> BY_KEY = new ConcurrentHashMap<>();
     private static volatile boolean exiting;
 
     static {
@@ -45,7 +45,7 @@ final class SharedClient {
 
     /** To be matched by {@link #leave}. */
     static SharedClient join(Config config) {
-        SharedClient shared = BY_FILE.computeIfAbsent(config.file().normalize(), file -> new SharedClient());
+        SharedClient shared = BY_KEY.computeIfAbsent(config.clientKey(), key -> new SharedClient());
         synchronized (shared) {
             shared.fileSystems++;
         }
@@ -96,7 +96,7 @@ final class SharedClient {
     }
 
     static void syncAllStreams() throws IOException {
-        for (SharedClient shared : BY_FILE.values()) {
+        for (SharedClient shared : BY_KEY.values()) {
             for (Closeable stream : shared.streams.keySet()) {
                 save(stream);
             }
@@ -138,7 +138,7 @@ final class SharedClient {
      */
     private static void exit() {
         exiting = true;
-        for (SharedClient shared : BY_FILE.values()) {
+        for (SharedClient shared : BY_KEY.values()) {
             for (Closeable stream : shared.streams.keySet()) {
                 try {
                     save(stream);

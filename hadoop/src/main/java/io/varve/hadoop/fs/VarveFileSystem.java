@@ -105,7 +105,7 @@ public final class VarveFileSystem extends MetadataFileSystem implements LeaseRe
         String[] sources = conf.getPropertySources(REPLICATION);
         replicationIsChosen = sources != null && !sources[sources.length - 1].endsWith("hdfs-default.xml");
         defaultReplication = (short) (replicationIsChosen ? conf.getInt(REPLICATION, 0) : cluster.defaultReplication());
-        home = cluster.qualified(ClusterPath.of("/user").child(user.getShortUserName()));
+        home = cluster.qualified(ClusterPath.of("/user").child(cluster.nameOf(user)));
         workingDirectory = home;
     }
 

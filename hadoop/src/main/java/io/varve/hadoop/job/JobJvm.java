@@ -45,10 +45,14 @@ public final class JobJvm {
         Configuration.addDefaultResource("./varve-home.xml");
     }
 
-    /** Hadoop's own login fails for a uid that has no passwd entry. Only root can claim another name. */
-    public static void logIn(@Nullable String claimed) throws IOException {
+    /** Only root can claim another name. */
+    public static String localUser(@Nullable String claimed) {
         int uid = LocalUsers.self().getUid();
-        String user = uid == 0 && claimed != null && !claimed.isEmpty() ? claimed : UserNames.user(uid);
+        return uid == 0 && claimed != null && !claimed.isEmpty() ? claimed : UserNames.user(uid);
+    }
+
+    /** Hadoop's own login fails for a uid that has no passwd entry. */
+    public static void logIn(String user) throws IOException {
         UserGroupInformation.setConfiguration(new Configuration(false));
         UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(user));
         EnvironmentTokens.giveTo(UserGroupInformation.getLoginUser());

@@ -69,7 +69,7 @@ public final class JarMain {
     }
 
     private static void logIn() throws IOException {
-        JobJvm.logIn(System.getenv("HADOOP_USER_NAME"));
+        DriverLogin.run();
         VarveClientProvider.replaceYarn();
     }
 

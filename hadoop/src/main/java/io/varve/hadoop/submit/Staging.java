@@ -48,14 +48,20 @@ final class Staging {
      */
     String area() throws IOException {
         String output = driverConf.get(FileOutputFormat.OUTDIR);
+        String name = ".varve-" + JobLimits.newId();
         if (submitter.hasHome() || output == null || output.startsWith("s3a:")) {
             submitter.home.require();
-            return uri(submitter.home.path().child(AREA));
+            // Hadoop refuses an area that exists, unless its owner has the name of Hadoop's user.
+            return submitter.isRenamedByKerberos()
+                    ? temporary(submitter.home.path().child(name))
+                    : uri(submitter.home.path().child(AREA));
         }
-        String name = ".varve-" + JobLimits.newId();
-        ClusterPath area = JobFolder.parentFor(
-                        submitter.files, inCluster(new Path(output)).child(name))
-                .child(name);
+        return temporary(
+                JobFolder.parentFor(submitter.files, inCluster(new Path(output)).child(name))
+                        .child(name));
+    }
+
+    private String temporary(ClusterPath area) {
         submitter.deleteUnlessSubmitted(area);
         return uri(area);
     }

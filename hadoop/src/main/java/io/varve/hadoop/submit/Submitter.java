@@ -20,10 +20,10 @@ import io.varve.protocol.config.Setting;
 import io.varve.protocol.error.ErrorLine;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
+import io.varve.protocol.rpc.KerberosPass;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.Code;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -37,8 +37,8 @@ import org.apache.hadoop.util.ShutdownHookManager;
 /** One user's connection to the cluster in a driver, and what it knows of the jobs that it has submitted. */
 public final class Submitter {
     private static final int ENDED_JOBS_KEPT = 1000;
-    private static final Map<Path, JobClient> BY_CLUSTER = new HashMap<>();
-    private static final Map<Map.Entry<Path, Caller>, Submitter> BY_USER = new HashMap<>();
+    private static final Map<Config.ClientKey, JobClient> BY_CLUSTER = new HashMap<>();
+    private static final Map<Map.Entry<Config.ClientKey, Caller>, Submitter> BY_USER = new HashMap<>();
 
     final VarveClient client;
     final Caller user;
@@ -68,25 +68,35 @@ public final class Submitter {
         jobs = shared.as(user);
     }
 
-    /** For Hadoop's current user. */
-    public static Submitter of(Configuration conf) throws IOException {
-        Config config = ClusterAccess.cluster(conf);
-        return of(config, ClusterAccess.caller(config, UserGroupInformation.getCurrentUser()));
+    /** Whether the cluster's rules give the ticket another user than Hadoop's do. */
+    boolean isRenamedByKerberos() throws IOException {
+        return KerberosPass.isNeeded(config)
+                && !UserGroupInformation.getCurrentUser().getShortUserName().equals(UserNames.user(user.getUid()));
     }
 
-    static synchronized Submitter of(Config config, Caller user) throws IOException {
-        Submitter submitter = BY_USER.get(Map.entry(config.file(), user));
+    /** For Hadoop's current user. */
+    public static Submitter of(Configuration conf) throws IOException {
+        return of(conf, UserGroupInformation.getCurrentUser());
+    }
+
+    static Submitter of(Configuration conf, UserGroupInformation user) throws IOException {
+        Config config = ClusterAccess.forUser(ClusterAccess.cluster(conf), user);
+        return of(config, ClusterAccess.caller(config, user));
+    }
+
+    private static synchronized Submitter of(Config config, Caller user) throws IOException {
+        Submitter submitter = BY_USER.get(Map.entry(config.clientKey(), user));
         if (submitter == null) {
             VarveClient client = ClusterAccess.connect(config, ClientOptions.DEFAULT);
-            JobClient shared = BY_CLUSTER.get(config.file());
+            JobClient shared = BY_CLUSTER.get(config.clientKey());
             if (shared == null) {
                 shared = new JobClient(config, client);
-                BY_CLUSTER.put(config.file(), shared);
+                BY_CLUSTER.put(config.clientKey(), shared);
             }
             JobJvm.shipFilesAsIn(config);
             submitter = new Submitter(config, user, client, shared);
             ShutdownHookManager.get().addShutdownHook(submitter::exit, FileSystem.SHUTDOWN_HOOK_PRIORITY + 1);
-            BY_USER.put(Map.entry(config.file(), user), submitter);
+            BY_USER.put(Map.entry(config.clientKey(), user), submitter);
         }
         return submitter;
     }

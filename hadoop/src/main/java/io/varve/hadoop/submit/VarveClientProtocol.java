@@ -3,9 +3,7 @@ package io.varve.hadoop.submit;
 import io.varve.client.model.UserNames;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.wire.JobSpec;
-import io.varve.hadoop.fs.ClusterAccess;
 import io.varve.hadoop.job.CounterNames;
-import io.varve.protocol.config.Config;
 import io.varve.protocol.error.ErrorLine;
 import java.io.IOException;
 import java.time.Duration;
@@ -241,8 +239,7 @@ final class VarveClientProtocol implements ClientProtocol {
     /** Connects at first use, since Hadoop's client would hide a failure to connect, and try YARN instead. */
     private synchronized Submitter submitter() throws IOException {
         if (connected == null) {
-            Config config = ClusterAccess.cluster(conf);
-            connected = Submitter.of(config, ClusterAccess.caller(config, user));
+            connected = Submitter.of(conf, user);
         }
         return connected;
     }

@@ -96,7 +96,7 @@ public final class TaskMain {
                         new ClientOptions(ClientOptions.DEFAULT.connectLimit(), false, CommitMarkers::haltIfLockIsLost))
                 .files();
         JobJvm.addDefaults();
-        JobJvm.logIn(null);
+        JobJvm.logIn(JobJvm.localUser(null));
         StagedJob job = new StagedJob(cluster, order.getJob());
         for (int tasks = 1; order != null; tasks++) {
             Set<Thread> threads = Thread.getAllStackTraces().keySet();

@@ -388,6 +388,15 @@ public final class Auditor {
                 Operation.about(
                         "vouch",
                         Integer.toUnsignedString(request.getVouch().getUser().getUid()));
+            case KERBEROS ->
+                new Operation(
+                        "kerberos",
+                        ByteString.EMPTY,
+                        PathNames.clipped(request.getKerberos().getPrincipalBytes()),
+                        " as="
+                                + Integer.toUnsignedString(
+                                        request.getKerberos().getUser().getUid()));
+            case READMIT -> Operation.about("readmit", request.getReadmit());
             case REVOKE -> Operation.about("revoke", request.getRevoke());
             case CANCEL -> Operation.about("cancel-token", "");
             case LIST -> Operation.about("identities", "");

@@ -1,5 +1,6 @@
 package io.varve.meta.leader;
 
+import com.google.protobuf.ByteString;
 import io.varve.meta.state.SessionTable;
 import io.varve.meta.stored.Command;
 import io.varve.meta.stored.Session;
@@ -154,6 +155,10 @@ final class Clients implements AuthorityRotation.Sessions {
                 .setAttached(Attached.newBuilder()
                         .setBlockSize(context.settings().blockSize())
                         .setNode(call.peer().node())
+                        .setExportKey(
+                                context.state().level() >= FeatureLevel.SECOND
+                                        ? context.state().signer.exportKey(call.peer())
+                                        : ByteString.EMPTY)
                         .setEncrypted(context.state().key().getId() != Keys.PLAIN)
                         .setFeatureLevel(context.state().level()))
                 .build());

@@ -44,6 +44,9 @@ public final class Questions {
             MetaRequest request,
             BiFunction<Integer, List<Extent>, Layout.Builder> copies)
             throws FsException {
+        if (request.getBelow() != 0 && !Reach.hasPathFrom(state, request.getBelow(), subject)) {
+            throw FsException.of(Code.ESTALE, "Inode %d has no name below the directory.", subject.getInode());
+        }
         return MirrorView.present(
                 state, request, read(state, MirrorView.redirect(state, subject, request), request, copies));
     }

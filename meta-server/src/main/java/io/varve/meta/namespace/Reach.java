@@ -38,6 +38,19 @@ public final class Reach {
         return false;
     }
 
+    /** As {@link #isWithin}, for an inode that must have a name, and a top that may itself lie in a snapshot. */
+    static boolean hasPathFrom(MetaState state, long top, Handle handle) throws FsException {
+        long id = handle.getInode();
+        if (InodeNumbers.snapshotOf(top) == 0) {
+            return state.inodes.require(liveAnchor(state, id)).getLinks() > 0 && isWithin(state, id, top);
+        } else if (InodeNumbers.isSnapshotList(top)) {
+            return InodeNumbers.snapshotOf(id) != 0 && liveAnchor(state, id) == InodeNumbers.live(top);
+        }
+        return InodeNumbers.snapshotOf(id) == InodeNumbers.snapshotOf(top)
+                && leadsTo(
+                        SnapshotPaths.view(state, handle), InodeNumbers.live(top), InodeNumbers.live(id), any -> true);
+    }
+
     /** The name in the directory that leads down to the top; null unless the directory lies above it. */
     public static @Nullable ByteString stepTowards(MetaState state, long directory, long top) {
         Ancestor at = state.inodes.find(top) == null ? null : state.inodes.ancestor(top);

@@ -7,6 +7,7 @@ import io.varve.meta.stored.Superblock;
 import io.varve.meta.stored.Trust;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.Signer;
+import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.CredentialCopy;
 import io.varve.protocol.wire.Identity;
@@ -183,13 +184,21 @@ public final class TrustTable {
             }
             return;
         }
-        requireSettled();
+        // Users of Kerberos hold no key that a rotation would certify, and must not use up the places of machines.
+        boolean kerberos = Subjects.isKerberos(identity.getSubject());
+        if (!kerberos) {
+            requireSettled();
+        }
         List<Identity> current = identities.values().stream()
+                .filter(each -> Subjects.isKerberos(each.getSubject()) == kerberos)
                 .filter(each -> each.getExpiresMillis() > nowMillis || each.getRevoked())
                 .toList();
         if (current.size() >= MAX_IDENTITIES) {
             throw FsException.of(
-                    Code.ENOSPC, "A cluster has at most %d identities, the revoked ones included.", MAX_IDENTITIES);
+                    Code.ENOSPC,
+                    "A cluster has at most %d %s, the revoked ones included.",
+                    MAX_IDENTITIES,
+                    kerberos ? "users of Kerberos" : "identities");
         }
         for (Identity other : current) {
             if (!identity.getAddress().isEmpty()

@@ -17,6 +17,7 @@ import io.varve.meta.upkeep.LeaderContext;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.identity.CertificateAuthority;
 import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.Subjects;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.ClusterStatus;
 import io.varve.protocol.wire.Code;
@@ -295,10 +296,12 @@ public final class AuthorityRotation {
         next.setGeneration(generation).setOther(keys);
     }
 
+    /** A user of Kerberos holds no key, and gets the new CA with their next pass. */
     private Stream<Identity> machines() {
         PeerVetting records = new PeerVetting(table);
         long now = context.wallMillis().getAsLong();
-        return table.identities().stream().filter(identity -> records.isCurrent(identity, now));
+        return table.identities().stream()
+                .filter(identity -> records.isCurrent(identity, now) && !Subjects.isKerberos(identity.getSubject()));
     }
 
     private static List<String> awaited(RotationStatus status) {

@@ -78,7 +78,7 @@ public record PeerVetting(TrustTable table) implements TrustedAuthorities.Vettin
     private static boolean isPass(Peer peer, X509Certificate certificate, @Nullable Identity host) {
         return peer.kind() == Peer.Kind.USER
                 && host != null
-                && Subjects.hostName(host.getSubject()).isPresent()
+                && (Subjects.hostName(host.getSubject()).isPresent() || Subjects.isKerberos(host.getSubject()))
                 && Certificates.life(certificate).compareTo(Registrar.PASS_LIFE) <= 0;
     }
 }

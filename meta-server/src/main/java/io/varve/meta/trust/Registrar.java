@@ -18,6 +18,7 @@ import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.HostNames;
 import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.JoinToken;
+import io.varve.protocol.identity.KerberosUsers;
 import io.varve.protocol.identity.Peer;
 import io.varve.protocol.identity.Revocations;
 import io.varve.protocol.identity.Subjects;
@@ -28,6 +29,7 @@ import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.Enrolment;
 import io.varve.protocol.wire.Identity;
 import io.varve.protocol.wire.Invitation;
+import io.varve.protocol.wire.KerberosLogin;
 import io.varve.protocol.wire.KeyStatus;
 import io.varve.protocol.wire.MetaReply;
 import io.varve.protocol.wire.MetaServerStatus;
@@ -121,6 +123,11 @@ public final class Registrar {
                 || request.hasGetRotation()
                 || (request.hasVouch() && peer.kind() != Peer.Kind.CONFINED_HOST)) {
             peer.requireNode();
+        } else if (request.hasKerberos()) {
+            // A web host gets no pass, since that would outlast the host's own revocation.
+            boolean asWeb = peer.roles().contains(HostRole.WEB)
+                    && request.getKerberos().getPublicKey().isEmpty();
+            peer.require(asWeb ? HostRole.WEB : HostRole.META);
         } else if (!request.hasRenew() && !request.hasVouch()) {
             peer.require(HostRole.META);
         }
@@ -135,6 +142,8 @@ public final class Registrar {
             case ENROL -> enrol(call, request.getEnrol());
             case RENEW -> renew(call, request);
             case VOUCH -> vouch(call, request.getVouch());
+            case KERBEROS -> logIn(call, request.getKerberos());
+            case READMIT -> readmit(call, request.getReadmit());
             case REVOKE -> revoke(call, request.getRevoke(), request.getForce());
             case CANCEL -> cancel(call, request.getCancel());
             case LIST -> reply(call, TrustReply.newBuilder().addAllIdentities(table.identities()));
@@ -227,6 +236,35 @@ public final class Registrar {
         reply(call, holding(issuers.current().certify(terms, request.getPublicKey())));
     }
 
+    private void logIn(Call call, KerberosLogin login) throws FsException {
+        if (!config.usesKerberos()) {
+            throw FsException.of(Code.EPERM, "The leading meta server's configuration has no kerberos-principal.");
+        }
+        requireRoles(context.state(), "Kerberos");
+        Identity identity = kerberos().admit(login);
+        TrustReply.Builder reply = login.getPublicKey().isEmpty()
+                ? TrustReply.newBuilder()
+                : holding(issuers.current()
+                        .certify(
+                                Terms.ofUser(identity.getId(), login.getUser(), KerberosUsers.PASS_LIFE),
+                                login.getPublicKey()));
+        reply.addIdentities(identity);
+        if (identity.equals(table.identity(identity.getId()))) {
+            reply(call, reply);
+        } else {
+            submit(call, Trust.newBuilder().addIdentities(identity), reply);
+        }
+    }
+
+    private void readmit(Call call, String name) throws FsException {
+        requireRoles(context.state(), "Kerberos");
+        submit(call, Trust.newBuilder().addIdentities(kerberos().readmitted(name)), TrustReply.newBuilder());
+    }
+
+    private KerberosIdentities kerberos() {
+        return new KerberosIdentities(table, now());
+    }
+
     private void setRoles(Call call, RoleChange wanted) throws FsException {
         requireRoles(context.state(), "Changing a host's roles");
         table.requireSettled();
@@ -298,13 +336,13 @@ public final class Registrar {
         }
         Trust.Builder change = Trust.newBuilder();
         targets.forEach(target -> change.addIdentities(target.toBuilder().setRevoked(true)));
-        table.invitations().stream()
-                .filter(invitation -> invitation.hasUser()
-                        && invitation.getUsedBy() == 0
-                        && invitation.getUserName().equalsIgnoreCase(name))
-                .forEach(invitation -> change.addInvitations(expired(invitation)));
+        unusedInvitations(name).forEach(invitation -> change.addInvitations(expired(invitation)));
         if (targets.isEmpty() && change.getInvitationsCount() == 0) {
-            throw FsException.of(Code.ENOENT, "No identity is called '%s'; 'varve admin identities' lists them.", name);
+            throw FsException.of(
+                    Code.ENOENT,
+                    "No identity is called '%s'; 'varve admin identities' lists them.%s",
+                    name,
+                    config.usesKerberos() ? " For a user of Kerberos who is not listed, give USER@kerberos." : "");
         }
         // Out of the group first: once revoked, a member could not help to commit its own removal.
         CompletableFuture<?> removed = CompletableFuture.completedFuture(null);
@@ -340,8 +378,29 @@ public final class Registrar {
         List<String> sameUid = machines.stream()
                 .map(machine -> machine.getSubject().replaceFirst("^(user:[0-9]+:).*", "$1"))
                 .toList();
-        return Stream.of(exact, machines, matching(known -> sameUid.stream().anyMatch(known::startsWith)))
+        // A user who has yet to use Kerberos must not get in that way instead.
+        boolean byKerberos = table.hasRoles()
+                && config.usesKerberos()
+                && (wanted.endsWith(KerberosIdentities.MACHINE)
+                        || !machines.isEmpty()
+                        || !unusedInvitations(name).isEmpty());
+        List<Identity> unlisted = Stream.of(kerberos().of(KerberosIdentities.userOf(wanted)))
+                .filter(identity -> byKerberos && table.identity(identity.getId()) == null)
+                .toList();
+        return Stream.of(
+                        exact,
+                        machines,
+                        unlisted,
+                        matching(known -> sameUid.stream().anyMatch(known::startsWith)))
                 .flatMap(List::stream)
+                .toList();
+    }
+
+    private List<Invitation> unusedInvitations(String user) {
+        return table.invitations().stream()
+                .filter(invitation -> invitation.hasUser()
+                        && invitation.getUsedBy() == 0
+                        && invitation.getUserName().equalsIgnoreCase(user))
                 .toList();
     }
 

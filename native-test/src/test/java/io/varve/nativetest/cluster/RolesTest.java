@@ -79,6 +79,39 @@ class RolesTest {
 
     @Test
     @Tag("long")
+    void aConfinedHostOpensByHandleOnlyWhatItStillReachesByPath() {
+        assertThat(run("""
+                handle() { python3 "$HANDLES" "$@"; }
+                set_up 1 init --roles meta,chunk --replication 1
+                start 1 meta-server; start 1 chunk-server
+                mount_at 1
+                mkdir -p mnt1/{outside,projects/team/{open,closed,leaves}}; cd mnt1/projects/team
+                for name in open closed leaves; do echo $name >$name/file; done
+                cd "$SCRATCH"; echo secret >mnt1/outside/file
+                add 2 --subtree /projects/team --squash-root; add 3 --subtree /projects/team
+                for box in 2 3; do
+                  mount_at $box
+                  for path in open/file open closed/file leaves/file leaves; do
+                    handle of mnt$box/projects/team/$path
+                  done >handles$box
+                  handle of mnt1/outside/file >>handles$box
+                  umount mnt$box
+                done
+                chmod 700 mnt1/projects/team/closed; mv mnt1/projects/team/leaves mnt1/outside
+                for box in 2 3; do
+                  mount_at $box
+                  for each in $(<handles$box); do handle open mnt$box $each; done | paste -sd ,
+                done
+                handle open mnt1 $(head -n 1 handles3)
+                """).lines())
+                .containsExactly(
+                        "open,projects/team/open: file,ESTALE,ESTALE,ESTALE,ESTALE",
+                        "open,projects/team/open: file,closed,ESTALE,ESTALE,ESTALE",
+                        "ESTALE");
+    }
+
+    @Test
+    @Tag("long")
     @Timeout(value = 10, unit = TimeUnit.MINUTES)
     void aRotationOutlastsKillsKeepsMountsAndOpenFilesAndLeavesTheOldKeysUseless() {
         assertThat(run("""
@@ -207,6 +240,10 @@ class RolesTest {
         try (LocalCluster folder = LocalCluster.prepare()) {
             Shell shell = folder.shell()
                     .with("OLD", Project.root().resolve("target/release/bin/varve"))
+                    .with(
+                            "HANDLES",
+                            Project.root()
+                                    .resolve("native-test/src/test/resources/io/varve/nativetest/mount/handles.py"))
                     .within(Duration.ofMinutes(9))
                     .with("SCRIPT", HostsTest.HOSTS + HELPERS + script);
             // The namespaces take every server and mount with them.

@@ -1,10 +1,17 @@
 package io.varve.nativetest.web;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.varve.client.api.ClusterAdmin;
 import io.varve.nativetest.harness.Project;
 import io.varve.nativetest.harness.Shell;
+import io.varve.protocol.wire.KerberosLogin;
+import io.varve.protocol.wire.TrustRequest;
 import io.varve.web.login.Secrets;
+import java.io.IOException;
+import java.net.http.HttpResponse;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -43,6 +50,21 @@ class LoginTest {
                 .isEqualTo(403);
         assertThat(web.send("GET /metrics", forged).statusCode()).isEqualTo(403);
         assertThat(shell.ok("ls -A")).isEqualTo("f\n");
+    }
+
+    @Test
+    void withoutKerberosNoTicketIsAskedForOrTaken() throws IOException {
+        for (String request : List.of("POST /api/negotiate", "GET /webhdfs/v1/?op=LISTSTATUS&doas=root")) {
+            HttpResponse<String> refusal = web.send(request, "", "Authorization", "Negotiate dGlja2V0");
+            assertThat(refusal.statusCode()).isEqualTo(401);
+            assertThat(refusal.headers().allValues("WWW-Authenticate")).containsExactly("Bearer realm=\"Varve\"");
+        }
+        assertThat(web.send("GET /", "").body()).contains("<html lang");
+        try (ClusterAdmin node = new ClusterAdmin(web.cluster.config(), Duration.ofSeconds(30))) {
+            KerberosLogin.Builder login = KerberosLogin.newBuilder().setHolder("ada");
+            assertThatThrownBy(() -> node.trust(TrustRequest.newBuilder().setKerberos(login)))
+                    .hasMessageContaining("no kerberos-principal");
+        }
     }
 
     @Test

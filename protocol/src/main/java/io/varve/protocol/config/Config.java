@@ -23,6 +23,9 @@ public final class Config {
     private final String name;
     private final Map<String, String> values;
 
+    /** Equal for configurations that can share a client. */
+    public record ClientKey(Path file, String kerberosPass) {}
+
     private Config(Path file, Map<String, Map<String, String>> sections, String name, Map<String, String> values) {
         this.file = file;
         this.sections = sections;
@@ -150,6 +153,14 @@ public final class Config {
 
     public Path file() {
         return file;
+    }
+
+    public boolean usesKerberos() throws FsException {
+        return !get(Setting.KERBEROS_PRINCIPAL).isEmpty();
+    }
+
+    public ClientKey clientKey() {
+        return new ClientKey(file.normalize(), values.getOrDefault(Setting.KERBEROS_PASS.key(), ""));
     }
 
     /** The section's name; empty for the top of the file. */

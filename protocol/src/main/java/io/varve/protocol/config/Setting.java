@@ -80,6 +80,24 @@ public final class Setting<T> {
     public static final Setting<Boolean> SYSTEM_TASKS = new Setting<>("system-tasks", "false", Setting::flag);
 
     /**
+     * The meta servers' principal, which turns Kerberos on. A client shows its ticket before it knows the server, and
+     * web servers ignore what binds that to the connection, so the principal must not be theirs.
+     */
+    public static final Setting<String> KERBEROS_PRINCIPAL = new Setting<>("kerberos-principal", "", text -> {
+        if (!text.matches("(?i)|(?!HTTP[/@])[^/@\\h]+(/[^/@\\h]+)?@[^/@\\h]+")) {
+            throw new IllegalArgumentException(
+                    "a principal such as varve/_HOST@EXAMPLE.COM, of a service other than HTTP");
+        }
+        return text;
+    });
+
+    public static final Setting<String> KERBEROS_KEYTAB = text("kerberos-keytab", "keys/kerberos.keytab");
+    public static final Setting<List<PrincipalRule>> KERBEROS_USERS = rules("kerberos-users", PrincipalRule::parse);
+    public static final Setting<List<ProxyRule>> PROXY_USERS = rules("proxy-users", ProxyRule::parse);
+    /** No file has this one. It tells apart the Kerberos passes of a process that acts as several users. */
+    public static final Setting<String> KERBEROS_PASS = text("kerberos-pass", "");
+
+    /**
      * No file has this one. A daemon sets it when it uses a copy of another machine's credential: to a name by which a
      * rotation waits for the copy, or to nothing if the copy is thrown away afterwards.
      */
@@ -112,6 +130,10 @@ public final class Setting<T> {
             DATA,
             HOST,
             RACK,
+            KERBEROS_PRINCIPAL,
+            KERBEROS_KEYTAB,
+            KERBEROS_USERS,
+            PROXY_USERS,
             SYSTEM_TASKS,
             TASK_SLOTS);
 
@@ -141,6 +163,15 @@ public final class Setting<T> {
 
     private static Setting<String> text(String key, String fallback) {
         return new Setting<>(key, fallback, text -> text);
+    }
+
+    private static <R> Setting<List<R>> rules(String key, Function<String, R> rule) {
+        return new Setting<>(
+                key,
+                "",
+                text -> text.isEmpty()
+                        ? List.of()
+                        : list(text).stream().map(rule).toList());
     }
 
     private static Setting<Integer> count(String key, @Nullable String fallback, int least, int most) {

@@ -47,7 +47,6 @@ public final class CertificateAuthority {
     public static final String KEY_FILE = "ca.p12";
     public static final Duration LIFETIME = Duration.ofDays(20 * 365);
 
-    private static final String NAME = "Varve ";
     private static final SecureRandom RANDOM = new SecureRandom();
 
     private final Credential own;
@@ -108,7 +107,7 @@ public final class CertificateAuthority {
     /** Writes {@code ca.pem}, which anyone may read, and {@code ca.p12} into the folder. */
     public static CertificateAuthority create(Path folder, UUID cluster) throws IOException {
         Files.createDirectories(folder);
-        Credential own = selfSigned(NAME + cluster, true);
+        Credential own = selfSigned(Certificates.AUTHORITY_PREFIX + cluster);
         own.create(folder.resolve(KEY_FILE));
         publish(own.certificate(), folder.resolve("ca.pem"));
         return new CertificateAuthority(own);
@@ -116,7 +115,7 @@ public final class CertificateAuthority {
 
     /** One to replace the cluster's CA. The generation is part of its name, so that a certificate says which has signed it. */
     public static CertificateAuthority successor(UUID cluster, long generation) throws FsException {
-        return new CertificateAuthority(selfSigned(NAME + cluster + " " + generation, true));
+        return new CertificateAuthority(selfSigned(Certificates.AUTHORITY_PREFIX + cluster + " " + generation));
     }
 
     public static CertificateAuthority open(Path folder) throws IOException {
@@ -135,15 +134,6 @@ public final class CertificateAuthority {
     /** Writes a certificate as PEM, for anyone to read. */
     public static void publish(X509Certificate certificate, Path file) throws IOException {
         DurableFiles.replaceReadable(file, Certificates.pem(List.of(certificate)));
-    }
-
-    /** The id of the cluster whose CA has issued the certificate. */
-    public static String clusterOf(X509Certificate certificate) {
-        return certificate.getIssuerX500Principal().getName().replaceFirst("^CN=" + NAME + "(\\S+).*", "$1");
-    }
-
-    static Credential guest() throws FsException {
-        return selfSigned(Subjects.GUEST, false);
     }
 
     public X509Certificate certificate() {
@@ -187,11 +177,11 @@ public final class CertificateAuthority {
         return sign(issuer, own.key(), terms, subjectKey, false);
     }
 
-    private static Credential selfSigned(String subject, boolean authority) throws FsException {
+    private static Credential selfSigned(String subject) throws FsException {
         KeyPair pair = Certificates.newKeyPair();
         Terms terms = new Terms(RANDOM.nextLong(), subject, List.of(), LIFETIME, null);
         return new Credential(
-                pair.getPrivate(), sign(commonName(subject), pair.getPrivate(), terms, pair.getPublic(), authority));
+                pair.getPrivate(), sign(commonName(subject), pair.getPrivate(), terms, pair.getPublic(), true));
     }
 
     private static X509Certificate sign(

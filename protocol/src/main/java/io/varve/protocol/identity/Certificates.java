@@ -28,6 +28,8 @@ import java.util.stream.Stream;
 
 /** What Varve reads from a certificate. This needs only the JDK, so that every client can use it. */
 public final class Certificates {
+    static final String AUTHORITY_PREFIX = "Varve ";
+
     /** A certificate is backdated by this much, for hosts whose clocks are behind. */
     static final Duration CLOCK_SLACK = Duration.ofDays(1);
     /** A serial number is the identity's number and then this many random bits. */
@@ -70,6 +72,14 @@ public final class Certificates {
                 .filter(uri -> uri.startsWith(ROLES_URI))
                 .findFirst()
                 .map(uri -> HostRole.ofMask(Integer.parseInt(uri.substring(ROLES_URI.length()))));
+    }
+
+    /** The id of the cluster whose CA has issued the certificate. */
+    public static String clusterOf(X509Certificate certificate) {
+        return certificate
+                .getIssuerX500Principal()
+                .getName()
+                .replaceFirst("^CN=" + AUTHORITY_PREFIX + "(\\S+).*", "$1");
     }
 
     /** Of the CA that has issued it: zero for a cluster's first, and higher for each that replaces it. */

@@ -27,6 +27,7 @@ public final class Signer {
     private static final long STRIPE = 4;
     private static final long MANIFEST = 5;
     private static final long EXPIRING_HANDLE = 6;
+    private static final long EXPORT_KEY = 7;
 
     private final HashFunction mac;
 
@@ -127,6 +128,14 @@ public final class Signer {
                 .setSignature(
                         ByteString.copyFrom(Longs.toByteArray(expiresMillis)).concat(signature))
                 .build();
+    }
+
+    /** Nodes share one key, so that any of them can take over an export. Nobody else can make their file handles. */
+    public ByteString exportKey(Peer holder) {
+        return finish(
+                holder.node()
+                        ? start(EXPORT_KEY)
+                        : start(EXPORT_KEY, holder.identity(), holder.self().getUid()));
     }
 
     /** Zero if the signature has none. */

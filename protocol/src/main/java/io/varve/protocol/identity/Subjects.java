@@ -18,8 +18,10 @@ import java.util.stream.Collectors;
  * not know confinement refuses it.
  */
 public final class Subjects {
-    /** The subject of a host that is joining, and has only a self-signed certificate. */
+    /** The subject of one who comes to join or for a Kerberos pass, and has only a self-signed certificate. */
     static final String GUEST = "guest";
+
+    private static final String KERBEROS = "kerberos:";
 
     private static final Pattern FORM = Pattern.compile(
             "(?:confined:(?<top>[0-9]{1,18}):(?<root>root|squash):)?(?:node:(?<host>.*)|user(?<ids>(?::[0-9]{1,10}){2,}+))");
@@ -45,6 +47,15 @@ public final class Subjects {
                 + user.getGroupsList().stream()
                         .map(group -> ":" + Integer.toUnsignedString(group))
                         .collect(Collectors.joining());
+    }
+
+    /** For the record that a user's Kerberos passes share. No certificate has this subject. */
+    public static String ofKerberos(String user) {
+        return KERBEROS + user;
+    }
+
+    public static boolean isKerberos(String subject) {
+        return subject.startsWith(KERBEROS);
     }
 
     static String confined(String subject, Confinement confinement) {

@@ -17,9 +17,7 @@ public final class SystemAccounts {
 
     /** Refuses a system user, and removes system groups from any other. */
     public static Caller exclude(Caller owner) throws FsException {
-        // A signed comparison, so that it also refuses 4294967295 (-1), which the kernel takes to mean "keep root's
-        // uid".
-        if (owner.getUid() < FIRST_ORDINARY) {
+        if (includes(owner.getUid())) {
             throw FsException.of(
                     Code.EPERM,
                     "This host runs no tasks for root or system users, such as %s; submit the job as an ordinary user, or"
@@ -33,6 +31,11 @@ public final class SystemAccounts {
                         .filter(SystemAccounts::isOrdinary)
                         .toList())
                 .build();
+    }
+
+    /** A signed comparison, so that it includes 4294967295 (-1), which the kernel takes to mean "keep root's uid". */
+    static boolean includes(int uid) {
+        return uid < FIRST_ORDINARY;
     }
 
     private static boolean isOrdinary(int group) {

@@ -47,13 +47,18 @@ public final class TlsIdentity {
 
     /** For a host that is joining, and knows only what its token says about the cluster. */
     public static TlsIdentity asGuest(JoinToken token) throws FsException {
-        Credential own = CertificateAuthority.guest();
+        Credential own = GuestCredential.create();
         return new TlsIdentity(new CurrentKeys(own), chain -> {
             if (chain.length != 2 || !token.isFor(chain[1])) {
                 throw new CertificateException("The certificate is not from the token's CA.");
             }
             requireIssued(chain[0], chain[1]);
         });
+    }
+
+    /** Accepts any server, so the caller must have it prove in another way that it holds the key that it has shown. */
+    public static TlsIdentity asStranger(Credential guest) {
+        return new TlsIdentity(new CurrentKeys(guest), chain -> {});
     }
 
     /** Requires that the CA has signed the certificate, and that it is valid now. The CA signs no other CA. */

@@ -39,6 +39,7 @@ public final class TrustedAuthorities {
     private List<X509Certificate> saved = List.of();
     private ByteString announced = ByteString.EMPTY;
     private long announcedOldest;
+    private boolean withoutFile;
     private volatile long oldestGeneration;
     private volatile Vetting vetting = peer -> peer;
 
@@ -62,7 +63,9 @@ public final class TrustedAuthorities {
     /** Oldest first, and never empty. Another process may have changed the file. */
     public synchronized List<X509Certificate> all() throws IOException {
         try {
-            reload();
+            if (!withoutFile) {
+                reload();
+            }
         } catch (IOException e) {
             if (saved.isEmpty()) {
                 throw e;
@@ -125,6 +128,16 @@ public final class TrustedAuthorities {
                 cutUntrusted();
             }
         }
+    }
+
+    /** For a machine that has not joined, and has these, oldest first, from a server that Kerberos has proved. */
+    public void adopt(List<X509Certificate> proved) {
+        synchronized (this) {
+            withoutFile = true;
+            proved.forEach(authority -> byGeneration.put(Certificates.generation(authority), authority));
+            dropBefore(Certificates.generation(proved.get(0)));
+        }
+        cutUntrusted();
     }
 
     public synchronized boolean isSaved() throws IOException {

@@ -9,17 +9,19 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** The connections of those who come to join. Anyone can make one, so they are few, brief and small. */
+/** The connections of those who come to join or for a Kerberos pass. Anyone can make one, so they are few, brief and small. */
 final class Guests {
-    private static final int MAX_AT_ONCE = 16;
     private static final long STAY_SECONDS = 30;
-    private static final int MAX_BYTES = 16 << 10;
 
     private final @Nullable Service service;
-    private final Semaphore places = new Semaphore(MAX_AT_ONCE);
+    private final Semaphore places;
+    private final int maxBytes;
 
-    Guests(@Nullable Service service) {
+    /** Under Kerberos every program of a user begins as a guest, and Active Directory's tickets reach 48,000 bytes. */
+    Guests(@Nullable Service service, boolean kerberos) {
         this.service = service;
+        places = new Semaphore(kerberos ? 256 : 16);
+        maxBytes = kerberos ? 64 << 10 : 16 << 10;
     }
 
     void admit(Channel channel, String name, Peer guest) {
@@ -36,14 +38,14 @@ final class Guests {
         new NettyConnection(channel, name, guest, service, 1);
     }
 
-    private static final class Allowance extends ChannelInboundHandlerAdapter {
+    private final class Allowance extends ChannelInboundHandlerAdapter {
         private long receivedBytes;
 
         @Override
         public void channelRead(ChannelHandlerContext context, Object message) {
             ByteBuf bytes = (ByteBuf) message;
             receivedBytes += bytes.readableBytes();
-            if (receivedBytes <= MAX_BYTES) {
+            if (receivedBytes <= maxBytes) {
                 context.fireChannelRead(bytes);
             } else {
                 bytes.release();

@@ -9,7 +9,6 @@ import io.varve.protocol.identity.Certificates;
 import io.varve.protocol.identity.Credential;
 import io.varve.protocol.identity.HostRole;
 import io.varve.protocol.identity.TlsIdentity;
-import io.varve.protocol.identity.TrustedAuthorities;
 import io.varve.protocol.wire.Code;
 import io.varve.protocol.wire.TrustReply;
 import io.varve.protocol.wire.Vouch;
@@ -24,22 +23,20 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * What a transport shows to other machines: the configured credential or, for a user who may not read that, a pass that
- * a daemon of this machine obtains for them. Neither is loaded before it is needed.
+ * a daemon of this machine obtains for them, or that Kerberos earns. None is loaded before it is needed.
  */
 public final class OwnCredential {
-    private static final Logger LOG = LoggerFactory.getLogger(OwnCredential.class);
     private static final Duration CALL_LIMIT = Duration.ofSeconds(10);
 
     private final Config config;
     private final Function<String, CompletableFuture<Connection>> dialLocally;
     private final CredentialRenewal renewal;
+    private final boolean byKerberos;
+    private final Pass pass;
     private volatile @Nullable TlsIdentity stored;
-    private @Nullable TlsIdentity pass;
     private @Nullable TlsHandshake handshake;
 
     OwnCredential(
@@ -48,6 +45,8 @@ public final class OwnCredential {
         this.config = config;
         this.dialLocally = dialLocally;
         stored = given;
+        byKerberos = given == null && KerberosPass.isNeeded(config);
+        pass = byKerberos ? KerberosPass.of(config).pass() : new Pass(config, this::askForPass);
         renewal = new CredentialRenewal(config, () -> stored);
     }
 
@@ -76,10 +75,26 @@ public final class OwnCredential {
         return renewal;
     }
 
+    boolean isByKerberos() {
+        return byKerberos;
+    }
+
+    /**
+     * Returns whether a refused handshake is worth another try. No rotation waits for a user of Kerberos, who may
+     * therefore know only a CA that has been replaced.
+     */
+    boolean reconsider(Throwable failure) {
+        boolean again = byKerberos && FsException.from(failure).code() == Code.EACCES;
+        if (again) {
+            pass.doubt();
+        }
+        return again;
+    }
+
     /** Blocks while it loads or asks. */
     synchronized TlsHandshake forDialling() throws IOException {
         boolean byPass = stored == null && config.get(Setting.LOCAL_SOCKETS) && !Files.isReadable(config.credential());
-        TlsIdentity identity = byPass ? freshPass() : fromFile();
+        TlsIdentity identity = byKerberos || byPass ? pass.fresh() : fromFile();
         Instant expiry = Certificates.expiry(identity.certificate());
         if (expiry.isBefore(Instant.now())) {
             throw FsException.of(
@@ -92,26 +107,6 @@ public final class OwnCredential {
             handshake = TlsHandshake.forClient(identity);
         }
         return handshake;
-    }
-
-    private TlsIdentity freshPass() throws IOException {
-        if (pass == null) {
-            pass = TlsIdentity.holding(config, askForPass());
-        } else if (Certificates.isDue(pass.certificate(), Instant.now())
-                || Certificates.generation(pass.certificate())
-                        < Certificates.generation(TrustedAuthorities.of(config).newest())) {
-            try {
-                pass.hold(askForPass());
-            } catch (FsException e) {
-                if (Certificates.expiry(pass.certificate()).isBefore(Instant.now())
-                        || Certificates.generation(pass.certificate())
-                                < TrustedAuthorities.of(config).oldestGeneration()) {
-                    throw e;
-                }
-                LOG.debug("The old pass stays in use: {}", e.getMessage());
-            }
-        }
-        return pass;
     }
 
     private Credential askForPass() throws FsException {

@@ -100,11 +100,12 @@ public final class Transport implements Network, AutoCloseable {
         this.config = config;
         NativeLibraries.prepare();
         cluster = config.get(Setting.CLUSTER_ID);
-        localSockets = config.get(Setting.LOCAL_SOCKETS);
         int threads = Math.min(8, Math.max(1, Runtime.getRuntime().availableProcessors() / 2));
         loops = new MultiThreadIoEventLoopGroup(
                 threads, new DefaultThreadFactory("varve-io", true), EpollIoHandler.newFactory());
         credential = new OwnCredential(config, identity, name -> connectLocal(name, Service.NONE));
+        // On a socket the kernel would name another user than the ticket does.
+        localSockets = config.get(Setting.LOCAL_SOCKETS) && !credential.isByKerberos();
         revocations = new RevocationWatch(Revocations.of(cluster), TrustedAuthorities.of(config));
     }
 
@@ -130,7 +131,7 @@ public final class Transport implements Network, AutoCloseable {
         Supplier<TlsHandshake> setUp = () -> TlsHandshake.forServer(identity, forGuests != null);
         Supplier<TlsHandshake> tls =
                 mayNeverNeedTls(at) ? Suppliers.memoize(setUp::get) : Suppliers.ofInstance(setUp.get());
-        Guests guests = new Guests(forGuests);
+        Guests guests = new Guests(forGuests, config.usesKerberos());
         ChannelGroup channels = new DefaultChannelGroup(loops.next(), true);
         Listener listener = new NettyListener(channels);
         ChannelInitializer<Channel> acceptor = acceptor(channels, channel -> {
@@ -267,6 +268,13 @@ public final class Transport implements Network, AutoCloseable {
     }
 
     private CompletableFuture<Connection> connectRemote(String address, Service service) {
+        return dialRemote(address, service)
+                .exceptionallyCompose(failure -> credential.reconsider(failure)
+                        ? dialRemote(address, service)
+                        : CompletableFuture.failedFuture(failure));
+    }
+
+    private CompletableFuture<Connection> dialRemote(String address, Service service) {
         return blocking(() -> {
                     InetSocketAddress target = resolve(address);
                     TlsHandshake ready = mayNeverNeedTls(target) ? null : credential.forDialling();

@@ -19,6 +19,7 @@ import io.varve.web.cluster.Cluster;
 import io.varve.web.cluster.ClusterWatch;
 import io.varve.web.login.LoginService;
 import io.varve.web.login.Logins;
+import io.varve.web.login.Spnego;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.InstantSource;
@@ -117,13 +118,14 @@ public final class WebDaemon implements Daemon {
                 InstantSource.system(),
                 Revocations.of(clusterId)::contains,
                 TrustedAuthorities.of(config)::oldestGeneration);
-        LoginService service = new LoginService(logins, url);
+        LoginService service = new LoginService(logins, url, config.usesKerberos());
         parts.register(service::close);
         parts.register(transport.listen(listen, service, CALLS_PER_CONNECTION)::close);
         watch.start();
         Cluster cluster = new Cluster(config);
         parts.register(cluster::close);
-        WebHandler handler = new WebHandler(config, this, cluster, watch, logins, needsTls);
+        WebHandler handler =
+                new WebHandler(config, this, cluster, watch, logins, new Spnego(config, transport, logins), needsTls);
         parts.register(HttpServer.start(
                 bound, new ServerTls(config), WebHandler.MAX_CONNECTIONS, WebHandler.MAX_REQUESTS, handler)::close);
         LOG.info("The dashboard is at {}; 'varve web login' prints a link that opens it.", url);

@@ -17,6 +17,7 @@ import io.varve.protocol.error.FsException;
 import io.varve.protocol.meta.Limits;
 import io.varve.protocol.wire.Caller;
 import io.varve.protocol.wire.ClusterStatus;
+import io.varve.protocol.wire.Code;
 import io.varve.web.cluster.Cluster;
 import io.varve.web.cluster.ClusterMetrics;
 import io.varve.web.cluster.ClusterWatch;
@@ -24,7 +25,9 @@ import io.varve.web.dashboard.Dashboard;
 import io.varve.web.dashboard.StaticFiles;
 import io.varve.web.files.Download;
 import io.varve.web.login.Logins;
+import io.varve.web.login.RedirectGrants;
 import io.varve.web.login.Secrets;
+import io.varve.web.login.Spnego;
 import io.varve.web.webhdfs.RemoteException;
 import io.varve.web.webhdfs.TokenOperations;
 import io.varve.web.webhdfs.WebHdfs;
@@ -33,6 +36,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Authenticates each request and routes it. No cookies are used: the dashboard's script sends its token in a header, so
@@ -43,10 +47,13 @@ final class WebHandler implements HttpServer.Handler {
     static final int MAX_REQUESTS = 256;
     private static final int MAX_REQUESTS_PER_USER = 128;
     private static final String BEARER = "bearer ";
+    private static final String NEGOTIATE = "/api/negotiate";
 
     private final Cluster cluster;
     private final ClusterWatch watch;
     private final Logins logins;
+    private final Spnego spnego;
+    private final RedirectGrants grants = new RedirectGrants();
     private final Dashboard dashboard;
     private final MetricsEndpoint monitor;
     private final boolean needsTls;
@@ -54,16 +61,29 @@ final class WebHandler implements HttpServer.Handler {
     private final Meter refused;
     private final Multiset<Integer> underWay = ConcurrentHashMultiset.create();
 
-    WebHandler(Config config, Daemon daemon, Cluster cluster, ClusterWatch watch, Logins logins, boolean needsTls)
+    WebHandler(
+            Config config,
+            Daemon daemon,
+            Cluster cluster,
+            ClusterWatch watch,
+            Logins logins,
+            Spnego spnego,
+            boolean needsTls)
             throws FsException {
         this.cluster = cluster;
         this.watch = watch;
         this.logins = logins;
+        this.spnego = spnego;
         this.needsTls = needsTls;
         dashboard = new Dashboard(cluster, watch, logins, config.get(Setting.TRASH_KEEP));
         monitor = new MetricsEndpoint(config, daemon);
         requests = daemon.metrics().timer("web.requests");
         refused = daemon.metrics().meter("web.refused_logins");
+    }
+
+    @Override
+    public int maxHeaderBytes() {
+        return spnego.isOn() ? Spnego.MAX_HEADER_BYTES : HttpServer.Handler.super.maxHeaderBytes();
     }
 
     @Override
@@ -74,14 +94,23 @@ final class WebHandler implements HttpServer.Handler {
         } catch (IOException | UncheckedIOException thrown) {
             IOException failure = thrown instanceof IOException checked ? checked : FsException.from(thrown);
             if (failure instanceof HttpException refusal && refusal.status() == 401) {
-                refused.mark();
-                exchange.with("WWW-Authenticate", "Bearer realm=\"Varve\"");
+                challenge(exchange, webHdfs);
             }
             if (webHdfs) {
                 RemoteException.send(exchange, failure);
             } else {
                 Dashboard.refuse(exchange, failure);
             }
+        }
+    }
+
+    private void challenge(Exchange exchange, boolean webHdfs) {
+        boolean negotiable =
+                spnego.isOn() && (webHdfs || exchange.target().path().equals(NEGOTIATE));
+        exchange.with("WWW-Authenticate", negotiable ? Spnego.SCHEME : "Bearer realm=\"Varve\"");
+        // A client of Kerberos first asks without a ticket, which is no failed login.
+        if (!negotiable || !exchange.header("Authorization").isEmpty()) {
+            refused.mark();
         }
     }
 
@@ -92,7 +121,7 @@ final class WebHandler implements HttpServer.Handler {
                 throw new HttpException(403, "This server speaks only TLS: use https:// or swebhdfs://.");
             }
             return;
-        } else if (StaticFiles.serve(exchange)) {
+        } else if (StaticFiles.serve(exchange, spnego.isOn())) {
             return;
         } else if (Set.of("cross-site", "same-site").contains(exchange.header("Sec-Fetch-Site"))) {
             throw new HttpException(403, "Requests from other sites are refused.");
@@ -102,8 +131,14 @@ final class WebHandler implements HttpServer.Handler {
         if (exchange.method().equals("POST") && exchange.target().path().equals("/api/login")) {
             dashboard.openLink(exchange, secret);
             return;
+        } else if (spnego.isOn()
+                && exchange.method().equals("POST")
+                && exchange.target().path().equals(NEGOTIATE)) {
+            logInByKerberos(exchange);
+            return;
         }
-        Login login = logins.find(secret);
+        boolean byKerberos = spnego.isOn() && webHdfs && secret.isEmpty();
+        Login login = byKerberos ? kerberosLogin(exchange) : logins.find(secret);
         boolean member = login != null || monitor.isMember(exchange);
         if (monitor.serve(
                 exchange, member, () -> ClusterMetrics.of(watch.latest().current()))) {
@@ -115,10 +150,15 @@ final class WebHandler implements HttpServer.Handler {
         } else if (login == null) {
             throw new HttpException(
                     401,
-                    "%s; 'varve web login' gives a browser a link, and 'varve web token' gives a program a token.",
-                    secret.isEmpty() ? "This needs a login" : "That login has ended");
+                    "%s; 'varve web login' gives a browser a link, and 'varve web token' gives a program a token.%s",
+                    secret.isEmpty() ? "This needs a login" : "That login has ended",
+                    webHdfs && spnego.isOn() ? " A Kerberos ticket will do too." : "");
+        } else if (byKerberos && exchange.method().equals("OPTIONS")) {
+            // Hadoop's client begins by trying its ticket in this way.
+            exchange.sendNothing(200);
+            return;
         }
-        exchange.goOnWhile(() -> logins.find(secret) != null);
+        exchange.goOnWhile(() -> byKerberos ? !logins.isWithdrawn(login) : logins.find(secret) != null);
         Caller user = login.getUser();
         try (Timer.Context ignored = requests.time()) {
             if (underWay.add(user.getUid(), 1) >= MAX_REQUESTS_PER_USER) {
@@ -131,12 +171,38 @@ final class WebHandler implements HttpServer.Handler {
                         exchange,
                         cluster.files(user),
                         new TokenOperations(exchange, logins, login, secret),
+                        byKerberos ? grants.issue(exchange, login) : "",
                         chunkServers());
             } else {
                 dashboard.serve(exchange, user, secret);
             }
         } finally {
             underWay.remove(user.getUid());
+        }
+    }
+
+    /** A browser sends its ticket unasked, so the dashboard takes one only in exchange for an ordinary login. */
+    private void logInByKerberos(Exchange exchange) throws IOException {
+        Login login = negotiate(exchange, "");
+        if (login == null) {
+            throw new HttpException(401, "The browser has sent no Kerberos ticket.");
+        }
+        dashboard.openLink(exchange, logins.newLink(login.getUser(), login.getSponsor()));
+    }
+
+    private @Nullable Login kerberosLogin(Exchange exchange) throws IOException {
+        Login granted = logins.valid(grants.redeem(exchange));
+        return granted != null ? granted : negotiate(exchange, exchange.target().text("doas"));
+    }
+
+    private @Nullable Login negotiate(Exchange exchange, String onBehalfOf) throws IOException {
+        try {
+            return spnego.accept(exchange, onBehalfOf);
+        } catch (FsException e) {
+            if (e.code() == Code.EACCES || e.code() == Code.EPERM) {
+                refused.mark();
+            }
+            throw e;
         }
     }
 

@@ -4,12 +4,13 @@ import com.google.common.io.Resources;
 import io.varve.daemon.http.Exchange;
 import java.io.IOException;
 import java.net.URL;
+import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** The dashboard's own files. They are the same for every cluster, so they need no login. */
+/** The dashboard's own files. They say only whether the cluster uses Kerberos, so they need no login. */
 public final class StaticFiles {
     private static final Pattern NAME = Pattern.compile("/[a-z-]+\\.(html|css|js|svg)");
     private static final Map<String, String> TYPES = Map.of(
@@ -26,16 +27,20 @@ public final class StaticFiles {
     private StaticFiles() {}
 
     /** False if the request is for something else. */
-    public static boolean serve(Exchange exchange) throws IOException {
+    public static boolean serve(Exchange exchange, boolean kerberos) throws IOException {
         String path = exchange.target().path();
         Matcher name = NAME.matcher(path.equals("/") ? "/index.html" : path);
         URL file = exchange.isRead() && name.matches() ? StaticFiles.class.getResource("pages" + name.group()) : null;
         if (file == null) {
             return false;
         }
+        String text = Resources.toString(file, StandardCharsets.UTF_8);
+        if (kerberos && name.group(1).equals("html")) {
+            text = text.replaceFirst("<html", "<html data-kerberos");
+        }
         exchange.with("Content-Security-Policy", POLICY)
                 .with("Cross-Origin-Opener-Policy", "same-origin")
-                .send(200, Objects.requireNonNull(TYPES.get(name.group(1))), Resources.toByteArray(file));
+                .send(200, Objects.requireNonNull(TYPES.get(name.group(1))), text.getBytes(StandardCharsets.UTF_8));
         return true;
     }
 }

@@ -2,6 +2,8 @@ package io.varve.web.login;
 
 import io.varve.protocol.daemon.Threads;
 import io.varve.protocol.error.FsException;
+import io.varve.protocol.identity.Certificates;
+import io.varve.protocol.identity.KerberosUsers;
 import io.varve.protocol.rpc.Call;
 import io.varve.protocol.rpc.Service;
 import io.varve.protocol.wire.Caller;
@@ -9,7 +11,9 @@ import io.varve.protocol.wire.Code;
 import io.varve.web.wire.Grant;
 import io.varve.web.wire.WebRequest;
 import java.io.IOException;
+import java.security.cert.X509Certificate;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.concurrent.ThreadPoolExecutor;
 
 /**
@@ -21,8 +25,10 @@ public final class LoginService implements Service, AutoCloseable {
     private final ThreadPoolExecutor writer = Threads.pool("varve-login", 1);
     private final Logins logins;
     private final String url;
+    private final boolean kerberos;
 
-    public LoginService(Logins logins, String url) {
+    public LoginService(Logins logins, String url, boolean kerberos) {
+        this.kerberos = kerberos;
         this.logins = logins;
         this.url = url;
     }
@@ -56,18 +62,40 @@ public final class LoginService implements Service, AutoCloseable {
         }
         Grant.Builder grant = Grant.newBuilder().setUrl(url);
         switch (request.getOpCase()) {
-            case LINK ->
+            case LINK -> {
+                requireCovered(call, Logins.BROWSER_LIFE);
                 call.reply(grant.setSecret(logins.newLink(user, sponsor)).build());
-            case TOKEN_SECONDS ->
-                call.reply(
-                        grant.setSecret(logins.newToken(user, sponsor, Duration.ofSeconds(request.getTokenSeconds())))
-                                .build());
+            }
+            case TOKEN_SECONDS -> {
+                Duration life = Duration.ofSeconds(request.getTokenSeconds());
+                requireCovered(call, life);
+                call.reply(grant.setSecret(logins.newToken(user, sponsor, life)).build());
+            }
             case URL -> call.reply(grant.build());
             case LOG_OUT -> {
                 logins.endAllOf(user);
                 call.reply();
             }
             default -> throw FsException.of(Code.MALFORMED, "This web daemon does not know that request.");
+        }
+    }
+
+    /** A Kerberos ticket buys no more here than a delegation token does. Its pass is known by its short life. */
+    private void requireCovered(Call call, Duration life) throws FsException {
+        X509Certificate pass = call.peer().certificate();
+        if (!kerberos
+                || pass == null
+                || call.peer().node()
+                || Certificates.life(pass).compareTo(KerberosUsers.PASS_LIFE) > 0) {
+            return;
+        }
+        if (life.compareTo(Logins.LONGEST_DELEGATION_LIFE) > 0) {
+            throw FsException.of(
+                    Code.EINVAL,
+                    "With a Kerberos ticket, a token lasts at most %d days.",
+                    Logins.LONGEST_DELEGATION_LIFE.toDays());
+        } else if (Certificates.expiry(pass).isBefore(Instant.now())) {
+            throw FsException.of(Code.EACCES, "Your pass has ended; connect again with a valid Kerberos ticket.");
         }
     }
 }

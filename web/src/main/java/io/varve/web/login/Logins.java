@@ -134,6 +134,16 @@ public final class Logins {
         return login.getExpiresMillis();
     }
 
+    /** For one who proves who they are with each request. It has no secret. */
+    public Login unstored(Caller user, long sponsor, Duration life) {
+        return login(user, sponsor, life, false);
+    }
+
+    /** Whether it has been ended otherwise than by time. */
+    public boolean isWithdrawn(Login login) {
+        return revoked.test(login.getSponsor()) || login.getAuthorityGeneration() < oldestAuthority.getAsLong();
+    }
+
     /** The login with that secret, or null if it is unknown, expired or revoked. */
     public @Nullable Login find(ByteString secret) {
         return valid(logins.get(Secrets.hash(secret)));
@@ -148,7 +158,8 @@ public final class Logins {
         forget(matching(login -> login.getUser().getUid() == user.getUid()));
     }
 
-    private @Nullable Login valid(@Nullable Login login) {
+    /** Null if it has ended. */
+    public @Nullable Login valid(@Nullable Login login) {
         return login == null || hasExpired(login) || revoked.test(login.getSponsor()) ? null : login;
     }
 

@@ -33,7 +33,7 @@ import java.util.concurrent.ThreadLocalRandom;
  * The WebHDFS operations that read and write file content. Clients expect a redirect to a DataNode first, so they get
  * one back to this server.
  */
-record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
+record DataOperations(Exchange exchange, UserFiles user, ClusterPath path, String grant) {
     private static final long BYTES_PER_BLANK = 64 << 20;
 
     void open() throws IOException {
@@ -168,7 +168,7 @@ record DataOperations(Exchange exchange, UserFiles user, ClusterPath path) {
 
     private void redirect() throws HttpException {
         // Put first, because the first of a repeated parameter's values is used.
-        String location = exchange.url().replaceFirst("\\?", "?data=true&");
+        String location = exchange.url().replaceFirst("\\?", "?data=true&" + grant);
         if (exchange.target().flag("noredirect")) {
             exchange.sendJson(200, Map.of("Location", location));
         } else {

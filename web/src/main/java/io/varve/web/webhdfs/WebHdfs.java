@@ -22,16 +22,17 @@ public final class WebHdfs {
 
     private WebHdfs() {}
 
-    public static void serve(Exchange exchange, UserFiles user, TokenOperations tokens, int chunkServers)
+    /** @param grant what a redirect must add to its parameters; empty if the client will prove itself again */
+    public static void serve(Exchange exchange, UserFiles user, TokenOperations tokens, String grant, int chunkServers)
             throws IOException {
         try {
-            route(exchange, user, tokens, chunkServers);
+            route(exchange, user, tokens, grant, chunkServers);
         } catch (IllegalArgumentException e) {
             throw new HttpException(400, "%s", String.valueOf(e.getMessage()));
         }
     }
 
-    private static void route(Exchange exchange, UserFiles user, TokenOperations tokens, int chunkServers)
+    private static void route(Exchange exchange, UserFiles user, TokenOperations tokens, String grant, int chunkServers)
             throws IOException {
         RequestTarget target = exchange.target();
         String below = target.path().substring(PREFIX.length());
@@ -45,7 +46,7 @@ public final class WebHdfs {
         }
         ReadOperations ask = new ReadOperations(exchange, user, path);
         NamespaceOperations change = new NamespaceOperations(exchange, user, path);
-        DataOperations contents = new DataOperations(exchange, user, path);
+        DataOperations contents = new DataOperations(exchange, user, path, grant);
         AclOperations acl = new AclOperations(exchange, user, path);
         XattrOperations xattrs = new XattrOperations(exchange, user, path);
         SnapshotOperations snapshots = new SnapshotOperations(exchange, user, path);

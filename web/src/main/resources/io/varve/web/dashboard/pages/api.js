@@ -35,5 +35,15 @@ export async function request(method, call, parameters, token = login.get()) {
   throw new Failure(response.status, body.error);
 }
 
+/** Logs in by the browser's Kerberos ticket. Resolves to the reason if a ticket was refused. */
+export async function negotiate() {
+  const response = await fetch(address('negotiate'), {method: 'POST'});
+  const {token, error} = await response.json();
+  if (token && !login.get()) {
+    login.set(token);
+  }
+  return response.status === 403 ? error : undefined;
+}
+
 export const get = async (call, parameters) => (await request('GET', call, parameters)).json();
 export const post = async (call, parameters) => (await request('POST', call, parameters)).json();

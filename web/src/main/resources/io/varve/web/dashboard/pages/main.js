@@ -1,4 +1,4 @@
-import {get, login, post, request} from './api.js';
+import {get, login, negotiate, post, request} from './api.js';
 import {dialog, h, icon, notify, problem, update} from './dom.js';
 import {files} from './files.js';
 import {job, jobs} from './jobs.js';
@@ -95,4 +95,14 @@ addEventListener('storage', event => {
     route();
   }
 });
-route();
+// Only when the page opens, or logging out would log in again.
+route().then(async () => {
+  if (!me && 'kerberos' in root.dataset) {
+    const refusal = await negotiate().catch(() => undefined);
+    if (!me && login.get()) {
+      route();
+    } else if (!me && refusal) {
+      show(null, refusal);
+    }
+  }
+});
