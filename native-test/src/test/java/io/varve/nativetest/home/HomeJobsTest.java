@@ -94,9 +94,14 @@ class HomeJobsTest {
                 mapred job -kill $job || echo $?
                 yarn app -status $application | grep Final-State
                 varve job list | grep -c killed
-                """))
-                .matches("Killed job job_\\d+_0001\nKilling application application_\\d+_0001\n"
-                        + "The job job_\\d+_0001 has already been killed.\n255\n\tFinal-State : KILLED\n2\n");
+                """)).matches("""
+                Killed job job_\\d+_0001
+                Killing application application_\\d+_0001
+                The job job_\\d+_0001 has already been killed.
+                255
+                \tFinal-State : KILLED
+                2
+                """);
     }
 
     @Test
