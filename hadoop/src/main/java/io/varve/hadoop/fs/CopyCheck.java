@@ -6,12 +6,20 @@ import io.varve.client.model.DirectoryEntry;
 import io.varve.client.model.Stat;
 import io.varve.protocol.error.FsException;
 import io.varve.protocol.wire.Code;
+import java.io.File;
 import java.io.IOException;
+import java.nio.file.FileVisitOption;
+import java.nio.file.FileVisitResult;
+import java.nio.file.Files;
+import java.nio.file.SimpleFileVisitor;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
 import java.util.Set;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.PathFilter;
 
@@ -41,10 +49,19 @@ public final class CopyCheck {
         this.included = included;
     }
 
-    /** Sources on other file systems are not checked. A source that is itself a symlink is followed. */
+    /**
+     * Of a local source only the names are checked, and of one on another file system nothing. A source that is itself
+     * a symlink is followed.
+     */
     public void require(Path source) throws IOException {
-        VarveFileSystem fs = VarveFileSystem.behind(source.getFileSystem(conf));
-        if (fs != null && !conf.getBoolean(LOSSY_COPIES, false)) {
+        if (conf.getBoolean(LOSSY_COPIES, false)) {
+            return;
+        }
+        FileSystem holder = source.getFileSystem(conf);
+        VarveFileSystem fs = VarveFileSystem.behind(holder);
+        if (holder instanceof LocalFileSystem local) {
+            requireLegibleNames(local.pathToFile(source));
+        } else if (fs != null) {
             fs.ask(source, (files, top) -> {
                 walk(fs.cluster(), files, top);
                 return top;
@@ -76,6 +93,48 @@ public final class CopyCheck {
             throw new IOException(("%s and %s are both in this cluster, so that would be a copy onto or into itself."
                             + " To reach an HDFS, use a name that hdfs-authorities does not list.")
                     .formatted(from.makeQualified(source), to.makeQualified(target)));
+        }
+    }
+
+    /** Hadoop lists a local directory by strings, and takes a name that it cannot spell for a file that has gone. */
+    private void requireLegibleNames(File top) throws IOException {
+        if (!top.isDirectory()) {
+            return;
+        }
+        Files.walkFileTree(top.toPath(), Set.of(FileVisitOption.FOLLOW_LINKS), Integer.MAX_VALUE, new LegibleNames());
+    }
+
+    private final class LegibleNames extends SimpleFileVisitor<java.nio.file.Path> {
+        @Override
+        public FileVisitResult preVisitDirectory(java.nio.file.Path directory, BasicFileAttributes attributes)
+                throws IOException {
+            return admits(directory) ? FileVisitResult.CONTINUE : FileVisitResult.SKIP_SUBTREE;
+        }
+
+        @Override
+        public FileVisitResult visitFile(java.nio.file.Path file, BasicFileAttributes attributes) throws IOException {
+            admits(file);
+            return FileVisitResult.CONTINUE;
+        }
+
+        /** The copy meets the same failure, and reports it in Hadoop's words. */
+        @Override
+        public FileVisitResult visitFileFailed(java.nio.file.Path file, IOException failure) throws IOException {
+            admits(file);
+            return FileVisitResult.CONTINUE;
+        }
+
+        /** Returns false if the copy leaves the path out. */
+        private boolean admits(java.nio.file.Path local) throws IOException {
+            String text = local.toString();
+            if (!included.accept(new Path("file", null, text))) {
+                return false;
+            } else if (text.contains("\uFFFD") && !(local.toFile().exists() && local.equals(local.resolve(text)))) {
+                throw new IOException(("%s has a name that Java cannot decode, so Hadoop would leave it out. Use"
+                                + " 'varve fs -put' without generic options; or accept the loss with -D%s=true.")
+                        .formatted(text, LOSSY_COPIES));
+            }
+            return true;
         }
     }
 

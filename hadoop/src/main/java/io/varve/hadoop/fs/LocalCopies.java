@@ -67,6 +67,9 @@ final class LocalCopies implements Closeable {
         for (Source source : sources) {
             try {
                 FileStatus status = local.getFileStatus(source.path());
+                if (status.isDirectory()) {
+                    new CopyCheck(fs.getConf(), false, false, any -> true).require(status.getPath());
+                }
                 if (!names.add(status.getPath().getName())) {
                     // It must find the earlier source of its name in place.
                     awaitAll();
