@@ -21,6 +21,11 @@ public final class JobIds {
 
     public static String inVarve(JobID id) {
         Long number = Longs.tryParse(id.getJtIdentifier());
-        return number == null ? id.toString() : PREFIX + HexFormat.of().toHexDigits(number, DIGITS);
+        if (number == null) {
+            return id.toString();
+        }
+        // Another sequence number, or a number too long for the digits, names no job, and must not reach this one.
+        String converted = PREFIX + HexFormat.of().toHexDigits(number, DIGITS);
+        return inHadoop(converted).toString().equals(id.toString()) ? converted : id.toString();
     }
 }
