@@ -58,13 +58,15 @@ public final class VarveShell extends FsShell {
 
     @Override
     public int run(String[] arguments) {
+        List<String> prepared;
         try {
             ShellCopies.requireFaithful(List.of(arguments), getConf());
+            prepared = Uploads.prepare(List.of(arguments), getConf());
         } catch (IOException e) {
             System.err.println(arguments[0].substring(1) + ": " + e.getMessage());
             return 1;
         }
-        return super.run(arguments);
+        return super.run(prepared.toArray(String[]::new));
     }
 
     @Override

@@ -114,6 +114,19 @@ class HomeCommandsTest {
     }
 
     @Test
+    void aLocalNameThatIsNoUriIsUploadedAsItIs() {
+        assertThat(shell.ok("""
+                mkdir -p plain/'a dir' $MNT/plain; cd plain
+                for name in a 'a b' 'a#b' 'a?b' a:b 100% 10%3A00 '[x]' 'a dir/f'; do echo "$name" > "$name"; done
+                hadoop fs -put -t 2 * /plain
+                diff -r . $MNT/plain
+                hadoop fs -appendToFile a%20b "$PWD/a#b" /plain/a
+                ! hadoop fs -moveFromLocal '/plain/a b' /plain/moved 2> /dev/null
+                cat $MNT/plain/a $MNT/plain/'a b'
+                """)).isEqualTo("a\na b\na#b\na b\n");
+    }
+
+    @Test
     void rmKeepsWhatItRemovesWithOrWithoutAHomeDirectory() {
         assertThat(shell.ok("""
                 mkdir -m 777 $MNT/junk; echo one > $MNT/junk/roots
