@@ -249,7 +249,7 @@ public final class Registrar {
                                 Terms.ofUser(identity.getId(), login.getUser(), KerberosUsers.PASS_LIFE),
                                 login.getPublicKey()));
         reply.addIdentities(identity);
-        if (identity.equals(table.identity(identity.getId()))) {
+        if (Objects.equals(identity, table.identity(identity.getId()))) {
             reply(call, reply);
         } else {
             submit(call, Trust.newBuilder().addIdentities(identity), reply);

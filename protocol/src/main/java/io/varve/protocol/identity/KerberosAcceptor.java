@@ -38,7 +38,7 @@ public final class KerberosAcceptor {
 
     private final KerberosUsers users;
 
-    /** @param answer the token that proves this server to the client */
+    /** The answer is the token that proves this server to the client. */
     public record Accepted(KerberosLogin login, ByteString answer) {}
 
     /** Takes tickets for any principal in the keytab whose first component is the service. */

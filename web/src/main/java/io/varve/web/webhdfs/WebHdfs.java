@@ -22,7 +22,7 @@ public final class WebHdfs {
 
     private WebHdfs() {}
 
-    /** @param grant what a redirect must add to its parameters; empty if the client will prove itself again */
+    /** The grant is what a redirect must add to its parameters; it is empty if the client will prove itself again. */
     public static void serve(Exchange exchange, UserFiles user, TokenOperations tokens, String grant, int chunkServers)
             throws IOException {
         try {
