@@ -57,7 +57,9 @@ final class TaskFiles {
         conf.set(S3Defaults.BUFFER_FOLDER, TEMPORARY.toString());
         varve.initialize(URI.create("varve:///"), conf);
         if (conf.getJar() != null) {
-            org.apache.hadoop.fs.Path jar = new org.apache.hadoop.fs.Path(conf.getJar());
+            // Hadoop names a jar that it has staged without a scheme.
+            org.apache.hadoop.fs.Path jar = new org.apache.hadoop.fs.Path(conf.getJar())
+                    .makeQualified(varve.getUri(), varve.getWorkingDirectory());
             Path local = download(fileSystemOf(jar).getFileStatus(jar));
             Pattern pattern = conf.getJarUnpackPattern();
             classPath.addJobJar(local, local.resolveSibling("."), pattern);
@@ -147,7 +149,8 @@ final class TaskFiles {
 
     /** Any file system but Varve needs Hadoop's libraries, which otherwise wait until the job's jars have joined. */
     private FileSystem fileSystemOf(org.apache.hadoop.fs.Path path) throws IOException {
-        if (varve.isInConfiguredCluster(path)) {
+        if (varve.isInConfiguredCluster(
+                path.makeQualified(FileSystem.getDefaultUri(conf), varve.getWorkingDirectory()))) {
             return varve;
         }
         ClassPath.joinLibraries();
