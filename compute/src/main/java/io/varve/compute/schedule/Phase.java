@@ -25,6 +25,7 @@ final class Phase {
     final Set<Attempt> running = new LinkedHashSet<>();
     private int released;
     private int done;
+    private int attempts;
     private int timed;
     private long timedNanos;
 
@@ -56,6 +57,7 @@ final class Phase {
 
     void started(Attempt attempt) {
         waiting.remove(attempt.task);
+        attempts++;
         running.add(attempt);
         attempt.task.running.add(attempt);
         attempt.worker.running.put(attempt.id, attempt);
@@ -141,6 +143,7 @@ final class Phase {
         return PhaseStatus.newBuilder()
                 .setTasks(tasks.size())
                 .setDone(done)
+                .setAttempts(attempts)
                 .setRunning(partial.size())
                 .setProgress(tasks.isEmpty() ? 1 : sum / tasks.size())
                 .build();

@@ -29,6 +29,7 @@ import org.apache.hadoop.fs.PathFilter;
  */
 public final class CopyCheck {
     private static final String LOSSY_COPIES = "fs.varve.lossy-copies";
+    private static final String SPECIAL = "is a FIFO, a socket or a device";
 
     private final Configuration conf;
     private final boolean keepsLinks;
@@ -50,8 +51,7 @@ public final class CopyCheck {
     }
 
     /**
-     * Of a local source only the names are checked, and of one on another file system nothing. A source that is itself
-     * a symlink is followed.
+     * A source that is neither in Varve nor local is not checked. One that is itself a symlink is followed.
      */
     public void require(Path source) throws IOException {
         if (conf.getBoolean(LOSSY_COPIES, false)) {
@@ -60,7 +60,7 @@ public final class CopyCheck {
         FileSystem holder = source.getFileSystem(conf);
         VarveFileSystem fs = VarveFileSystem.behind(holder);
         if (holder instanceof LocalFileSystem local) {
-            requireLegibleNames(local.pathToFile(source));
+            walkLocal(local.pathToFile(source));
         } else if (fs != null) {
             fs.ask(source, (files, top) -> {
                 walk(fs.cluster(), files, top);
@@ -96,15 +96,15 @@ public final class CopyCheck {
         }
     }
 
-    /** Hadoop lists a local directory by strings, and takes a name that it cannot spell for a file that has gone. */
-    private void requireLegibleNames(File top) throws IOException {
+    /** Hadoop takes a name that it cannot spell, or a dangling symlink, for a file that has gone, and skips it. */
+    private void walkLocal(File top) throws IOException {
         if (!top.isDirectory()) {
             return;
         }
-        Files.walkFileTree(top.toPath(), Set.of(FileVisitOption.FOLLOW_LINKS), Integer.MAX_VALUE, new LegibleNames());
+        Files.walkFileTree(top.toPath(), Set.of(FileVisitOption.FOLLOW_LINKS), Integer.MAX_VALUE, new LocalCheck());
     }
 
-    private final class LegibleNames extends SimpleFileVisitor<java.nio.file.Path> {
+    private final class LocalCheck extends SimpleFileVisitor<java.nio.file.Path> {
         @Override
         public FileVisitResult preVisitDirectory(java.nio.file.Path directory, BasicFileAttributes attributes)
                 throws IOException {
@@ -113,7 +113,10 @@ public final class CopyCheck {
 
         @Override
         public FileVisitResult visitFile(java.nio.file.Path file, BasicFileAttributes attributes) throws IOException {
-            admits(file);
+            // Links are followed, so one that shows as a link leads to nothing.
+            if (admits(file) && !attributes.isRegularFile()) {
+                throw localLoss(file, attributes.isSymbolicLink() ? "is a symlink that leads to nothing" : SPECIAL);
+            }
             return FileVisitResult.CONTINUE;
         }
 
@@ -130,12 +133,16 @@ public final class CopyCheck {
             if (!included.accept(new Path("file", null, text))) {
                 return false;
             } else if (text.contains("\uFFFD") && !(local.toFile().exists() && local.equals(local.resolve(text)))) {
-                throw new IOException(("%s has a name that Java cannot decode, so Hadoop would leave it out. Use"
-                                + " 'varve fs -put' without generic options; or accept the loss with -D%s=true.")
-                        .formatted(text, LOSSY_COPIES));
+                throw localLoss(local, "has a name that Java cannot decode");
             }
             return true;
         }
+    }
+
+    private static IOException localLoss(java.nio.file.Path local, String what) {
+        return new IOException(("%s %s, which Hadoop cannot copy. Use 'varve fs -put' without generic options, or"
+                        + " 'cp -a' to a mount; or accept the loss with -D%s=true.")
+                .formatted(local, what, LOSSY_COPIES));
     }
 
     private record Found(ClusterPath path, Stat stat) {}
@@ -183,7 +190,7 @@ public final class CopyCheck {
             }
         }
         if (!stat.isRegular() && !stat.isDirectory()) {
-            throw loss(found, "is a FIFO, a socket or a device");
+            throw loss(found, SPECIAL);
         }
         if (keepsSetId && SetIdPermission.isSetId(stat)) {
             throw loss(found, "is set-uid or set-gid");

@@ -164,7 +164,7 @@ public abstract class MetadataFileSystem extends FileSystem {
     @Override
     public void setQuota(Path path, long names, long bytes) throws IOException {
         if (names == 0 || names < -1 || bytes == 0 || bytes < -1) {
-            throw new HadoopIllegalArgumentException("A quota is a positive number, or -1 for none.");
+            throw new HadoopIllegalArgumentException("A quota must be a positive number; clear it to have none.");
         }
         SetAttributes.Builder change = SetAttributes.newBuilder();
         if (names != Long.MAX_VALUE) {

@@ -3,6 +3,7 @@ package io.varve.hadoop.submit;
 import io.varve.client.model.UserNames;
 import io.varve.compute.job.JobLimits;
 import io.varve.compute.wire.JobSpec;
+import io.varve.compute.wire.PhaseStatus;
 import io.varve.hadoop.job.CounterNames;
 import io.varve.protocol.error.ErrorLine;
 import java.io.IOException;
@@ -103,13 +104,16 @@ final class VarveClientProtocol implements ClientProtocol {
     public Counters getJobCounters(JobID id) throws IOException {
         io.varve.compute.wire.JobStatus status = submitter().status(JobIds.inVarve(id), Duration.ZERO);
         Counters counters = CounterNames.restore(status.getCountersMap());
-        counters.findCounter(JobCounter.TOTAL_LAUNCHED_MAPS)
-                .setValue(status.getMaps().getDone() + status.getMaps().getRunning());
-        counters.findCounter(JobCounter.TOTAL_LAUNCHED_REDUCES)
-                .setValue(status.getReduces().getDone() + status.getReduces().getRunning());
+        counters.findCounter(JobCounter.TOTAL_LAUNCHED_MAPS).setValue(launched(status.getMaps()));
+        counters.findCounter(JobCounter.TOTAL_LAUNCHED_REDUCES).setValue(launched(status.getReduces()));
         counters.findCounter(JobCounter.DATA_LOCAL_MAPS)
                 .setValue(status.getCountersOrDefault(io.varve.compute.job.Counters.LOCAL_MAPS, 0));
         return counters;
+    }
+
+    /** A scheduler that took the job over has not counted the attempts before it. */
+    private static int launched(PhaseStatus phase) {
+        return Math.max(phase.getAttempts(), phase.getDone() + phase.getRunning());
     }
 
     @Override

@@ -103,10 +103,12 @@ class HomeCommandsTest {
     void aLocalTreeWithANameThatHadoopWouldLeaveOutIsRefused() {
         assertThat(shell.ok("""
                 mkdir -p latin/in; echo 1 > latin/in/$'caf\\xe9'; echo 2 > latin/$'\\xef\\xbf\\xbd'
-                refused() { ! hadoop "$@" 2> error && grep -q 'latin/in/caf.* leave it out' error || { cat error; false; }; }
+                refused() { ! hadoop "$@" 2> error && grep -q 'latin/in/caf.* cannot copy' error || { cat error; false; }; }
                 refused fs -put latin /latin
                 refused distcp file://$PWD/latin /latin
                 mkdir -p $MNT$PWD; echo piped | hadoop fs -put - $PWD/latin
+                rm latin/in/*; ln -s nowhere latin/in/cafe; refused fs -put latin /latin
+                rm latin/in/*; mkfifo latin/in/cafe; refused fs -put latin /latin
                 rm latin/in/*
                 hadoop fs -put latin /latin
                 diff -r latin $MNT/latin

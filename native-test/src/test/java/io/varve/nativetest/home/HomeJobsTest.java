@@ -127,9 +127,10 @@ class HomeJobsTest {
     void aFailedJobExitsWithOneUnderItsOldJarsName() {
         assertThat(shell.ok("""
                 hadoop jar /usr/hdp/current/hadoop-streaming-2.7.3.jar -Dmapreduce.map.maxattempts=1 \\
-                  -input /in -output /failed -mapper false &> /dev/null || echo $?
+                  -input /in -output /failed -mapper false &> failed.log || echo $?
+                grep -c 'Launched map tasks=[1-9]' failed.log
                 mapred streaming -input /in -output /in -mapper cat 2>&1 | grep -c 'hdfs://nameservice1/in already exists' || true
-                """)).isEqualTo("1\n1\n");
+                """)).isEqualTo("1\n1\n1\n");
     }
 
     @Test
