@@ -200,7 +200,7 @@ class KerberosTest {
     @Test
     void theDashboardLogsABrowserInByItsTicket() {
         assertThat(site.run("""
-                page() { laptop python3 "$FILES/dashboard.py" "$(<web.url)" "$1"; }
+                page() { laptop /usr/bin/python3 "$FILES/dashboard.py" "$(<web.url)" "$1"; }
                 log_in ada; page ada
                 log_in ada/admin; page 'No rule'
                 CACHE=none page 'Log in from a terminal'
